@@ -1,0 +1,22 @@
+"""The one way in which the project compiles a kernel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile with numba, without the GIL, and cache the machine code on disk.
+
+    Kernels are serial: callers spread them over a thread pool, which survives `fork` and gives
+    sums that do not depend on the number of threads. numba notices changes only in a kernel's own
+    file, so keep a kernel and those that it calls together.
+    """
+    if function is None:
+        return lambda decorated: kernel(decorated, **options)
+    options = {"nogil": True, "error_model": "numpy", **options}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no cache folder is writable
+        return numba.njit(**options)(function)

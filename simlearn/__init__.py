@@ -1,0 +1,36 @@
+"""Learn readable similarity measures for case-based reasoning."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `simlearn --help` never waits for numba or scikit-learn.
+_HOMES = {
+    "CaseClassifier": "simlearn.estimators",
+    "CaseIndex": "simlearn.measure.index",
+    "CaseRegressor": "simlearn.estimators",
+    "Feedback": "simlearn.feedback.feedback",
+    "ImportanceGrid": "simlearn_filters",
+    "Knowledge": "simlearn_filters",
+    "Measure": "simlearn.measure.measure",
+    "MeasureLearner": "simlearn.learner",
+    "Monotony": "simlearn_filters",
+    "Reflexivity": "simlearn_filters",
+    "Symmetry": "simlearn_filters",
+    "compare_filters": "simlearn.studies.overfitting",
+    "forest_weights": "simlearn.evolution.forest",
+    "load_domain": "simlearn.studies.domain",
+    "read_cases": "simlearn.cases.reading",
+    "read_feedback": "simlearn.feedback.files",
+    "run_batch": "simlearn.studies.batch",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'simlearn' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Reading tables, and encoding each kind of attribute once, at the edge."""

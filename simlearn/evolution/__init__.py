@@ -1,0 +1,1 @@
+"""The genome, its operators and priors, and the loop that evolves it."""

@@ -1,0 +1,1 @@
+"""Measures in the forms that myCBR, cbrkit and spreadsheets read."""

@@ -1,0 +1,1 @@
+"""Scoring whole populations: placements, compiled kernels, objectives and evaluators."""

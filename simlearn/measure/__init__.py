@@ -1,0 +1,1 @@
+"""The similarity measure: local measures, retrieval, explanation and the file format."""

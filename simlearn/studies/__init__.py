@@ -1,0 +1,1 @@
+"""Domains, overfitting studies and batch runs."""
