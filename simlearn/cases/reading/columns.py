@@ -1,0 +1,194 @@
+"""Working out what each column holds."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.reading.cells import Cells, Reading, by_distinct, is_text, listing
+from simlearn.cases.reading.dates import DateReader, is_clock, is_date
+from simlearn.cases.reading.labels import label_texts, read_index
+from simlearn.cases.reading.lists import (
+    BRACKETED,
+    are_vectors,
+    parse_list,
+    read_sets,
+    read_vectors,
+)
+from simlearn.cases.reading.numbers import PADDED, SAMPLE, NumberReader, is_marker, is_number
+from simlearn.cases.reading.text import as_text, tidy
+
+_AS_TYPED = ("symbol", "taxonomy", "text", "label", "ignore")
+KINDS = ("number", "ordinal", "cyclic", "date", "set", "vector", *_AS_TYPED)
+_FEW_LEVELS = 12
+_SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
+
+
+def type_columns(cells: Cells, reading: Reading) -> pd.DataFrame:
+    """The table with its labels as the index and each other column in its own type."""
+    for name, kind in reading.kinds.items():
+        if kind not in KINDS:
+            raise ValueError(f"the kind of {name!r} must be one of {listing(KINDS)}, not {kind!r}")
+    if cells.frame.empty:
+        raise ValueError(f"{cells.source} has no rows")
+    cells = cells.spelled_as([*reading.kinds, *filter(None, [reading.index])])
+    labels = cells.labelled_by if reading.index is None else cells.require(reading.index)
+    index = pd.RangeIndex(len(cells.frame)) if labels is None else read_index(cells, labels)
+    reader = ColumnReader(cells, reading)
+    columns = {
+        name: reader.read(name, reading.kinds.get(name))
+        for name in cells.frame.columns
+        if name not in (labels, cells.labelled_by) or (name != labels and name in reading.kinds)
+    }
+    table = pd.DataFrame(columns, index=cells.frame.index, copy=False).set_axis(index)
+    if reader.numbers.units:
+        table.attrs["units"] = reader.numbers.units
+    return table
+
+
+class ColumnReader:
+    """Types the columns of one file, each as its stated kind or as what it mostly holds."""
+
+    def __init__(self, cells: Cells, reading: Reading) -> None:
+        self.cells = cells
+        self.decimal = reading.decimal
+        self.numbers = NumberReader(cells, reading.decimal)
+        self.dates = DateReader(cells, reading.dayfirst)
+        self.missing = pd.Series([tidy(as_text(v) or "") for v in reading.missing], dtype="str")
+
+    def read(self, name: str, kind: str | None = None) -> pd.Series:
+        """One typed column."""
+        column = self.cells.frame[name]
+        if len(self.missing) and column.dtype != object:
+            column = column.mask(label_texts(column).isin(self.missing))
+        if kind in _AS_TYPED:
+            return label_texts(column) if kind == "label" else column
+        column = self._typed(column, kind)
+        if column.dtype.kind not in "iuf":
+            return column
+        if len(self.missing):  # -200 also stands for -200,0
+            codes = pd.to_numeric(self.missing.str.replace(",", "."), errors="coerce")
+            column = column.mask(column.isin(codes.dropna()))
+        if column.dtype.kind == "f" and (infinite := np.isinf(column).fillna(False)).any():
+            raise self.cells.error(infinite.idxmax(), name, "the number is infinite")
+        return column
+
+    def _typed(self, column: pd.Series, kind: str | None) -> pd.Series:
+        if kind is None and (column.dtype == object or is_text(column)):
+            kind = self._list_kind(column)
+        if kind == "vector":
+            return read_vectors(self.cells, column, self.decimal)
+        if kind == "set":
+            return read_sets(self.cells, column)
+        if kind == "date":
+            return column if column.dtype.kind == "M" else self.dates.read(label_texts(column))
+        if kind == "number" and column.dtype.kind not in "iufbmM":
+            texts = label_texts(column)
+            clocks = _mostly(is_clock, _telling_sample(texts))
+            return self._hours(texts) if clocks else self.numbers.read(texts)
+        if not is_text(column):
+            return column
+        if kind is None:
+            return self._infer(column)
+        try:  # Ordinal and cyclic values may be numbers or names.
+            if kind == "cyclic" and _mostly(is_number, _telling_sample(column)):
+                return self.numbers.read(column)
+            return self._infer(column, quiet=True)
+        except ValueError:
+            if kind == "cyclic":
+                raise
+            return column
+
+    def _list_kind(self, column: pd.Series) -> str | None:
+        sample = _sample(column)
+        if sample.empty or (is_text(column) and not sample.str.fullmatch(BRACKETED).all()):
+            return None
+        lists = [items for cell in sample if (items := parse_list(cell)) is not None]
+        if is_text(column) and len(lists) < len(sample):
+            return None
+        return "vector" if are_vectors(lists) else "set"
+
+    def _hours(self, texts: pd.Series) -> pd.Series:
+        self.numbers.units[str(texts.name)] = "hours since midnight"
+        return self.dates.read_hours(texts)
+
+    def _infer(self, texts: pd.Series, quiet: bool = False) -> pd.Series:
+        if not texts.count():
+            return texts.astype(float)
+        declared = texts.name in self.cells.declared_text
+        if not declared and (plain := self.numbers.read_plain(texts)) is not None:
+            return self._numbers_or_labels(texts, plain, quiet)
+        sample = _telling_sample(texts)
+        if not sample.str.contains(r"\d").any():
+            return texts if declared else _truths(texts)
+        if not declared and _mostly(is_number, sample):
+            return self._numbers_or_labels(texts, None, quiet)
+        if _mostly(is_date, sample):
+            return self.dates.read(texts)
+        if _mostly(is_clock, sample):
+            distinct = texts.dropna().drop_duplicates()
+            if (is_clock(distinct) | is_marker(distinct)).all():  # else scores, or ratios
+                return self._hours(texts)
+        return texts
+
+    def _numbers_or_labels(
+        self, texts: pd.Series, plain: pd.Series | None, quiet: bool
+    ) -> pd.Series:
+        """Numbers, unless they are codes such as 007, or a few levels such as 2, 4 and `more`."""
+        zeros = texts[texts.str.startswith("0")]
+        padded = zeros[zeros.str.fullmatch(PADDED)]
+        if len(padded) and not texts.str.contains(r"\d[.,]\d").any():
+            if len(padded) < texts.count() / 10 and texts.str.len().nunique() > 1 and not quiet:
+                self._warn_of_symbols(padded, "has a leading zero")
+            return texts
+        if plain is not None:
+            too_long = plain.dtype.kind == "f" and plain.abs().max() > 2**63
+            return texts if too_long and texts.dropna().str.isdigit().all() else plain
+        if texts.head(SAMPLE).nunique() <= _FEW_LEVELS and texts.nunique() <= _FEW_LEVELS:
+            counts = texts.value_counts()
+            levels = counts.index.to_series()
+            words = levels[~is_number(levels) & ~is_marker(levels)]
+            recurring = counts[words].min() >= max(3, texts.count() / 20)
+            if recurring and not words.str.fullmatch(_SPREADSHEET_ERROR).any():
+                if not quiet:
+                    self._warn_of_symbols(texts[texts.isin(words)], "is not a number")
+                return texts
+        return self.numbers.read(texts)
+
+    def _warn_of_symbols(self, causes: pd.Series, reason: str) -> None:
+        problem = (
+            f"{causes.iloc[0]!r} {reason}, so the column is read as symbols; "
+            "set its kind to confirm or change that"
+        )
+        warnings.warn(str(self.cells.error(causes.index[0], causes.name, problem)), stacklevel=2)
+
+
+def _sample(column: pd.Series) -> pd.Series:
+    """Filled cells from all along the column."""
+    filled = np.flatnonzero(column.notna())
+    if len(filled) > SAMPLE:
+        filled = np.random.default_rng(0).choice(filled, SAMPLE, replace=False)
+    return column.iloc[filled]
+
+
+def _telling_sample(texts: pd.Series) -> pd.Series:
+    """A sample without the cells that say `missing`."""
+    sample = _sample(texts)
+    markers = is_marker(sample)
+    return _sample(texts[~is_marker(texts)]) if markers.mean() > 0.9 else sample[~markers]
+
+
+def _mostly(test: Callable[[pd.Series], pd.Series], sample: pd.Series) -> bool:
+    return len(sample) > 0 and by_distinct(sample, test).mean() > 0.5
+
+
+def _truths(texts: pd.Series) -> pd.Series:
+    """Booleans if every cell is true or false, else the text."""
+    if texts[texts.first_valid_index()].lower() not in ("true", "false"):
+        return texts
+    lowered = texts.str.lower()
+    if not lowered.dropna().isin(("true", "false")).all():
+        return texts
+    truths = lowered == "true"
+    return truths.astype("boolean").mask(texts.isna()) if texts.hasnans else truths

@@ -1,0 +1,87 @@
+"""The labels that name cases and queries, and matching them between files."""
+
+import difflib
+import re
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.reading.cells import Cells, by_distinct, fold, is_text
+from simlearn.cases.reading.text import as_text
+
+_INTEGER = r"0|-?[1-9]\d{0,17}"
+_IDENTIFIER = re.compile(
+    r"(?i:(?:.*[\W_])?(?:id|uuid|key|label|index|sku)|case|item|query|row|no\.?|nr\.?|#)|.*[a-z]I[Dd]"
+)
+
+
+def is_identifier_name(name: object) -> bool:
+    """Whether a column is called what identifiers are called."""
+    return bool(_IDENTIFIER.fullmatch(str(name)))
+
+
+def label_texts(column: pd.Series) -> pd.Series:
+    """Labels as text, however the file typed them."""
+    if is_text(column):
+        return column
+    if column.dtype.kind in "iu" or column.dtype == object:
+        return column.astype("str")
+    return by_distinct(column, lambda labels: labels.astype(object).map(as_text).astype("str"))
+
+
+def required_labels(cells: Cells, name: str) -> pd.Series:
+    """A column's labels as text, none of which may be empty."""
+    texts = label_texts(cells.frame[name])
+    if texts.hasnans:
+        raise cells.error(texts.isna().idxmax(), name, "the label is empty")
+    return texts
+
+
+def as_labels(texts: pd.Series) -> pd.Series:
+    """Integers if every label is one as it stands, so that 7 is a number and 007 stays text."""
+    plain = texts.head(1).str.fullmatch(_INTEGER).all() and texts.str.fullmatch(_INTEGER).all()
+    return texts.astype("int64[pyarrow]").astype("int64") if plain else texts
+
+
+def read_index(cells: Cells, name: str) -> pd.Index:
+    """A column as the labels of the rows."""
+    texts = required_labels(cells, name)
+    labels = pd.Index(as_labels(texts), name=name)
+    if not (labels.is_monotonic_increasing and labels.is_unique) and texts.nunique() < len(texts):
+        row = texts.duplicated().idxmax()
+        first = cells.place((texts == texts[row]).idxmax())
+        raise cells.error(row, name, f"the label {texts[row]!r} is already in {first}")
+    return labels
+
+
+def label_positions(texts: pd.Series, known: pd.Series) -> np.ndarray:
+    """Where each label stands among the known ones, or -1. The labels 7, "7" and 7.0 are one."""
+
+    def find(wanted: pd.Series, among: pd.Series) -> np.ndarray:
+        first = np.flatnonzero(~among.duplicated())
+        return np.append(first, -1)[pd.Index(among.iloc[first]).get_indexer(wanted)]
+
+    def whole(labels: pd.Series) -> pd.Series:
+        return labels.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+    codes, distinct = pd.factorize(texts)
+    wanted, known = pd.Series(distinct), label_texts(known)
+    positions = find(wanted, known)
+    if (positions < 0).any():
+        positions = np.where(positions < 0, find(whole(wanted), whole(known)), positions)
+    return np.append(positions, -1)[codes]
+
+
+def match_labels(cells: Cells, texts: pd.Series, known: pd.Index, what: str) -> pd.Series:
+    """The known labels that a column's texts stand for; `what` names their table in messages."""
+    positions = label_positions(texts, known.to_series())
+    if (positions < 0).any():
+        first = np.argmin(positions)
+        text, others = texts.iloc[first], texts[positions < 0].nunique() - 1
+        spellings = {fold(label).lstrip("0"): label for label in label_texts(known.to_series())}
+        near = difflib.get_close_matches(fold(text).lstrip("0"), list(spellings), 1, cutoff=0.9)
+        problem = f"{text!r} is not a label of the {what}"
+        problem += f" (they have {spellings[near[0]]!r})" if near else ""
+        problem += f", nor are {others} more in this file" if others else ""
+        raise cells.error(texts.index[first], texts.name, problem)
+    return pd.Series(known[positions], texts.index)

@@ -1,0 +1,193 @@
+"""Numbers as people write them: with either decimal mark, grouped thousands and units."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simlearn.cases.reading.cells import Cells, by_distinct, is_text
+
+MISSING_MARKERS = frozenset(
+    {"?", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none"}
+    | {"nil", "missing", "-", "--", "---", "–", "—", ".", "..", "\\n"}
+)
+ADVICE = "correct it, list it in the option missing, or set the column's kind"
+SAMPLE = 1000  # cells that decide what a column holds
+
+
+def _spelling(decimal: str, group: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}"
+    return rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+NUMBER = "|".join(_SPELLINGS.values())
+PADDED = r"0\d+"
+_CURRENCY = "[$€£¥₹₩]|(?:USD|EUR|GBP|CHF) "
+# Only well-known units: `4 door`, `2wd` and `12 High Street` are labels.
+_UNITS = (
+    "[$€£¥₹₩%°]|USD|EUR|GBP|CHF|°[CF]|[mkc]?m|m[²³23]|mi|ft|[mk]?g|lbs?|ml|km/h|mph|m/s|ms|min"
+    "|[kM]?Wh?|hp|[kMG]?Hz|[kKMGT]B|rpm|cc| (?:[sthlL]|in|PS|years?|months?|days?|hours?|miles)"
+)
+_WITH_UNIT = rf"^(?P<sign>-?)(?P<before>{_CURRENCY})? ?(?P<number>.*?\d\.?) ?(?P<after>{_UNITS})?$"
+
+
+def is_marker(texts: pd.Series) -> pd.Series:
+    """Which cells say that a number or a date is missing."""
+    return texts.str.lower().isin(MISSING_MARKERS)
+
+
+def _separate_units(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each cell's number with a plain leading sign, and its unit. Other cells give no number."""
+    numbers, units = texts.copy(), pd.Series("", index=texts.index, dtype="str")
+    if (odd := ~texts.str.fullmatch(NUMBER) & texts.notna()).any():
+        plain = texts[odd].str.normalize("NFKC").str.replace("[−–]", "-", regex=True)
+        plain = plain.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # as accountants write
+        parts = plain.str.replace(r"^(.*\d)-$", r"-\1", regex=True).str.extract(_WITH_UNIT)
+        number = (parts["sign"] + parts["number"]).astype("str")
+        numbers[odd] = number.where(number.str.fullmatch(NUMBER))
+        unit = parts["before"].fillna("") + parts["after"].fillna("")
+        units[odd] = unit.str.strip().str.replace("(year|month|day|hour|lb)s", r"\1", regex=True)
+    return numbers, units
+
+
+def is_number(texts: pd.Series) -> pd.Series:
+    """Which cells are numbers, however they are written."""
+    return _separate_units(texts)[0].notna() | texts.str.fullmatch(r"(?i)[+-]?inf(?:inity)?")
+
+
+def _marks(numbers: pd.Series) -> dict[str, pd.Series]:
+    """For each decimal mark, the cells that can be read with it alone."""
+    point, comma = (numbers.str.fullmatch(_SPELLINGS[mark]) for mark in ".,")
+    return {".": point & ~comma, ",": comma & ~point}
+
+
+def _shows(plain: pd.Series, decimal: str) -> bool:
+    """Whether a cell has this mark where no thousands separator could stand."""
+    grouped = plain.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{decimal}]\d{{3}}")
+    return (plain.str.contains(decimal, regex=False) & ~grouped).any()
+
+
+def _plain(numbers: pd.Series, decimal: str) -> pd.Series:
+    group = "," if decimal == "." else "."
+    return numbers.str.replace(f"[{group} '’+]", "", regex=True).str.replace(decimal, ".")
+
+
+def parse_leniently(texts: pd.Series) -> pd.Series:
+    """The likeliest value of each cell, or NaN: for recognising rows, never for results."""
+    numbers = _separate_units(texts)[0]
+    marks = _marks(numbers)
+    decimal = max(marks, key=lambda mark: marks[mark].sum())
+    return pd.to_numeric(_plain(numbers, decimal), errors="coerce").astype(float)
+
+
+def _cast(texts: pd.Series) -> pd.Series | None:
+    """Plainly written numbers as integers where that is exact, else as floats."""
+    values = pa.array(texts)
+    for type_ in (pa.int64(), pa.uint64(), pa.float64()):
+        try:
+            pc.cast(values[:SAMPLE], type_)  # a cast that fails is slow, so fail early
+            numbers = pc.cast(values, type_)
+        except pa.ArrowInvalid:
+            continue
+        if type_ != pa.float64() and numbers.null_count:
+            ends = pc.min_max(numbers).as_py().values()
+            if any(abs(end or 0) > 2**53 for end in ends):
+                nullable = "Int64" if type_ == pa.int64() else "UInt64"
+                return pd.Series(pd.array(numbers, nullable), texts.index, name=texts.name)
+        return pd.Series(np.array(numbers), texts.index, name=texts.name)
+    return None
+
+
+class NumberReader:
+    """Reads the numeric columns of one file, and remembers their units."""
+
+    def __init__(self, cells: Cells, decimal: str | None) -> None:
+        self.cells = cells
+        self.decimal = decimal
+        self.units: dict[str, str] = {}
+
+    def read_plain(self, texts: pd.Series, decimal: str = ".") -> pd.Series | None:
+        """The column if it holds only numbers as programs write them, which is quick to find."""
+        if decimal == ",":
+            if texts.str.contains(".", regex=False).any():
+                return None
+            numbers = _cast(texts.str.replace(",", "."))
+        else:
+            numbers = _cast(texts)
+        if numbers is None:
+            return None
+        if numbers.dtype.kind == "f" and texts.str.contains(decimal, regex=False).any():
+            # 1.250 may be a thousand and more, unless another cell shows the decimal mark.
+            if self.decimal is None:
+                return numbers if _shows(texts.head(SAMPLE), decimal) else None
+            return numbers if self.decimal == decimal else None
+        hexadecimal = texts[texts.str.startswith("0")].str.contains("[xX]")  # Arrow reads it
+        return None if hexadecimal.any() else numbers
+
+    def read(self, texts: pd.Series) -> pd.Series:
+        """The column as numbers, or an error that names the first cell that is not one."""
+        texts = texts.mask(is_marker(texts))
+        for decimal in ".,":
+            if (numbers := self.read_plain(texts, decimal)) is not None:
+                return numbers
+        numbers = _cast(by_distinct(texts, self._plainly_written))
+        assert numbers is not None
+        return numbers / 100 if self.units.get(str(texts.name)) == "%" else numbers
+
+    def _plainly_written(self, texts: pd.Series) -> pd.Series:
+        numbers, units = _separate_units(texts)
+        self._refuse(texts[numbers.isna()], f"is not a number; {ADVICE}")
+        if unit := units.mode().iloc[0]:
+            self.units[str(texts.name)] = unit
+        usual = f"is not in {unit}, unlike" if unit else "has a unit, unlike"
+        self._refuse(texts[units != unit], f"{usual} the other numbers in this column")
+        decimal = self.decimal or self._decimal_of(numbers, texts)
+        self._refuse(
+            texts[~numbers.str.fullmatch(_SPELLINGS[decimal])],
+            f"is not a number with the decimal mark {decimal!r}, which the column otherwise uses",
+        )
+        return _plain(numbers, decimal)
+
+    def _refuse(self, wrong: pd.Series, problem: str) -> None:
+        if len(wrong):
+            raise self.cells.error(wrong.index[0], wrong.name, f"{wrong.iloc[0]!r:.60} {problem}")
+
+    def _decimal_of(self, numbers: pd.Series, texts: pd.Series) -> str:
+        """The decimal mark, from the column, or else from the rest of the file."""
+        counts = {mark: alone.sum() for mark, alone in _marks(numbers).items()}
+        if any(counts.values()):
+            return max(counts, key=counts.__getitem__)
+        doubtful = numbers.str.contains("[.,]")
+        if not doubtful.any():
+            return "."
+        separator, elsewhere = self.cells.separator, self._marks_in_file
+        if elsewhere == {"."} or (elsewhere == {","} and separator):
+            return next(iter(elsewhere))
+        # Programs write 1.250; but beside 950, or between semicolons, it may well be grouped.
+        grouped = separator == ";" or (
+            separator == "\t" and not doubtful.all() and numbers[doubtful].str.endswith("0").any()
+        )
+        if not (elsewhere or grouped or numbers.str.contains(",", regex=False).any()):
+            return "."
+        whole = re.sub("[.,]", "", first := numbers[doubtful].iloc[0])
+        raise self.cells.error(
+            doubtful.idxmax(),
+            texts.name,
+            f"{texts[doubtful].iloc[0]!r} may be {whole} or {first.replace(',', '.')}; "
+            "set the option decimal to the file's decimal mark, '.' or ','",
+        )
+
+    @cached_property
+    def _marks_in_file(self) -> set[str]:
+        found = set()
+        for _, column in self.cells.frame.items():
+            if is_text(column):
+                texts = column.dropna().head(10 * SAMPLE).drop_duplicates()
+                numbers = _separate_units(texts[~is_marker(texts)])[0]
+                if numbers.notna().all():
+                    found |= {mark for mark, alone in _marks(numbers).items() if alone.any()}
+        return found

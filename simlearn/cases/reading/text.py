@@ -1,0 +1,110 @@
+"""From a file's bytes to text, and from any cell's value to trimmed text."""
+
+import bz2
+import datetime
+import gzip
+import lzma
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simlearn.cases.reading import cells
+from simlearn.cases.reading.cells import by_distinct, check_bytes, text_column
+
+_PADDING = " \t\r\n\f\v\0"
+_ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f\u3000", " " * 5, "\u200b\ufeff")
+_BLOCK = 1 << 24
+
+
+def _open_zip(path: Path, mode: str) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        if len(files := [name for name in names if not name.endswith("/")]) != 1:
+            raise ValueError(f"{path} holds {len(files)} files; unpack the one to be read")
+        return archive.open(files[0])
+
+
+UNPACKERS: dict[str, Callable[[Path, str], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, unpacked."""
+    check_bytes(str(path), path.stat().st_size)
+    if (unpack := UNPACKERS.get(path.suffix.lower())) is None:
+        return path.read_bytes()
+    try:
+        with unpack(path, "rb") as stream:
+            # Counting first keeps a small file with a huge content out of memory.
+            size = 0
+            while size <= cells.MAX_BYTES and (block := stream.read(_BLOCK)):
+                size += len(block)
+            check_bytes(str(path), size)
+            stream.seek(0)
+            return stream.read()
+    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:
+        raise ValueError(f"{path} cannot be unpacked: {e}") from e
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    """A file's content as text."""
+    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=encodings).best()
+    if match is None:
+        raise ValueError(
+            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or cp1252'}; "
+            "name its encoding with the option encoding"
+        )
+    return str(match)
+
+
+def tidy(text: str) -> str:
+    """Text without padding, with plain spaces, and with each accent joined to its letter."""
+    return unicodedata.normalize("NFC", text.translate(_ODD_SPACES)).strip(_PADDING)
+
+
+def tidy_column(values: pa.Array | pa.ChunkedArray) -> pd.Series:
+    """`tidy` for a whole column, in which empty cells become missing."""
+    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+        values = pc.ascii_trim(values, _PADDING)
+    else:
+        values = pa.array(by_distinct(text_column(values), lambda texts: texts.map(tidy)))
+    empty = pc.equal(pc.binary_length(values), 0)
+    return text_column(pc.if_else(empty, None, values) if pc.any(empty).as_py() else values)
+
+
+def as_text(value: object, decimal: str | None = None) -> str | None:
+    """A value as a person would type it."""
+    if value is None or value is pd.NA or value != value:
+        return None
+    if isinstance(value, float):
+        whole = value.is_integer() and abs(value) < 2**63
+        return str(int(value)) if whole else str(value).replace(".", decimal or ".")
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value) if value.tzinfo else str(value.date())
+    return str(value)
+
+
+def column_of(values: Sequence[object], decimal: str | None = None) -> pd.Series:
+    """One column from the values of a format that types each cell on its own."""
+    types = {type(value) for value in values} - {type(None)}
+    if list in types:
+        return pd.Series(values, dtype=object)
+    if float in types and types <= {int, float}:
+        numbers = pd.Series(values, dtype=float)
+        whole = (numbers % 1 == 0).all() and numbers.abs().max() < 2**53
+        return numbers.astype("int64") if whole else numbers
+    texts = values if types <= {str} else [as_text(value, decimal) for value in values]
+    return tidy_column(pa.array(texts, pa.large_string()))
