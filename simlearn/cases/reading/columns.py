@@ -16,7 +16,13 @@ from simlearn.cases.reading.lists import (
     read_sets,
     read_vectors,
 )
-from simlearn.cases.reading.numbers import PADDED, SAMPLE, NumberReader, is_marker, is_number
+from simlearn.cases.reading.numbers import (
+    SAMPLE,
+    NumberReader,
+    is_marker,
+    is_number,
+    with_leading_zero,
+)
 from simlearn.cases.reading.text import as_text, tidy
 
 _AS_TYPED = ("symbol", "taxonomy", "text", "label", "ignore")
@@ -101,8 +107,9 @@ class ColumnReader:
             return column
 
     def _list_kind(self, column: pd.Series) -> str | None:
-        sample = _sample(column)
-        if sample.empty or (is_text(column) and not sample.str.fullmatch(BRACKETED).all()):
+        if is_text(column) and not column.head(SAMPLE).dropna().str.fullmatch(BRACKETED).all():
+            return None
+        if (sample := _sample(column)).empty:
             return None
         lists = [items for cell in sample if (items := parse_list(cell)) is not None]
         if is_text(column) and len(lists) < len(sample):
@@ -114,7 +121,7 @@ class ColumnReader:
         return self.dates.read_hours(texts)
 
     def _infer(self, texts: pd.Series, quiet: bool = False) -> pd.Series:
-        if not texts.count():
+        if texts.head(1).hasnans and not texts.count():
             return texts.astype(float)
         declared = texts.name in self.cells.declared_text
         if not declared and (plain := self.numbers.read_plain(texts)) is not None:
@@ -136,9 +143,9 @@ class ColumnReader:
         self, texts: pd.Series, plain: pd.Series | None, quiet: bool
     ) -> pd.Series:
         """Numbers, unless they are codes such as 007, or a few levels such as 2, 4 and `more`."""
-        zeros = texts[texts.str.startswith("0")]
-        padded = zeros[zeros.str.fullmatch(PADDED)]
-        if len(padded) and not texts.str.contains(r"\d[.,]\d").any():
+        measured = texts.head(SAMPLE).str.contains(r"\d[.,]\d").any()
+        zeros = texts[:0] if measured else with_leading_zero(texts)
+        if len(padded := zeros[zeros.str.fullmatch(r"\d+")]):
             if len(padded) < texts.count() / 10 and texts.str.len().nunique() > 1 and not quiet:
                 self._warn_of_symbols(padded, "has a leading zero")
             return texts
@@ -166,10 +173,10 @@ class ColumnReader:
 
 def _sample(column: pd.Series) -> pd.Series:
     """Filled cells from all along the column."""
-    filled = np.flatnonzero(column.notna())
-    if len(filled) > SAMPLE:
-        filled = np.random.default_rng(0).choice(filled, SAMPLE, replace=False)
-    return column.iloc[filled]
+    cells = column.dropna() if column.hasnans else column
+    if len(cells) <= SAMPLE:
+        return cells
+    return cells.iloc[np.sort(np.random.default_rng(0).choice(len(cells), SAMPLE, replace=False))]
 
 
 def _telling_sample(texts: pd.Series) -> pd.Series:

@@ -16,6 +16,7 @@ _MONTHS = (
     "october", "november", "december",
 )  # fmt: skip
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + "|sept"
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(_MONTHS, 1)}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _NTH = r"(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -52,9 +53,10 @@ def _split(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
 
 
 def _fields(day: str, vague: bool = False) -> dict[str, str] | None:
-    spellings = _DAYS if vague else _DAYS[: len(_DAY_SPELLINGS)]
-    found = next(filter(None, (spelling.fullmatch(day) for spelling in spellings)), None)
-    return found.groupdict() if found else None
+    for spelling in _DAYS if vague else _DAYS[: len(_DAY_SPELLINGS)]:
+        if found := spelling.fullmatch(day):
+            return found.groupdict()
+    return None
 
 
 def is_date(texts: pd.Series) -> pd.Series:
@@ -129,8 +131,7 @@ class DateReader:
         year = int(fields["year"])
         if len(fields["year"]) == 2:
             year += 1900 if year >= _CENTURY_TURNS else 2000
-        names = [name[:3] for name in _MONTHS]
-        number = int(month) if month.isdigit() else names.index(month[:3].lower()) + 1
+        number = int(month) if month.isdigit() else _MONTH_NUMBERS[month[:3].lower()]
         try:
             return datetime.date(year, number, int(day))
         except ValueError:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -123,18 +124,22 @@ def _read_regular(
     odd_quotes = '"' in text and (text.count('"') % 2 or f'{separator} "' in text)
     if width < max(named, 1) or odd_quotes or separator == " " or not separator.isascii():
         return None
-    check_size(source, text.count("\n"), width)
+    content = text.encode()
+    check_size(source, np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")), width)
     start = next(islice(_LINE.finditer(text), head[0][0] - 1, None)).start()
     names = [str(position) for position in range(width)]
     try:
         return pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode()).slice(len(text[:start].encode())),
+            pa.py_buffer(content).slice(len(text[:start].encode())),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
+                column_types=dict.fromkeys(names, pa.large_string()),
             ),
         ).columns
     except pa.ArrowInvalid:

@@ -5,11 +5,12 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from simlearn.cases.reading.cells import Cells, by_distinct, fold, is_text
 from simlearn.cases.reading.text import as_text
 
-_INTEGER = r"0|-?[1-9]\d{0,17}"
 _IDENTIFIER = re.compile(
     r"(?i:(?:.*[\W_])?(?:id|uuid|key|label|index|sku)|case|item|query|row|no\.?|nr\.?|#)|.*[a-z]I[Dd]"
 )
@@ -39,15 +40,27 @@ def required_labels(cells: Cells, name: str) -> pd.Series:
 
 def as_labels(texts: pd.Series) -> pd.Series:
     """Integers if every label is one as it stands, so that 7 is a number and 007 stays text."""
-    plain = texts.head(1).str.fullmatch(_INTEGER).all() and texts.str.fullmatch(_INTEGER).all()
-    return texts.astype("int64[pyarrow]").astype("int64") if plain else texts
+    try:
+        pc.cast(pa.array(texts.head(1)), pa.int64())  # a cast that fails is slow, so fail early
+        numbers = pc.cast(pa.array(texts), pa.int64())
+    except pa.ArrowInvalid:
+        return texts
+    as_typed = pc.all(pc.equal(pc.cast(numbers, pa.large_string()), pa.array(texts))).as_py()
+    return pd.Series(np.array(numbers), texts.index, name=texts.name) if as_typed else texts
+
+
+def _counts_up(texts: pd.Series) -> bool:
+    """Whether labels rise as pc8, pc9, pc10 do, which shows them distinct without hashing."""
+    labels = pa.array(texts)
+    longer = np.diff(pc.binary_length(labels))
+    return (longer >= 0).all() and (np.array(pc.less(labels[:-1], labels[1:])) | (longer > 0)).all()
 
 
 def read_index(cells: Cells, name: str) -> pd.Index:
     """A column as the labels of the rows."""
     texts = required_labels(cells, name)
     labels = pd.Index(as_labels(texts), name=name)
-    if not (labels.is_monotonic_increasing and labels.is_unique) and texts.nunique() < len(texts):
+    if not _counts_up(texts) and len(labels.unique()) < len(labels):
         row = texts.duplicated().idxmax()
         first = cells.place((texts == texts[row]).idxmax())
         raise cells.error(row, name, f"the label {texts[row]!r} is already in {first}")

@@ -92,8 +92,7 @@ def lay_out(
         )
     names += [""] * (body.shape[1] - len(names))
     body = body.reindex(columns=range(len(names)))
-    present = body.notna().to_numpy()
-    used = [i for i, name in enumerate(names) if name or present[:, i].any()]
+    used = [i for i, name in enumerate(names) if name or body[i].count()]
     if not used:
         raise ValueError(f"{source} is empty")
     labelled = False
@@ -103,7 +102,7 @@ def lay_out(
         elif i == used[0]:  # as pandas and R write row labels
             names[i], labelled = LABEL_COLUMN, True
         else:
-            row = body.index[present[:, i].argmax()]
+            row = body[i].first_valid_index()
             raise ValueError(
                 f"{source}, {place(row)}: {as_text(body.at[row, i])!r} is in column {i + 1}, which "
                 f"has no name in {place(header_row)}; name the column, put quotes around a value "
@@ -111,8 +110,8 @@ def lay_out(
             )
     names = [names[i] for i in used]
     frame = body[used].set_axis(distinct_names(names), axis="columns")
-    if not (rows := present.any(axis=1)).all():
-        frame = frame[rows]
+    if all(column.hasnans for _, column in frame.items()):
+        frame = frame.dropna(how="all")
     for what, find in _NOT_CASES.items():
         if len(frame) > 1 and len(names) > 1 and len(found := find(frame, names)):
             warnings.warn(f"{source}, {place(found[0])}: left out {what}", stacklevel=2)
@@ -121,10 +120,11 @@ def lay_out(
 
 
 def _repeated_headers(frame: pd.DataFrame, names: Sequence[str]) -> pd.Index:
+    rows = frame.index
     for position, name in list(enumerate(names))[::-1]:
-        if name != LABEL_COLUMN:
-            frame = frame[frame.iloc[:, position] == name]
-    return frame.index
+        if name != LABEL_COLUMN and len(rows):
+            rows = rows.intersection(frame.index[frame.iloc[:, position] == name])
+    return rows
 
 
 def _footnotes(frame: pd.DataFrame, names: Sequence[str]) -> pd.Index:

@@ -25,7 +25,6 @@ def _spelling(decimal: str, group: str) -> str:
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 NUMBER = "|".join(_SPELLINGS.values())
-PADDED = r"0\d+"
 _CURRENCY = "[$€£¥₹₩]|(?:USD|EUR|GBP|CHF) "
 # Only well-known units: `4 door`, `2wd` and `12 High Street` are labels.
 _UNITS = (
@@ -63,6 +62,13 @@ def _marks(numbers: pd.Series) -> dict[str, pd.Series]:
     """For each decimal mark, the cells that can be read with it alone."""
     point, comma = (numbers.str.fullmatch(_SPELLINGS[mark]) for mark in ".,")
     return {".": point & ~comma, ",": comma & ~point}
+
+
+def with_leading_zero(texts: pd.Series) -> pd.Series:
+    """The cells in which more follows a leading zero."""
+    values = pa.array(texts)
+    found = pc.and_(pc.starts_with(values, "0"), pc.greater(pc.binary_length(values), 1))
+    return texts[np.array(found.fill_null(False))] if pc.any(found).as_py() else texts[:0]
 
 
 def _shows(plain: pd.Series, decimal: str) -> bool:
@@ -120,13 +126,12 @@ class NumberReader:
             numbers = _cast(texts)
         if numbers is None:
             return None
+        if numbers.dtype.kind == "f" and _shows(texts.head(SAMPLE), decimal):
+            return numbers if self.decimal in (None, decimal) else None
         if numbers.dtype.kind == "f" and texts.str.contains(decimal, regex=False).any():
-            # 1.250 may be a thousand and more, unless another cell shows the decimal mark.
-            if self.decimal is None:
-                return numbers if _shows(texts.head(SAMPLE), decimal) else None
-            return numbers if self.decimal == decimal else None
-        hexadecimal = texts[texts.str.startswith("0")].str.contains("[xX]")  # Arrow reads it
-        return None if hexadecimal.any() else numbers
+            return numbers if self.decimal == decimal else None  # 1.250 may be 1250
+        # Arrow also reads hexadecimal.
+        return None if with_leading_zero(texts).str.contains("[xX]").any() else numbers
 
     def read(self, texts: pd.Series) -> pd.Series:
         """The column as numbers, or an error that names the first cell that is not one."""

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from simlearn.cases.reading import cells
-from simlearn.cases.reading.cells import by_distinct, check_bytes, text_column
+from simlearn.cases.reading.cells import check_bytes, text_column
 
 _PADDING = " \t\r\n\f\v\0"
 _ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f\u3000", " " * 5, "\u200b\ufeff")
@@ -72,15 +73,23 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 def tidy(text: str) -> str:
     """Text without padding, with plain spaces, and with each accent joined to its letter."""
-    return unicodedata.normalize("NFC", text.translate(_ODD_SPACES)).strip(_PADDING)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_ODD_SPACES))
+    return text.strip(_PADDING)
 
 
 def tidy_column(values: pa.Array | pa.ChunkedArray) -> pd.Series:
     """`tidy` for a whole column, in which empty cells become missing."""
-    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+    # One look at the raw bytes spares most columns a pass over their cells.
+    chunks = getattr(values, "chunks", [values])
+    raw = [np.frombuffer(data, np.uint8) for chunk in chunks if (data := chunk.buffers()[2])]
+    if any(part.max() > 127 for part in raw):
+        distinct = pc.unique(values)
+        tidied = pa.array([text and tidy(text) for text in distinct.to_pylist()], values.type)
+        if not tidied.equals(distinct):
+            values = tidied.take(pc.index_in(values, distinct))
+    elif any(part.min() <= ord(" ") for part in raw):
         values = pc.ascii_trim(values, _PADDING)
-    else:
-        values = pa.array(by_distinct(text_column(values), lambda texts: texts.map(tidy)))
     empty = pc.equal(pc.binary_length(values), 0)
     return text_column(pc.if_else(empty, None, values) if pc.any(empty).as_py() else values)
 
