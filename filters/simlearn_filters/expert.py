@@ -1,0 +1,157 @@
+"""The e-filter: an expert's knowledge, as constraints on the genes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from simlearn_filters.constraints import Constraints, Filter
+from simlearn_filters.knowledge import AttributeKnowledge, Estimate, Knowledge, Weight
+from simlearn_filters.layout import Layout, Part
+
+# How far from a hint the search expects the truth: in similarity, and as a share of a weight.
+_HINT_LEEWAY, _WEIGHT_HINT_LEEWAY = 0.15, 0.4
+
+
+@dataclass(frozen=True)
+class Expert(Filter):
+    """Hold the genes to the estimates, bounds, orders and shapes of a `Knowledge`."""
+
+    knowledge: Knowledge
+    precedence = 1
+
+    def constrain(self, layout: Layout, constraints: Constraints) -> None:
+        for name, known in self.knowledge.attributes.items():
+            if known.kind != "ignore":
+                _constrain_attribute(layout[name], known, constraints, f"attributes.{name}")
+        for number, names in enumerate(self.knowledge.weights.order):
+            source = f"weights.order[{number}]"
+            with naming(source):
+                rows = [layout[name].weight for name in names]
+            for heavier, lighter in pairwise(rows):
+                constraints.require_order(heavier, lighter, source)
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Say which entry of the knowledge an error comes from."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"knowledge, {source}: {error}") from None
+
+
+def _constrain_attribute(
+    part: Part, known: AttributeKnowledge, constraints: Constraints, where: str
+) -> None:
+    _constrain_shape(part, known, constraints, f"{where}.shape")
+    stated = {}
+    for key in ("estimates", "bounds", "hints"):
+        for number, entry in enumerate(getattr(known, key)):
+            source = f"{where}.{key}[{number}]"
+            with naming(source):
+                gene = _gene_of(part, entry)
+            if key == "hints":
+                constraints.target[gene], constraints.leeway[gene] = entry.similarity, _HINT_LEEWAY
+                continue
+            if entry.similarity is not None:
+                stated[gene] = entry.similarity
+            _constrain_value(gene, entry, entry.similarity, 1.0, constraints, source)
+    for number, closer in enumerate(known.closer):
+        source = f"{where}.closer[{number}]"
+        with naming(source):
+            genes = part.gene(closer.query, closer.case), part.gene(closer.query, closer.than)
+        constraints.require_order(*genes, source, strict=True)
+    if known.missing is not None:
+        constraints.require_bound(part.missing, known.missing, known.missing, f"{where}.missing")
+    if known.fixed:
+        values = _drawn_by_hand(part, known, stated, constraints.layout.default)
+        for gene, value in enumerate(values.tolist(), part.core.start):
+            constraints.require_bound(gene, value, value, f"{where}.fixed")
+    if weight := known.weight:
+        source = f"{where}.weight"
+        _constrain_value(part.weight, weight, weight.value, weight.value or 0, constraints, source)
+        if weight.hint is not None:
+            constraints.target[part.weight] = weight.hint
+            constraints.leeway[part.weight] = _WEIGHT_HINT_LEEWAY * weight.hint + 0.01
+    constraints.effort[part.genes] *= known.effort
+    constraints.effort[part.weight] *= known.effort
+
+
+def _constrain_value(
+    gene: int,
+    entry: Estimate | Weight,
+    estimate: float | None,
+    unit: float,
+    constraints: Constraints,
+    source: str,
+) -> None:
+    if entry.min > 0 or entry.max < 1:
+        constraints.require_bound(gene, entry.min, entry.max, source)
+    if estimate is not None:
+        slack = (1 - entry.confidence) * unit
+        constraints.require_bound(gene, estimate - slack, estimate + slack, source)
+        constraints.target[gene], constraints.leeway[gene] = estimate, slack + 0.05 * unit + 0.01
+
+
+def _gene_of(part: Part, entry: Estimate) -> int:
+    if entry.position is not None:
+        gene = part.point(entry.position)
+        assert part.differences is not None
+        if not np.isclose(part.differences[gene - part.core.start], entry.position, atol=0):
+            raise ValueError(f"a {part.kind} never differs by {entry.position:g}")
+        return gene
+    if entry.node is not None:
+        if part.kind != "taxonomy":
+            raise ValueError(f"{part.name!r} is a {part.kind}, which has no nodes")
+        return part.gene(entry.node, None)
+    return part.gene(entry.query, entry.case)
+
+
+def _constrain_shape(
+    part: Part, known: AttributeKnowledge, constraints: Constraints, source: str
+) -> None:
+    if known.shape is None:
+        return
+    constraints.shaped.add(part.weight)
+    if known.shape != "free":
+        for nearer, farther in part.slopes.tolist():
+            constraints.require_order(nearer, farther, source)
+    if known.shape == "symmetric":
+        for one, other in part.mirrors.tolist():
+            constraints.require_order(one, other, source)
+            constraints.require_order(other, one, source)
+    if known.shape in ("less_is_better", "more_is_better"):
+        if part.differences is None or part.differences[0] >= 0:
+            raise ValueError(f"knowledge, {source}: a {part.kind} has no less and more")
+        better = part.differences < 0 if known.shape == "less_is_better" else part.differences > 0
+        for gene in part.core.start + np.flatnonzero(better):
+            constraints.require_bound(int(gene), 1, 1, source)
+
+
+def _drawn_by_hand(
+    part: Part, known: AttributeKnowledge, stated: dict[int, float], default: np.ndarray
+) -> np.ndarray:
+    """The core genes of a fixed attribute: the estimates, and the default where they are silent."""
+    values = default[: part.core.stop].copy()
+    stated = {**stated, part.equal: 1.0}
+    if known.shape == "symmetric":
+        for one, other in [*part.mirrors.tolist(), *part.mirrors[:, ::-1].tolist()]:
+            if one in stated:
+                stated.setdefault(other, stated[one])
+    rows = np.array(sorted(stated))
+    values[rows] = [stated[row] for row in rows]
+    if part.differences is None:
+        for deeper, shallower in part.slopes[::-1].tolist():
+            if deeper not in stated:
+                values[deeper] = max(values[deeper], values[shallower])
+        return values[part.core]
+    curve, points = values[part.core], part.differences
+    given = points[rows - part.core.start]
+    line = np.interp(points, given, values[rows])
+    for sign, flat_shape in ((-1, "less_is_better"), (1, "more_is_better")):
+        if (sign * given > 0).any() or known.shape == flat_shape:
+            curve = np.where(sign * points > 0, line, curve)
+    return curve

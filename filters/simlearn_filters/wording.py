@@ -1,0 +1,34 @@
+"""Pieces of error messages."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+from pydantic import ValidationError
+
+_MOST_COMPARED = 20_000
+
+
+def listing(items: Iterable[Any], most: int = 5) -> str:
+    """Quote the first few items, and count the rest."""
+    items = [item.item() if hasattr(item, "item") else item for item in items]
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(repr(item) for item in items[:most]) + rest
+
+
+def near_names(name: Any, known: Iterable[Any]) -> str:
+    """Suggest known names that resemble `name`, as the end of a sentence."""
+    folded = {str(item).casefold(): item for item in islice(known, _MOST_COMPARED)}
+    near = get_close_matches(str(name).casefold(), folded, n=3)
+    return f" (did you mean {listing(folded[item] for item in near)}?)" if near else ""
+
+
+def faults(error: ValidationError) -> str:
+    """Name each invalid entry of a file, on one line."""
+    found = []
+    for fault in error.errors()[:5]:
+        where = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in fault["loc"])
+        what = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        found.append(f"{where[1:]}: {what.removeprefix('Value error, ')}".removeprefix(": "))
+    return "; ".join(found)
