@@ -1,0 +1,40 @@
+"""Checking a user's tables, and finding rows by their labels."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simlearn_filters.wording import listing, near_names
+
+
+def as_frame(table: Any, what: str) -> pd.DataFrame:
+    """A DataFrame with distinct column names. A Series or a dict is one row."""
+    if isinstance(table, pd.Series):
+        label = 0 if table.name is None else table.name
+        table = pd.DataFrame([table.tolist()], index=[label], columns=table.index)
+    elif isinstance(table, Mapping):
+        table = pd.DataFrame([table])
+    elif not isinstance(table, pd.DataFrame):
+        raise ValueError(f"{what} must be a pandas DataFrame, not {type(table).__name__}")
+    if not table.columns.is_unique:
+        repeated = table.columns[table.columns.duplicated()].unique()
+        raise ValueError(f"the {what} have more than one column called {listing(repeated)}")
+    return table
+
+
+def check_labels(labels: pd.Index, what: str) -> None:
+    if not labels.is_unique:
+        repeated = labels[labels.duplicated()].unique()
+        raise ValueError(f"the {what} have duplicate labels: {listing(repeated)}")
+
+
+def rows_of(labels: Iterable[Any], index: pd.Index, what: str) -> np.ndarray:
+    """The position of each label in `index`. `what` names a label in the error for an unknown one."""
+    wanted = labels if isinstance(labels, pd.Index) else pd.Index(labels)
+    rows = index.get_indexer(wanted)
+    if (rows < 0).any():
+        unknown = wanted[rows < 0].unique()
+        raise ValueError(f"unknown {what} {listing(unknown)}{near_names(unknown[0], index)}")
+    return rows

@@ -1,0 +1,151 @@
+"""What every kind of attribute provides."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+NO_PAIRS = np.empty((0, 2), dtype=np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Encoded values: a float each, NaN where missing. Sets, texts and vectors index a `store`."""
+
+    values: np.ndarray
+    store: Any = None
+
+    def __getitem__(self, rows: Any) -> "Column":
+        return Column(self.values[rows], self.store)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.values)
+
+
+class Placement(NamedTuple):
+    """A similarity is `genes[index]`, blended by `fraction` with `genes[index + 1]`."""
+
+    gene: np.ndarray
+    fraction: np.ndarray
+
+    def read(self, genes: np.ndarray) -> np.ndarray:
+        low = genes[self.gene]
+        return low + self.fraction * (genes.take(self.gene + 1, mode="clip") - low)
+
+
+class Attribute(BaseModel):
+    """How the values of one column are compared. It holds no similarities, only their places.
+
+    Its genes are the *core*, which compares known values, and then the *fallbacks*.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    kind: ClassVar[str]
+
+    name: str | int
+
+    @classmethod
+    @abstractmethod
+    def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
+        """The attribute of the default measure for these values."""
+
+    @abstractmethod
+    def encode(self, values: pd.Series) -> Column:
+        """Check a column and turn it into numbers."""
+
+    @abstractmethod
+    def _place(self, query: Column, case: Column) -> Placement:
+        """Place pairs of values. The result does not matter where either is missing."""
+
+    @abstractmethod
+    def default_core(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def core_labels(self) -> list[str]:
+        """What each core gene stands for, in the user's own terms."""
+
+    @property
+    @abstractmethod
+    def equal(self) -> int:
+        """The gene that scores equal values."""
+
+    @property
+    @abstractmethod
+    def n_core(self) -> int: ...
+
+    @property
+    def fallbacks(self) -> tuple[str, ...]:
+        return ("missing",)
+
+    @property
+    def n_genes(self) -> int:
+        return self.n_core + len(self.fallbacks)
+
+    def slopes(self) -> np.ndarray:
+        """Pairs of genes (nearer, farther), from equality outwards."""
+        return NO_PAIRS
+
+    def mirrors(self) -> np.ndarray:
+        """Pairs of genes that swap when query and case do."""
+        return NO_PAIRS
+
+    def default_genes(self) -> np.ndarray:
+        return np.concatenate([self.default_core(), np.zeros(len(self.fallbacks))])
+
+    def gene_labels(self) -> list[str]:
+        return [*self.core_labels(), *self.fallbacks]
+
+    def place(self, query: Column, case: Column) -> Placement:
+        """Place pairs of values. One that the query lacks counts as equal, so it costs nothing."""
+        gene, fraction = self._place(query, case)
+        for absent, instead in ((case.missing, self.n_genes - 1), (query.missing, self.equal)):
+            if absent.any():
+                gene[absent], fraction[absent] = instead, 0.0
+        return Placement(gene, fraction)
+
+    def place_all(self, queries: Column, cases: Column) -> Placement:
+        """Place every query against every case, in matrices `(queries, cases)`."""
+        shape = len(queries), len(cases)
+        gene, fraction = self.place(
+            Column(np.repeat(queries.values, shape[1]), queries.store),
+            Column(np.tile(cases.values, shape[0]), cases.store),
+        )
+        return Placement(gene.reshape(shape), fraction.reshape(shape))
+
+    def encode_values(self, *values: Any) -> Column:
+        return self.encode(pd.Series(list(values), dtype=object).infer_objects())
+
+    def gene(self, query: Any, case: Any) -> int:
+        """The core gene that scores this pair of values, or the nearest one."""
+        gene, fraction = self.place(self.encode_known(query), self.encode_known(case))
+        return int(gene[0] + (fraction[0] > 0.5))
+
+    def encode_known(self, value: Any) -> Column:
+        """Encode one value that the attribute must know."""
+        column = self.encode_values(value)
+        if column.missing[0]:
+            raise ValueError(f"{value!r} is not a value of {self.name!r}")
+        return column
+
+    def to_record(self, core: np.ndarray) -> dict[str, Any]:
+        """The settings and core genes, as the measure file holds them."""
+        return {**self.model_dump(mode="json"), "similarities": core.tolist()}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> tuple[Self, list[float]]:
+        core = record.pop("similarities")
+        return cls(**record), core
+
+    def _refuse(self, values: pd.Series, wrong: np.ndarray, why: str) -> None:
+        if wrong.any():
+            first = values.iloc[[int(np.argmax(wrong))]]
+            row, value = first.index.tolist()[0], first.tolist()[0]
+            more = f" (and {wrong.sum() - 1:,} more rows)" if wrong.sum() > 1 else ""
+            raise ValueError(f"column {self.name!r}, row {row!r}: {value!r} {why}{more}")

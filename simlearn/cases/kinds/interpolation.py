@@ -1,0 +1,26 @@
+"""Finding a position among a curve's sampling points."""
+
+import numpy as np
+
+from simlearn_filters.compiling import kernel
+
+
+@kernel(inline="always")
+def locate(points: np.ndarray, start: int, stop: int, position: float) -> tuple[int, float]:
+    """The last of `points[start:stop]` at or before `position`, and how far it is to the next."""
+    gene, size = start, stop - start
+    while size > 1:  # a binary search whose branches do not depend on the data
+        half = size >> 1
+        gene += half * (points[gene + half] <= position)
+        size -= half
+    if gene == stop - 1 or not position > points[gene]:
+        return gene, 0.0
+    return gene, (position - points[gene]) / (points[gene + 1] - points[gene])
+
+
+@kernel
+def place_on_curve(points: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    gene, fraction = np.empty(len(positions), np.int64), np.empty(len(positions))
+    for pair in range(len(positions)):
+        gene[pair], fraction[pair] = locate(points, 0, len(points), positions[pair])
+    return gene, fraction

@@ -1,0 +1,213 @@
+"""Kinds whose values lie on a scale: numbers, dates, ranks and circles."""
+
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from pydantic import PositiveFloat, field_validator
+
+from simlearn.cases.kinds.attribute import Column, Placement
+from simlearn.cases.kinds.curve import Curve
+from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
+
+_EXACT_IN_A_FLOAT = 2**53
+_LARGEST = 1e300  # so that every difference is finite
+_DAY = pd.Timedelta(days=1)
+
+
+class _Numeric(Curve):
+    def _numbers(self, values: pd.Series, origin: int = 0) -> np.ndarray:
+        """Finite floats. Integers are measured from `origin` before they can lose digits."""
+        if values.dtype.kind in "Mc":
+            self._refuse(values, values.notna().to_numpy(), "is not a real number")
+            return np.full(len(values), np.nan)
+        if values.dtype.kind == "m":
+            values = values / pd.Timedelta(seconds=1)
+        elif not types.is_numeric_dtype(values):
+            plain = values.astype(object)
+            numbers = pd.to_numeric(plain, errors="coerce", dtype_backend="numpy_nullable")
+            given = plain.notna() & (plain != "")
+            self._refuse(values, (numbers.isna() & given).to_numpy(), "is not a number")
+            values = numbers
+        if origin:
+            values = values.astype(object).map(lambda value: value - origin, na_action="ignore")
+        floats = values.to_numpy(dtype=float, na_value=np.nan)
+        self._refuse(values, np.abs(floats) > _LARGEST, "is infinite or too large")
+        return floats
+
+
+class Difference(Curve):
+    """A curve over `case − query` of the encoded values, which retrieval can bound by ranges."""
+
+    @property
+    def bounded(self) -> bool:
+        return False
+
+    def positions(self, query: Column, case: Column) -> np.ndarray:
+        return case.values - query.values
+
+    def _spanning(self, values: pd.Series) -> Self:
+        known = self.encode(values).values
+        known = known[~np.isnan(known)]
+        return self.with_distances(np.array([(np.ptp(known) if known.size else 0) or 1.0]))
+
+
+class Number(Difference, _Numeric):
+    """A number. On a log scale, a pair's position is log((case + shift) / (query + shift))."""
+
+    kind = "number"
+
+    scale: Literal["linear", "log"] = "linear"
+    shift: float = 0.0
+    origin: int = 0
+
+    @classmethod
+    def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
+        whole = types.is_integer_dtype(values) and values.notna().any()
+        if whole and options.get("scale") != "log":
+            least, most = int(values.min()), int(values.max())
+            options["origin"] = least if max(-least, most) > _EXACT_IN_A_FLOAT else 0
+        return cls(name=name, points=(-1, 0, 1), **options)._spanning(values)
+
+    @property
+    def axis(self) -> str:  # type: ignore[override]
+        return "case / query" if self.scale == "log" else "case − query"
+
+    def shown(self, positions: Any) -> np.ndarray:
+        return np.exp(positions) if self.scale == "log" else np.asarray(positions)
+
+    def encode(self, values: pd.Series) -> Column:
+        numbers = self._numbers(values, self.origin)
+        if self.scale == "log":
+            numbers = numbers + self.shift
+            self._refuse(values, numbers <= 0, "has no logarithm: give the attribute a `shift`")
+            numbers = np.log(numbers)
+        return Column(numbers)
+
+
+class Date(Difference):
+    """A date or a time, in days from `origin`. Times without a zone count as UTC."""
+
+    kind = "date"
+    axis = "case − query, days"
+
+    origin: str = "1970-01-01T00:00:00+00:00"
+
+    @field_validator("origin")
+    @classmethod
+    def _with_zone(cls, origin: str) -> str:
+        return pd.to_datetime(origin, utc=True, format="ISO8601").isoformat()
+
+    @classmethod
+    def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
+        plain = cls(name=name, points=(-1, 0, 1))
+        first = plain._times(values).min()
+        origin = plain.origin if pd.isna(first) else first.floor("s").isoformat()
+        return cls(name=name, points=plain.points, origin=origin)._spanning(values)
+
+    def encode(self, values: pd.Series) -> Column:
+        days = (self._times(values) - pd.Timestamp(self.origin)) / _DAY
+        return Column(days.to_numpy(dtype=float, na_value=np.nan))
+
+    def _times(self, values: pd.Series) -> pd.Series:
+        if isinstance(values.dtype, pd.PeriodDtype):
+            values = values.dt.to_timestamp()
+        given = values.notna().to_numpy()
+        if types.is_numeric_dtype(values):
+            self._refuse(values, given, "is a number, not a date")
+        times = pd.to_datetime(values, utc=True, format="ISO8601", errors="coerce")
+        self._refuse(values, times.isna().to_numpy() & given, "is not a date such as 2024-02-01")
+        return times.astype(f"datetime64[{getattr(times.dtype, 'unit', 'us')}, UTC]")
+
+
+class _Ranked(Curve):
+    """A curve over steps along an `order` of symbols."""
+
+    order: tuple[str, ...] = ()
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.name, self.order)
+
+    @property
+    def fallbacks(self) -> tuple[str, ...]:
+        return ("unseen", "missing") if self.order else ("missing",)
+
+    def encode(self, values: pd.Series) -> Column:
+        return Column(self.vocabulary.encode(values))
+
+    def encode_known(self, value: Any) -> Column:
+        if self.order:
+            self.vocabulary.known(value)
+        return super().encode_known(value)
+
+    def positions(self, query: Column, case: Column) -> np.ndarray:
+        steps = case.values - query.values
+        return np.where(self._unseen(query, case), np.nan, steps)
+
+    def _unseen(self, query: Column, case: Column) -> np.ndarray:
+        unknown = np.maximum(query.values, case.values) >= (len(self.order) or np.inf)
+        return unknown & (query.values != case.values)
+
+    def _place(self, query: Column, case: Column) -> Placement:
+        placement = super()._place(query, case)
+        placement.gene[self._unseen(query, case)] = self.n_core
+        return placement
+
+    def _covering(self, values: pd.Series) -> Self:
+        if self.order:
+            unlisted = self.encode(values).values >= len(self.order)
+            self._refuse(values, unlisted, "is not in the attribute's `order`")
+        return self
+
+
+def _order_of(values: pd.Series, stated: list[Any] | None) -> tuple[str, ...]:
+    if stated is None and isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered:
+        stated = values.cat.categories.tolist()
+    return tuple(symbol_text(symbol) for symbol in stated or ())
+
+
+class Ordinal(_Ranked):
+    """Symbols in an order, compared by the number of steps between them."""
+
+    kind = "ordinal"
+    axis = "case − query, steps"
+
+    @classmethod
+    def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
+        order = _order_of(values, options.get("order"))
+        if not order:
+            texts = distinct_texts(values)[1]
+            ranks = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
+            if ranks.isna().any() or ranks.empty:
+                raise ValueError(f"the ordinal {name!r} needs an `order` of its values")
+            order = tuple(texts[number] for number in np.argsort(ranks.to_numpy()))
+        steps = max(len(order) - 1, 1)
+        return cls(name=name, order=order, points=(-steps, 0, steps))._covering(values)
+
+
+class Cyclic(_Ranked, _Numeric):
+    """Numbers or ordered symbols on a circle, compared the shorter way round."""
+
+    kind = "cyclic"
+    axis = "case − query, the shorter way"
+
+    period: PositiveFloat
+
+    @classmethod
+    def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
+        order = () if "period" in options else _order_of(values, None)
+        order = _order_of(values, options["order"]) if "order" in options else order
+        if not (period := options.get("period", len(order))):
+            raise ValueError(f"the cyclic {name!r} needs a `period`, or an `order` of its values")
+        points = (-period / 2, 0, period / 2)
+        return cls(name=name, order=order, period=period, points=points)._covering(values)
+
+    def encode(self, values: pd.Series) -> Column:
+        return super().encode(values) if self.order else Column(self._numbers(values))
+
+    def positions(self, query: Column, case: Column) -> np.ndarray:
+        steps = super().positions(query, case)
+        return steps - self.period * np.floor(steps / self.period + 0.5)

@@ -1,0 +1,154 @@
+"""The attributes of a measure together: their kinds, their encoding and their rows of genes."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from simlearn.cases.frames import as_frame
+from simlearn.cases.kinds import KINDS, Attribute, Column, Placement
+from simlearn.limits import check_limit
+from simlearn_filters import AttributeKnowledge, Knowledge
+from simlearn_filters.wording import listing, near_names
+
+Encoded = list[Column]  # one for each attribute
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta"}
+_DATES = {"datetime", "datetime64", "date"}
+_MOSTLY = 0.8
+
+
+class Schema:
+    """Attributes in order. A genome has a row for each one's weight, and then each one's genes."""
+
+    def __init__(self, attributes: Iterable[Attribute]) -> None:
+        self.attributes = tuple(attributes)
+        self.names = [attribute.name for attribute in self.attributes]
+        if not self.names or len(set(map(str, self.names))) < len(self.names):
+            raise ValueError("a measure needs at least one attribute, and distinct names")
+        check_limit("attributes", len(self))
+        sizes = [attribute.n_genes for attribute in self.attributes]
+        self.starts = len(self) + np.concatenate([[0], np.cumsum(sizes)])
+        self.n_genes = int(self.starts[-1])
+        self.owner = np.concatenate([np.arange(len(self)), np.repeat(np.arange(len(self)), sizes)])
+
+    def __len__(self) -> int:
+        return len(self.attributes)
+
+    @classmethod
+    def infer(
+        cls, cases: pd.DataFrame, knowledge: Knowledge, queries: pd.DataFrame | None = None
+    ) -> Self:
+        """The default measure's attributes. `queries` add the symbols that only they have."""
+        check_limit("attributes", cases.shape[1])
+        if cases.empty:
+            raise ValueError(f"the cases have {len(cases)} rows and {cases.shape[1]} columns")
+        columns = [str(name) for name in cases.columns]
+        for name in knowledge.attributes.keys() - set(columns):
+            if knowledge.attributes[name].kind != "ignore":
+                hint = near_names(name, columns)
+                raise ValueError(f"the knowledge names an unknown attribute {name!r}{hint}")
+        attributes, nothing = [], AttributeKnowledge()
+        for name, values in cases.items():
+            if not isinstance(name, str | Integral):
+                raise ValueError(f"column names must be text or whole numbers, not {name!r}")
+            known = knowledge.attributes.get(str(name), nothing)
+            asked = queries[name] if queries is not None and name in queries else values[:0]
+            kind = known.stated_kind or kind_of(values if values.notna().any() else asked)
+            if kind == "symbol" and len(asked):
+                values = pd.concat([values.astype(object), asked.astype(object)])
+            if kind != "ignore":
+                plain_name = name if isinstance(name, str) else int(name)
+                attributes.append(KINDS[kind].from_column(plain_name, values, **known.options))
+        return cls(attributes)
+
+    def rows(self, attribute: int) -> slice:
+        """The rows of one attribute's local measure."""
+        return slice(int(self.starts[attribute]), int(self.starts[attribute + 1]))
+
+    def position(self, name: Any) -> int:
+        if name not in self.names:
+            raise ValueError(f"unknown attribute {name!r}{near_names(name, self.names)}")
+        return self.names.index(name)
+
+    def default_genes(self) -> np.ndarray:
+        weights = np.full(len(self), 1 / len(self))
+        return np.concatenate([weights, *(a.default_genes() for a in self.attributes)])
+
+    def drops(self, genes: np.ndarray) -> np.ndarray:
+        """θ = weight × (1 − gene), what each gene takes from a score. Weights' rows stay weights."""
+        theta = genes[self.owner] * (1 - genes)
+        theta[: len(self)] = genes[: len(self)]
+        return theta
+
+    def encode_cases(self, cases: Any) -> Encoded:
+        cases = as_frame(cases, "cases")
+        if absent := [name for name in self.names if name not in cases.columns]:
+            hint = near_names(absent[0], cases.columns)
+            raise ValueError(f"the cases lack the column {listing(absent)}{hint}")
+        return self._encode(cases, "cases")
+
+    def encode_queries(self, queries: Any, case_columns: Iterable[Any] = ()) -> Encoded:
+        """Queries may lack attributes. Any other column of theirs must be in `case_columns`."""
+        queries = as_frame(queries, "queries")
+        known = {*self.names, *case_columns}
+        if unknown := [name for name in queries.columns if name not in known]:
+            raise ValueError(
+                f"neither the measure nor the cases have the queries' column {listing(unknown)}"
+                + near_names(unknown[0], known)
+            )
+        if not any(name in queries.columns for name in self.names):
+            raise ValueError(f"the queries give none of the attributes {listing(self.names)}")
+        return self._encode(queries, "queries")
+
+    def _encode(self, frame: pd.DataFrame, what: str) -> Encoded:
+        try:
+            return [
+                attribute.encode(frame[attribute.name])
+                if attribute.name in frame.columns
+                else attribute.encode_values(None)[np.zeros(len(frame), dtype=int)]
+                for attribute in self.attributes
+            ]
+        except ValueError as error:
+            raise ValueError(f"{what}, {error}") from None
+
+    def place(
+        self, queries: Encoded, cases: Encoded, query_rows: np.ndarray, case_rows: np.ndarray
+    ) -> Placement:
+        """Place pairs of rows on the genome, in matrices `(pairs, attributes)`."""
+        shape = len(query_rows), len(self)
+        gene, fraction = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        for a, attribute in enumerate(self.attributes):
+            local = attribute.place(queries[a][query_rows], cases[a][case_rows])
+            gene[:, a], fraction[:, a] = local.gene + self.starts[a], local.fraction
+        return Placement(gene, fraction)
+
+
+def given(queries: Sequence[Column]) -> np.ndarray:
+    """Which attributes each query gives, as a matrix `(queries, attributes)`."""
+    return ~np.isnan(np.column_stack([column.values for column in queries]))
+
+
+def kind_of(values: pd.Series) -> str:
+    """The kind that a column has when the knowledge states none."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return "ordinal" if values.cat.ordered else "symbol"
+    if types.is_bool_dtype(values) or isinstance(values.dtype, pd.StringDtype):
+        return "symbol"
+    if types.is_numeric_dtype(values) or values.dtype.kind == "m":
+        return "number"
+    if values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype):
+        return "date"
+    present = values.dropna().astype(object)
+    inferred = types.infer_dtype(present)
+    if inferred in _NUMBERS or inferred in _DATES:
+        return "number" if inferred in _NUMBERS else "date"
+    if len(present) and types.is_list_like(first := present.iloc[0]):
+        floats = not isinstance(first, set | frozenset) and np.asarray(first).dtype.kind == "f"
+        return "vector" if floats and len(first) else "set"
+    # A stray word among numbers is a mistake, which encoding then names.
+    mixed = inferred.startswith("mixed") and present.map(types.is_number).mean() >= _MOSTLY
+    return "number" if mixed else "symbol"

@@ -1,0 +1,19 @@
+"""The sizes past which input is refused, before memory is taken."""
+
+LIMITS = {
+    "attributes": 10_000,
+    "distinct symbols in one attribute": 1_000_000,
+    "cases in one list": 10_000,
+    "sampling points in one curve": 100_000,
+    "genes × population": 50_000_000,
+    "judged cases × attributes": 500_000_000,
+    "queries × cases in a similarity matrix": 1_000_000_000,
+    "bytes in a measure file": 256 * 2**20,
+}
+
+
+def check_limit(what: str, size: int, advice: str = "") -> None:
+    """Raise a `ValueError` if `size` is past the limit called `what`."""
+    if size > LIMITS[what]:
+        advice = f"; {advice}" if advice else ""
+        raise ValueError(f"{size:,} {what} is past the limit of {LIMITS[what]:,}{advice}")

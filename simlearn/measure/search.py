@@ -1,0 +1,152 @@
+"""Exact search over encoded cases."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.kinds import Column, Difference
+from simlearn.cases.schema import Encoded, Schema, given
+from simlearn.measure import blocks
+from simlearn.threads import thread_count
+
+_BLOCK = 24
+_LOOKED_UP_AT_ONCE = 2**20
+_QUERIES_AT_ONCE = 512
+_QUERIES_THAT_PAY_FOR_A_TREE = 16
+
+
+class Search:
+    """Scores queries against fixed cases under fixed `genes`.
+
+    Curves over differences are read in the kernel. Every other attribute is placed once for each
+    distinct pair of values, and then looked up.
+    """
+
+    def __init__(self, schema: Schema, genes: np.ndarray, cases: Encoded) -> None:
+        self.schema, self.n_cases = schema, len(cases[0])
+        weights, theta = genes[: len(schema)], schema.drops(genes)
+        # Heavy attributes come first, so that a poor case is given up early.
+        self._used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+        self._weights = weights[self._used]
+        self._drops = [theta[schema.rows(a)] for a in self._used]
+        self._distinct: dict[int, Column] = {}
+        self._values = np.empty((self.n_cases, len(self._used)))
+        for slot, a in enumerate(self._used):
+            if isinstance(schema.attributes[a], Difference):
+                self._values[:, slot] = cases[a].values
+            else:
+                self._values[:, slot], self._distinct[slot] = _factorised(cases[a])
+        self._scoring = self._compile()
+        self._tree: blocks.Tree | None = None
+
+    def scores(self, queries: Encoded, n_jobs: int | None = None) -> np.ndarray:
+        """The similarity of every case to every query."""
+        out = np.empty((len(queries[0]), self.n_cases))
+
+        def fill(rows: slice, asked: blocks.Asked) -> None:
+            blocks.score_all(self._scoring, asked, self._values, out[rows])
+
+        self._in_batches(queries, fill, n_jobs)
+        return out
+
+    def best(
+        self,
+        queries: Encoded,
+        k: int,
+        allowed: np.ndarray | None = None,
+        excluded: Sequence[np.ndarray] | None = None,
+        least_score: float = 0.0,
+        n_jobs: int | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Positions and similarities `(queries, k)`, best first; −1 where too few cases qualify.
+
+        `allowed` marks the cases open to all queries; `excluded` lists positions for each query.
+        """
+        n = len(queries[0])
+        found = np.full((n, min(k, self.n_cases)), -1)
+        scores = np.empty(found.shape)
+        if not found.size:
+            return found, scores
+        if n >= _QUERIES_THAT_PAY_FOR_A_TREE:
+            self.build_tree()
+        tree = self._tree or self._split(self.n_cases)
+        open_to_all = np.ones(self.n_cases, bool) if allowed is None else np.array(allowed, bool)
+        starts = np.cumsum([0, *map(len, excluded)]) if excluded else np.zeros(n + 1, dtype=int)
+        barred = np.concatenate([np.empty(0), *map(np.sort, excluded or ())]).astype(int)
+
+        def fill(rows: slice, asked: blocks.Asked) -> None:
+            limits = open_to_all, starts[rows.start : rows.stop + 1], barred, float(least_score)
+            blocks.search(self._scoring, asked, tree, *limits, found[rows], scores[rows])
+
+        self._in_batches(queries, fill, n_jobs)
+        return found, scores
+
+    def build_tree(self) -> None:
+        self._tree = self._tree or self._split(_BLOCK)
+
+    def _split(self, block: int) -> blocks.Tree:
+        order, nodes = blocks.split(self._scoring, self._values, block)
+        values = self._values.take(order, axis=0) if len(nodes) > 1 else self._values
+        return blocks.Tree(order, values, nodes, *blocks.summarise(self._scoring, values, nodes))
+
+    def _compile(self) -> blocks.Scoring:
+        points, drops, least_beyond, typical = [], [], [], []
+        for a, drop in zip(self._used, self._drops, strict=True):
+            attribute = self.schema.attributes[a]
+            core = drop[: attribute.n_core]
+            typical.append(core.sum() / max(len(core) - 1, 1))
+            is_curve = isinstance(attribute, Difference)
+            points.append(np.array(attribute.points if isinstance(attribute, Difference) else []))
+            if is_curve:
+                left = np.minimum.accumulate(core[: attribute.equal])
+                right = np.minimum.accumulate(core[: attribute.equal : -1])[::-1]
+                drops.append(core)
+                least_beyond += [left, np.zeros(1), right]
+        return blocks.Scoring(
+            starts=np.cumsum([0, *map(len, points)]),
+            points=np.concatenate(points),
+            drops=np.concatenate([*drops, [0.0]]),
+            least_beyond=np.concatenate([*least_beyond, [0.0]]),
+            missing=np.array([drop[-1] for drop in self._drops]),
+            distinct=np.array([len(self._distinct.get(s, ())) for s in range(len(self._used))]),
+            typical=np.array(typical),
+        )
+
+    def _in_batches(
+        self, queries: Encoded, fill: Callable[[slice, blocks.Asked], None], n_jobs: int | None
+    ) -> None:
+        n, looked_up = len(queries[0]), int(self._scoring.distinct.sum())
+        size = min(_QUERIES_AT_ONCE, 1 + _LOOKED_UP_AT_ONCE // max(looked_up, 1))
+        batches = [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+        def run(rows: slice) -> None:
+            fill(rows, self._asked([queries[a][rows] for a in self._used]))
+
+        if (threads := min(thread_count(n_jobs), len(batches))) > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(run, batches))
+        else:
+            list(map(run, batches))
+
+    def _asked(self, queries: Encoded) -> blocks.Asked:
+        values = np.column_stack([column.values for column in queries])
+        rows, offset = [np.empty(0)], 0
+        for slot, cases in self._distinct.items():
+            codes, distinct = _factorised(queries[slot])
+            attribute = self.schema.attributes[self._used[slot]]
+            rows.append(attribute.place_all(distinct, cases).read(self._drops[slot]).ravel())
+            values[:, slot] = np.where(queries[slot].missing, np.nan, offset + codes * len(cases))
+            offset += rows[-1].size
+        # A running sum adds in one order, whatever the size of the batch.
+        weight = np.cumsum(given(queries) * self._weights, axis=1)[:, -1].copy()
+        return blocks.Asked(values, np.concatenate(rows), weight)
+
+
+def _factorised(column: Column) -> tuple[np.ndarray, Column]:
+    """Each row's index among the distinct values, which are sorted and may include a gap."""
+    if len(column) == 1:
+        return np.zeros(1, dtype=int), column
+    codes, distinct = pd.factorize(column.values, sort=True, use_na_sentinel=False)
+    return codes, Column(distinct, column.store)
