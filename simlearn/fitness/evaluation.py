@@ -1,0 +1,45 @@
+"""How well one measure agrees with feedback."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.schema import Schema
+from simlearn.feedback.feedback import Feedback
+from simlearn.fitness.lists import Lists, tables
+from simlearn.fitness.objectives import NAMED, objective_of, tiled
+
+
+def list_errors(
+    schema: Schema,
+    genes: np.ndarray,
+    cases: pd.DataFrame,
+    feedback: Feedback,
+    queries: pd.DataFrame | None = None,
+    objectives: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """By list that states a preference: its `query`, its `weight` and each objective's error."""
+    cases, queries = tables(cases, queries)
+    lists = Lists(feedback, cases, queries)
+    asked, offered = schema.encode_queries(queries, cases.columns), schema.encode_cases(cases)
+    judges = {name: objective_of(o) for name, o in (objectives or {n: n for n in NAMED}).items()}
+    tiles = tiled(schema.drops(genes)[:, None])
+    errors = [
+        np.column_stack([judge(shard, tiles, 1)[0, :, 0] for judge in judges.values()])
+        for shard in lists.shards(schema, asked, offered)
+    ]
+    table = pd.DataFrame(
+        np.vstack(errors), pd.Index(lists.numbers, name="list"), list(judges), float
+    )
+    table.insert(0, "weight", lists.weight)
+    table.insert(0, "query", queries.index[lists.query_rows].to_flat_index())
+    return table
+
+
+def mean_errors(*arguments: Any) -> pd.Series:
+    """The weighted mean of `list_errors(*arguments)` for each objective."""
+    table = list_errors(*arguments).drop(columns="query")
+    weight = table.pop("weight")
+    return (table.mul(weight, axis=0).sum() / weight.sum()).rename("error")

@@ -1,0 +1,92 @@
+"""Objectives: the error of each individual on each list of a shard."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simlearn.fitness import kernels
+from simlearn.fitness.lanes import WIDE
+from simlearn.fitness.lists import Shard
+from simlearn.limits import LIMITS
+
+_WHOLE_LIST = LIMITS["cases in one list"]
+NAMED = {
+    "index_error": (kernels.INDEX_ERROR, 0),
+    "wrong_pairs": (kernels.WRONG_PAIRS, 0),
+    "top_k": (kernels.TOP_K, 3),
+    "ndcg": (kernels.NDCG, _WHOLE_LIST),
+}
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """float32 zeros that start on a cache line, so that no row of lanes straddles two."""
+    size = int(np.prod(shape))
+    room = np.zeros(size + 16, np.float32)
+    start = -room.__array_interface__["data"][0] % 64 // 4
+    return room[start : start + size].reshape(shape)
+
+
+def tiled(theta: np.ndarray, width: int = WIDE) -> np.ndarray:
+    """`(genes, individuals)` as `(tiles, genes + 1, width)`. The spare row ends the last blend."""
+    tiles = aligned_zeros((-(-theta.shape[1] // width), len(theta) + 1, width))
+    for tile, start in zip(tiles, range(0, theta.shape[1], width), strict=True):
+        columns = theta[:, start : start + width]
+        tile[:-1, : columns.shape[1]] = columns
+    return tiles
+
+
+@dataclass(frozen=True)
+class Compiled:
+    code: int
+    k: int
+
+    def __call__(self, shard: Shard, tiles: np.ndarray, n: int) -> np.ndarray:
+        """Errors `(tiles, lists, lanes)`, of which the first `n` lanes in all are individuals."""
+        return kernels.list_errors(shard, tiles, self.code, self.k)
+
+
+@dataclass(frozen=True)
+class UsersOwn:
+    """Calls `function(similarity[cases, individuals], utility[cases])` for each list."""
+
+    function: Callable[[np.ndarray, np.ndarray], Any]
+
+    def __call__(self, shard: Shard, tiles: np.ndarray, n: int) -> np.ndarray:
+        distance = np.hstack([kernels.distances(shard, tile) for tile in tiles])[:, :n]
+        weights = np.hstack(list(tiles[:, : shard.given.shape[1]]))[:, :n].astype(float)
+        errors = np.zeros((len(shard.weight), len(tiles) * WIDE))
+        # Lists are stored best first. Shuffled, a sort that keeps ties in place gains nothing.
+        draws = np.random.default_rng(0).random(len(distance))
+        for q, (start, stop) in enumerate(zip(shard.starts[:-1], shard.starts[1:], strict=True)):
+            pairs = start + np.argsort(draws[start:stop])
+            total = np.maximum(weights[shard.given[q]].sum(axis=0), np.finfo(float).tiny)
+            similarity = np.maximum(1 - distance[pairs] / total, 0)
+            error = np.asarray(self.function(similarity, shard.utility[pairs]), dtype=float)
+            if error.shape != (n,) or not np.isfinite(error).all():
+                raise ValueError(
+                    f"the objective must return {n} finite errors, one for each individual; "
+                    f"it returned the shape {error.shape} with {np.sum(~np.isfinite(error))} "
+                    "that are NaN or infinite"
+                )
+            errors[q, :n] = error
+        return errors.reshape(len(errors), len(tiles), WIDE).transpose(1, 0, 2)
+
+
+Objective = Compiled | UsersOwn
+
+
+def objective_of(objective: Any) -> Objective:
+    """From a function or a name. `"top_5"` and `"ndcg@10"` set how many places count."""
+    if callable(objective):
+        return UsersOwn(objective)
+    if isinstance(objective, str):
+        if objective in NAMED:
+            return Compiled(*NAMED[objective])
+        if cut := re.fullmatch(r"(top_|ndcg@)([1-9]\d{0,5})", objective):
+            return Compiled(kernels.TOP_K if cut[1] == "top_" else kernels.NDCG, int(cut[2]))
+    raise ValueError(
+        f"unknown objective {objective!r}: give {', '.join(NAMED)}, top_5, ndcg@10 or a function"
+    )
