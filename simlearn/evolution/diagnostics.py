@@ -1,0 +1,81 @@
+"""How sure each part of a learned measure is, and where the feedback disputes the knowledge."""
+
+import numpy as np
+import pandas as pd
+
+from simlearn.evolution.genome import Genome
+from simlearn.evolution.latent import Energy
+from simlearn_filters import Chain, Monotony
+
+_AT_THE_BOUND = 0.03
+_TRIED = np.array([0.15, 0.35, 0.65, 1.0])  # shares of the way from a bound to 0 or 1
+_MOST_TESTED = 96
+_CONVINCING = 5.0  # log likelihood: the feedback is then 150 times as likely
+
+
+def describe(
+    genome: Genome, genes: np.ndarray, samples: np.ndarray, evidence: np.ndarray
+) -> pd.DataFrame:
+    """One row for each gene, in the genome's order."""
+    schema, constraints = genome.schema, genome.chain.constraints
+    labels = [label for attribute in schema.attributes for label in attribute.gene_labels()]
+    unequal = evidence.copy()
+    unequal[[part.equal for part in genome.layout.parts]] = 0
+    low, high = np.quantile(samples, [0.05, 0.95], axis=1)
+    return pd.DataFrame(
+        {
+            "attribute": np.array(schema.names, dtype=object)[schema.owner],
+            "part": ["weight"] * len(schema) + labels,
+            "value": genes,
+            "spread": samples.std(axis=1),
+            "low": np.minimum(low, genes),
+            "high": np.maximum(high, genes),
+            "evidence": np.append(np.bincount(schema.owner, unequal), evidence[len(schema) :]),
+            "importance": genome.layout.importance,
+            "min": constraints.lower,
+            "max": constraints.upper,
+        }
+    )
+
+
+def likeliest_scale(genome: Genome, genes: np.ndarray, loss: Energy) -> float:
+    """The factor on θ that explains the feedback best. It grows with the teacher's consistency."""
+    theta, scale = genome.schema.drops(genes)[:, None], 30.0
+    for factor in (2.5, 1.25):
+        scales = scale * factor ** np.arange(-3.5, 4)
+        scale = scales[np.argmin(loss(theta * scales)[0])]
+    return float(scale)
+
+
+def conflicts(genome: Genome, genes: np.ndarray, parts: pd.DataFrame, loss: Energy) -> pd.DataFrame:
+    """The entries of the knowledge that the feedback would be much likelier without.
+
+    Each gene that rests against an entry is moved past it, and its neighbours follow.
+    """
+    columns = ["entry", "attribute", "part", "value", "feedback_prefers", "log_likelihood_gain"]
+    constraints, n = genome.chain.constraints, len(genome.schema)
+    pushes = []  # (gene, the end that it is pushed to, source)
+    for gene, lower, upper, source in constraints.bounds:
+        if gene != genome.layout.parts[genome.schema.owner[gene]].equal:
+            pushes += [(gene, 0.0, source)] * bool(0 < lower > genes[gene] - _AT_THE_BOUND)
+            pushes += [(gene, 1.0, source)] * bool(1 > upper < genes[gene] + _AT_THE_BOUND)
+    for higher, lower, source, strict in constraints.orders:
+        if (strict or higher < n) and genes[higher] - genes[lower] < _AT_THE_BOUND:
+            pushes += [(higher, 0.0, source), (lower, 1.0, source)]
+    if not pushes:
+        return pd.DataFrame(columns=columns)
+    pushes = sorted(pushes, key=lambda push: -parts["evidence"].iat[push[0]])[:_MOST_TESTED]
+    rows, ends, sources = (np.repeat(part, len(_TRIED)) for part in zip(*pushes, strict=True))
+    ends = np.where(rows < n, ends * np.minimum(0.9, 0.1 + 4 * genes[rows]), ends)
+    tried = genes[rows] + np.tile(_TRIED, len(pushes)) * (ends - genes[rows])
+    held = np.arange(len(genes))[:, None] == rows
+    monotone = Chain([Monotony()], genome.layout).projection
+    moved = monotone.following(np.where(held, tried, genes[:, None]), held)
+    theta = genome.schema.drops(np.column_stack([genes, moved]))
+    losses = loss(theta * likeliest_scale(genome, genes, loss))[0]
+    found = parts.iloc[rows].assign(
+        entry=sources, feedback_prefers=tried, log_likelihood_gain=losses[0] - losses[1:]
+    )
+    found = found[found["log_likelihood_gain"] >= _CONVINCING]
+    found = found.sort_values("log_likelihood_gain", ascending=False).drop_duplicates("entry")
+    return found[columns].reset_index(drop=True)

@@ -1,0 +1,211 @@
+"""The genome: a schema with genes where they are needed, and the filters that repair them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from simlearn.cases.kinds import Attribute, Curve, Symbol
+from simlearn.cases.schema import Encoded, Schema
+from simlearn.evolution import mining
+from simlearn.measure.measure import Measure
+from simlearn_filters import (
+    AttributeKnowledge,
+    Chain,
+    Constraints,
+    Expert,
+    Filter,
+    ImportanceGrid,
+    Knowledge,
+    Layout,
+    Monotony,
+    Part,
+)
+from simlearn_filters.expert import naming
+
+_MOST_INHERITED_POINTS = 48
+
+
+class Genome:
+    """What the rows of a population mean, and how a population is repaired and averaged."""
+
+    def __init__(self, schema: Schema, importance: np.ndarray, filters: Sequence[Any]) -> None:
+        self.schema, self.filters = schema, list(filters)
+        parts = tuple(_part(schema, a) for a in range(len(schema)))
+        self.layout = Layout(parts, schema.default_genes(), importance)
+        self.chain = Chain(self.filters, self.layout)
+
+    @classmethod
+    def build(
+        cls,
+        schema: Schema,
+        cases: Encoded,
+        queries: Encoded,
+        knowledge: Knowledge,
+        filters: Any,
+        *,
+        judged: tuple[np.ndarray, np.ndarray] | None = None,
+        seeds: Sequence[Measure] = (),
+        segments: int = 12,
+    ) -> Self:
+        """Give a default `schema` its sampling points and table cells. Its encoding stays valid.
+
+        `judged` holds the query's and the case's row of each pair in the feedback. Each side of a
+        curve gets `segments`, and a point for each estimate of the knowledge or of a seed.
+        """
+        filters = filters_of(filters, knowledge)
+        mined = any(isinstance(f, ImportanceGrid) for f in filters)
+        experts = [f.knowledge for f in filters if isinstance(f, Expert)]
+        attributes, shares, idle = [], [np.ones(len(schema))], []
+        for a, attribute in enumerate(schema.attributes):
+            consulted = mining.consulted_pairs(attribute, queries[a], cases[a], judged)
+            name = str(attribute.name)
+            known = [e.attributes[name] for e in experts if name in e.attributes]
+            inherited = [s.part(attribute.name)[0] for s in seeds if attribute.name in s.kinds]
+            with naming(f"attributes.{name}"):
+                if isinstance(attribute, Curve):
+                    spaced = attribute.span * np.arange(1, segments + 1) / segments
+                    own = mining.busy_distances(attribute, consulted, segments) if mined else spaced
+                    attribute = _with_points(attribute, own, known, inherited)
+                elif isinstance(attribute, Symbol):
+                    cells = mining.busy_cells(attribute, consulted, cases[a])
+                    attribute = _with_cells(attribute, cells, known, inherited)
+            attributes.append(attribute)
+            shares.append(mining.importance(attribute, consulted))
+            if not known and _tells_nothing(attribute, cases[a], consulted[-1], judged):
+                idle.append(a)
+        if 0 < len(idle) < len(schema):
+            filters.append(_Unweighted(tuple(idle)))
+        return cls(Schema(attributes), np.concatenate(shares), filters)
+
+    def repair(self, genes: np.ndarray) -> np.ndarray:
+        return self.chain.repair(genes)
+
+    def mean(self, genes: np.ndarray) -> np.ndarray:
+        """The individual whose scores are the mean of these individuals' scores."""
+        return self.from_drops(self.schema.drops(genes).mean(axis=1))
+
+    def from_drops(self, theta: np.ndarray) -> np.ndarray:
+        """The inverse of `Schema.drops`. An attribute without weight gets its default."""
+        weight = theta[self.schema.owner]
+        genes = np.where(
+            weight > 0, 1 - theta / np.where(weight > 0, weight, 1), self.layout.default
+        )
+        genes[self.layout.weights] = theta[self.layout.weights]
+        return genes
+
+    def measure(self, genes: np.ndarray, evidence: np.ndarray | None = None) -> Measure:
+        """The repaired measure for one individual.
+
+        A fallback without `evidence` gets the attribute's usual similarity, so that a gap or a new
+        symbol neither helps a case nor hurts it.
+        """
+        genes = self.repair(genes[:, None])[:, 0]
+        evidence = self.layout.importance if evidence is None else evidence
+        for part in self.layout.parts:
+            for row in range(part.core.stop, part.genes.stop):
+                share = self.layout.importance[part.core].copy()
+                share[part.equal - part.core.start] *= row == part.missing
+                if evidence[row] == 0:
+                    usual = np.average(genes[part.core], weights=share) if share.any() else 0.0
+                    genes[row] = round(usual, 2)
+        return Measure(self.schema, self.repair(genes[:, None])[:, 0])
+
+
+def filters_of(filters: Any, knowledge: Knowledge) -> list[Any]:
+    """Filter objects for a learner's `filters`. With a list, the knowledge always applies."""
+    named = {"m": [Monotony(), ImportanceGrid()], "e": [Expert(knowledge)]}
+    named |= {"me": named["m"] + named["e"], "none": []}
+    if filters is None or isinstance(filters, str):
+        filters = [filters or "none"]
+    else:
+        filters = list(filters) if isinstance(filters, list | tuple) else [filters]
+        filters += [] if "e" in filters or "me" in filters else ["e"]
+    if unknown := [f for f in filters if isinstance(f, str) and f not in named]:
+        raise ValueError(f"unknown filters {unknown[0]!r}: give 'm', 'e', 'me', None or a list")
+    return [one for f in filters for one in (named[f] if isinstance(f, str) else [f])]
+
+
+@dataclass(frozen=True)
+class _Unweighted(Filter):
+    """No weight for attributes that tell no two cases apart: any other would be arbitrary."""
+
+    attributes: tuple[int, ...]
+    precedence = 5
+
+    def constrain(self, layout: Layout, constraints: Constraints) -> None:
+        ordered = {gene for order in constraints.orders for gene in order[:2]}
+        for a in set(self.attributes) - ordered:
+            if constraints.upper[layout.weights].sum() - constraints.upper[a] >= 1:
+                constraints.upper[a] = 0.0
+
+
+def _tells_nothing(attribute: Attribute, cases: Any, pairs: mining.Pairs, judged: Any) -> bool:
+    if mining.is_identifier(attribute, cases):
+        return judged is None or not (pairs.query.values == pairs.case.values).any()
+    return bool(cases.missing.all() or (cases.values == cases.values[0]).all())
+
+
+def _stated_pairs(known: list[AttributeKnowledge]) -> list[tuple[Any, Any]]:
+    entries = [e for k in known for e in k.estimates + k.bounds + k.hints if e.query is not None]
+    closer = [(c.query, value) for k in known for c in k.closer for value in (c.case, c.than)]
+    return [(entry.query, entry.case) for entry in entries] + closer
+
+
+def _with_points(
+    curve: Curve, own: np.ndarray, known: list[AttributeKnowledge], inherited: list[Attribute]
+) -> Curve:
+    positions = [e.position for k in known for e in k.estimates + k.bounds + k.hints]
+    for query, case in _stated_pairs(known):
+        positions.append(curve.positions(curve.encode_known(query), curve.encode_known(case))[0])
+    stated = np.abs([position for position in positions if position is not None])
+    if curve.bounded and (stated > curve.span).any():
+        raise ValueError(f"no two values differ by {stated.max():g}; the most is {curve.span:g}")
+    if any(k.fixed for k in known):
+        return curve.with_distances(np.append(stated, curve.span))
+    for seed in inherited[:1]:
+        if isinstance(seed, Curve) and (seed.kind, seed.axis) == (curve.kind, curve.axis):
+            theirs = np.unique(np.abs(seed.points))
+            if len(theirs) <= _MOST_INHERITED_POINTS:  # keep ours only if theirs are few
+                own = np.append(theirs, own[own > theirs[-1]] if len(theirs) > len(own) else own)
+    crowded = np.isclose(own[:, None], stated[None, :], rtol=0.02, atol=0).any(axis=1)
+    return curve.with_distances(np.append(own[~crowded], stated))
+
+
+def _with_cells(
+    symbol: Symbol, own: np.ndarray, known: list[AttributeKnowledge], inherited: list[Attribute]
+) -> Symbol:
+    code, codes = symbol.vocabulary.known, symbol.vocabulary.codes
+    stated = [(code(query), code(case)) for query, case in _stated_pairs(known)]
+    for seed in inherited[:1]:
+        if isinstance(seed, Symbol):
+            named = ((seed.symbols[q], seed.symbols[c]) for q, c in seed.cells)
+            stated += [(codes[q], codes[c]) for q, c in named if q in codes and c in codes]
+    cells = np.array([cell for cell in stated if cell[0] != cell[1]], dtype=int).reshape(-1, 2)
+    return symbol.with_cells(np.vstack([own, cells, cells[:, ::-1]]))
+
+
+@dataclass(frozen=True)
+class _GeneFinder:
+    attribute: Attribute
+    start: int
+
+    def __call__(self, query: Any, case: Any) -> int:
+        return self.start + self.attribute.gene(query, case)
+
+
+def _part(schema: Schema, a: int) -> Part:
+    attribute, rows = schema.attributes[a], schema.rows(a)
+    return Part(
+        name=attribute.name,
+        kind=attribute.kind,
+        weight=a,
+        genes=rows,
+        core=slice(rows.start, rows.start + attribute.n_core),
+        equal=rows.start + attribute.equal,
+        slopes=rows.start + attribute.slopes(),
+        mirrors=rows.start + attribute.mirrors(),
+        differences=np.array(attribute.points) if isinstance(attribute, Curve) else None,
+        gene=_GeneFinder(attribute, rows.start),
+    )

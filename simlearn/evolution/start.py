@@ -1,0 +1,65 @@
+"""What an evolution starts from: its priors and its first population."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simlearn.evolution.genome import Genome
+from simlearn.evolution.latent import Prior
+from simlearn.evolution.operators import Operators
+from simlearn.evolution.priors import Spreads
+from simlearn.evolution.seeds import Seeds
+from simlearn.limits import check_limit
+
+_WITHOUT_PRIORS = 0.1  # refinement still needs coordinates, so it gets very wide ones
+
+
+def check_settings(population: Any, generations: Any, patience: Any, shrinkage: Any) -> None:
+    """Refuse settings of an evolution that make no sense."""
+    counts = {
+        "population": (population, 2),
+        "generations": (generations, 1),
+        "patience": (patience, 1),
+    }
+    for name, (value, least) in counts.items():
+        if value not in ("auto", None) and (not isinstance(value, Integral) or int(value) < least):
+            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if shrinkage not in ("auto", None) and not (
+        isinstance(shrinkage, Real) and 0 < float(shrinkage) < np.inf
+    ):
+        raise ValueError(f"shrinkage must be 'auto', None or a positive number, not {shrinkage!r}")
+
+
+def prior_and_population(
+    genome: Genome,
+    seeds: Seeds | None,
+    forest: Callable[[], pd.Series],
+    size: int,
+    shrinkage: Any,
+    rng: np.random.Generator,
+    spreads: Spreads | None = None,
+) -> tuple[Prior, np.ndarray]:
+    """The priors, centred on the user's first seed, and `size` individuals to be repaired.
+
+    They are the seeds and then draws from the priors or, without seeds, uniformly random genes.
+    """
+    n_genes, n = genome.schema.n_genes, len(genome.schema)
+    check_limit("genes × population", n_genes * size, "lower `population`, or ignore attributes")
+    strength = _WITHOUT_PRIORS if shrinkage is None else 1.0 if shrinkage == "auto" else shrinkage
+    if seeds is None:
+        prior, seeded = Prior(genome, spreads, strength), np.empty((n_genes, 0))
+        genes = rng.random((n_genes, size))
+    else:
+        seeded = genome.repair(seeds.genes(genome.schema, forest))[:, :size]
+        centre = seeded[:, 0] if seeds.measures else None
+        prior = Prior(genome, spreads, strength, centre, seeded[:n, 0] if seeds.weights else None)
+        genes = prior.draw(rng, size, 0.7 * min(np.sqrt(strength), 1))
+    genes[:n] /= genes[:n].sum(axis=0)
+    hinted = np.flatnonzero(np.isfinite(genome.chain.constraints.leeway))
+    rows, columns = np.repeat(hinted, size), np.tile(np.arange(size), len(hinted))
+    Operators(genome, rng).follow_hints(genes, rows, columns)
+    genes[:, : seeded.shape[1]] = seeded
+    return prior, genes
