@@ -14,9 +14,9 @@ import pandas as pd
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-from simlearn.cases.reading.cells import listing
 from simlearn.cases.reading.delimited import FORMULA, SEPARATORS
 from simlearn.storage import PathLike, replacing
+from simlearn_filters.wording import listing
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_IN_SHEETS = 10**15  # a spreadsheet keeps 15 digits

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from simlearn.cases.reading.cells import Cells, Reading, check_size, listing
+from simlearn.cases.reading.cells import Cells, Reading, check_size
 from simlearn.cases.reading.layout import distinct_names
 from simlearn.cases.reading.numbers import NumberReader
 from simlearn.cases.reading.text import column_of, read_text, tidy
+from simlearn_filters.wording import listing
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)(.*)", re.IGNORECASE)

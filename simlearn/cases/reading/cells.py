@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-MAX_BYTES = 2_000_000_000  # of a file's content, after unpacking
-MAX_COLUMNS = 10_000
-MAX_CELLS = 500_000_000
+from simlearn_filters.wording import listing
+
+LIMITS = {"bytes": 2_000_000_000, "columns": 10_000, "cells": 500_000_000}  # bytes when unpacked
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,13 @@ class Cells:
         if name in self.frame.columns:
             return str(name)
         alike = [column for column in self.frame.columns if fold(column) == fold(name)]
-        return alike[0] if len(alike) == 1 else None
+        return alike[0] if len(alike) == 1 and name is not None else None
 
     def require(self, name: Hashable) -> str:
         """Like `find`, but refuses a name that no column has."""
         if (column := self.find(name)) is None:
             raise ValueError(
-                f"{self.source} has no column {name!r}; it has {listing(self.frame.columns)}"
+                f"{self.source} has no column {name!r}; it has {listing(self.frame, 20)}"
             )
         return column
 
@@ -93,26 +93,12 @@ def fold(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
-def listing(names: Collection[object], most: int = 12) -> str:
-    """Names for a message, cut short when there are many."""
-    shown = ", ".join(repr(name) for name in list(names)[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
-
-
-def check_size(source: str, rows: int, columns: int) -> None:
-    """Refuse a table past the limits, before it is laid out in memory."""
-    if columns > MAX_COLUMNS:
-        raise ValueError(f"{source} has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
-    if rows * columns > MAX_CELLS:
-        raise ValueError(
-            f"{source} has {rows:,} rows of {columns:,} columns; the limit is {MAX_CELLS:,} cells"
-        )
-
-
-def check_bytes(source: str, size: int) -> None:
-    """Refuse content past the limit."""
-    if size > MAX_BYTES:
-        raise ValueError(f"{source} holds more than the limit of {MAX_BYTES:,} bytes")
+def check_size(source: str, rows: int = 0, columns: int = 0, n_bytes: int = 0) -> None:
+    """Refuse a file past the limits, before its table is laid out in memory."""
+    sizes = {"columns": columns, "cells": rows * columns, "bytes": n_bytes}
+    for what, size in sizes.items():
+        if size > LIMITS[what]:
+            raise ValueError(f"{source} has more than the limit of {LIMITS[what]:,} {what}")
 
 
 def is_text(column: pd.Series) -> bool:

@@ -1,12 +1,12 @@
 """Working out what each column holds."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.reading.cells import Cells, Reading, by_distinct, is_text, listing
+from simlearn.cases.reading.cells import Cells, Reading, by_distinct, is_text
 from simlearn.cases.reading.dates import DateReader, is_clock, is_date
 from simlearn.cases.reading.labels import label_texts, read_index
 from simlearn.cases.reading.lists import (
@@ -24,6 +24,7 @@ from simlearn.cases.reading.numbers import (
     with_leading_zero,
 )
 from simlearn.cases.reading.text import as_text, tidy
+from simlearn_filters.wording import listing
 
 _AS_TYPED = ("symbol", "taxonomy", "text", "label", "ignore")
 KINDS = ("number", "ordinal", "cyclic", "date", "set", "vector", *_AS_TYPED)
@@ -31,11 +32,16 @@ _FEW_LEVELS = 12
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
 
 
-def type_columns(cells: Cells, reading: Reading) -> pd.DataFrame:
-    """The table with its labels as the index and each other column in its own type."""
+def type_columns(cells: Cells, reading: Reading, lenient: Collection[str] = ()) -> pd.DataFrame:
+    """The table with its labels as the index and each other column in its own type.
+
+    The `lenient` columns stay text where they cannot be typed.
+    """
     for name, kind in reading.kinds.items():
         if kind not in KINDS:
-            raise ValueError(f"the kind of {name!r} must be one of {listing(KINDS)}, not {kind!r}")
+            raise ValueError(
+                f"the kind of {name!r} must be one of {listing(KINDS, len(KINDS))}, not {kind!r}"
+            )
     if cells.frame.empty:
         raise ValueError(f"{cells.source} has no rows")
     cells = cells.spelled_as([*reading.kinds, *filter(None, [reading.index])])
@@ -43,7 +49,9 @@ def type_columns(cells: Cells, reading: Reading) -> pd.DataFrame:
     index = pd.RangeIndex(len(cells.frame)) if labels is None else read_index(cells, labels)
     reader = ColumnReader(cells, reading)
     columns = {
-        name: reader.read(name, reading.kinds.get(name))
+        name: reader.try_read(name)
+        if name in lenient
+        else reader.read(name, reading.kinds.get(name))
         for name in cells.frame.columns
         if name not in (labels, cells.labelled_by) or (name != labels and name in reading.kinds)
     }
@@ -80,6 +88,14 @@ class ColumnReader:
             raise self.cells.error(infinite.idxmax(), name, "the number is infinite")
         return column
 
+    def try_read(self, name: str) -> pd.Series:
+        """One column, typed if that raises no question."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self.read(name)
+        except ValueError:
+            return self.cells.frame[name]
+
     def _typed(self, column: pd.Series, kind: str | None) -> pd.Series:
         if kind is None and (column.dtype == object or is_text(column)):
             kind = self._list_kind(column)
@@ -97,14 +113,13 @@ class ColumnReader:
             return column
         if kind is None:
             return self._infer(column)
-        try:  # Ordinal and cyclic values may be numbers or names.
-            if kind == "cyclic" and _mostly(is_number, _telling_sample(column)):
-                return self.numbers.read(column)
-            return self._infer(column, quiet=True)
-        except ValueError:
-            if kind == "cyclic":
-                raise
-            return column
+        # Ordinal and cyclic values may be numbers, or names that the knowledge puts in order.
+        if kind == "ordinal":
+            plain = self.numbers.read_plain(column)
+            return column if plain is None or len(with_leading_zero(column)) else plain
+        sample = _telling_sample(column)
+        numeric = _mostly(is_number, sample) or _mostly(is_clock, sample)
+        return self._typed(column, "number") if numeric else column
 
     def _list_kind(self, column: pd.Series) -> str | None:
         if is_text(column) and not column.head(SAMPLE).dropna().str.fullmatch(BRACKETED).all():
@@ -120,17 +135,17 @@ class ColumnReader:
         self.numbers.units[str(texts.name)] = "hours since midnight"
         return self.dates.read_hours(texts)
 
-    def _infer(self, texts: pd.Series, quiet: bool = False) -> pd.Series:
+    def _infer(self, texts: pd.Series) -> pd.Series:
         if texts.head(1).hasnans and not texts.count():
             return texts.astype(float)
         declared = texts.name in self.cells.declared_text
         if not declared and (plain := self.numbers.read_plain(texts)) is not None:
-            return self._numbers_or_labels(texts, plain, quiet)
+            return self._numbers_or_labels(texts, plain)
         sample = _telling_sample(texts)
         if not sample.str.contains(r"\d").any():
             return texts if declared else _truths(texts)
         if not declared and _mostly(is_number, sample):
-            return self._numbers_or_labels(texts, None, quiet)
+            return self._numbers_or_labels(texts, None)
         if _mostly(is_date, sample):
             return self.dates.read(texts)
         if _mostly(is_clock, sample):
@@ -139,14 +154,12 @@ class ColumnReader:
                 return self._hours(texts)
         return texts
 
-    def _numbers_or_labels(
-        self, texts: pd.Series, plain: pd.Series | None, quiet: bool
-    ) -> pd.Series:
+    def _numbers_or_labels(self, texts: pd.Series, plain: pd.Series | None) -> pd.Series:
         """Numbers, unless they are codes such as 007, or a few levels such as 2, 4 and `more`."""
         measured = texts.head(SAMPLE).str.contains(r"\d[.,]\d").any()
         zeros = texts[:0] if measured else with_leading_zero(texts)
         if len(padded := zeros[zeros.str.fullmatch(r"\d+")]):
-            if len(padded) < texts.count() / 10 and texts.str.len().nunique() > 1 and not quiet:
+            if len(padded) < texts.count() / 10 and texts.str.len().nunique() > 1:
                 self._warn_of_symbols(padded, "has a leading zero")
             return texts
         if plain is not None:
@@ -158,8 +171,7 @@ class ColumnReader:
             words = levels[~is_number(levels) & ~is_marker(levels)]
             recurring = counts[words].min() >= max(3, texts.count() / 20)
             if recurring and not words.str.fullmatch(_SPREADSHEET_ERROR).any():
-                if not quiet:
-                    self._warn_of_symbols(texts[texts.isin(words)], "is not a number")
+                self._warn_of_symbols(texts[texts.isin(words)], "is not a number")
                 return texts
         return self.numbers.read(texts)
 

@@ -1,6 +1,5 @@
 """The labels that name cases and queries, and matching them between files."""
 
-import difflib
 import re
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simlearn.cases.reading.cells import Cells, by_distinct, fold, is_text
+from simlearn.cases.reading.cells import Cells, by_distinct, is_text
 from simlearn.cases.reading.text import as_text
 
 _IDENTIFIER = re.compile(
@@ -83,18 +82,3 @@ def label_positions(texts: pd.Series, known: pd.Series) -> np.ndarray:
     if (positions < 0).any():
         positions = np.where(positions < 0, find(whole(wanted), whole(known)), positions)
     return np.append(positions, -1)[codes]
-
-
-def match_labels(cells: Cells, texts: pd.Series, known: pd.Index, what: str) -> pd.Series:
-    """The known labels that a column's texts stand for; `what` names their table in messages."""
-    positions = label_positions(texts, known.to_series())
-    if (positions < 0).any():
-        first = np.argmin(positions)
-        text, others = texts.iloc[first], texts[positions < 0].nunique() - 1
-        spellings = {fold(label).lstrip("0"): label for label in label_texts(known.to_series())}
-        near = difflib.get_close_matches(fold(text).lstrip("0"), list(spellings), 1, cutoff=0.9)
-        problem = f"{text!r} is not a label of the {what}"
-        problem += f" (they have {spellings[near[0]]!r})" if near else ""
-        problem += f", nor are {others} more in this file" if others else ""
-        raise cells.error(texts.index[first], texts.name, problem)
-    return pd.Series(known[positions], texts.index)

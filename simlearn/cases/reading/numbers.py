@@ -20,7 +20,8 @@ SAMPLE = 1000  # cells that decide what a column holds
 
 def _spelling(decimal: str, group: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{2,3}})*[{group} '’]\d{{3}}"
-    return rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    number = rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    return number.replace(r"\d", "[0-9]")  # the digits of other scripts are not plain
 
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
@@ -102,8 +103,10 @@ def _cast(texts: pd.Series) -> pd.Series | None:
         if type_ != pa.float64() and numbers.null_count:
             ends = pc.min_max(numbers).as_py().values()
             if any(abs(end or 0) > 2**53 for end in ends):
-                nullable = "Int64" if type_ == pa.int64() else "UInt64"
-                return pd.Series(pd.array(numbers, nullable), texts.index, name=texts.name)
+                exact = pd.arrays.IntegerArray(
+                    np.array(numbers.fill_null(0)), np.array(numbers.is_null())
+                )
+                return pd.Series(exact, texts.index, name=texts.name)
         return pd.Series(np.array(numbers), texts.index, name=texts.name)
     return None
 

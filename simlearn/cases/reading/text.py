@@ -17,8 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simlearn.cases.reading import cells
-from simlearn.cases.reading.cells import check_bytes, text_column
+from simlearn.cases.reading.cells import check_size, text_column
 
 _PADDING = " \t\r\n\f\v\0"
 _ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f\u3000", " " * 5, "\u200b\ufeff")
@@ -43,16 +42,16 @@ UNPACKERS: dict[str, Callable[[Path, str], Any]] = {
 
 def read_bytes(path: Path) -> bytes:
     """A file's content, unpacked."""
-    check_bytes(str(path), path.stat().st_size)
+    check_size(str(path), n_bytes=path.stat().st_size)
     if (unpack := UNPACKERS.get(path.suffix.lower())) is None:
         return path.read_bytes()
     try:
         with unpack(path, "rb") as stream:
             # Counting first keeps a small file with a huge content out of memory.
             size = 0
-            while size <= cells.MAX_BYTES and (block := stream.read(_BLOCK)):
+            while block := stream.read(_BLOCK):
                 size += len(block)
-            check_bytes(str(path), size)
+                check_size(str(path), n_bytes=size)
             stream.seek(0)
             return stream.read()
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:

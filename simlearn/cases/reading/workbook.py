@@ -12,9 +12,10 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
-from simlearn.cases.reading.cells import Cells, Reading, check_bytes, check_size, fold, listing
+from simlearn.cases.reading.cells import Cells, Reading, check_size, fold
 from simlearn.cases.reading.layout import HEAD_ROWS, Row, cell_texts, find_header, lay_out
 from simlearn.cases.reading.text import column_of, read_bytes
+from simlearn_filters.wording import listing
 
 _NOTES = re.compile(r"notes?|read ?me|info|about|legend|instructions|cover")
 _DAMAGED = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, OSError)
@@ -26,7 +27,9 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-            check_bytes(str(path), sum(f.file_size for f in zipfile.ZipFile(content).infolist()))
+            check_size(
+                str(path), n_bytes=sum(f.file_size for f in zipfile.ZipFile(content).infolist())
+            )
             sheet = _choose_sheet(path, openpyxl.load_workbook(content, read_only=True), reading)
             source = f"{path}, sheet {sheet.title!r}"
             rows = _read_rows(source, sheet, content)

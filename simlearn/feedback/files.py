@@ -1,0 +1,181 @@
+"""Feedback in files."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from simlearn.cases.reading import Cells, Reading, read_cells
+from simlearn.cases.reading.formats import READERS, ending
+from simlearn.cases.reading.json_tables import json_cells, load_json, read_json
+from simlearn.cases.reading.labels import as_labels, label_positions
+from simlearn.cases.writing import write_table
+from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.forms import FormReader
+from simlearn.feedback.roles import KNOWN_NAMES, Mapped, Roles
+from simlearn.storage import PathLike
+from simlearn_filters.wording import near_names
+
+
+def read_feedback(
+    path: PathLike,
+    cases: pd.DataFrame | None = None,
+    queries: pd.DataFrame | None = None,
+    *,
+    columns: Mapped | None = None,
+    favourite_as_query: bool = False,
+    **options: Any,
+) -> Feedback:
+    """Read rankings, utilities, preferences, choices or judged pairs from a file.
+
+    The columns tell the form: ``query, case`` with ``rank``, ``utility`` or ``chosen``;
+    ``query, better, worse``; ``query`` with ``ranking`` or with ``1, 2, 3, …``; or
+    ``case1, case2, dissimilarity``. Any may add ``list`` and ``weight``. A JSON file may also
+    map each query to its cases, best first.
+
+    Parameters
+    ----------
+    path : path
+        In any format that `read_cases` reads.
+    cases, queries : DataFrame, optional
+        The tables whose labels the feedback uses. With them, an unknown label is refused with
+        its line. With `cases` alone, the queries are cases too.
+    columns : mapping, optional
+        Role → the file's name for that column, such as ``{"case": "product"}``. ``"list"`` takes
+        several columns.
+    favourite_as_query : bool
+        For lists without a query: the best case of each is the query for the rest.
+    **options
+        `separator`, `decimal`, `encoding`, `sheet` and `header`, as for `read_cases`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "rankings.csv")
+    ...     _ = path.write_text("query,ranking\\nq1,pc7 > pc2 > pc9\\nq2,pc2 > pc7\\n")
+    ...     read_feedback(path)
+    Feedback(2 lists, 2 queries, 5 judged cases)
+    """
+    file = FeedbackFile.read(path, Reading(**options), columns, favourite_as_query)
+    return file.resolve(cases, queries)
+
+
+def write_feedback(feedback: Feedback, path: PathLike) -> None:
+    """Write feedback as utilities, which can stand for every form, for `read_feedback` to read.
+
+    The path ends in .csv, .tsv, .xlsx, .json or .parquet.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "feedback.xlsx")
+    ...     write_feedback(Feedback.from_rankings({"q1": ["007", "=A1"]}), path)
+    ...     read_feedback(path).to_frame()["case"].tolist()
+    ['007', '=A1']
+    """
+    write_table(feedback.to_frame(), path)
+
+
+@dataclass(frozen=True)
+class FeedbackFile:
+    """A file's feedback while its labels are still text, so that they can be looked for."""
+
+    cells: Cells
+    form: str
+    rows: pd.DataFrame
+
+    @classmethod
+    def read(
+        cls,
+        path: PathLike,
+        reading: Reading,
+        columns: Mapped | None = None,
+        favourite_as_query: bool = False,
+    ) -> Self:
+        """See `read_feedback`."""
+        path, columns = Path(path).expanduser(), dict(columns or {})
+        mapped = [n for ns in columns.values() for n in ([ns] if isinstance(ns, str) else ns)]
+        names = dict.fromkeys([*KNOWN_NAMES, *mapped], "label")
+        reading = replace(reading, index=None, kinds=names, missing=(), role="feedback")
+        if READERS.get(ending(path)) is read_json:
+            document = _as_table(load_json(path, reading.encoding), reading)
+            cells = json_cells(str(path), document, reading)
+        else:
+            cells = read_cells(path, reading)
+        if cells.frame.empty:
+            raise ValueError(f"{cells.source} has no rows")
+        if reading.header == 0 and not columns and not favourite_as_query:
+            columns = {"query": cells.frame.columns[0]}
+        roles = Roles(cells, columns)
+        form, rows = FormReader(cells, roles, reading, not favourite_as_query).read()
+        return cls(cells, form, _with_favourites(rows) if favourite_as_query else rows)
+
+    def resolve(self, cases: pd.DataFrame | None, queries: pd.DataFrame | None) -> Feedback:
+        """The feedback, in the very labels that these tables have."""
+        rows = self.rows.assign(
+            query=self._labels("query", *self._askers(cases, queries)),
+            case=self._labels("case", cases, "cases"),
+        )
+        if (twice := rows.duplicated(["query", "list", "case"]).to_numpy()).any():
+            row = self.rows.iloc[twice.argmax()]
+            problem = f"{row['case']!r} is judged twice in one list for {row['query']!r}"
+            advice = "" if self.form == "preferences" else "; a column 'list' tells lists apart"
+            raise self.cells.error(row.name, row["case_from"], problem + advice)
+        try:
+            return Feedback.from_utilities(rows.reset_index(drop=True))
+        except ValueError as error:
+            raise ValueError(f"{self.cells.source}: {error}") from None
+
+    @staticmethod
+    def _askers(
+        cases: pd.DataFrame | None, queries: pd.DataFrame | None
+    ) -> tuple[pd.DataFrame | None, str]:
+        if queries is None:
+            return cases, "cases, which serve as the queries when none are given"
+        return queries, "queries"
+
+    def _labels(self, side: str, table: pd.DataFrame | None, what: str) -> Any:
+        texts = self.rows[side]
+        if table is None:
+            return as_labels(texts).array
+        positions = label_positions(texts, table.index.to_series())
+        if (unknown := positions < 0).any():
+            row, others = self.rows.iloc[unknown.argmax()], texts[unknown].nunique() - 1
+            problem = f"{row[side]!r} is not among the {what}{near_names(row[side], table.index)}"
+            problem += f"; nor are {others:,} more of this file's labels" if others else ""
+            raise self.cells.error(row.name, row[f"{side}_from"], problem)
+        return table.index[positions]
+
+
+def _with_favourites(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.sort_values(["list", "utility"], ascending=[True, False], kind="stable")
+    best = rows.groupby("list")[["case", "case_from"]].transform("first")
+    rows = rows.assign(query=best["case"].array, query_from=best["case_from"].array)
+    return rows[rows["list"].duplicated().to_numpy()]
+
+
+def _as_table(document: Any, reading: Reading) -> Any:
+    """JSON that is keyed by query, as records. A table stays as it is."""
+    if isinstance(document, dict) and document.keys() in ({"rankings"}, {"feedback"}):
+        (document,) = document.values()
+    if isinstance(document, dict):
+        names = {key.casefold() for key in document} & reading.expected_names
+        if len(names) > 1 or {"columns", "data"} <= document.keys():
+            return document
+        pairs = list(document.items())
+    elif isinstance(document, list) and all(isinstance(p, list) and len(p) == 2 for p in document):
+        pairs = document
+    else:
+        return document
+    if all(isinstance(cases, dict) for _, cases in pairs):
+        return [
+            {"query": query, "case": case, "utility": utility}
+            for query, utilities in pairs
+            for case, utility in utilities.items()
+        ]
+    if all(isinstance(cases, list) and dict not in map(type, cases) for _, cases in pairs):
+        return [{"query": query, "ranking": cases} for query, cases in pairs]
+    return document
