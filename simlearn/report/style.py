@@ -1,0 +1,71 @@
+"""The look that all plots and pages share."""
+
+import io
+from functools import cache
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+INK, MUTED, FAINT = "#1c2733", "#66727f", "#e4e8ec"
+BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#a3adb8"
+PALETTE = (BLUE, ORANGE, "#1d9272", "#9a56b8", "#c73e5a", "#7a6a1f")
+HEAT = LinearSegmentedColormap.from_list(
+    "similarity", ["#f6f9fc", "#c6dff0", "#7db6dd", "#2f7fbe", "#123f73"]
+)
+DARK_FROM = 0.68  # the heat from which white text is the more legible
+
+# Matplotlib's own font has no Chinese, Japanese or Korean.
+_WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Arial Unicode MS")
+
+
+class _NotebookFigure(Figure):
+    """Jupyter draws a plain Figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """A figure of this many inches that lays itself out, and that pyplot knows nothing of."""
+    return _NotebookFigure((width, height), dpi=110, facecolor="white", layout="constrained")
+
+
+def plain(size: float = 9, color: str = INK, **others: Any) -> dict[str, Any]:
+    """Text properties under which a user's `$`, `_` or `%` is drawn as it is."""
+    literal = {"parse_math": False, "usetex": False, "fontfamily": _fonts()}
+    return {"fontsize": size, "color": color, **literal, **others}
+
+
+def shorten(value: Any, most: int = 24) -> str:
+    """A label on one line. A long one loses its middle, as names often differ at their ends."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
+    tail = most // 3
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
+def style_axes(
+    axes: Axes, title: str = "", xlabel: str = "", ylabel: str = "", grid: str = "y"
+) -> None:
+    """Quiet axes with plain labels. `grid` names the axes that get lines: "x", "y", "xy" or ""."""
+    axes.set_facecolor("white")
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_color(GREY)
+    axes.tick_params(which="both", length=0, labelsize=8.5, labelcolor=MUTED)
+    axes.grid(False)
+    axes.set_axisbelow(True)
+    for name in grid:
+        getattr(axes, f"{name}axis").grid(True, color=FAINT, linewidth=0.8)
+    axes.set_title(title, loc="left", **plain(11, fontweight="bold"))
+    axes.set_xlabel(xlabel, **plain(8.5, MUTED))
+    axes.set_ylabel(ylabel, **plain(8.5, MUTED))
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = set(font_manager.get_font_names())
+    return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
