@@ -1,5 +1,6 @@
 """The `simlearn` command: finds each subcommand in its own module and reports failures."""
 
+import io
 import os
 import sys
 import warnings
@@ -35,6 +36,9 @@ def _cause(error: Exception) -> object:
 @contextmanager
 def _reporting() -> Iterator[None]:
     """Turn each expected way of failing into one line and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What goes into a pipe or a file is UTF-8, whatever the locale.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("Warning", message)

@@ -13,9 +13,13 @@ import pandas as pd
 from simlearn.cases.reading import Cells, Reading, read_cells, type_columns
 from simlearn.cases.reading.cells import fold, is_text
 from simlearn.cases.reading.json_tables import json_cells
+from simlearn.cases.reading.labelling import (
+    column_beside,
+    column_for_feedback,
+    looks_like_identifier,
+)
 from simlearn.cases.schema import kind_of
 from simlearn.cases.writing import write_table, writer_for
-from simlearn.cli.labelling import column_beside, column_for_feedback, looks_like_identifier
 from simlearn.cli.options import check_output
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
@@ -24,7 +28,7 @@ from simlearn_filters.wording import near_names
 if TYPE_CHECKING:
     from simlearn.measure.measure import Measure
 
-Kinds = Mapping[Any, str]
+Kinds = Mapping[Any, str | None]  # None for an attribute whose kind is still to be found
 _MOST_NAMES_SHOWN = 40
 
 
@@ -61,9 +65,8 @@ def load_cases(
 ) -> pd.DataFrame:
     """The cases. `kinds` are a measure's or, when `learning`, those that are known so far."""
     cells, reading = _case_cells(path, reading, kinds)
-    labels = reading.index or column_beside(
-        cells, reading.kinds, by_name_only=learning or not kinds
-    )
+    measured = bool(kinds) and not learning
+    labels = reading.index or column_beside(cells, reading.kinds, not measured, spare=measured)
     return _typed(cells, replace(reading, index=labels), None if learning else kinds)
 
 
@@ -126,7 +129,8 @@ def load_feedback_task(
     if queries_path is not None:
         # A column without values leaves its kind to the queries.
         found = {name: kind_of(column) for name, column in cases.items() if column.count()}
-        query_kinds = {**found, **case_reading.kinds} if learning else kinds or found
+        found |= {name: kind for name, kind in case_reading.kinds.items() if kind}
+        query_kinds = {name: found.get(name) for name in cases} if learning or not kinds else kinds
         queries = load_queries(queries_path, reading, query_kinds, cases, file)
     feedback = file.resolve(cases, queries)
     tell(
@@ -185,33 +189,27 @@ def _typed(cells: Cells, reading: Reading, attributes: Kinds | None) -> pd.DataF
     """Type the columns, and show them. With `attributes`, the other columns are not used."""
     unused = [] if not attributes else [n for n in cells.frame if not _is_among(n, reading.kinds)]
     table = type_columns(cells, reading, lenient=unused)
-    # A measure that was learned from an array names its attributes by number.
-    table = table.rename(columns={str(name): name for name in attributes or {}})
-    labelled = f"labelled by {table.index.name!r}" if table.index.name else "numbered from 0"
-    noun = "query" if reading.role == "queries" else "case"
-    tell(f"{cells.source}: {_count(len(table), noun)}, {labelled}")
-    kinds = {
-        name: "ignore" if name in unused else reading.kinds.get(str(name)) or kind_of(column)
-        for name, column in table.items()
-    }
-    _show_kinds(kinds, table.attrs.get("units", {}))
+    kinds = {**reading.kinds, **dict.fromkeys(unused, "ignore")}
+    show_table(cells.source, table, kinds, "query" if reading.role == "queries" else "case")
     if not attributes:
-        for name in (name for name in table if name not in reading.kinds):
-            if looks_like_identifier(name, table[name]):
-                tell(
-                    f"  {name!r} looks like an identifier, as no two rows share a value; if it "
-                    f"describes nothing, leave it out with --kind '{name}=ignore'"
-                )
-    for name in (name for name, kind in kinds.items() if kind == "symbol" and not attributes):
-        _show_spellings(name, table[name])
-    return table
+        _show_doubts(table, kinds)
+    # A measure that was learned from an array names its attributes by number.
+    return table.rename(columns={str(name): name for name in attributes or {}})
 
 
 def _is_among(name: str, names: Kinds) -> bool:
     return name in names or fold(name) in map(fold, names)
 
 
-def _show_kinds(kinds: Kinds, units: Mapping[str, str]) -> None:
+def show_table(source: str, table: pd.DataFrame, known: Kinds, noun: str = "case") -> None:
+    """Say how many rows a table has, what labels them, and each column's kind."""
+    if isinstance(table.index, pd.RangeIndex) and not table.index.name:
+        tell(f"{source}: {_count(len(table), noun)}, numbered from 0")
+    else:
+        labelled = f", labelled by {table.index.name!r}" if table.index.name else ""
+        tell(f"{source}: {_count(len(table), noun)}{labelled}")
+    kinds = {name: known.get(name) or kind_of(column) for name, column in table.items()}
+    units = table.attrs.get("units", {})
     for kind in dict.fromkeys(kinds.values()):
         names = [f"{n} ({units[n]})" if n in units else str(n) for n in kinds if kinds[n] == kind]
         shown = ", ".join(names[:_MOST_NAMES_SHOWN])
@@ -221,14 +219,22 @@ def _show_kinds(kinds: Kinds, units: Mapping[str, str]) -> None:
         tell(textwrap.fill(shown, 100, initial_indent=label, subsequent_indent="    "))
 
 
-def _show_spellings(name: str, column: pd.Series) -> None:
-    """Point out symbols that are probably one, since only the user can tell `MB` from `Mb`."""
-    if is_text(column):
-        symbols = column.dropna().drop_duplicates()
-        folded = symbols.str.normalize("NFKC").str.lower().str.replace(r"\s|\.$", "", regex=True)
-        if (repeated := folded[folded.duplicated()]).size:
-            one, other = symbols[folded == repeated.iloc[0]].iloc[:2]
-            tell(f"  {name!r} has both {one!r} and {other!r}, which count as different symbols")
+def _show_doubts(table: pd.DataFrame, known: Kinds) -> None:
+    """Point out identifiers, and symbols that may be one: only the user can tell MB from Mb."""
+    for name, column in table.items():
+        if name not in known and looks_like_identifier(name, column):
+            tell(
+                f"  {name!r} looks like an identifier, as no two rows share a value; "
+                f"--kind '{name}=ignore' leaves it out"
+            )
+        elif is_text(column) and known.get(name) in (None, "symbol"):
+            symbols = column.dropna().drop_duplicates()
+            folded = (
+                symbols.str.normalize("NFKC").str.lower().str.replace(r"\s|\.$", "", regex=True)
+            )
+            if (repeated := folded[folded.duplicated()]).size:
+                one, other = symbols[folded == repeated.iloc[0]].iloc[:2]
+                tell(f"  {name!r} has both {one!r} and {other!r}, which count as different symbols")
 
 
 def _check_units(source: str, queries: pd.DataFrame, cases: pd.DataFrame) -> None:

@@ -102,11 +102,18 @@ def _excluded(cases: "pd.DataFrame", labels: tuple[str, ...], asked: "pd.DataFra
 def _contributions(
     measure: "Measure", queries: "pd.DataFrame", cases: "pd.DataFrame", found: "pd.DataFrame"
 ) -> "pd.DataFrame":
-    """For each row found, the part of its similarity that comes from each attribute."""
+    """For each row found, the part of its similarity that each attribute of the queries gives."""
     import pandas as pd
 
-    rows = [
-        measure.explain(queries.loc[[query]], cases.loc[[case]])["contribution"].tolist()
-        for query, case in zip(found["query"], found["case"], strict=True)
-    ]
-    return pd.DataFrame(rows, found.index, [f"from {name}" for name in measure.kinds])
+    asked = queries.loc[found["query"]]
+    offered = cases.loc[found["case"]]
+    local = pd.DataFrame(
+        {
+            name: measure.local(name)(asked[name], offered[name])
+            for name in measure.kinds
+            if name in asked
+        }
+    )
+    weights = local.notna() * measure.weights[local.columns]
+    shares = (local * weights).div(weights.sum(axis="columns"), axis="index")
+    return shares.fillna(0.0).add_prefix("from ")

@@ -18,7 +18,7 @@ class Reading:
     """How to read a file; `read_cases` describes the options."""
 
     index: str | None = None
-    kinds: Mapping[str, str] = field(default_factory=dict)
+    kinds: Mapping[str, str | None] = field(default_factory=dict)  # None: known by name only
     separator: str | None = None
     decimal: str | None = None
     dayfirst: bool | None = None

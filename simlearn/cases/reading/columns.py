@@ -38,7 +38,7 @@ def type_columns(cells: Cells, reading: Reading, lenient: Collection[str] = ()) 
     The `lenient` columns stay text where they cannot be typed.
     """
     for name, kind in reading.kinds.items():
-        if kind not in KINDS:
+        if kind not in (None, *KINDS):
             raise ValueError(
                 f"the kind of {name!r} must be one of {listing(KINDS, len(KINDS))}, not {kind!r}"
             )

@@ -125,7 +125,7 @@ def _read_regular(
     if width < max(named, 1) or odd_quotes or separator == " " or not separator.isascii():
         return None
     content = text.encode()
-    check_size(source, np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")), width)
+    check_size(source, int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))), width)
     start = next(islice(_LINE.finditer(text), head[0][0] - 1, None)).start()
     names = [str(position) for position in range(width)]
     try:

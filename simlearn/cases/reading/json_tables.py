@@ -67,7 +67,9 @@ def json_cells(source: str, document: Any, reading: Reading) -> Cells:
     names = distinct_names(keys)
     frame = pd.DataFrame(dict(zip(names, columns, strict=True)))
     frame.index = pd.RangeIndex(1, len(frame) + 1)
-    return Cells(source, frame, "record {}".format, labelled_by=labels and names[0])
+    return Cells(
+        source, frame, "record {}".format, labelled_by=None if labels is None else names[0]
+    )
 
 
 def _flatten(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -7,7 +7,7 @@ import pandas as pd
 from simlearn.cases.reading.cells import Cells, fold, is_text
 from simlearn.cases.reading.labels import is_identifier_name, label_positions, label_texts
 
-_TELLING_ROWS = 20  # with fewer, distinct values say little
+_TELLING_ROWS = 10  # with fewer, distinct values say little
 
 
 def _is_distinct(column: pd.Series) -> bool:
@@ -46,12 +46,17 @@ def column_for_feedback(cells: Cells, used: pd.Series, used_as: Collection[str])
         return best  # so that the unknown label is reported with its line
     raise ValueError(
         f"{cells.source} has no column of distinct labels with those that the feedback uses, such "
-        f"as {used.iloc[0]!r}; add one, or name it with --index"
+        f"as {used.iloc[0]!r}; add one, or name it with the option index"
     )
 
 
-def column_beside(cells: Cells, attributes: Collection[str], by_name_only: bool) -> str | None:
-    """The likeliest labels among the columns that are not `attributes`."""
+def column_beside(
+    cells: Cells, attributes: Collection[str], by_name_only: bool, spare: bool = False
+) -> str | None:
+    """The likeliest labels among the columns that are not `attributes`.
+
+    With `spare`, those columns have no other use, so any distinct text will do.
+    """
     if cells.labelled_by is not None:
         return cells.labelled_by
     taken = {fold(name) for name in attributes}
@@ -60,6 +65,9 @@ def column_beside(cells: Cells, attributes: Collection[str], by_name_only: bool)
     if not by_name_only:
         likely += [name for name in free if _holds_codes(cells.frame[name])]
         likely += [name for name in free if fold(name) in ("name", "title", "customer")]
+    if spare:
+        likely += [name for name in free[:1] if name == cells.frame.columns[0]]
+        likely += [name for name in free if _holds_words(cells.frame[name])]
     return next((name for name in likely if _is_distinct(cells.frame[name])), None)
 
 
@@ -69,3 +77,7 @@ def _holds_codes(column: pd.Series) -> bool:
     if not is_text(head) or not head.str.fullmatch(r"[^\d.,+-]\D*\d+").all():
         return False
     return head.str.rstrip("0123456789").nunique() == 1
+
+
+def _holds_words(column: pd.Series) -> bool:
+    return is_text(column) and column.head(_TELLING_ROWS).str.contains(r"^0\d|[^\d.,+-]").all()

@@ -1,0 +1,178 @@
+"""`simlearn learn`: a measure from feedback, from a labelled table, or from a ready domain."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from simlearn.cli.options import (
+    INPUT,
+    OUTPUT,
+    check_output,
+    feedback_options,
+    grouped,
+    jobs_option,
+    queries_option,
+    reading_options,
+)
+
+_FOR_FEEDBACK = ("queries", "columns", "favourite_as_query", "objective", "hold_back", "rankings")
+_FOR_LABELS = ("task", "groups", "sample_weight", "balanced", "no_adapt")
+_FOR_FILES = ("queries", "groups", "sample_weight", "index", "kinds", "missing")
+_TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".toml", ".prj")
+
+
+def _stated(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+learner_options = grouped(
+    "settings",
+    _stated,
+    filters=click.option(
+        "--filters",
+        type=click.Choice(["me", "m", "e", "none"]),
+        help="Monotony and mined grids (m), the knowledge (e), or both.  [default: me]",
+    ),
+    objective=click.option(
+        "--objective",
+        type=click.Choice(["index_error", "top_k", "ndcg"]),
+        help="The error to minimise.  [default: index_error]",
+    ),
+    population=click.option(
+        "--population", type=click.IntRange(2), metavar="N", help="Individuals."
+    ),
+    generations=click.option("--generations", type=click.IntRange(1), metavar="N", help="At most."),
+    patience=click.option(
+        "--patience", type=click.IntRange(1), metavar="N", help="Stop after N generations in vain."
+    ),
+    refine=click.option("--refine/--no-refine", default=None, help="Gradient-guided refinement."),
+    random_state=click.option(
+        "--random-state", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]"
+    ),
+    n_jobs=jobs_option,
+    cluster=click.option(
+        "--cluster", metavar="ADDRESS", help="Use Ray: local, auto or an address."
+    ),
+    checkpoint=click.option("--checkpoint", type=OUTPUT, help="A file to save to and resume from."),
+)
+
+label_options = grouped(
+    "labels",
+    dict,
+    target=click.option("--target", metavar="COLUMN", help="Learn to predict this column."),
+    task=click.option(
+        "--task",
+        type=click.Choice(["classification", "regression"]),
+        help="Where the target's values mislead, as class numbers do.",
+    ),
+    groups=click.option(
+        "--groups",
+        metavar="COLUMN",
+        help="Cases of one group never predict each other in training.",
+    ),
+    sample_weight=click.option("--sample-weight", metavar="COLUMN", help="Each case's weight."),
+    balanced=click.option("--balanced", is_flag=True, help="Give every class the same weight."),
+    no_adapt=click.option("--no-adapt", is_flag=True, help="Predict by the cases' plain vote."),
+)
+
+
+@click.command()
+@click.argument("cases_path", metavar="[CASES]", type=INPUT, required=False)
+@click.option("--out", "-o", type=OUTPUT, required=True, help="Where to save the measure (JSON).")
+@feedback_options
+@queries_option
+@click.option("--knowledge", type=INPUT, help="A TOML file of attribute kinds and estimates.")
+@click.option("--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from.")
+@click.option(
+    "--hold-back",
+    type=click.FloatRange(0, 0.9),
+    default=0.2,
+    show_default=True,
+    metavar="SHARE",
+    help="The share of queries on which the error is estimated; 0 skips that.",
+)
+@label_options
+@click.option("--domain", metavar="NAME", help="A ready domain such as pc, or a domain's folder.")
+@click.option(
+    "--rankings", type=click.IntRange(1), metavar="N", help="How many the domain's teacher gives."
+)
+@learner_options
+@click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
+@reading_options
+def learn(
+    cases_path: Path | None,
+    out: Path,
+    feedback: Any,
+    queries: Path | None,
+    knowledge: Path | None,
+    seeds: tuple[Path, ...],
+    hold_back: float,
+    labels: dict[str, Any],
+    domain: str | None,
+    rankings: int | None,
+    settings: dict[str, Any],
+    quiet: bool,
+    reading: Any,
+) -> None:
+    """Learn a similarity measure and save it.
+
+    The saved measure learns from all the data. Ctrl-C saves the best measure so far.
+
+    \b
+    simlearn learn pcs.csv --feedback rankings.csv --queries customers.csv --out measure.json
+    simlearn learn patients.csv --target diagnosis --out model.json
+    simlearn learn --domain pc --out measure.json
+    """
+    if sum(source is not None for source in (feedback, labels["target"], domain)) != 1:
+        raise click.UsageError("say what to learn from: one of --feedback, --target or --domain")
+    if (cases_path is None) == (domain is None):
+        raise click.UsageError(
+            "a domain brings its own cases" if domain else "give the file of CASES to learn about"
+        )
+    _refuse_options(_FOR_FILES if domain else ["rankings"], "--domain" if domain else "CASES")
+    sources = [cases_path, feedback and feedback.path, queries, knowledge, *seeds]
+    _check_outputs(out, settings.get("checkpoint"), [*sources, *_domain_files(domain)])
+
+    from simlearn.cli.learning import Lesson
+
+    lesson = Lesson(out, knowledge, seeds, {**settings, "verbose": int(not quiet)})
+    if domain is not None:
+        ready = lesson.open_domain(domain)
+        by_labels = ready.target is not None
+    else:
+        by_labels = feedback is None
+    _refuse_options(*((_FOR_FEEDBACK, "a target") if by_labels else (_FOR_LABELS, "feedback")))
+    if domain is not None:
+        lesson.from_domain(ready, rankings, hold_back, labels)
+    elif cases_path is not None and by_labels:
+        lesson.from_labelled_file(cases_path, reading, labels)
+    elif cases_path is not None:
+        lesson.from_feedback_files(cases_path, feedback, queries, reading, hold_back)
+
+
+def _refuse_options(names: Any, source: str) -> None:
+    """An option that would have no effect is a mistake worth hearing of."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+        if given and option.name in names:
+            raise click.UsageError(f"{option.opts[0]} has no effect when learning from {source}")
+
+
+def _check_outputs(out: Path, checkpoint: Path | None, sources: list[Any]) -> None:
+    check_output(out, *sources)
+    check_output(checkpoint, out, *sources)
+    if out.suffix.lower() in _TABLE_ENDINGS:
+        raise ValueError(
+            f"a measure is saved as JSON; name it {out.with_suffix('.json')}, not {out}"
+        )
+
+
+def _domain_files(domain: str | None) -> list[Path]:
+    """The files that a domain's folder describes itself with."""
+    if domain is None or not (folder := Path(domain)).is_dir():
+        return []
+    described = b"".join(path.read_bytes() for path in folder.glob("*.toml"))
+    return [path for path in folder.rglob("*") if path.name.encode() in described]

@@ -1,0 +1,156 @@
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from commands import printed, refusal, run, write_shop
+
+from simlearn import Feedback, Measure, MeasureLearner
+from simlearn.cli.inputs import Task
+from simlearn.cli.learning import hold_back
+from simlearn.evolution.loop import Evolution
+
+FILES = ("cases.csv", "--feedback", "feedback.csv", "--queries", "queries.csv")
+LEARN = ("learn", *FILES, "--out", "measure.json", "--jobs", 1)
+QUICKLY = ("--generations", 2, "--hold-back", 0)
+
+
+@pytest.fixture(autouse=True)
+def shop(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return write_shop(tmp_path)
+
+
+def test_the_saved_measure_learns_from_all_the_feedback(shop):
+    result = run(*LEARN)
+    expected = MeasureLearner(random_state=0, n_jobs=1).fit(*shop).measure_
+    assert Measure.load("measure.json") == expected
+    assert (
+        "40 cases, labelled by 'article'\n  number: price, noise\n  symbol: colour" in result.stderr
+    )
+    assert "20 queries, labelled by 'who'" in result.stderr and "Learning: 100%" in result.stderr
+    default, learned = map(float, re.search(r"index_error +(\S+) +(\S+)", result.stdout).groups())
+    assert learned < default / 3 and "(4 of 20;" in result.stdout
+    assert re.search(r"Weights\n  price +number +0\.\d{3}  █", result.stdout)
+
+
+def test_knowledge_that_the_feedback_disputes_is_shown(shop):
+    shop[0].rename(columns=str.upper).to_csv("cases.csv")
+    Path("expert.toml").write_text("[attributes.noise]\nweight = { value = 0.9, confidence = 1 }")
+    result = run(*LEARN, "--knowledge", "expert.toml", "--generations", 20, "--hold-back", 0)
+    assert Measure.load("measure.json").weights["noise"] == pytest.approx(0.9)
+    assert "pushes against the knowledge\n  noise, weight: held at 0.90" in result.stdout
+
+
+def test_identifiers_are_pointed_out_and_kinds_can_be_stated(shop):
+    shop[0].assign(serial=range(100, 140)).to_csv("cases.csv")
+    assert "'serial' looks like an identifier" in run(*LEARN, *QUICKLY).stderr
+    run(*LEARN, *QUICKLY, "--kind", "SERIAL=ignore", "--kind", "colour=text")
+    assert Measure.load("measure.json").kinds == {
+        "price": "number",
+        "colour": "text",
+        "noise": "number",
+    }
+
+
+def test_a_seed_lends_its_kinds_and_is_compared(shop):
+    Measure.default(shop[0], {"attributes": {"colour": {"kind": "text"}}}).save("seed.json")
+    assert re.search(
+        "default +seed +learned", run(*LEARN, "--seed", "seed.json", *QUICKLY[:2]).stdout
+    )
+    assert Measure.load("measure.json").kinds["colour"] == "text"
+
+
+@pytest.mark.parametrize(
+    ("cases", "labelled"),
+    [
+        ("size,price\n9,1\n9,5\n8,7\n", "numbered from 0"),
+        ("size,nr,price\n0,2,1\n1,0,5\n2,1,7\n", "labelled by 'nr'"),
+    ],
+)
+def test_the_labels_that_the_feedback_uses_are_found(cases, labelled):
+    Path("cases.csv").write_text(cases)
+    Path("feedback.csv").write_text("query,ranking\n0,1 > 2\n2,1 > 0\n")
+    result = run("learn", *FILES[:3], "--out", "measure.json", "--generations", 2)
+    assert labelled in result.stderr and "too few queries" in result.stderr
+
+
+def test_one_workbook_may_hold_every_table(shop):
+    with pd.ExcelWriter("shop.xlsx") as book:
+        shop[1].to_frame().to_excel(book, sheet_name="Feedback", index=False)
+        shop[0].to_excel(book, sheet_name="Stock")
+        shop[2].to_excel(book, sheet_name="Queries")
+    files = [name if name.startswith("-") else "shop.xlsx" for name in FILES]
+    run("learn", *files, "--sheet", "stock", "--out", "other.json", *QUICKLY)
+    run(*LEARN, *QUICKLY)
+    assert Measure.load("other.json").genes == pytest.approx(Measure.load("measure.json").genes)
+
+
+def test_ctrl_c_saves_the_best_so_far_and_a_checkpoint_resumes(monkeypatch):
+    settings = ("--generations", 6, "--hold-back", 0)
+    run(*LEARN, *settings)
+    whole, advance = Measure.load("measure.json"), Evolution._next_generation
+
+    def interrupted(evolution):
+        if evolution.generation == 3:
+            raise KeyboardInterrupt
+        advance(evolution)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Evolution, "_next_generation", interrupted)
+        result = run(*LEARN, *settings, "--checkpoint", "run.npz", status=130)
+    assert "unfinished" in result.stderr and not result.stdout
+    assert Measure.load("measure.json") != whole
+    run(*LEARN, *settings, "--checkpoint", "run.npz")
+    assert Measure.load("measure.json") == whole
+
+
+def test_a_held_back_pair_is_not_learned_from_its_mirror(shop):
+    labels = list(shop[0].index[:8])
+    feedback = Feedback.from_rankings({q: [c for c in labels if c != q] for q in labels})
+    training, held = hold_back(Task(shop[0], feedback, None), 0.25, 0)
+    learned, tested = (
+        set(map(frozenset, task.feedback.to_frame()[["query", "case"]].to_numpy()))
+        for task in (training, held)
+    )
+    assert not learned & tested and len(learned | tested) == 28
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((*FILES, "-o", "feedback.csv"), "would overwrite feedback.csv"),
+        ((*FILES, "-o", "m.json", "--checkpoint", "m.json"), "would overwrite m.json"),
+        ((*FILES, "-o", "absent/m.json"), "does not exist"),
+        ((*FILES, "-o", "results.csv"), "saved as JSON"),
+        ((*FILES, "-o", "m.json", "--target", "colour"), "one of --feedback, --target or --domain"),
+        ((*FILES, "-o", "m.json", "--balanced"), "--balanced has no effect"),
+        ((*FILES, "-o", "m.json", "--kind", "prize=symbol"), "has no column 'prize'"),
+        ((*FILES, "-o", "m.json", "--index", "noise"), "column 'noise': the label"),
+        ((*FILES[1:], "-o", "m.json"), "give the file of CASES"),
+        (("cases.csv", "--domain", "pc", "-o", "m.json"), "brings its own cases"),
+        (("cases.csv", "--target", "kind", "-o", "m.json"), "has no column 'kind'"),
+    ],
+)
+def test_mistakes_are_refused_before_learning(arguments, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in refusal("learn", *arguments)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_ready_domain():
+    result = run("learn", "--domain", "pc", "--rankings", 20, "-o", "pc.json", "--generations", 5)
+    assert "held-back queries (4 of 20" in result.stdout
+    assert "price" in Measure.load("pc.json").kinds
+
+
+@pytest.mark.parametrize(("target", "error"), [("dear", "error rate"), ("TAX", "absolute error")])
+def test_a_model_from_labels_also_retrieves(shop, target, error):
+    price = shop[0]["price"]
+    cases = shop[0].assign(**{target.lower(): price > 900 if target == "dear" else price / 5})
+    cases.rename_axis("id").to_csv("cases.csv")
+    result = run("learn", "cases.csv", "--target", target, "--out", "model.json", "--jobs", 1)
+    constant, learned = map(float, re.search(rf"{error} +(\S+) +(\S+)", result.stdout).groups())
+    assert learned < constant / 3
+    found = printed("retrieve", "model.json", "cases.csv", "--query", f"price={price.iloc[7]}")
+    assert found["case"][0] == "007"

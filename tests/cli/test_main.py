@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import pandas as pd
+from commands import refusal, run
+
+from simlearn import Measure
+from simlearn.cli import COMMANDS
+
+HELP_THEN_MODULES = """
+import sys
+from simlearn.cli import main
+main(["--help"], standalone_mode=False)
+print(sorted({"numpy", "pandas", "numba", "ray"} & sys.modules.keys()))
+"""
+
+
+def test_help_imports_nothing_heavy():
+    output = subprocess.check_output([sys.executable, "-c", HELP_THEN_MODULES], text=True)
+    assert "retrieve" in output and output.splitlines()[-1] == "[]"
+
+
+def test_a_command_has_its_own_help():
+    assert "--feedback" in run(COMMANDS[0], "-h").stdout
+
+
+def test_usage_errors_take_one_line():
+    assert "No such command 'lern'" in refusal("lern")
+    assert "'absent.json' does not exist" in refusal("retrieve", "absent.json", "absent.csv")
+
+
+def test_a_closed_pipe_is_quiet(tmp_path):
+    cases = pd.DataFrame({"price": range(2000)})
+    cases.to_csv(tmp_path / "cases.csv", index=False)
+    Measure.default(cases).save(tmp_path / "measure.json")
+    command = [sys.executable, "-m", "simlearn", "retrieve", "measure.json", "cases.csv"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as process:
+        assert process.stdout.readline() == "query,rank,case,similarity\n"
+        process.stdout.close()
+        assert process.stderr.read() == "cases.csv: 2,000 cases, numbered from 0\n  number: price\n"
+    assert process.returncode == 141
