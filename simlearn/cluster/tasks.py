@@ -1,0 +1,68 @@
+"""What every Ray task of ours has in common."""
+
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from simlearn.cluster.addresses import ClusterError
+from simlearn.cluster.private import USERS_HOME
+
+RETRIES = 3  # after its worker or node has died; a task that raises is not tried again
+
+
+def cpus_of_nodes(n_jobs: int | None) -> dict[str, int]:
+    """The CPUs of each living node. Without any, only a stated `n_jobs` waits for some."""
+    import ray
+
+    cpus = {n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]}
+    if not any(cpus.values()) and (n_jobs or -1) < 0:
+        raise ClusterError(
+            "the Ray cluster has no CPUs; start a worker node or, if the cluster grows on demand, "
+            "ask for a number of workers with n_jobs"
+        )
+    return cpus
+
+
+def worker_count(n_jobs: int | None, cpus: int) -> int:
+    """`n_jobs` as for threads, with the cluster's CPUs in the place of this machine's cores."""
+    return n_jobs if n_jobs and n_jobs > 0 else max(1, cpus + 1 + (n_jobs or -1))
+
+
+def unpacked(call: bytes) -> Any:
+    """A call that the driver pickled. In a worker, this is where the product is first imported."""
+    if home := os.environ.pop(USERS_HOME, None):
+        os.environ["HOME"] = os.environ["USERPROFILE"] = home
+    try:
+        return pickle.loads(call)
+    except ImportError as error:
+        raise ClusterError(
+            f"a worker cannot import {error.name or error}: install it on every node, or send your "
+            "own modules along with `ray job submit --working-dir`"
+        ) from None
+
+
+def with_one_blas_thread(work: Callable[[], Any]) -> Any:
+    """So that sums do not depend on the worker's cores or environment."""
+    with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
+        return work()
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
+def own_error(error: Exception) -> BaseException:
+    """What a task raised, as if it had run here, or else why Ray lost the task."""
+    from ray.exceptions import RayTaskError
+
+    if isinstance(error, RayTaskError):
+        return error.cause
+    cause = " ".join(str(error).split()).partition(". ")[0]
+    return ClusterError(f"Ray lost the task, with up to {RETRIES} more tries: {cause}")
