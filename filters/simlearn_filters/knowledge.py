@@ -174,20 +174,7 @@ class Knowledge(_Entry):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Knowledge":
         """Read a TOML knowledge file."""
-        with open(path, "rb") as file:
-            data = file.read(MOST_BYTES + 1)
-        if len(data) > MOST_BYTES:
-            raise ValueError(f"{path}: a knowledge file holds at most {MOST_BYTES >> 20} MiB")
-        text = charset_normalizer.from_bytes(
-            data, cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
-        if text is None:
-            raise ValueError(f"{path} is not a text file")
-        try:
-            content = tomllib.loads(str(text))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise ValueError(f"{path} is not valid TOML: {error}") from None
-        return cls.of(content, str(path))
+        return cls.of(read_toml(path), str(path))
 
     @classmethod
     def of(cls, knowledge: Any, source: str = "knowledge") -> "Knowledge":
@@ -205,3 +192,18 @@ class Knowledge(_Entry):
         if version > FORMAT_VERSION:
             raise ValueError(f"format {version} is newer than this simlearn reads; upgrade it")
         return version
+
+
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The tables of a TOML file, as an editor on any system may have saved it."""
+    with open(path, "rb") as file:
+        data = file.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise ValueError(f"{path}: a TOML file holds at most {MOST_BYTES >> 20} MiB")
+    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise ValueError(f"{path} is not a text file")
+    try:
+        return tomllib.loads(str(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid TOML: {error}") from None

@@ -1,0 +1,140 @@
+"""A user's own domain: a folder of data, and one TOML file that says what is what."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from simlearn.cases.reading import Reading, read_cells, type_columns
+from simlearn.cases.reading.labelling import column_beside, column_for_feedback
+from simlearn.cases.schema import kind_of
+from simlearn.feedback.files import FeedbackFile
+from simlearn_filters import Knowledge
+from simlearn_filters.knowledge import read_toml
+from simlearn_filters.wording import faults, listing
+
+FORMAT_VERSION = 1
+_USUAL_NAME = "domain.toml"
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _ReadingOptions(_Table):
+    separator: str | None = None
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    missing: list[str | int | float] = []
+    encoding: str | None = None
+    sheet: str | None = None
+    header: int | None = None
+
+
+class _DomainFile(_Table):
+    version: int = FORMAT_VERSION
+    name: str | None = None
+    description: str = ""
+    cases: str
+    index: str | None = None
+    queries: str | None = None
+    query_index: str | None = None
+    feedback: str | None = None
+    columns: dict[str, str | list[str]] = {}
+    favourite_as_query: bool = False
+    target: str | None = None
+    task: Literal["ranking", "classification", "regression"] | None = None
+    groups: str | None = None
+    reading: _ReadingOptions = _ReadingOptions()
+    knowledge: str | None = None
+    attributes: dict[str, Any] = {}
+    weights: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_newer(cls, content: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
+            raise ValueError(f"format {version} is newer than this simlearn reads; upgrade it")
+        return content
+
+    @model_validator(mode="after")
+    def _unambiguous(self) -> Self:
+        if (self.feedback is None) == (self.target is None):
+            raise ValueError("give either `feedback`, a file, or `target`, a column")
+        if self.knowledge is not None and (self.attributes or self.weights):
+            raise ValueError("give the knowledge either here or as the file `knowledge`, not both")
+        return self
+
+
+def read_folder(path: Path) -> dict[str, Any]:
+    """The arguments of a `Domain`, from a folder or from its TOML file."""
+    source = _toml_in(path) if path.is_dir() else path
+    return read_described(read_toml(source), source.parent, str(source))
+
+
+def read_described(content: dict[str, Any], folder: Path, source: str) -> dict[str, Any]:
+    """The arguments of a `Domain`, from the keys of such a file. Errors name it as `source`."""
+    try:
+        file = _DomainFile.model_validate(content)
+    except ValidationError as error:
+        raise ValueError(f"{source}: {faults(error)}") from None
+
+    def beside(name: str) -> Path:
+        if not (found := folder / name).is_file():
+            raise ValueError(f"{source} names {name!r}, and {folder} has no such file")
+        return found
+
+    inline = file.model_dump(include={"attributes", "weights"})
+    knowledge = Knowledge.of(beside(file.knowledge) if file.knowledge else inline, source)
+    reading = Reading(file.index, knowledge.kinds, **file.reading.model_dump())
+    others = replace(reading, header=None, sheet=None)  # those two describe the cases' file
+    feedback = queries = None
+    if file.feedback is not None:
+        form = file.columns, file.favourite_as_query
+        feedback = FeedbackFile.read(beside(file.feedback), others, *form)
+    labels = [file.groups, file.target if file.task == "classification" else None]
+    # A column's name may differ in letter case from the one here, which it then takes.
+    kinds = {**knowledge.kinds, **{name: "label" for name in labels if name}}
+    cases = _read(beside(file.cases), replace(reading, kinds=kinds), feedback, "case", file.target)
+    if file.queries is not None:
+        found = {name: kind_of(column) for name, column in cases.items() if column.count()}
+        asking = replace(others, index=file.query_index, kinds=found | kinds, role="queries")
+        queries = _read(beside(file.queries), asking, feedback, "query")
+    return {
+        "name": file.name or folder.resolve().name,
+        "cases": cases,
+        "queries": queries,
+        "knowledge": knowledge,
+        "feedback": feedback and feedback.resolve(cases, queries),
+        **file.model_dump(include={"description", "target", "task", "groups"}),
+    }
+
+
+def _toml_in(folder: Path) -> Path:
+    found = sorted(path.name for path in folder.glob("[!.]*.toml"))
+    if _USUAL_NAME not in found and len(found) != 1:
+        there = f"has {listing(found)}" if found else "has no TOML file"
+        raise ValueError(f"the folder {folder} {there}; a domain is described by {_USUAL_NAME}")
+    return folder / (_USUAL_NAME if _USUAL_NAME in found else found[0])
+
+
+def _read(
+    path: Path,
+    reading: Reading,
+    feedback: FeedbackFile | None,
+    side: str,
+    target: str | None = None,
+) -> pd.DataFrame:
+    """A table, labelled by the column that is named, or else whose labels the feedback uses."""
+    targets = [] if target is None else [target]
+    cells = read_cells(path, reading).spelled_as(targets)
+    if reading.index is not None or cells.frame.empty:
+        index = reading.index
+    elif feedback is None:
+        index = column_beside(cells, [*reading.kinds, *targets], by_name_only=True)
+    else:
+        rows = feedback.rows
+        index = column_for_feedback(cells, rows[side], rows[f"{side}_from"].unique())
+    return type_columns(cells, replace(reading, index=index))

@@ -1,0 +1,169 @@
+"""One run of a study: learn on one split, and score the result beside the default measure."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import fields
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simlearn.evolution.start import check_settings
+from simlearn.fitness.evaluation import mean_errors
+from simlearn.learner import MeasureLearner
+from simlearn.measure.measure import Measure
+from simlearn.studies.domain import Domain
+from simlearn.studies.splits import Sampling, split
+from simlearn.task import Task
+from simlearn_filters.wording import near_names
+
+DEFAULT = "default"  # in the place of filters: the default measure, without learning
+_PURE_GA = {"refine": False, "seeds": None, "shrinkage": None, "validation_fraction": 0}
+_SAMPLING = [field.name for field in fields(Sampling)]
+_METRICS = {"classification": "error_rate", "regression": "mean_absolute_error"}
+
+
+class Run(NamedTuple):
+    """What one run gives. `row` is flat, and holds only text and numbers."""
+
+    row: dict[str, Any]
+    measure: Measure
+    history: pd.DataFrame
+
+
+class _Outcome(NamedTuple):
+    measure: Measure
+    train_error: float
+    test_error: float
+    history: pd.DataFrame
+
+
+def run_once(
+    domain: Domain,
+    filters: Any,
+    size: int,
+    settings: Mapping[str, Any] | None = None,
+    repeat: int = 0,
+) -> Run:
+    """Learn from `size` lists or rows of a domain, and test on data that was held back.
+
+    Parameters
+    ----------
+    filters : "default", "none", "m", "e", "me" or a list
+        As for the learner. "default" learns nothing.
+    settings : mapping, optional
+        The learner's parameters; `pure_ga`, which turns off refinement, seeds, priors and
+        adaptation; and `test_size`, `list_length`, `noise` and `random_state`.
+    repeat : int
+        With those last four settings it decides the split, so runs of one repeat are paired.
+
+    Examples
+    --------
+    >>> from simlearn import load_domain
+    >>> row = run_once(load_domain("pc"), "me", 10, {"generations": 10}).row
+    >>> row["test_error"] < row["default_test_error"]
+    True
+    """
+    return Trial(domain, size, settings, repeat).run(filters)
+
+
+def check_run(
+    domain: Domain, filters: Any, size: int, settings: Mapping[str, Any] | None = None
+) -> None:
+    """Raise what `run_once` would raise for these arguments, without learning."""
+    Trial(domain, size, settings, 0).check(filters)
+
+
+def sampling_of(settings: Mapping[str, Any]) -> Sampling:
+    return Sampling(**{name: settings[name] for name in _SAMPLING if name in settings})
+
+
+class Trial:
+    """One split of a domain, on which any filters can be run."""
+
+    def __init__(
+        self, domain: Domain, size: int, settings: Mapping[str, Any] | None, repeat: int
+    ) -> None:
+        self.domain, self.size, self.repeat = domain, size, repeat
+        sampling = sampling_of(settings or {})
+        self.learner = _learner(domain, settings or {})
+        self.train, self.test = split(domain, size, repeat, sampling)
+        seed = int(sampling.generators(repeat)[-1].integers(2**31))
+        self.learner.set_params(knowledge=self.train.knowledge, random_state=seed)
+        self.default = self._outcome(Measure.default(self.train.cases, self.train.knowledge))
+
+    def check(self, filters: Any) -> None:
+        """On the whole domain, as a split drops knowledge of values that it lacks, typos too."""
+        domain, learner = self.domain, self.learner
+        check_settings(learner.population, learner.generations, learner.patience, learner.shrinkage)
+        if filters != DEFAULT:
+            Task(domain.cases, domain.queries, domain.knowledge, learner.seeds).genome(filters)
+
+    def run(self, filters: Any) -> Run:
+        self.check(filters)
+        began, outcome = perf_counter(), self.default
+        if filters != DEFAULT:
+            self.learner.set_params(filters=filters)
+            with warnings.catch_warnings():
+                # Over many runs, the errors say what disputed knowledge costs.
+                warnings.filterwarnings("ignore", "the .* pushe?s? against")
+                outcome = self._outcome(None)
+        row = {
+            "domain": self.domain.name,
+            "filters": _name_of(filters),
+            "size": int(self.size),
+            "repeat": int(self.repeat),
+            "metric": _METRICS.get(self.domain.task or "") or _name_of(self.learner.objective),
+            "train_error": outcome.train_error,
+            "test_error": outcome.test_error,
+            "default_train_error": self.default.train_error,
+            "default_test_error": self.default.test_error,
+            "evaluations": 0 if filters == DEFAULT else int(self.learner.n_evaluations_),
+            "seconds": perf_counter() - began,
+        }
+        return Run(row, outcome.measure, outcome.history)
+
+    def _outcome(self, given: Measure | None) -> _Outcome:
+        """The errors of a given measure, or else of a learned one."""
+        train, test, learner = self.train, self.test, self.learner
+        if train.target is not None:
+            learner.fit(train.cases, train.target, groups=train.groups, measure=given)
+            predicted, true = learner.predict(test.cases), test.target.to_numpy()
+            misses = predicted != true if test.task == "classification" else abs(predicted - true)
+            measure, errors = learner.measure_, [learner.validation_error_, np.mean(misses)]
+        else:
+            measure = given or learner.fit(train.cases, train.feedback, train.queries).measure_
+            scored, objective = (measure.schema, measure.genes), {"error": learner.objective}
+            errors = [
+                mean_errors(*scored, part.cases, part.feedback, part.queries, objective).iloc[0]
+                for part in (train, test)
+            ]
+        history = pd.DataFrame() if given else learner.history_
+        return _Outcome(measure, float(errors[0]), float(errors[1]), history)
+
+
+def _learner(domain: Domain, settings: Mapping[str, Any]) -> Any:
+    learner: Any = MeasureLearner(n_jobs=1)
+    if domain.target is not None:
+        from simlearn.labels.task import estimator_for
+
+        learner = estimator_for(domain.target, domain.task, n_jobs=1)
+    # A study sets these itself, and one checkpoint cannot serve many runs.
+    known = learner.get_params().keys() - {"filters", "knowledge", "checkpoint"}
+    if unknown := sorted(settings.keys() - known - {"pure_ga", *_SAMPLING}):
+        hint = near_names(unknown[0], [*known, "pure_ga", *_SAMPLING])
+        raise ValueError(f"{unknown[0]!r} is not a setting for a run of {domain.name!r}{hint}")
+    if not isinstance(pure := settings.get("pure_ga", False), bool):
+        raise ValueError(f"pure_ga must be true or false, not {pure!r}")
+    chosen = {**_PURE_GA, "adapt": False, **settings} if pure else settings
+    return learner.set_params(**{name: chosen[name] for name in known & chosen.keys()})
+
+
+def _name_of(setting: Any) -> str:
+    """A short name for filters or an objective."""
+    if isinstance(setting, list | tuple):
+        return "+".join(map(_name_of, setting)) or "e"
+    if setting is None or isinstance(setting, str):
+        return setting or "none"
+    return getattr(setting, "__name__", type(setting).__name__)
