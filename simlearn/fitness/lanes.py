@@ -103,6 +103,17 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def at_most(_: Any, a: Any, b: Any) -> Any:
+    """An integer with a bit set for each lane in which `a <= b`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(a.width))
+        return builder.zext(bits, ir.IntType(64))
+
+    return (types.int64(a, b), generate) if isinstance(a, Lanes) and a == b else None
+
+
+@intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, in one instruction where the machine has it."""
 

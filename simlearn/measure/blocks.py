@@ -14,7 +14,7 @@ from simlearn_filters.compiling import kernel
 
 # Scores are rounded to this many parts, so that sums which differ only by rounding errors tie.
 _RESOLUTION = 1e13
-_SLACK = 2 / _RESOLUTION
+SLACK = 2 / _RESOLUTION
 BUCKETS = 64
 _SAMPLED_PAIRS = 12
 
@@ -63,7 +63,7 @@ def _drop(scoring: Scoring, rows: np.ndarray, a: int, query: float, case: float)
 
 
 @kernel(inline="always")
-def _similarity(distance: float, weight: float) -> float:
+def similarity(distance: float, weight: float) -> float:
     share = distance / weight if weight > 0 else 0.0
     return max(np.rint((1 - share) * _RESOLUTION), 0.0) / _RESOLUTION
 
@@ -82,7 +82,7 @@ def score_all(scoring: Scoring, asked: Asked, values: np.ndarray, out: np.ndarra
             distance = 0.0
             for a in attributes:
                 distance += _drop(scoring, asked.rows, a, query[a], values[c, a])
-            out[q, c] = _similarity(distance, asked.weight[q])
+            out[q, c] = similarity(distance, asked.weight[q])
 
 
 @kernel
@@ -189,12 +189,12 @@ def _least_drop(
 
 
 @kernel(inline="always")
-def _worse(score: float, case: int, other_score: float, other_case: int) -> bool:
+def worse(score: float, case: int, other_score: float, other_case: int) -> bool:
     return score < other_score or (score == other_score and case > other_case)
 
 
 @kernel
-def _replace_worst(
+def replace_worst(
     scores: np.ndarray, cases: np.ndarray, size: int, score: float, case: int
 ) -> None:
     """Put a case in place of the root of a heap that has its worst case on top."""
@@ -202,11 +202,20 @@ def _replace_worst(
     while 2 * at + 1 < size:
         child = 2 * at + 1
         if child + 1 < size:
-            child += _worse(scores[child + 1], cases[child + 1], scores[child], cases[child])
-        if not _worse(scores[child], cases[child], score, case):
+            child += worse(scores[child + 1], cases[child + 1], scores[child], cases[child])
+        if not worse(scores[child], cases[child], score, case):
             break
         scores[at], cases[at], at = scores[child], cases[child], child
     scores[at], cases[at] = score, case
+
+
+@kernel
+def sort_heap(scores: np.ndarray, cases: np.ndarray) -> None:
+    """Put a heap that `replace_worst` filled in order, best first."""
+    for size in range(len(scores) - 1, 0, -1):
+        score, case = scores[size], cases[size]
+        scores[size], cases[size] = scores[0], cases[0]
+        replace_worst(scores, cases, size, score, case)
 
 
 @kernel
@@ -237,7 +246,7 @@ def search(
                     buckets[a, bucket] = min(buckets[a, bucket], asked.rows[int(query[a]) + code])
         best, cases = scores[q], found[q]
         best[:], cases[:] = -1.0, -1
-        reach = (1 - least_score + _SLACK) * weight  # no case farther than this can be returned
+        reach = (1 - least_score + SLACK) * weight  # no case farther than this can be returned
         pending[0], bounds[0], depth = 0, 0.0, 1
         while depth:
             depth -= 1
@@ -262,16 +271,13 @@ def search(
                         break
                 if distance > reach:
                     continue
-                score, case = _similarity(distance, weight), tree.order[c]
+                score, case = similarity(distance, weight), tree.order[c]
                 if score < least_score or not allowed[case]:
                     continue
-                if not _worse(best[0], cases[0], score, case):
+                if not worse(best[0], cases[0], score, case):
                     continue
                 at = np.searchsorted(barred, case)
                 if at == len(barred) or barred[at] != case:
-                    _replace_worst(best, cases, k, score, case)
-                    reach = (1 - max(best[0], least_score) + _SLACK) * weight
-        for size in range(k - 1, 0, -1):
-            score, case = best[size], cases[size]
-            best[size], cases[size] = best[0], cases[0]
-            _replace_worst(best, cases, size, score, case)
+                    replace_worst(best, cases, k, score, case)
+                    reach = (1 - max(best[0], least_score) + SLACK) * weight
+        sort_heap(best, cases)

@@ -8,13 +8,14 @@ import pandas as pd
 
 from simlearn.cases.kinds import Column, Difference
 from simlearn.cases.schema import Encoded, Schema, given
-from simlearn.measure import blocks
+from simlearn.measure import blocks, sweep
 from simlearn.threads import thread_count
 
 _BLOCK = 24
 _LOOKED_UP_AT_ONCE = 2**20
 _QUERIES_AT_ONCE = 512
 _QUERIES_THAT_PAY_FOR_A_TREE = 16
+_CASES_THAT_PAY_FOR_A_TREE = 500  # with one attribute; each further one doubles it
 
 
 class Search:
@@ -30,6 +31,7 @@ class Search:
         # Heavy attributes come first, so that a poor case is given up early.
         self._used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
         self._weights = weights[self._used]
+        self._cases_for_a_tree = _CASES_THAT_PAY_FOR_A_TREE * 2 ** (len(self._used) - 1)
         self._drops = [theta[schema.rows(a)] for a in self._used]
         self._distinct: dict[int, Column] = {}
         self._values = np.empty((self.n_cases, len(self._used)))
@@ -40,6 +42,7 @@ class Search:
                 self._values[:, slot], self._distinct[slot] = _factorised(cases[a])
         self._scoring = self._compile()
         self._tree: blocks.Tree | None = None
+        self._bins: sweep.Bins | None = None
 
     def scores(self, queries: Encoded, n_jobs: int | None = None) -> np.ndarray:
         """The similarity of every case to every query."""
@@ -69,19 +72,31 @@ class Search:
         scores = np.empty(found.shape)
         if not found.size:
             return found, scores
-        if n >= _QUERIES_THAT_PAY_FOR_A_TREE:
-            self.build_tree()
-        tree = self._tree or self._split(self.n_cases)
+        layout: blocks.Tree | sweep.Bins
+        if n >= _QUERIES_THAT_PAY_FOR_A_TREE and self.n_cases < self._cases_for_a_tree:
+            search, layout = sweep.search, self.build_bins()
+        else:
+            if n >= _QUERIES_THAT_PAY_FOR_A_TREE:
+                self.build_tree()
+            search, layout = blocks.search, self._tree or self._split(self.n_cases)
         open_to_all = np.ones(self.n_cases, bool) if allowed is None else np.array(allowed, bool)
         starts = np.cumsum([0, *map(len, excluded)]) if excluded else np.zeros(n + 1, dtype=int)
         barred = np.concatenate([np.empty(0), *map(np.sort, excluded or ())]).astype(int)
 
         def fill(rows: slice, asked: blocks.Asked) -> None:
             limits = open_to_all, starts[rows.start : rows.stop + 1], barred, float(least_score)
-            blocks.search(self._scoring, asked, tree, *limits, found[rows], scores[rows])
+            search(self._scoring, asked, layout, *limits, found[rows], scores[rows])
 
         self._in_batches(queries, fill, n_jobs)
         return found, scores
+
+    def build_bins(self) -> sweep.Bins:
+        self._bins = self._bins or sweep.bins_of(self._scoring, self._values)
+        return self._bins
+
+    def prepare(self) -> None:
+        """Build what a search for many queries needs, before threads or workers share it."""
+        self.build_bins() if self.n_cases < self._cases_for_a_tree else self.build_tree()
 
     def build_tree(self) -> None:
         self._tree = self._tree or self._split(_BLOCK)
