@@ -6,9 +6,9 @@ import tomllib
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 
-import charset_normalizer
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from simlearn_filters.decoding import decode
 from simlearn_filters.wording import faults
 
 FORMAT_VERSION = 1
@@ -200,10 +200,9 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise ValueError(f"{path}: a TOML file holds at most {MOST_BYTES >> 20} MiB")
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    if (text := decode(data)) is None:
         raise ValueError(f"{path} is not a text file")
     try:
-        return tomllib.loads(str(text))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None

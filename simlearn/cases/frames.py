@@ -34,6 +34,9 @@ def rows_of(labels: Iterable[Any], index: pd.Index, what: str) -> np.ndarray:
     """The position of each label in `index`. `what` names a label in the error for an unknown one."""
     wanted = labels if isinstance(labels, pd.Index) else pd.Index(labels)
     rows = index.get_indexer(wanted)
+    if (rows < 0).any() and (texts := index.map(str)).is_unique:
+        # Labels such as 7 are numbers in a file that has no others, and text beside 007.
+        rows = np.where(rows < 0, texts.get_indexer(wanted.map(str)), rows)
     if (rows < 0).any():
         unknown = wanted[rows < 0].unique()
         raise ValueError(f"unknown {what} {listing(unknown)}{near_names(unknown[0], index)}")

@@ -10,6 +10,7 @@ from pandas.api import types
 
 from simlearn.cases.frames import as_frame
 from simlearn.cases.kinds import KINDS, Attribute, Column, Placement
+from simlearn.cases.kinds.vocabulary import Vocabulary
 from simlearn.limits import check_limit
 from simlearn_filters import AttributeKnowledge, Knowledge
 from simlearn_filters.wording import listing, near_names
@@ -59,7 +60,8 @@ class Schema:
             asked = queries[name] if queries is not None and name in queries else values[:0]
             kind = known.stated_kind or kind_of(values if values.notna().any() else asked)
             if kind == "symbol" and len(asked):
-                values = pd.concat([values.astype(object), asked.astype(object)])
+                new = Vocabulary.of(values).unseen(asked)
+                values = pd.concat([values.astype(object), new.astype(object)])
             if kind != "ignore":
                 plain_name = name if isinstance(name, str) else int(name)
                 attributes.append(KINDS[kind].from_column(plain_name, values, **known.options))

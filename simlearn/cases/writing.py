@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,6 +15,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from simlearn.cases.reading.delimited import FORMULA, SEPARATORS
+from simlearn.cases.reading.layout import LABEL_COLUMN
 from simlearn.storage import PathLike, replacing
 from simlearn_filters.wording import listing
 
@@ -43,15 +44,26 @@ def write_table(table: pd.DataFrame, target: PathLike | TextIO) -> None:
     note,change
     '=1+1,-2
     """
-    if any(table.index.names) or table.index.dtype.kind not in "iu":
-        names = [name or "label" for name in table.index.names]
-        table = table.reset_index(names=names, allow_duplicates=True)
+    table = _with_labels(table)
     if not isinstance(target, str | Path) and hasattr(target, "write"):
         _print_delimited(table, target, ",")
         return
     write = writer_for(target)
     with replacing(target) as scratch:
         write(table, scratch)
+
+
+def write_sheets(tables: Mapping[str, pd.DataFrame], path: PathLike) -> None:
+    """Write a workbook with one sheet for each table, as `write_table` writes a single one."""
+    with replacing(path) as scratch:
+        _write_workbook({title: _with_labels(table) for title, table in tables.items()}, scratch)
+
+
+def _with_labels(table: pd.DataFrame) -> pd.DataFrame:
+    if not any(table.index.names) and table.index.dtype.kind in "iu":
+        return table
+    names = [name or LABEL_COLUMN for name in table.index.names]
+    return table.reset_index(names=names, allow_duplicates=True)
 
 
 def writer_for(path: Any) -> Callable[[pd.DataFrame, Path], None]:
@@ -118,29 +130,32 @@ def _sheet_value(value: Any) -> object:
     return value
 
 
-def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+def _sheet_rows(table: pd.DataFrame) -> list[list[object]]:
     if len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
         raise ValueError(
             f"{len(table):,} rows of {table.shape[1]:,} columns do not fit a worksheet; "
             "write CSV or Parquet instead"
         )
     rows = [list(map(str, table.columns)), *table.astype(object).itertuples(index=False)]
-    rows = [[_sheet_value(value) for value in row] for row in rows]
+    return [[_sheet_value(value) for value in row] for row in rows]
+
+
+def _write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
+    contents = {title: _sheet_rows(table) for title, table in tables.items()}
     book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(sheet, value)
-        text.data_type = "s"
-        if re.match(FORMULA, value):
-            text.quotePrefix = True  # stays text when someone edits the cell
-        return text
-
-    for row in rows:
-        sheet.append([cell(value) for value in row])
+    for title, rows in contents.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append([_text_cell(sheet, v) if isinstance(v, str) else v for v in row])
     book.save(path)
+
+
+def _text_cell(sheet: Any, text: str) -> Any:
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "s"
+    if re.match(FORMULA, text):
+        cell.quotePrefix = True  # stays text when someone edits the cell
+    return cell
 
 
 def _write_json(table: pd.DataFrame, path: Path) -> None:
@@ -163,7 +178,7 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".csv": partial(_write_delimited, separator=","),
     ".tsv": partial(_write_delimited, separator="\t"),
-    ".xlsx": _write_workbook,
+    ".xlsx": lambda table, path: _write_workbook({"Sheet1": table}, path),
     ".json": _write_json,
     ".parquet": _write_parquet,
 }

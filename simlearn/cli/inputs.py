@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 import pandas as pd
 
+from simlearn.cases.kinds.vocabulary import Vocabulary
 from simlearn.cases.reading import Cells, Reading, read_cells, type_columns
 from simlearn.cases.reading.cells import fold, is_text
 from simlearn.cases.reading.json_tables import json_cells
@@ -23,7 +24,7 @@ from simlearn.cases.writing import write_table, writer_for
 from simlearn.cli.options import check_output
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
-from simlearn_filters.wording import near_names
+from simlearn_filters.wording import listing, near_names
 
 if TYPE_CHECKING:
     from simlearn.measure.measure import Measure
@@ -104,6 +105,7 @@ def load_queries(
     queries = _typed(cells, replace(reading, index=labels), kinds)
     if cases is not None:
         _check_units(cells.source, queries, cases)
+        _show_unseen(queries, cases, kinds)
     ignored = [
         name for name in queries if reading.kinds.get(name) == "ignore" and name not in others
     ]
@@ -235,6 +237,15 @@ def _show_doubts(table: pd.DataFrame, known: Kinds) -> None:
             if (repeated := folded[folded.duplicated()]).size:
                 one, other = symbols[folded == repeated.iloc[0]].iloc[:2]
                 tell(f"  {name!r} has both {one!r} and {other!r}, which count as different symbols")
+
+
+def _show_unseen(queries: pd.DataFrame, cases: pd.DataFrame, kinds: Kinds) -> None:
+    """Point out symbols that no case has, since they may be slips."""
+    for name in (name for name in queries if kinds.get(name) == "symbol" and name in cases):
+        vocabulary = Vocabulary.of(cases[name])
+        if len(unseen := vocabulary.unseen(queries[name]).unique()):
+            hint = near_names(unseen[0], vocabulary.symbols)
+            tell(f"  no case has the {name} {listing(unseen)}{hint}")
 
 
 def _check_units(source: str, queries: pd.DataFrame, cases: pd.DataFrame) -> None:

@@ -53,6 +53,17 @@ def test_identifiers_are_pointed_out_and_kinds_can_be_stated(shop):
     }
 
 
+def test_the_queries_spelling_of_a_symbol_adds_no_symbol(shop):
+    cases, _, queries = shop
+    cases.assign(sold=[True, False] * 20, doors=[2, 4] * 20).to_csv("cases.csv")
+    queries.assign(sold="true", doors="4.0", colour=[*["RED"] * 19, "redd"]).to_csv("queries.csv")
+    said = run(*LEARN, *QUICKLY, "--kind", "doors=symbol").stderr
+    assert "no case has the colour 'redd' (did you mean 'red'?)" in said
+    measure = Measure.load("measure.json")
+    symbols = [measure.part(name)[0].symbols for name in ("sold", "doors", "colour")]
+    assert symbols == [("False", "True"), ("2", "4"), ("blue", "red", "redd")]
+
+
 def test_a_seed_lends_its_kinds_and_is_compared(shop):
     Measure.default(shop[0], {"attributes": {"colour": {"kind": "text"}}}).save("seed.json")
     assert re.search(

@@ -69,6 +69,11 @@ def test_usual_encodings(read, encoding):
     assert_frame_equal(read(CLEAN, "id", saved_as=encoding), EXPECTED)
 
 
+def test_utf_8_with_one_symbol_among_figures_is_not_taken_for_cp1252(read):
+    rows = "".join(f"q{number},00{number},-{number}.5\n" for number in range(25))
+    assert read("query,case,utility\nq,1,−6.87\n" + rows)["utility"][0] == -6.87
+
+
 def test_another_encoding_is_named(read):
     table = read("town,size\nМосква,1\nОмск,2\n", saved_as="cp1251", encoding="cp1251")
     assert table["town"].tolist() == ["Москва", "Омск"]

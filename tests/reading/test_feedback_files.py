@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from simlearn import Feedback, read_feedback
+from simlearn import Feedback, Measure, read_feedback
 from simlearn.feedback.files import write_feedback
 
 RANKED = [("q1", [["007"], ["7"], ["b"]]), ("q2", [["b"], ["007"]])]
@@ -101,6 +101,12 @@ def test_labels_become_those_of_the_tables(read, labels):
     rows = read("query,better,worse\n1,2.0,1\n", cases).to_frame()
     assert rows["case"].tolist() == labels[1::-1]
     assert rows["query"].tolist() == [labels[0]] * 2
+
+
+def test_labels_read_alone_still_match_cases_that_have_other_labels_too(read):
+    cases = pd.DataFrame({"price": [1, 2, 9, 5]}, ["1", "2", "3", "007"])
+    feedback = read("query,better,worse\n1,2,3\n")
+    assert Measure.default(cases).evaluate(cases, feedback)["wrong_pairs"] == 0
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,8 @@ class Set(Curve):
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
+        text = "".join(value for value in values.tolist() if isinstance(value, str))
+        options.setdefault("separator", next((mark for mark in ";|," if mark in text), ";"))
         return cls(name=name, points=(-1, 0, 1), **options)
 
     def encode(self, values: pd.Series) -> Column:

@@ -1,5 +1,6 @@
 """Symbols, which are told apart by their text."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,7 +19,9 @@ def symbol_text(value: Any) -> str:
 
 
 def _folded(text: str) -> str:
-    return "".join(text.casefold().split())
+    """Without case and spaces, and without the `.0` that a file may give a whole number."""
+    folded = "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return folded[:-2] if folded.endswith(".0") and folded[:-2].isdigit() else folded
 
 
 def distinct_texts(values: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -64,6 +67,15 @@ class Vocabulary:
             hashes = text_hashes(_folded(texts[number]) for number in unseen) >> np.uint64(12)
             codes[unseen] = len(self.symbols) + hashes
         return codes[rows]
+
+    @classmethod
+    def of(cls, values: pd.Series) -> "Vocabulary":
+        """The symbols that a column holds."""
+        return cls(str(values.name), list(dict.fromkeys(distinct_texts(values)[1])))
+
+    def unseen(self, values: pd.Series) -> pd.Series:
+        """The values that are no spelling of a known symbol."""
+        return values[self.encode(values) >= len(self.symbols)]
 
     def known(self, value: Any) -> int:
         """The code of a symbol that must be known."""

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.reading.cells import Cells, Reading, is_text
+from simlearn.cases.reading.cells import Cells, Reading, fold, is_text
 from simlearn.cases.reading.numbers import NUMBER, parse_leniently
 from simlearn.cases.reading.text import as_text, tidy
 
@@ -39,12 +39,15 @@ def find_header(head: Sequence[Row], reading: Reading) -> int:
         following = next(filter(None, rest[rest.index(0) :]), 0)
         return max(rest[: rest.index(0)]) < following and rest.index(0) <= 10
 
+    expected = reading.expected_names
+    known = [len(expected.intersection(map(fold, row))) for row in rows]
+    if max(known, default=0) > 1:
+        return known.index(max(known))
     for position, (row, count) in enumerate(zip(rows, filled, strict=True)):
         if not count:
             continue
-        names = {cell.casefold() for cell in row} & reading.expected_names
         lacks_only_first = count == typical - 1 and not row[0] and all(row[1:typical])
-        if count >= typical or lacks_only_first or len(names) >= 2:
+        if count >= typical or lacks_only_first:
             return position
         if not (2 * count <= typical or row[0].startswith("#") or above_fuller_block(position)):
             return position

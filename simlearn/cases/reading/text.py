@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from simlearn.cases.reading.cells import check_size, text_column
+from simlearn_filters.decoding import decode
 
 _PADDING = " \t\r\n\f\v\0"
 _ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f\u3000", " " * 5, "\u200b\ufeff")
@@ -60,14 +60,12 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path, encoding: str | None) -> str:
     """A file's content as text."""
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=encodings).best()
-    if match is None:
+    if (text := decode(read_bytes(path), encoding)) is None:
         raise ValueError(
             f"{path} is not text in {encoding or 'UTF-8, UTF-16 or cp1252'}; "
             "name its encoding with the option encoding"
         )
-    return str(match)
+    return text
 
 
 def tidy(text: str) -> str:
