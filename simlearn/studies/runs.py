@@ -65,7 +65,9 @@ def run_once(
     >>> row["test_error"] < row["default_test_error"]
     True
     """
-    return Trial(domain, size, settings, repeat).run(filters)
+    trial = Trial(domain, size, settings, repeat)
+    trial.check(filters)
+    return trial.run(filters)
 
 
 def check_run(
@@ -101,7 +103,6 @@ class Trial:
             Task(domain.cases, domain.queries, domain.knowledge, learner.seeds).genome(filters)
 
     def run(self, filters: Any) -> Run:
-        self.check(filters)
         began, outcome = perf_counter(), self.default
         if filters != DEFAULT:
             self.learner.set_params(filters=filters)
@@ -111,10 +112,10 @@ class Trial:
                 outcome = self._outcome(None)
         row = {
             "domain": self.domain.name,
-            "filters": _name_of(filters),
+            "filters": name_of(filters),
             "size": int(self.size),
             "repeat": int(self.repeat),
-            "metric": _METRICS.get(self.domain.task or "") or _name_of(self.learner.objective),
+            "metric": _METRICS.get(self.domain.task or "") or name_of(self.learner.objective),
             "train_error": outcome.train_error,
             "test_error": outcome.test_error,
             "default_train_error": self.default.train_error,
@@ -160,10 +161,10 @@ def _learner(domain: Domain, settings: Mapping[str, Any]) -> Any:
     return learner.set_params(**{name: chosen[name] for name in known & chosen.keys()})
 
 
-def _name_of(setting: Any) -> str:
+def name_of(setting: Any) -> str:
     """A short name for filters or an objective."""
     if isinstance(setting, list | tuple):
-        return "+".join(map(_name_of, setting)) or "e"
+        return "+".join(map(name_of, setting)) or "e"
     if setting is None or isinstance(setting, str):
         return setting or "none"
     return getattr(setting, "__name__", type(setting).__name__)

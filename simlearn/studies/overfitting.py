@@ -1,0 +1,175 @@
+"""The overfitting study: what each kind of filter is worth, at each amount of training data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Self
+
+import pandas as pd
+from pandas.api.types import is_list_like
+from tqdm.auto import tqdm
+
+from simlearn.measure.measure import Measure
+from simlearn.storage import PathLike
+from simlearn.studies.domain import Domain, check_count, load_domain
+from simlearn.studies.runs import DEFAULT, Run, Trial, name_of, sampling_of
+from simlearn.studies.splits import most_training
+from simlearn.studies.summary import finished, summarise
+
+FILTERS = (DEFAULT, "none", "m", "e", "me")
+_USUAL_LISTS, _USUAL_ROWS = (10, 30, 100), (25, 50, 100)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """Finished runs, for the functions of `simlearn.studies.plots`.
+
+    Attributes
+    ----------
+    runs : DataFrame
+        One row for each run, as `run_once` gives it.
+    measures, histories : dict
+        Each run's measure and its generations, by the label of its row.
+    """
+
+    runs: pd.DataFrame
+    measures: dict[Any, Measure]
+    histories: dict[Any, pd.DataFrame]
+
+    @classmethod
+    def of(cls, runs: Iterable[Run]) -> Self:
+        """From the results of `run_once`."""
+        rows, measures, histories = zip(*runs, strict=True)
+        return cls(pd.DataFrame(rows), dict(enumerate(measures)), dict(enumerate(histories)))
+
+    @classmethod
+    def from_batch(cls, folder: PathLike) -> Self:
+        """From the runs that have finished in a folder of `run_batch`."""
+        from simlearn.studies.batch import read_batch, read_run
+
+        rows = finished(read_batch(folder))
+        stored = {label: read_run(folder, run) for label, run in rows["run"].items()}
+        measures = {label: run.measure for label, run in stored.items()}
+        return cls(rows, measures, {label: run.history for label, run in stored.items()})
+
+    def summary(self, against: str = DEFAULT, confidence: float = 0.95) -> pd.DataFrame:
+        """Means with confidence intervals; see `summarise`."""
+        return summarise(self.runs, against=against, confidence=confidence)
+
+    def where(self, **values: Any) -> Self:
+        """The runs with these values, such as `size=10` or `filters=["none", "me"]`."""
+        runs = self.runs
+        for name, wanted in values.items():
+            if name not in runs:
+                raise ValueError(f"the runs have no column {name!r}")
+            if (kept := runs[runs[name].isin(_listed(wanted))]).empty:
+                present = ", ".join(map(str, runs[name].unique()))
+                raise ValueError(f"no run has {name}={wanted!r}; they have {present}")
+            runs = kept
+        return type(self)(runs, self.measures, self.histories)
+
+    def __repr__(self) -> str:
+        return f"Study({len(self.runs):,} runs of {', '.join(self.runs['domain'].unique())})"
+
+
+def compare_filters(
+    domain: Domain | PathLike,
+    sizes: Iterable[int] | int | None = None,
+    filters: Any = FILTERS,
+    repeats: int = 5,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Compare the default measure with those learned under no filter, m-, e- and me-filters.
+
+    Within a repeat, all filters learn from the same data, and all runs are tested on the same
+    held-back queries or rows.
+
+    Parameters
+    ----------
+    domain : Domain, name or folder
+    sizes : list of int, optional
+        How many lists, or for a target how many rows, to learn from. By default 10, 30 and 100
+        lists or 25, 50 and 100 rows, as far as the domain has them.
+    filters : list
+        Of "default", which learns nothing, and of values for the learner's `filters`.
+    repeats : int
+        How many random splits.
+    pure_ga : bool, default True
+        Learn with the paper's GA alone, so that nothing but the filters curbs overfitting. False
+        learns as users do by default, with seeds, priors and refinement.
+    test_size : float, default 0.3
+        The share of the queries, rows or groups to hold back.
+    list_length, noise : default 10 and 0
+        For a teacher's rankings; see `Domain.draw_feedback`. Test lists have no noise.
+    random_state : int, default 0
+    verbose : int
+        Show a progress bar.
+    **settings
+        Further parameters of the learner, such as `generations`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each size and filters, with the mean `train_error` and `test_error`, the `ratio`
+        of the test error to the default measure's, and their 95% intervals, `…_low` to `…_high`.
+
+    Examples
+    --------
+    >>> table = compare_filters("pc", [10], ["default", "me"], repeats=2, generations=20)
+    >>> table.assign(better=table["ratio"] < 1)[["filters", "size", "repeats", "better"]]
+       filters  size  repeats  better
+    0  default    10        2   False
+    1       me    10        2    True
+    """
+    return study_filters(domain, sizes, filters, repeats, **settings).summary()
+
+
+def study_filters(
+    domain: Domain | PathLike,
+    sizes: Iterable[int] | int | None = None,
+    filters: Any = FILTERS,
+    repeats: int = 5,
+    *,
+    pure_ga: bool = True,
+    verbose: int = 0,
+    **settings: Any,
+) -> Study:
+    """Run the study of `compare_filters`, and keep every run for plots and closer looks.
+
+    Examples
+    --------
+    >>> study_filters("pc", 10, ["none", "m"], repeats=1, generations=5)
+    Study(2 runs of pc)
+    """
+    domain, settings = load_domain(domain), {**settings, "pure_ga": pure_ga}
+    check_count("repeats", repeats)
+    room = min(most_training(domain, repeat, sampling_of(settings)) for repeat in range(repeats))
+    if sizes is None:
+        usual = _USUAL_LISTS if domain.target is None else _USUAL_ROWS
+        sizes = {int(min(size, room)) for size in usual}
+    sizes, filters = _listed(sizes), _listed(filters)
+    for size in sizes:
+        check_count("a training size", size)
+    for what, names in (("sizes", sizes), ("filters", list(map(name_of, filters)))):
+        if not names or len(set(names)) < len(names):
+            raise ValueError(f"the {what} must be distinct, and at least one, not {names}")
+    if max(sizes) > room:
+        raise ValueError(
+            f"the training size {max(sizes):,} is too large: beside the test data, "
+            f"{domain.name!r} allows {room:,}"
+        )
+    smallest = Trial(domain, min(sizes), settings, 0)
+    for one in filters:
+        smallest.check(one)
+    runs, total = [], len(sizes) * repeats * len(filters)
+    with tqdm(total=total, desc=domain.name, unit="run", disable=not verbose) as bar:
+        for size, repeat in product(sorted(sizes), range(repeats)):
+            trial = Trial(domain, size, settings, repeat)
+            for one in filters:
+                runs.append(trial.run(one))
+                bar.update()
+    return Study.of(runs)
+
+
+def _listed(values: Any) -> list[Any]:
+    return list(values) if is_list_like(values) else [values]
