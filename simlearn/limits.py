@@ -9,7 +9,13 @@ LIMITS = {
     "judged cases × attributes": 500_000_000,
     "queries × cases in a similarity matrix": 1_000_000_000,
     "attributes in one plot": 200,
+    "images in one figure": 400,
+    "runs in a batch": 100_000,
     "bytes in a measure file": 256 * 2**20,
+    "bytes in a myCBR model": 128 * 2**20,
+    "bytes in a myCBR case base": 512 * 2**20,
+    "cases × attributes in a myCBR project": 10_000_000,
+    "cells in a myCBR table": 1_000_000,
 }
 
 

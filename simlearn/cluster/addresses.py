@@ -56,7 +56,9 @@ def greet(address: str) -> str:
                 head.sendall(_GREETING)
                 with head.makefile("rb") as answer:
                     if answer.read(4)[3:] != bytes([_SETTINGS]):
-                        raise OSError("something else listens there (the head's port is often 6379)")
+                        raise OSError(
+                            "something else listens there (the head's port is often 6379)"
+                        )
             return head.getpeername()[0]
     except OSError as error:
         silent = isinstance(error, TimeoutError)

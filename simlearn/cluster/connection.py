@@ -91,7 +91,8 @@ def _check_same(cluster: str) -> None:
     elif not (same := cluster == current):
         (host, port), asked = host_and_port(current), greet(cluster)
         here = any(
-            node["NodeManagerAddress"] == host and node["NodeManagerHostname"] == socket.gethostname()
+            node["NodeManagerAddress"] == host
+            and node["NodeManagerHostname"] == socket.gethostname()
             for node in ray.nodes()
         )
         same = port == host_and_port(cluster)[1] and (
@@ -154,7 +155,9 @@ def _process_kept(settings: Mapping[str, str] | None) -> Iterator[None]:
     """Undo what `ray.init` does to the environment and to SIGTERM."""
     before, handler = dict(os.environ), signal.getsignal(signal.SIGTERM)
     if settings:
-        _set_environment({k: v for k, v in before.items() if not k.startswith("RAY_")} | {**settings})
+        _set_environment(
+            {k: v for k, v in before.items() if not k.startswith("RAY_")} | {**settings}
+        )
     try:
         yield
     finally:

@@ -1,0 +1,223 @@
+"""A study's grid, spread out into runs that are each named by all that decides their result."""
+
+import hashlib
+import io
+import os
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from importlib.metadata import version
+from itertools import product
+from math import prod
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Annotated, Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+import simlearn_domains
+from simlearn.evolution.checkpoint import digest
+from simlearn.evolution.genome import filters_of
+from simlearn.evolution.seeds import seeds_of
+from simlearn.limits import check_limit
+from simlearn.measure.measure import Measure
+from simlearn.storage import PathLike
+from simlearn.studies.domain import Domain, load_domain
+from simlearn.studies.folder import read_described
+from simlearn.studies.runs import DEFAULT, check_run
+from simlearn_filters import Filter, Knowledge
+from simlearn_filters.knowledge import read_toml
+from simlearn_filters.wording import faults, listing
+
+STUDY_VERSION = 1
+_OF_THE_BATCH = {"n_jobs", "cluster", "verbose"}
+
+
+class PlannedRun(NamedTuple):
+    id: str
+    labels: dict[str, Any]  # the columns that tell it from the other runs
+    domain: Domain
+    filters: Any
+    size: int
+    settings: dict[str, Any]
+    repeat: int
+
+
+def _several(value: Any) -> list[Any]:
+    """One value may stand for a list of one."""
+    many = isinstance(value, list | tuple | range | np.ndarray)
+    return [v.item() if isinstance(v, np.generic) else v for v in (value if many else [value])]
+
+
+_Count = Annotated[int, Field(strict=True, ge=1)]
+_Several, _NotEmpty = BeforeValidator(_several), Field(min_length=1)
+
+
+class _Study(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: _Count = STUDY_VERSION
+    domains: Annotated[list[Any], _Several] = []
+    files: Annotated[list[dict[str, Any]], _Several] = []
+    filters: Annotated[list[Any], _NotEmpty, _Several] = ["me"]
+    sizes: Annotated[list[_Count], _NotEmpty, _Several]
+    repeats: _Count = 1
+    settings: Annotated[list[dict[str, Any]], _NotEmpty, _Several] = [{}]
+
+
+def plan(study: PathLike | Mapping[str, Any]) -> list[PlannedRun]:
+    """Every run of a study, with its files read. Paths are relative to the study's own file."""
+    if isinstance(study, Mapping):
+        content, folder, source = dict(study), Path(), "the study"
+    elif isinstance(study, str | os.PathLike):
+        content, folder, source = read_toml(study), Path(study).parent, str(study)
+    else:
+        raise ValueError(f"a study is a TOML file or a dict, not {type(study).__name__}")
+    if isinstance(stated := content.get("version"), int) and stated > STUDY_VERSION:
+        raise ValueError(f"{source} has format {stated}, which is newer; upgrade simlearn")
+    try:
+        return _runs(_Study.model_validate(content), folder)
+    except ValidationError as error:
+        raise ValueError(f"{source}: {faults(error)}") from None
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from None
+
+
+def check_plan(runs: list[PlannedRun]) -> None:
+    """Refuse settings that no domain accepts. Any other fault fails only the runs that it is in."""
+    refusals: dict[str, ValueError | None] = {}
+    tried = set()
+    for run in sorted(runs, key=lambda run: run.size):
+        settings = run.labels["settings"]
+        if (settings, run.domain) not in tried and refusals.get(settings, True):
+            tried.add((settings, run.domain))
+            try:
+                check_run(run.domain, DEFAULT, run.size, run.settings)
+                refusals[settings] = None
+            except ValueError as error:
+                refusals.setdefault(settings, error)
+    for refusal in filter(None, refusals.values()):
+        raise refusal
+
+
+def _runs(study: _Study, folder: Path) -> list[PlannedRun]:
+    axes = [{name: _axis(name, table[name]) for name in sorted(table)} for table in study.settings]
+    counts = len(study.domains) + len(study.files), len(study.filters), len(study.sizes)
+    n_settings = sum(prod(map(len, table.values())) for table in axes)
+    check_limit("runs in a batch", prod(counts) * n_settings * study.repeats)
+    for chain in study.filters:
+        if chain != DEFAULT:
+            filters_of(chain, Knowledge.of(None))
+    domains = [(domain, _known_by(domain)) for domain in _domains(study, folder)]
+    filters = [(chain, _known_by(chain)) for chain in study.filters]
+    settings = [
+        _settings(dict(zip(table, values, strict=True)), folder)
+        for table in axes
+        for values in product(*table.values())
+    ]
+    runs, release = {}, version("simlearn")
+    grid = product(domains, filters, study.sizes, settings, range(study.repeats))
+    for (domain, data), (chain, code), size, (values, shown, known), repeat in grid:
+        labels = {"domain": domain.name, "filters": _shown(chain), "size": size, "repeat": repeat}
+        labels |= shown
+        name = digest(release, labels, data, code, known)[:16]
+        runs[name] = PlannedRun(name, labels, domain, chain, size, values, repeat)
+    ((labelled, count),) = Counter(repr(run.labels) for run in runs.values()).most_common(1)
+    if count > 1:
+        raise ValueError(f"different runs would all be labelled {labelled}; name them apart")
+    return list(runs.values())
+
+
+def _axis(name: str, given: Any) -> list[Any]:
+    if name in _OF_THE_BATCH:
+        raise ValueError(f"{name} is an option of the whole batch, and not a setting of its runs")
+    if not (values := _several(given)):
+        raise ValueError(f"the setting {name!r} has no values")
+    return values
+
+
+def _domains(study: _Study, folder: Path) -> list[Domain]:
+    domains = []
+    for given in study.domains:
+        if not isinstance(given, Domain | str | os.PathLike):
+            raise ValueError(
+                f"a domain is a name or a folder, not {given!r}; use `files` for tables"
+            )
+        if not isinstance(given, Domain) and given not in simlearn_domains.NAMES:
+            beside = folder / Path(given).expanduser()
+            given = beside if beside.exists() or os.path.exists(given) else given
+        domains.append(load_domain(given))
+    for number, described in enumerate(study.files):
+        described = {k: str(v) if isinstance(v, Path) else v for k, v in described.items()}
+        described.setdefault("name", Path(str(described.get("cases"))).stem)
+        domains.append(Domain(**read_described(described, folder, f"files[{number}]")))
+    if not domains:
+        raise ValueError("there is nothing to learn from; give `domains` or `files`")
+    names = Counter(domain.name for domain in domains)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise ValueError(f"several domains are called {listing(repeated)}; give each its own name")
+    return domains
+
+
+def _settings(given: dict[str, Any], folder: Path) -> tuple[dict[str, Any], dict[str, Any], str]:
+    """The values, with seeds read here as workers may see no files; their labels; their digest."""
+    values = dict(given)
+    if given.get("seeds") is not None:
+        paths = (
+            folder / seed if isinstance(seed, str | Path) and (folder / seed).is_file() else seed
+            for seed in _several(given["seeds"])
+        )
+        seeds = seeds_of(list(paths)) or ()
+        values["seeds"] = [seed for kind in seeds for seed in kind]
+    shown = {k: v if isinstance(v, bool | int | float) else _shown(v) for k, v in given.items()}
+    text = ", ".join(f"{name}={value}" for name, value in shown.items())
+    return values, {"settings": text, **shown}, _known_by(values)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "+".join(map(_shown, value)) or "[]"
+    if isinstance(value, Measure | pd.Series | Mapping):
+        return f"{type(value).__name__} {_known_by(value)[:6]}"
+    if value is None:
+        return "none"
+    if isinstance(value, str | int | float | os.PathLike | Filter):
+        return str(value).replace("attributes=None", "")
+    return getattr(value, "__name__", type(value).__name__)
+
+
+def _known_by(value: Any) -> str:
+    """A digest of contents. It may differ for values that act alike, but never the reverse."""
+    if isinstance(value, Domain):
+        return digest(value.fingerprint(), _known_by(value.teacher))
+    if isinstance(value, Measure | pd.Series):
+        return digest(value.to_dict())
+    if isinstance(value, Mapping):
+        return _known_by(list(value.items()))
+    if isinstance(value, list | tuple):
+        return digest(*map(_known_by, value))
+    if value is None or isinstance(value, str | int | float):
+        return digest(value)
+    pickled = io.BytesIO()
+    _CodePickler(pickled).dump(value)
+    return hashlib.sha256(pickled.getvalue()).hexdigest()
+
+
+class _CodePickler(cloudpickle.Pickler):
+    """Writes what a function does and what it uses, never to be read back."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.file = file
+
+    def reducer_override(self, part: Any) -> Any:
+        if isinstance(part, CodeType):  # without its place, which moves with any edit above it
+            return tuple, ((part.co_code, part.co_consts, part.co_names),)
+        module = sys.modules.get(part.__module__) if isinstance(part, FunctionType | type) else None
+        source = getattr(module, "__file__", None)
+        if module and module.__name__ != "__main__" and source and source.endswith(".py"):
+            self.file.write(Path(source).read_bytes())  # a pickle holds only an imported name
+        return super().reducer_override(part)
