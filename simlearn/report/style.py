@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
+from simlearn.cases.showing import one_line
+
 INK, MUTED, FAINT = "#1c2733", "#66727f", "#e4e8ec"
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#a3adb8"
 PALETTE = (BLUE, ORANGE, "#1d9272", "#9a56b8", "#c73e5a", "#7a6a1f")
@@ -43,7 +45,7 @@ def plain(size: float = 9, color: str = INK, **others: Any) -> dict[str, Any]:
 
 def shorten(value: Any, most: int = 24) -> str:
     """A label on one line. A long one loses its middle, as names often differ at their ends."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
+    text = one_line(value)
     tail = most // 3
     return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
 

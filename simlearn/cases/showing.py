@@ -1,0 +1,35 @@
+"""Values of a case as short texts for people."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.kinds.vocabulary import symbol_text
+
+
+def value_text(value: Any) -> str:
+    """One cell as a person would write it, and "–" if it is missing.
+
+    Examples
+    --------
+    >>> [value_text(v) for v in (1999.0, 0.1 + 0.2, pd.Timestamp("2024-02-01"), {"b", "a"}, None)]
+    ['1999', '0.3', '2024-02-01', 'a, b', '–']
+    """
+    if pd.api.types.is_list_like(value):
+        items = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
+        if items and isinstance(items[0], float | np.floating):
+            return f"({', '.join(f'{item:.2g}' for item in items[:3])}{', …' * (len(items) > 3)})"
+        return ", ".join(map(symbol_text, items)) or "(none)"
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, float | np.floating) and not (value.is_integer() and abs(value) < 1e15):
+        return f"{round(float(value), 2):.15g}" if abs(value) >= 100 else f"{value:.5g}"
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return symbol_text(value)
+
+
+def one_line(value: Any) -> str:
+    """Text without line breaks, or the control characters that a terminal would obey."""
+    return " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
