@@ -20,7 +20,7 @@ from simlearn.cli.inputs import (
     show_table,
     tell,
 )
-from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.holding import apart_from
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 from simlearn_filters import Knowledge
@@ -68,8 +68,8 @@ class Lesson:
         reading: Reading,
         hold_back: float,
     ) -> None:
-        task = load_feedback_task(cases, feedback, queries, reading, self._kinds(), learning=True)
-        self._add_kinds(reading, task.cases)
+        task = load_feedback_task(cases, feedback, queries, reading, self.kinds(), learning=True)
+        self.add_kinds(reading, task.cases)
         self._from_feedback(task, hold_back)
 
     def from_labelled_file(self, path: Path, reading: Reading, labels: Mapping[str, Any]) -> None:
@@ -77,12 +77,12 @@ class Lesson:
         roles = {"target": target_kind, "groups": "label", "sample_weight": "number"}
         kinds = {labels[role]: kind for role, kind in roles.items() if labels[role]}
         stated = replace(reading, kinds=kinds | dict(reading.kinds))
-        cases = load_cases(path, stated, self._kinds(), learning=True)
+        cases = load_cases(path, stated, self.kinds(), learning=True)
         columns = {role: _pop(cases, labels[role]) for role in roles if labels[role]}
-        self._add_kinds(reading, cases)
+        self.add_kinds(reading, cases)
         self._from_labels(cases, columns.pop("target"), labels, **columns)
 
-    def _kinds(self) -> dict[str, str | None]:
+    def kinds(self) -> dict[str, str | None]:
         """The attributes that the seeds and the knowledge name, with their kinds where known."""
         ordered = (name for names in self.knowledge.weights.order for name in names)
         kinds: dict[str, str | None] = dict.fromkeys([*self.knowledge.attributes, *ordered])
@@ -90,7 +90,7 @@ class Lesson:
             kinds |= seed.kinds
         return kinds | self.knowledge.kinds
 
-    def _add_kinds(self, reading: Reading, cases: pd.DataFrame) -> None:
+    def add_kinds(self, reading: Reading, cases: pd.DataFrame) -> None:
         """What --kind says becomes part of the knowledge."""
         content = self.knowledge.model_dump(exclude_unset=True)
         stated = {fold(name): kind for name, kind in reading.kinds.items()}
@@ -165,12 +165,9 @@ class Lesson:
 
 def hold_back(task: Task, share: float, random_state: int) -> tuple[Task, Task]:
     """Divide by query into (training, held back), with no judged pair on both sides."""
-    training, held = task.feedback.split(share, random_state)
-    if task.queries is None:
-        # Where cases are each other's queries, (a, b) in training would give away (b, a).
-        rows, held_rows = training.to_frame(), held.to_frame()
-        mirrored = pd.MultiIndex.from_frame(held_rows[["case", "query"]])
-        training = Feedback(rows[~pd.MultiIndex.from_frame(rows[["query", "case"]]).isin(mirrored)])
+    others, held = task.feedback.split(share, random_state)
+    if (training := apart_from(others, held, cases_ask=task.queries is None)) is None:
+        raise ValueError("the other queries' feedback prefers no case to another")
     return task._replace(feedback=training), task._replace(feedback=held)
 
 

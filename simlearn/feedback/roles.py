@@ -8,8 +8,8 @@ from simlearn_filters.wording import listing
 
 # Each role, and the other names under which files have it.
 NAMES = {
-    "query": ("query id", "qid"),
-    "case": ("case id", "item", "item id"),
+    "query": ("query id", "qid", "query row"),
+    "case": ("case id", "item", "item id", "case row"),
     "rank": ("position", "place"),
     "utility": ("score", "rating", "relevance"),
     "chosen": ("clicked", "picked", "selected"),

@@ -28,6 +28,8 @@ def column_for_feedback(cells: Cells, used: pd.Series, used_as: Collection[str])
     """The column that holds most of the labels `used`; None if they are row numbers."""
     used = used.drop_duplicates()
     used_as = {fold(name) for name in used_as}
+    if used_as & {"query_row", "case_row"}:
+        return None
     merits = {}
     for name, column in cells.frame.items():
         named = name == cells.labelled_by or fold(name) in used_as or is_identifier_name(name)
