@@ -9,7 +9,8 @@ from click.core import ParameterSource
 from simlearn.cli.options import (
     INPUT,
     OUTPUT,
-    check_output,
+    check_measure_outputs,
+    domain_files,
     feedback_options,
     grouped,
     jobs_option,
@@ -20,7 +21,6 @@ from simlearn.cli.options import (
 _FOR_FEEDBACK = ("queries", "columns", "favourite_as_query", "objective", "hold_back", "rankings")
 _FOR_LABELS = ("task", "groups", "sample_weight", "balanced", "no_adapt")
 _FOR_FILES = ("queries", "groups", "sample_weight", "index", "kinds", "missing")
-_TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".toml", ".prj")
 
 
 def _stated(**settings: Any) -> dict[str, Any]:
@@ -133,7 +133,7 @@ def learn(
         )
     _refuse_options(_FOR_FILES if domain else ["rankings"], "--domain" if domain else "CASES")
     sources = [cases_path, feedback and feedback.path, queries, knowledge, *seeds]
-    _check_outputs(out, settings.get("checkpoint"), [*sources, *_domain_files(domain)])
+    check_measure_outputs(out, settings.get("checkpoint"), [*sources, *domain_files(domain)])
 
     from simlearn.cli.learning import Lesson
 
@@ -159,20 +159,3 @@ def _refuse_options(names: Any, source: str) -> None:
         given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
         if given and option.name in names:
             raise click.UsageError(f"{option.opts[0]} has no effect when learning from {source}")
-
-
-def _check_outputs(out: Path, checkpoint: Path | None, sources: list[Any]) -> None:
-    check_output(out, *sources)
-    check_output(checkpoint, out, *sources)
-    if out.suffix.lower() in _TABLE_ENDINGS:
-        raise ValueError(
-            f"a measure is saved as JSON; name it {out.with_suffix('.json')}, not {out}"
-        )
-
-
-def _domain_files(domain: str | None) -> list[Path]:
-    """The files that a domain's folder describes itself with."""
-    if domain is None or not (folder := Path(domain)).is_dir():
-        return []
-    described = b"".join(path.read_bytes() for path in folder.glob("*.toml"))
-    return [path for path in folder.rglob("*") if path.name.encode() in described]

@@ -12,6 +12,7 @@ Command = Callable[..., Any]
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
+_TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".toml", ".prj")
 
 
 class Assignment(click.ParamType):
@@ -142,3 +143,21 @@ def check_output(out: Path | None, *inputs: Path | str | None) -> None:
         exist = source.exists() and target.exists()
         if source.samefile(target) if exist else source.resolve() == target:
             raise ValueError(f"writing {out} would overwrite {source}; choose another name")
+
+
+def check_measure_outputs(out: Path, checkpoint: Path | None, sources: list[Any]) -> None:
+    """`check_output`, for a measure that is to be learned and for its checkpoint."""
+    check_output(out, *sources)
+    check_output(checkpoint, out, *sources)
+    if out.suffix.lower() in _TABLE_ENDINGS:
+        raise ValueError(
+            f"a measure is saved as JSON; name it {out.with_suffix('.json')}, not {out}"
+        )
+
+
+def domain_files(domain: str | None) -> list[Path]:
+    """The files that a domain's folder describes itself with."""
+    if domain is None or not (folder := Path(domain)).is_dir():
+        return []
+    described = b"".join(path.read_bytes() for path in folder.glob("*.toml"))
+    return [path for path in folder.rglob("*") if path.name.encode() in described]
