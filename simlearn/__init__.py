@@ -8,6 +8,7 @@ _HOMES = {
     "CaseClassifier": "simlearn.estimators",
     "CaseIndex": "simlearn.measure.index",
     "CaseRegressor": "simlearn.estimators",
+    "Domain": "simlearn.studies.domain",
     "Feedback": "simlearn.feedback.feedback",
     "ImportanceGrid": "simlearn_filters",
     "Knowledge": "simlearn_filters",
@@ -15,13 +16,18 @@ _HOMES = {
     "MeasureLearner": "simlearn.learner",
     "Monotony": "simlearn_filters",
     "Reflexivity": "simlearn_filters",
+    "Study": "simlearn.studies.overfitting",
     "Symmetry": "simlearn_filters",
     "compare_filters": "simlearn.studies.overfitting",
     "forest_weights": "simlearn.evolution.forest",
     "load_domain": "simlearn.studies.domain",
+    "read_batch": "simlearn.studies.batch",
     "read_cases": "simlearn.cases.reading",
     "read_feedback": "simlearn.feedback.files",
+    "read_run": "simlearn.studies.batch",
     "run_batch": "simlearn.studies.batch",
+    "study_filters": "simlearn.studies.overfitting",
+    "write_report": "simlearn.report.page",
 }
 __all__ = sorted(_HOMES)
 

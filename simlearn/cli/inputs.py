@@ -129,10 +129,8 @@ def load_feedback_task(
     cases = _typed(cells, replace(case_reading, index=labels), None if learning else kinds)
     queries = None
     if queries_path is not None:
-        # A column without values leaves its kind to the queries.
-        found = {name: kind_of(column) for name, column in cases.items() if column.count()}
-        found |= {name: kind for name, kind in case_reading.kinds.items() if kind}
-        query_kinds = {name: found.get(name) for name in cases} if learning or not kinds else kinds
+        found = kinds_for_queries(cases, case_reading.kinds)
+        query_kinds = found if learning or not kinds else kinds
         queries = load_queries(queries_path, reading, query_kinds, cases, file)
     feedback = file.resolve(cases, queries)
     tell(
@@ -140,6 +138,14 @@ def load_feedback_task(
         f"{_count(len(feedback.queries), 'query')}, {_count(len(file.rows), 'judged case')}"
     )
     return Task(cases, feedback, queries)
+
+
+def kinds_for_queries(cases: pd.DataFrame, stated: Kinds) -> Kinds:
+    """Each column's kind while learning. One without values leaves its kind to the queries."""
+    return {
+        name: stated.get(name) or (kind_of(column) if column.count() else None)
+        for name, column in cases.items()
+    }
 
 
 def check_table_output(out: Path | None, *inputs: Path | None) -> None:
@@ -249,11 +255,13 @@ def _show_unseen(queries: pd.DataFrame, cases: pd.DataFrame, kinds: Kinds) -> No
 
 
 def _check_units(source: str, queries: pd.DataFrame, cases: pd.DataFrame) -> None:
-    for name, unit in queries.attrs.get("units", {}).items():
-        if unit != (expected := cases.attrs.get("units", {}).get(name, unit)):
-            raise ValueError(
-                f"{source} gives {name!r} in {unit}, but the cases give it in {expected}"
-            )
+    for name, unit in cases.attrs.get("units", {}).items():
+        given = queries.attrs.get("units", {}).get(name)
+        if given not in (None, unit):
+            raise ValueError(f"{source} gives {name!r} in {given}, but the cases give it in {unit}")
+        bare_percent = unit == "%" and given is None and name in queries.select_dtypes("number")
+        if bare_percent and queries[name].abs().max() > max(1, cases[name].abs().max()):
+            raise ValueError(f"{source} gives {name!r} without the % sign that the cases have")
 
 
 def _count(number: int, noun: str) -> str:

@@ -77,9 +77,13 @@ def test_bad_queries(queries, message):
     assert message in refusal(*RETRIEVE, "--queries", "queries.csv")
 
 
-def test_queries_in_another_unit_are_refused(shop):
-    shop[1].assign(noise=lambda cases: cases["noise"].astype(str) + " kg").to_csv("cases.csv")
-    assert "in g, but the cases give it in kg" in refusal(*RETRIEVE, "--query", "noise=500 g")
+@pytest.mark.parametrize(
+    ("unit", "asked", "message"),
+    [(" kg", "500 g", "in g, but the cases give it in kg"), ("%", "5", "without the % sign")],
+)
+def test_queries_in_another_unit_are_refused(shop, unit, asked, message):
+    shop[1].assign(noise=lambda cases: cases["noise"].astype(str) + unit).to_csv("cases.csv")
+    assert message in refusal(*RETRIEVE, "--query", f"noise={asked}")
 
 
 def test_bad_options():

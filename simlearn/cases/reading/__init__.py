@@ -25,7 +25,7 @@ def read_cases(
     sheet: str | None = None,
     header: int | None = None,
 ) -> pd.DataFrame:
-    """Read cases or queries from a CSV, TSV, Excel, Parquet, JSON or ARFF file.
+    """Read cases or queries from a CSV, TSV, Excel, Parquet, JSON or ARFF file, or a myCBR project.
 
     The separator, header, decimal mark, date order and each column's type are worked out from
     the file. Where the file leaves one open, the error names the cell and the option to set.
@@ -51,7 +51,7 @@ def read_cases(
     encoding : str, optional
         For text that is not UTF-8, UTF-16 or cp1252.
     sheet : str, optional
-        The name of the sheet, where a workbook has several tables.
+        The name of the sheet, where a workbook has several tables, or of a project's concept.
     header : int, optional
         The line or row that holds the column names, counting from 1; 0 if none does.
 

@@ -10,7 +10,6 @@ from simlearn.cases.reading.cells import Cells, Reading, by_distinct, is_text
 from simlearn.cases.reading.dates import DateReader, is_clock, is_date
 from simlearn.cases.reading.labels import label_texts, read_index
 from simlearn.cases.reading.lists import (
-    BRACKETED,
     are_vectors,
     parse_list,
     read_sets,
@@ -19,6 +18,7 @@ from simlearn.cases.reading.lists import (
 from simlearn.cases.reading.numbers import (
     SAMPLE,
     NumberReader,
+    head_has,
     is_marker,
     is_number,
     with_leading_zero,
@@ -122,7 +122,7 @@ class ColumnReader:
         return self._typed(column, "number") if numeric else column
 
     def _list_kind(self, column: pd.Series) -> str | None:
-        if is_text(column) and not column.head(SAMPLE).dropna().str.fullmatch(BRACKETED).all():
+        if is_text(column) and head_has(column, r"^[^\[]"):
             return None
         if (sample := _sample(column)).empty:
             return None
@@ -156,14 +156,13 @@ class ColumnReader:
 
     def _numbers_or_labels(self, texts: pd.Series, plain: pd.Series | None) -> pd.Series:
         """Numbers, unless they are codes such as 007, or a few levels such as 2, 4 and `more`."""
-        measured = texts.head(SAMPLE).str.contains(r"\d[.,]\d").any()
-        zeros = texts[:0] if measured else with_leading_zero(texts)
-        if len(padded := zeros[zeros.str.fullmatch(r"\d+")]):
+        zeros = texts[:0] if head_has(texts, r"\d[.,]\d") else with_leading_zero(texts)
+        if len(zeros) and len(padded := zeros[zeros.str.fullmatch(r"\d+")]):
             if len(padded) < texts.count() / 10 and texts.str.len().nunique() > 1:
                 self._warn_of_symbols(padded, "has a leading zero")
             return texts
         if plain is not None:
-            too_long = plain.dtype.kind == "f" and plain.abs().max() > 2**63
+            too_long = plain.dtype.kind == "f" and head_has(texts, r"^\d{19,}$")
             return texts if too_long and texts.dropna().str.isdigit().all() else plain
         if texts.head(SAMPLE).nunique() <= _FEW_LEVELS and texts.nunique() <= _FEW_LEVELS:
             counts = texts.value_counts()

@@ -24,8 +24,8 @@ _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY_SPELLINGS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
     rf"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{_YEAR}",
-    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
-    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",  # stricter, for 1.2.10 is a version
+    r"(?P<first>\d\d?)(?P<dot>\.) ?(?P<second>\d\d?)\. ?(?P<year>\d{4})",
+    r"(?P<first>\d\d)(?P<dot>\.)(?P<second>\d\d)\.(?P<year>\d\d)",  # not 1.2.10, a version
     rf"{_WEEKDAY}(?P<day>\d\d?){_NTH}[ /-]?(?P<month>{_MONTH})\.?,?[ /-]?{_YEAR}",
     rf"{_WEEKDAY}(?P<month>{_MONTH})\.?[ -](?P<day>\d\d?){_NTH},?[ -]{_YEAR}",
     rf"(?P<year>\d{{4}})[ /-](?P<month>{_MONTH})[ /-](?P<day>\d\d?)",
@@ -122,7 +122,8 @@ class DateReader:
         order = ""
         if "first" in fields:
             day, month = fields["first"], fields["second"]
-            dayfirst = self._order_in_file if dayfirst is None else dayfirst
+            if dayfirst is None:
+                dayfirst = True if "dot" in fields else self._order_in_file
             if dayfirst is None and int(day) != int(month) and max(int(day), int(month)) <= 12:
                 problem = "may have the day or the month first; set the option dayfirst"
                 raise self.cells.error(row, column, f"{text!r} {problem}")

@@ -12,6 +12,14 @@ from simlearn.cases.reading.text import UNPACKERS
 from simlearn.cases.reading.workbook import read_workbook
 from simlearn.storage import PathLike
 
+
+def _read_mycbr(path: Path, reading: Reading) -> Cells:
+    from simlearn.exchange.mycbr import read_instances
+
+    frame = read_instances(path, reading.sheet)
+    return Cells(str(path), frame, labelled_by=frame.columns[0], declared_text=frozenset(frame))
+
+
 # Any other ending is taken for delimited text.
 READERS: dict[str, Callable[[Path, Reading], Cells]] = {
     ".arff": read_arff,
@@ -20,6 +28,7 @@ READERS: dict[str, Callable[[Path, Reading], Cells]] = {
     ".ndjson": read_json,
     ".parquet": read_parquet,
     ".pq": read_parquet,
+    ".prj": _read_mycbr,
     ".xlsm": read_workbook,
     ".xlsx": read_workbook,
 }

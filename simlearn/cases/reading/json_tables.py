@@ -92,7 +92,8 @@ def _records(source: str, document: Any, reading: Reading) -> tuple[Any, list[An
         return document.get(reading.role), None
     if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
         rows = _rows(source, document["columns"], document["data"])
-        return rows, document.get("index")
+        labels = document.get("index")
+        return rows, labels if isinstance(labels, list) and len(labels) == len(rows) else None
     if all(isinstance(value, list) for value in values):
         if len({len(value) for value in values}) > 1:
             raise ValueError(f"{source} has a list for each column, but their lengths differ")

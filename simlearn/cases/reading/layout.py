@@ -13,6 +13,7 @@ from simlearn.cases.reading.numbers import NUMBER, parse_leniently
 from simlearn.cases.reading.text import as_text, tidy
 
 HEAD_ROWS = 200  # the header is sought among these
+_HEAD_COLUMNS = 100
 LABEL_COLUMN = "label"  # the name for labels that come without one
 _TOTAL = re.compile(r"(grand )?(totals?|totaal|totale|sum|summe|somme|gesamt)\W*", re.IGNORECASE)
 
@@ -26,7 +27,7 @@ def cell_texts(row: Row) -> list[str]:
 
 def find_header(head: Sequence[Row], reading: Reading) -> int:
     """The position of the header among the first rows, below any titles and export details."""
-    rows = [cell_texts(row) for row in head]
+    rows = [cell_texts(row[:_HEAD_COLUMNS]) for row in head]
     filled = [sum(map(bool, row)) for row in rows]
     counts = sorted(filter(None, filled), reverse=True) or [0]
     # Not the very fullest row, which may be a broken one.
@@ -41,7 +42,7 @@ def find_header(head: Sequence[Row], reading: Reading) -> int:
 
     expected = reading.expected_names
     known = [len(expected.intersection(map(fold, row))) for row in rows]
-    if max(known, default=0) > 1:
+    if max(known, default=0) > (typical > 1):  # one name could be a title
         return known.index(max(known))
     for position, (row, count) in enumerate(zip(rows, filled, strict=True)):
         if not count:

@@ -10,8 +10,6 @@ import pandas as pd
 from simlearn.cases.reading.cells import Cells
 from simlearn.cases.reading.text import as_text, tidy
 
-BRACKETED = r"(?s)\[.*\]"
-
 
 def parse_list(cell: object) -> list[object] | None:
     """A list, or the one that text spells as JSON, Python or NumPy print it."""

@@ -72,10 +72,15 @@ def with_leading_zero(texts: pd.Series) -> pd.Series:
     return texts[np.array(found.fill_null(False))] if pc.any(found).as_py() else texts[:0]
 
 
+def head_has(texts: pd.Series, pattern: str) -> bool:
+    """Whether the pattern is found in any of the first cells."""
+    return bool(pc.any(pc.match_substring_regex(pa.array(texts.array)[:SAMPLE], pattern)).as_py())
+
+
 def _shows(plain: pd.Series, decimal: str) -> bool:
-    """Whether a cell has this mark where no thousands separator could stand."""
-    grouped = plain.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{decimal}]\d{{3}}")
-    return (plain.str.contains(decimal, regex=False) & ~grouped).any()
+    """Whether an early cell has this mark where no thousands separator could stand."""
+    before, after = r"(?:^|^[+-]|^[+-]?0\d*|\d{4})", r"(?:\d{0,2}$|\d{4}|\d*[eE])"
+    return head_has(plain, f"{before}[{decimal}]|[{decimal}]{after}")
 
 
 def _plain(numbers: pd.Series, decimal: str) -> pd.Series:
@@ -129,12 +134,13 @@ class NumberReader:
             numbers = _cast(texts)
         if numbers is None:
             return None
-        if numbers.dtype.kind == "f" and _shows(texts.head(SAMPLE), decimal):
+        if numbers.dtype.kind == "f" and _shows(texts, decimal):
             return numbers if self.decimal in (None, decimal) else None
         if numbers.dtype.kind == "f" and texts.str.contains(decimal, regex=False).any():
             return numbers if self.decimal == decimal else None  # 1.250 may be 1250
         # Arrow also reads hexadecimal.
-        return None if with_leading_zero(texts).str.contains("[xX]").any() else numbers
+        zeros = with_leading_zero(texts)
+        return None if len(zeros) and zeros.str.contains("[xX]").any() else numbers
 
     def read(self, texts: pd.Series) -> pd.Series:
         """The column as numbers, or an error that names the first cell that is not one."""

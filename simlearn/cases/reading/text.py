@@ -60,7 +60,8 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path, encoding: str | None) -> str:
     """A file's content as text."""
-    if (text := decode(read_bytes(path), encoding)) is None:
+    text = decode(read_bytes(path), encoding and encoding.lower().removesuffix("-sig"))
+    if text is None or "\0" in text[:2]:
         raise ValueError(
             f"{path} is not text in {encoding or 'UTF-8, UTF-16 or cp1252'}; "
             "name its encoding with the option encoding"
