@@ -27,7 +27,9 @@ _HOMES = {
     "read_run": "simlearn.studies.batch",
     "run_batch": "simlearn.studies.batch",
     "study_filters": "simlearn.studies.overfitting",
+    "write_feedback": "simlearn.feedback.files",
     "write_report": "simlearn.report.page",
+    "write_table": "simlearn.cases.writing",
 }
 __all__ = sorted(_HOMES)
 

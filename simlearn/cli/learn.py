@@ -37,8 +37,8 @@ learner_options = grouped(
     ),
     objective=click.option(
         "--objective",
-        type=click.Choice(["index_error", "top_k", "ndcg"]),
-        help="The error to minimise.  [default: index_error]",
+        metavar="ERROR",
+        help="What to minimise: index_error (the default), top_k, ndcg, or like top_5, ndcg@10.",
     ),
     population=click.option(
         "--population", type=click.IntRange(2), metavar="N", help="Individuals."
