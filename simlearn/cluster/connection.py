@@ -109,7 +109,7 @@ def _check_same(cluster: str) -> None:
 def _joined(
     address: str, loopback: bool, settings: Mapping[str, str] | None = None
 ) -> Iterator[None]:
-    """Be a driver of the cluster. With `settings`, they stand in for the user's `RAY_` variables."""
+    """Be a driver of the cluster. Any `settings` stand in for the user's `RAY_` variables."""
     import ray
     from ray._private import ray_constants
 

@@ -1,4 +1,4 @@
-"""Independent jobs, in this process, in worker processes or on Ray. One that fails stops no other."""
+"""Independent jobs: here, in worker processes or on Ray. One that fails stops no other."""
 
 import os
 import signal

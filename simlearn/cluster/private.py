@@ -1,9 +1,9 @@
 """A Ray of our own, which talks to nothing outside this machine.
 
 With its defaults, Ray listens on every interface without a password, asks cloud metadata addresses
-where it runs, and reports to its makers. The settings that stop this are read at import, so the head
-runs in a process of its own. That also leaves the user's process as it was, and lets the head clear
-up after a driver that is killed.
+where it runs, and reports to its makers. The settings that stop this are read at import, so the
+head runs in a process of its own. That also leaves the user's process as it was, and lets the head
+clear up after a driver that is killed.
 """
 
 import os

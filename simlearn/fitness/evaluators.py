@@ -1,11 +1,10 @@
 """Running a task on every shard, on threads or on Ray, with one result either way."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Protocol
-
-import numpy as np
 
 from simlearn.threads import thread_count
 
@@ -14,27 +13,50 @@ Task = Callable[..., Any]
 
 class Evaluator(Protocol):
     def map(self, task: Task, *arguments: Any) -> list[Any]:
-        """`task(shard, *arguments)` for each shard, in the order of the shards."""
+        """`task(shard, *arguments)` for each shard, in the order of the shards.
+
+        A task may run twice or in another process, so it changes neither shard nor arguments.
+        """
 
 
 class Threads:
-    """Shards in this process. The caller's thread takes a share of them too."""
+    """Shards in this process. Each thread, the caller's too, takes the next when it is free."""
 
     def __init__(self, shards: Iterable[Any], n_jobs: int | None) -> None:
         self.shards = list(shards)
-        threads = min(thread_count(n_jobs), len(self.shards))
-        self._shares = np.array_split(np.arange(len(self.shards)), threads)
-        self._pool = ThreadPoolExecutor(max(threads - 1, 1))
+        self._helpers = min(thread_count(n_jobs), len(self.shards)) - 1
+        self._pool = ThreadPoolExecutor(max(self._helpers, 1))
 
     def map(self, task: Task, *arguments: Any) -> list[Any]:
-        def run(share: np.ndarray) -> list[Any]:
-            return [task(self.shards[number], *arguments) for number in share]
+        if self._helpers < 1:
+            return [task(shard, *arguments) for shard in self.shards]
+        results: list[Any] = [None] * len(self.shards)
+        waiting = deque(enumerate(self.shards))
 
-        others = [self._pool.submit(run, share) for share in self._shares[1:]]
-        return run(self._shares[0]) + [result for other in others for result in other.result()]
+        def work() -> None:
+            try:
+                for number, shard in _taken(waiting):
+                    results[number] = task(shard, *arguments)
+            finally:
+                waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+        helpers = [self._pool.submit(work) for _ in range(self._helpers)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():  # one that has not woken yet is not waited for
+                helper.result()
+        return results
 
     def close(self) -> None:
         self._pool.shutdown()
+
+
+def _taken(waiting: deque[Any]) -> Iterator[Any]:
+    while True:
+        try:
+            yield waiting.popleft()
+        except IndexError:
+            return
 
 
 @contextmanager

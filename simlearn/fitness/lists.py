@@ -15,6 +15,7 @@ from simlearn.limits import check_limit
 
 # Shards depend on the data alone, so sums do not depend on who computes them.
 _PLACEMENTS_IN_A_SHARD = 2**16
+_MOST_SHARDS = 256  # past this they grow, as each one's gradient is sent back and summed in turn
 
 
 class Shard(NamedTuple):
@@ -63,7 +64,7 @@ class Lists:
         return float(np.sum(sizes * np.log(sizes)) / (10 * np.log(10)))
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self | None]:
-        """The lists to learn from, and those of a `fraction` of the queries, if any can be spared."""
+        """The lists to learn from, and those of a `fraction` of the queries, if there are two."""
         queries = np.unique(self.query_rows)
         if not fraction or len(queries) < 2:
             return self, None
@@ -89,7 +90,7 @@ class Lists:
         """Place the pairs, one shard at a time."""
         size = len(self.case_rows) * len(schema)
         check_limit("judged cases × attributes", size)
-        count = 2 ** int(np.log2(max(size / _PLACEMENTS_IN_A_SHARD, 1)))
+        count = 2 ** int(np.log2(np.clip(size / _PLACEMENTS_IN_A_SHARD, 1, _MOST_SHARDS)))
         cuts = np.unique(np.searchsorted(self.starts, np.linspace(0, self.starts[-1], count + 1)))
         query_rows, case_rows = self.pairs
         for first, last in pairwise(cuts):
@@ -97,7 +98,7 @@ class Lists:
             gene, fraction = schema.place(queries, cases, query_rows[pairs], case_rows[pairs])
             blended = fraction.any(axis=0)
             starts = self.starts[first : last + 1] - self.starts[first]
-            yield Shard(
+            shard = Shard(
                 np.ascontiguousarray(gene[:, np.argsort(~blended, kind="stable")]),
                 np.ascontiguousarray(fraction[:, blended]),
                 starts,
@@ -106,6 +107,9 @@ class Lists:
                 self.weight[first:last],
                 given([column[self.query_rows[first:last]] for column in queries]),
             )
+            for array in shard:  # as on Ray, so that each kernel is compiled once for both
+                array.flags.writeable = False
+            yield shard
 
 
 def tables(cases: Any, queries: Any) -> tuple[pd.DataFrame, pd.DataFrame]:

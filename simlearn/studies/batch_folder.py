@@ -49,14 +49,14 @@ class ResultsFolder:
         """Refuse a folder in which something that is not ours would be overwritten."""
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"{self.path} is a file, and the results need a folder")
+        taken = [name for name in (TABLE, RUNS, MEASURES) if (self.path / name).exists()]
         if (self.path / INDEX).exists():
             self.ids()
-        elif taken := [name for name in (TABLE, RUNS, MEASURES) if (self.path / name).exists()]:
-            if not any(self.path.glob(f"{RUNS}/{'[0-9a-f]' * 16}.json")):
-                raise ValueError(
-                    f"{self.path} has {taken[0]} but no {INDEX}, so it is not a batch's folder; "
-                    "name a new one"
-                )
+        elif taken and not any(self.path.glob(f"{RUNS}/{'[0-9a-f]' * 16}.json")):
+            raise ValueError(
+                f"{self.path} has {taken[0]} but no {INDEX}, so it is not a batch's folder; "
+                "name a new one"
+            )
 
     def begin(self, ids: list[str]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
