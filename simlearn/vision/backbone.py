@@ -1,0 +1,254 @@
+"""A network cut at one layer, with the way it wants its pictures."""
+
+import copy
+import hashlib
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from simlearn.storage import PathLike
+from simlearn_filters.wording import listing, near_names
+
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+POOLINGS = ("auto", "mean", "max")
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+Triple = tuple[float, float, float]
+
+
+class Activations(NamedTuple):
+    """A layer's output for a batch."""
+
+    patches: Tensor  # images × patches × channels, row by row
+    token: Tensor | None  # a transformer's class token: images × channels
+
+    def pooled(self) -> Tensor:
+        """images × POOLINGS × channels."""
+        peak = self.patches.amax(1)
+        return torch.stack(
+            [peak if self.token is None else self.token, self.patches.mean(1), peak], 1
+        )
+
+
+class Backbone(nn.Module):
+    """A network that turns pictures into feature maps.
+
+    The estimators build one from a name or a module. Build it yourself to set the options below,
+    or to load a network once for several estimators.
+
+    Parameters
+    ----------
+    network : str, path or torch.nn.Module
+        The name of a Hugging Face model, a folder that holds one, or a module that takes a batch
+        of normalised RGB pictures. A module is copied, and stays as it is.
+    layer : str, optional
+        The submodule whose output is wanted, as in ``network.named_modules()``. Later layers do
+        not run. By default, the network's own output.
+    image_size : int, optional
+        The side of the square that the network sees. By default the model's own, or 224.
+    crop : float or None
+        The side of the central square that is kept, as a share of the shorter side. ``None``
+        squeezes the whole picture into the square.
+    mean, std : three floats, optional
+        Of each colour, on a scale of 0 to 1. By default the model's own, or ImageNet's.
+    weights : dict, optional
+        A ``state_dict`` to use in place of the network's own.
+    device : str, optional
+        By default a GPU, when there is one.
+
+    Examples
+    --------
+    >>> network = nn.Sequential(nn.Conv2d(3, 8, 4, stride=4), nn.ReLU(), nn.Flatten())
+    >>> backbone = Backbone(network, layer="1", image_size=32)
+    >>> backbone.grid, backbone.channels
+    ((8, 8), 8)
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        network: PathLike | nn.Module = DEFAULT_BACKBONE,
+        layer: str | None = None,
+        *,
+        image_size: int | None = None,
+        crop: float | None = 0.875,
+        mean: Triple | None = None,
+        std: Triple | None = None,
+        weights: dict[str, Tensor] | None = None,
+        device: str | None = None,
+    ):
+        super().__init__()
+        if crop is not None and not 0 < crop <= 1:
+            raise ValueError(f"crop must be above 0 and at most 1, or None, not {crop}")
+        if isinstance(network, nn.Module):
+            self.name = None
+            self.network = copy.deepcopy(network).float().cpu()
+            own = (224, _IMAGENET_MEAN, _IMAGENET_STD)
+        elif isinstance(network, str | os.PathLike):
+            self.name = os.path.abspath(network) if os.path.isdir(network) else str(network)
+            self.network, own = _load_pretrained(self.name)
+        else:
+            raise ValueError(f"a backbone is a name or a torch.nn.Module, not {network!r:.60}")
+        self.layer, self.crop = layer, crop
+        self.image_size = int(image_size or own[0])
+        self.colours = [list(map(float, mean or own[1])), list(map(float, std or own[2]))]
+        for name, values in zip(("mean", "std"), self.colours, strict=True):
+            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+        self.retrained = weights is not None
+        if weights is not None:
+            try:
+                self.network.load_state_dict(weights)
+            except RuntimeError as error:
+                raise ValueError(f"the weights do not fit this network: {error}") from None
+        # A third faster for convolutions, but a user's module may call `view`, which forbids it.
+        self._layout = torch.channels_last if self.name else torch.contiguous_format
+        if layer is not None:
+            _find_layer(self.network, layer).register_forward_hook(_stop)
+        self.eval()
+        self.network.to(memory_format=self._layout)  # type: ignore[call-overload]
+        self.identify()
+        self.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that, with the weights, rebuild this backbone."""
+        mean, std = self.colours
+        return {
+            "layer": self.layer,
+            "image_size": self.image_size,
+            "crop": self.crop,
+            "mean": mean,
+            "std": std,
+        }
+
+    def identify(self) -> None:
+        """Find the output's shape, a digest of the weights, and the name of this backbone's cache."""
+        digest = hashlib.sha256()
+        for values in self.network.state_dict().values():
+            digest.update(values.cpu().contiguous().numpy())
+        self.weights_digest = digest.hexdigest()
+        side = self.image_size
+        probe = np.random.default_rng(0).integers(256, size=(1, side, side, 3), dtype=np.uint8)
+        with torch.no_grad():
+            output = self._run(torch.from_numpy(probe))
+        self.grid, activations = _arrange(output)
+        self.channels, self.has_token = activations.patches.shape[2], activations.token is not None
+        # Equal weights can sit in different code, so the answer to a probe is part of the name.
+        spread = activations.patches.cpu().double().abs().cumsum(1).cumsum(2)
+        answer = f"{spread.mean():.3g} {spread[0, -1, -1]:.3g} {activations.patches.max():.3g}"
+        seen = (self.settings(), self.grid, answer)
+        digest.update(repr(seen).encode())
+        self.fingerprint = digest.hexdigest()[:32]
+
+    def window(self, width: int, height: int) -> tuple[float, float, float, float]:
+        """The part of a picture that the network sees: left, top, right, bottom."""
+        if self.crop is None:
+            return 0, 0, width, height
+        half = self.crop * min(width, height) / 2
+        return width / 2 - half, height / 2 - half, width / 2 + half, height / 2 + half
+
+    def view(self, picture: Image.Image) -> np.ndarray:
+        """The square that the network sees, as side × side × 3 bytes."""
+        side, window = self.image_size, self.window(*picture.size)
+        return np.array(picture.resize((side, side), Image.Resampling.BICUBIC, window, 3.0))
+
+    def forward(self, views: Tensor) -> Activations:
+        return _arrange(self._run(views))[1]
+
+    def _run(self, views: Tensor) -> Tensor:
+        pixels = (views.to(self.device).permute(0, 3, 1, 2) - self.mean) / self.std
+        try:
+            output = self.network(pixels.contiguous(memory_format=self._layout))
+        except _LayerReached as reached:
+            output = reached.args[0]
+        else:
+            if self.layer is not None:
+                raise ValueError(f"the network never calls the layer {self.layer!r}")
+        return output if isinstance(output, Tensor) else output[0]
+
+    def __sklearn_clone__(self) -> Self:
+        return self  # estimators never change a backbone: they train a copy
+
+    def __repr__(self) -> str:
+        return f"Backbone({self.name or type(self.network).__name__!r}, layer={self.layer!r})"
+
+
+class _LayerReached(Exception):
+    """Carries a layer's output out of the network, so that later layers do not run."""
+
+
+def _stop(module: nn.Module, inputs: Any, output: Any) -> None:
+    raise _LayerReached(output)
+
+
+def _find_layer(network: nn.Module, layer: str) -> nn.Module:
+    layers = dict(network.named_modules())
+    if layer not in layers:
+        hint = near_names(layer, layers) or f"; it has {listing(list(layers)[1:])}"
+        raise ValueError(f"the network has no layer {layer!r}{hint}")
+    return layers[layer]
+
+
+def _arrange(output: Tensor) -> tuple[tuple[int, int], Activations]:
+    """Read a convolution's, a transformer's or a dense layer's output as a grid of patches."""
+    if output.ndim == 4:
+        if not output.shape[1] == output.shape[2] != output.shape[3]:  # else channels come last
+            output = output.permute(0, 2, 3, 1)
+        return (output.shape[1], output.shape[2]), Activations(output.flatten(1, 2), None)
+    if output.ndim == 3:
+        side = math.isqrt(output.shape[1])
+        special = output.shape[1] - side * side  # class and register tokens lead
+        return (side, side), Activations(output[:, special:], output[:, 0] if special else None)
+    if output.ndim == 2:
+        return (1, 1), Activations(output[:, None], None)
+    raise ValueError(f"cannot read features from an output of shape {tuple(output.shape)}")
+
+
+def _load_pretrained(name: str) -> tuple[nn.Module, tuple[int, Triple, Triple]]:
+    from transformers import AutoImageProcessor, AutoModel
+
+    try:
+        with _quiet_transformers():
+            processor = AutoImageProcessor.from_pretrained(
+                name, backend="pil", trust_remote_code=False
+            )
+            model, report = AutoModel.from_pretrained(
+                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
+    except OSError as error:
+        raise ValueError(f"cannot load the image model {name!r}: {error}") from error
+    # A classifier's checkpoint lacks the pooler; left random, it would change the digest each time.
+    for key in report["missing_keys"]:
+        if not key.startswith("pooler."):
+            raise ValueError(f"the image model {name!r} has no weights for {key}")
+        model.state_dict()[key].zero_()
+    size = processor.crop_size if getattr(processor, "do_center_crop", None) else processor.size
+    side = size.get("height") or size.get("shortest_edge")
+    colours = (processor.image_mean, processor.image_std)
+    mean, std = colours if processor.do_normalize else ((0, 0, 0), (1, 1, 1))
+    return getattr(model, "vision_model", model), (side, mean, std)
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """Hide the report that a checkpoint's classifier went unused, which is what we want."""
+    from transformers.utils import logging
+
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)

@@ -1,0 +1,191 @@
+"""Training a prototype tree on cached feature maps."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from simlearn.vision.growth import grow
+from simlearn.vision.training import descend, normal
+from simlearn.vision.tree import Tree, closeness, onto_latent
+
+_BATCH = 32
+_SEEN = 64  # regions of an image in one step: quicker, and no single region can be relied on
+_VOTING = 1 / 8  # the share of those that speak for a class
+_DROPOUT = 0.1
+_WHITENING, _WHITENING_FLOOR = 0.75, 0.02  # classes differ along directions of little variance
+_TEMPERATURE, _SHARPNESS = 4.0, 9.0
+_FIRST_RATE, _ADD_ON_RATE, _GATE_RATE = 3e-3, 1e-3, 1e-2
+_LEAF_PRIOR = 0.4  # images, spread over the classes
+_MOST_CANDIDATES, _MOST_SAMPLED = 1024, 16384
+_DISTANCE_SCALE = 1.0
+
+
+class TreeTrainer:
+    """Trains one tree. `regions` is images × regions × channels, and may lie on disk."""
+
+    def __init__(
+        self,
+        regions: np.ndarray,
+        labels: np.ndarray,
+        gate: str,
+        n_latent: int,
+        device: torch.device,
+        rng: np.random.Generator,
+        shown_as: str | None = None,
+    ):
+        self.regions, self.gate, self.device, self.rng = regions, gate, device, rng
+        self.shown_as = shown_as
+        self.labels = torch.from_numpy(labels).to(device)
+        self.members = functional.one_hot(self.labels).float()
+        n_images, n_regions, channels = regions.shape
+        drawn = np.sort(rng.permutation(n_images * n_regions)[:_MOST_SAMPLED])
+        sample = torch.from_numpy(regions.reshape(-1, channels)[drawn]).float()
+        self.centre, self.whitening = sample.mean(0).to(device), _whitening(sample).to(device)
+        self.weight = self._parameter(0.3 / math.sqrt(channels), channels, n_latent)
+        self.bias = self._parameter(0, n_latent)
+        # One point for each class. They shape the add-on layer, and are no part of the tree.
+        self.anchors = self._parameter(0.1, self.members.shape[1], n_latent)
+
+    def train(self, max_depth: int, epochs: int, prune: float | None, project: bool) -> Tree:
+        """Half the epochs shape the add-on layer; a quarter come before projection, and after."""
+        add_on = [self.weight, self.bias, self.anchors]
+        self._descend([(add_on, _FIRST_RATE)], self._class_loss_of, math.ceil(epochs / 2))
+        tree = self._grow(max_depth)
+        self._refine(tree, math.ceil(epochs / 4), lambda: tree.prototypes)
+        if prune is not None:
+            tree = tree.pruned(prune)
+        # The paper's projection. The prototypes then stay tied to their regions, and the rest adapts.
+        chosen = self._nearest_regions(tree)
+        if project:
+            self._refine(tree, math.ceil(epochs / 4), lambda: self._embed(chosen))
+            tree.prototypes.data = self._embed(chosen).detach()
+        tree.weight.data = (self.whitening @ self.weight).detach()
+        tree.bias.data = (self.bias - self.centre @ tree.weight).detach()
+        return (tree if prune is None else tree.pruned(prune)).cpu().requires_grad_(False)
+
+    @torch.no_grad()
+    def _grow(self, max_depth: int) -> Tree:
+        """The candidates are regions of training images that are most typical of their class."""
+        labels = self.labels.cpu().numpy()
+        each = max(_MOST_CANDIDATES // self.members.shape[1], 4)
+        owners = np.concatenate(
+            [self.rng.permutation(np.flatnonzero(labels == k))[:each] for k in np.unique(labels)]
+        )
+        where = self._match(onto_latent(self.anchors, self.gate))[1].numpy()[owners, labels[owners]]
+        candidates = self._embed(self._load(self.regions[owners, where]))
+        nearest, members = self._match(candidates)[0], self.members.cpu()
+        shape = grow(nearest, torch.from_numpy(owners), members, _SHARPNESS, max_depth, self.rng)
+        nodes = len(shape.candidates)
+        state = {
+            "turns": shape.turns,
+            "leaves": _distributions(shape.counts),
+            "sources": torch.zeros(nodes, 2, dtype=torch.int64),
+            "prototypes": candidates[shape.candidates],
+            "thresholds": torch.tensor(shape.thresholds),
+            "log_sharpness": torch.full((nodes,), math.log(_SHARPNESS)),
+            "weight": self.weight.detach().clone(),
+            "bias": self.bias.detach().clone(),
+        }
+        return Tree(self.gate, state).to(self.device)
+
+    def _refine(self, tree: Tree, epochs: int, prototypes: Callable[[], Tensor]) -> None:
+        """Gradient steps on the soft tree. Its leaves are expected class counts instead."""
+        counts = torch.zeros_like(tree.leaves)
+
+        def loss(rows: np.ndarray) -> Tensor:
+            embedded = self._embed(self._glimpse(rows))
+            nearest = closeness(embedded, prototypes(), self.gate).amax(1)
+            joint = tree.log_reach(nearest) + tree.leaves.T[self.labels[rows]].log()
+            counts.addmm_(joint.detach().softmax(1).T, self.members[rows])
+            return self._class_loss(embedded, rows) - joint.logsumexp(1).mean()
+
+        def update_leaves() -> None:
+            tree.leaves = _distributions(counts * len(self.labels) / counts.sum())
+            counts.zero_()
+
+        rates = [
+            ([self.weight, self.bias, self.anchors], _ADD_ON_RATE),
+            ([tree.prototypes, tree.thresholds, tree.log_sharpness], _GATE_RATE),
+        ]
+        self._descend(rates, loss, epochs, update_leaves)
+
+    @torch.no_grad()
+    def _nearest_regions(self, tree: Tree) -> Tensor:
+        """Note in the tree each prototype's nearest training region, and return those regions."""
+        nearest, where = self._match(tree.prototypes)
+        images = nearest.argmax(0)
+        places = where[images, torch.arange(len(tree))]
+        tree.sources = torch.stack([images, places], 1).to(self.device)
+        return self._load(self.regions[images.numpy(), places.numpy()])
+
+    def _class_loss_of(self, rows: np.ndarray) -> Tensor:
+        return self._class_loss(self._embed(self._glimpse(rows)), rows)
+
+    def _class_loss(self, embedded: Tensor, rows: np.ndarray) -> Tensor:
+        scores = closeness(embedded, onto_latent(self.anchors, self.gate), self.gate)
+        votes = scores.topk(math.ceil(_VOTING * scores.shape[1]), 1).values.mean(1)
+        return functional.cross_entropy(_TEMPERATURE * votes, self.labels[rows])
+
+    def _glimpse(self, rows: np.ndarray) -> Tensor:
+        """Some regions of each image, with some channels dropped."""
+        _, n_regions, channels = self.regions.shape
+        seen = self.rng.random((len(rows), n_regions)).argsort(1)[:, :_SEEN]
+        kept = self.rng.random((len(rows), 1, channels), np.float32) > _DROPOUT
+        scale = torch.from_numpy(kept).to(self.device) / (1 - _DROPOUT)
+        return self._load(self.regions[rows[:, None], seen]).mul_(scale)
+
+    def _match(self, prototypes: Tensor) -> tuple[Tensor, Tensor]:
+        """For every training image and prototype, the nearest region's closeness and number."""
+        found = [
+            closeness(self._embed(batch), prototypes, self.gate).max(1) for batch in self._all()
+        ]
+        nearest, where = zip(*found, strict=True)
+        return torch.cat(nearest).cpu(), torch.cat(where).cpu()
+
+    def _all(self) -> Iterator[Tensor]:
+        for at in range(0, len(self.regions), _BATCH):
+            yield self._load(self.regions[at : at + _BATCH])
+
+    def _load(self, regions: np.ndarray) -> Tensor:
+        return torch.from_numpy(regions).to(self.device) - self.centre
+
+    def _embed(self, centred: Tensor) -> Tensor:
+        return onto_latent(centred @ (self.whitening @ self.weight) + self.bias, self.gate)
+
+    def _parameter(self, spread: float, *shape: int) -> Tensor:
+        return (spread * normal(self.rng, *shape)).to(self.device).requires_grad_()
+
+    def _descend(
+        self,
+        rates: list,
+        loss: Callable[[np.ndarray], Tensor],
+        epochs: int,
+        after_epoch: Callable[[], None] = lambda: None,
+    ) -> None:
+        rows = np.arange(len(self.regions))
+        descend(
+            rates,
+            loss,
+            rows,
+            epochs,
+            _BATCH,
+            self.rng,
+            after_epoch=after_epoch,
+            shown_as=self.shown_as,
+        )
+
+
+def _distributions(counts: Tensor) -> Tensor:
+    return functional.normalize(counts + _LEAF_PRIOR / counts.shape[1], p=1, dim=1)
+
+
+def _whitening(sample: Tensor) -> Tensor:
+    centred = (sample - sample.mean(0)).double()
+    variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
+    typical = variances.mean().clamp(min=1e-12)
+    scales = (variances / typical + _WHITENING_FLOOR) ** (-_WHITENING / 2) / typical.sqrt()
+    return (axes * scales @ axes.T).float()
