@@ -7,7 +7,7 @@ from typing import Any
 from simlearn.cases.schema import Schema
 from simlearn.evolution.checkpoint import digest
 from simlearn.evolution.genome import Genome
-from simlearn.evolution.seeds import seeds_of, with_seed_kinds
+from simlearn.evolution.seeds import seeds_of, with_seed_kinds, with_seed_symbols
 from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.evaluators import open_evaluator
 from simlearn.fitness.lists import Lists, tables
@@ -24,7 +24,8 @@ class Task:
         self.seeds, self.knowledge = seeds_of(seeds), Knowledge.of(knowledge)
         self._seed_measures = self.seeds.measures if self.seeds else []
         kinds = with_seed_kinds(self.knowledge, self._seed_measures, self.cases.columns)
-        self.schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries)
+        schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries)
+        self.schema = with_seed_symbols(schema, self._seed_measures)
         self.asked = self.offered = self.schema.encode_cases(self.cases)
         if queries is not None:
             self.asked = self.schema.encode_queries(self.queries, self.cases.columns)

@@ -26,6 +26,7 @@ _KIND_OPTIONS: dict[str, tuple[Kind, ...]] = {
     "period": ("cyclic",),
     "order": ("ordinal", "cyclic"),
     "tree": ("taxonomy",),
+    "ancestors_match": ("taxonomy",),
     "scale": ("number",),
     "shift": ("number",),
     "separator": ("set",),
@@ -98,6 +99,7 @@ class AttributeKnowledge(_Entry):
     order: list[bool | int | float | str] | None = None
     period: Annotated[float, Field(gt=0)] | None = None
     tree: dict[str, list[int | str]] | None = None
+    ancestors_match: bool | None = None
     separator: Annotated[str, Field(min_length=1)] | None = None
     overlap: Literal["coverage", "jaccard"] | None = None
     shape: Shape | None = None

@@ -12,6 +12,12 @@ from simlearn.cases.kinds import Attribute, Column, Curve, Symbol, Taxonomy
 from simlearn.cases.schema import Schema
 from simlearn.measure.measure import Measure
 
+_KIND_OPTIONS = {
+    "scale", "shift", "order", "period", "tree", "ancestors_match", "separator", "overlap",
+}  # fmt: skip
+# An attribute that a seed measure does without starts at this share of the mean weight.
+_LEFT_OUT = 0.1
+
 
 class Seeds(NamedTuple):
     """`measures` and `weights` come from the user, and the first one also centres the priors."""
@@ -51,11 +57,12 @@ def seeds_of(seeds: Any) -> Seeds | None:
 
 
 def transferred(measure: Measure, schema: Schema) -> np.ndarray:
-    """A measure's genes on another schema. What the measure lacks keeps its default."""
+    """A measure's genes on another schema. What it lacks gets its default, and little weight."""
     shared = [name for name in schema.names if name in measure.kinds]
     if not shared:
         raise ValueError(f"the seed {measure!r} has none of the cases' attributes")
-    genes = _weighted(measure.weights[shared], schema)
+    weights = measure.weights.loc[shared]
+    genes = _weighted(weights.reindex(schema.names, fill_value=_LEFT_OUT * weights.mean()), schema)
     for name in shared:
         (old, old_genes), a = measure.part(name), schema.position(name)
         new, local = schema.attributes[a], genes[schema.rows(a)]
@@ -103,9 +110,20 @@ def with_seed_kinds(knowledge: Any, measures: list[Measure], columns: pd.Index) 
     for attribute in measures[0].schema.attributes if measures else ():
         if attribute.name in columns and str(attribute.name) not in knowledge.kinds:
             options = attribute.model_dump(
-                mode="json",
-                include={"scale", "shift", "order", "period", "tree", "separator", "overlap"},
-                exclude_defaults=True,
+                mode="json", include=_KIND_OPTIONS, exclude_defaults=True
             )
             stated.setdefault(str(attribute.name), {}).update(kind=attribute.kind, **options)
     return knowledge.of({"attributes": stated, "weights": knowledge.weights})
+
+
+def with_seed_symbols(schema: Schema, measures: list[Measure]) -> Schema:
+    """The schema with the symbols in the first seed's cells, which later queries may still use."""
+    attributes = list(schema.attributes)
+    for old in measures[0].schema.attributes if measures else ():
+        if isinstance(old, Symbol) and old.cells and old.name in schema.names:
+            new = attributes[a := schema.position(old.name)]
+            if isinstance(new, Symbol):
+                named = pd.Series([old.symbols[code] for code in np.unique(old.cells)])
+                symbols = sorted([*new.symbols, *new.vocabulary.unseen(named)])
+                attributes[a] = Symbol(name=new.name, symbols=tuple(symbols))
+    return Schema(attributes)

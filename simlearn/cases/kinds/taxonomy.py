@@ -40,7 +40,7 @@ class Taxonomy(Symbolic):
         roots = tuple(node for node in tree if node not in children)
         tree = {ADDED_ROOT: roots, **tree} if len(roots) > 1 else tree
         _nodes_top_down(name, tree)
-        taxonomy = cls(name=name, tree=tree)
+        taxonomy = cls(name=name, tree=tree, ancestors_match=options.get("ancestors_match", False))
         unlisted = taxonomy.encode(values).values >= len(taxonomy.nodes)
         taxonomy._refuse(values, unlisted, "is not in the attribute's `tree`")
         return taxonomy
