@@ -218,7 +218,10 @@ class Measure:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a saved measure, or the measure of a saved classifier or regressor."""
+        """Read a saved measure, or that of a saved classifier, regressor or myCBR project."""
+        if str(path).lower().endswith(".prj"):
+            imported = cls.from_mycbr(path)
+            return cls(imported.schema, imported.genes)
         content = document.read_document(path)
         try:
             return cls.from_dict(content)
@@ -233,13 +236,25 @@ class Measure:
 
     @classmethod
     def from_mycbr(cls, path: PathLike, **options: Any) -> "Measure":
-        """Read the active measure of a myCBR project."""
+        """Read the measure of a myCBR project. What cannot be represented is refused by name.
+
+        Parameters
+        ----------
+        concept : str, optional
+            Needed if several concepts have attributes.
+        amalgamation : str, optional
+            A function other than the active one.
+        ignore : list of str
+            Attributes to leave out.
+        squared : bool
+            Read a EUCLIDEAN function as its square, which ranks cases in the same order.
+        """
         from simlearn.exchange.mycbr import read_measure
 
         return read_measure(path, **options)
 
     def to_cbrkit(self) -> Any:
-        """A similarity function for cbrkit's retrievers."""
+        """A similarity function for cbrkit's retrievers. Like theirs, it takes `(case, query)`."""
         from simlearn.exchange.cbrkit import similarity_function
 
         return similarity_function(self)

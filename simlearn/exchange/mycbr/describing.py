@@ -1,0 +1,216 @@
+"""Local measures as myCBR's attribute descriptions, each with its column as text."""
+
+import re
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from simlearn.cases.kinds import (
+    Attribute,
+    Column,
+    Cyclic,
+    Date,
+    Number,
+    Symbol,
+    Taxonomy,
+)
+from simlearn.cases.kinds.vocabulary import symbol_text
+from simlearn.exchange.mycbr.archive import SPECIAL_VALUES
+from simlearn.exchange.mycbr.curves import END_MARGIN
+from simlearn.limits import check_limit
+
+FUNCTION = "simlearn"
+_NOT_IN_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_SET_MATCHING = {"mt": "PARTNER_QUERY", "r": "REUSE", "t": "MAX"}  # as myCBR saves every function
+_CELLS = "cells in a myCBR table"
+
+
+class Described(NamedTuple):
+    """A `<desc>`, and the value of each case, which is None where it is missing."""
+
+    element: Element
+    texts: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return self.element.attrib["name"]
+
+
+def describe(
+    attribute: Attribute, genes: np.ndarray, values: pd.Series, column: Column
+) -> Described:
+    """An attribute that myCBR scores as simlearn does. `column` is `values`, encoded."""
+    if isinstance(attribute, Number | Date):
+        name, offset = _scale(attribute)
+        return _curve(name, np.array(attribute.points), genes[:-1], column.values + offset)
+    if isinstance(attribute, Cyclic) and not attribute.order:
+        return _unrolled(attribute, genes[:-1], column.values)
+    if hasattr(attribute, "vocabulary"):
+        return _symbolic(attribute, genes, values, column.values, attribute.vocabulary.symbols)
+    raise ValueError(f"myCBR has no function that scores a {attribute.kind} as simlearn does")
+
+
+def describe_unused(name: str, values: pd.Series) -> Described:
+    """A column that is kept with the cases and not compared, such as their solutions."""
+    if types.is_any_real_numeric_dtype(values) and not (values.abs() >= 2**53).any():
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        return _curve(name, np.zeros(1), np.ones(1), numbers)
+    element = Element("desc", name=name, type="String", mult="false")
+    settings = {"type": "String", "symm": "true", "config": "NGRAM", "n": "3"}
+    SubElement(element, "fct", {"name": FUNCTION, **settings, **_SET_MATCHING})
+    texts = [
+        ";".join(map(symbol_text, value)) if types.is_list_like(value) else symbol_text(value)
+        for value in values.astype(object)
+    ]
+    return Described(element, np.where(values.isna(), None, np.array(texts, dtype=object)))
+
+
+def writable(text: str) -> str:
+    if _NOT_IN_XML.search(text):
+        raise ValueError(f"{text!r:.60} has a control character, which XML cannot hold")
+    return text
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def _scale(attribute: Number | Date) -> tuple[str, float]:
+    """The name of the scale on which the curve is straight, and where the encoding's 0 lies."""
+    name = str(attribute.name)
+    if isinstance(attribute, Date):
+        days = pd.Timestamp(attribute.origin).timestamp() / 86_400
+        return f"{name} (days since 1970)", days
+    if attribute.origin:
+        name = f"{name} - {attribute.origin}"
+    if attribute.scale == "log":
+        return f"ln({name}{f' + {number_text(attribute.shift)}' * bool(attribute.shift)})", 0.0
+    return name, 0.0
+
+
+def _padded(numbers: np.ndarray, reach: float) -> tuple[float, float]:
+    """A range with room for queries beyond the cases, since myCBR takes any other for missing."""
+    known = numbers[~np.isnan(numbers)]
+    least, most = (known.min(), known.max()) if known.size else (0.0, 0.0)
+    room = max(reach, most - least, abs(least), abs(most)) or 1.0
+    return least - room, most + room
+
+
+def _curve(
+    name: str,
+    points: np.ndarray,
+    similarities: np.ndarray,
+    numbers: np.ndarray,
+    bounds: tuple[float, float] | None = None,
+) -> Described:
+    least, most = bounds or _padded(numbers, np.abs(points).max())
+    element = Element(
+        "desc",
+        name=name,
+        type="Double",
+        min=number_text(least),
+        max=number_text(most),
+        mult="false",
+    )
+    function = SubElement(
+        element, "fct", name=FUNCTION, type="AdvancedDouble", mode="DIFFERENCE", symm="false"
+    )
+    # myCBR drops points at ±(max − min), and scores −1 past the last: end just short of that.
+    end = (most - least) * (1 - END_MARGIN)
+    kept = np.concatenate([[-end], points[np.abs(points) < end], [end]])
+    for x, y in zip(kept, np.interp(kept, points, similarities), strict=True):
+        SubElement(function, "point", x=number_text(x), y=number_text(y))
+    texts = [None if value != value else number_text(value) for value in numbers.tolist()]
+    return Described(element, np.array(texts, dtype=object))
+
+
+def _unrolled(attribute: Cyclic, core: np.ndarray, numbers: np.ndarray) -> Described:
+    """A circle as a curve that repeats, over every difference that the range allows."""
+    period, half = attribute.period, attribute.period / 2
+    least, most = bounds = _padded(numbers, period)
+    # Half a turn counts as backwards, so the forward side ends just before it.
+    inner = [point for point in attribute.points if abs(point) < half]
+    turn = np.array([-half, *inner, half * (1 - 1e-10)])
+    turns = int((most - least) / period) + 1
+    check_limit("sampling points in one curve", (2 * turns + 1) * len(turn))
+    points = (period * np.arange(-turns, turns + 1)[:, None] + turn).ravel()
+    similarities = np.tile(np.interp(turn, attribute.points, core), 2 * turns + 1)
+    return _curve(str(attribute.name), points, similarities, numbers, bounds)
+
+
+def _symbolic(
+    attribute: Attribute, genes: np.ndarray, values: pd.Series, encoded: np.ndarray, known: tuple
+) -> Described:
+    """Symbols that only the cases have are declared too, or myCBR would take them for missing."""
+    spellings = dict(enumerate(known))
+    for row in np.flatnonzero(encoded >= len(known)):
+        spellings.setdefault(int(encoded[row]), symbol_text(values.iloc[row]))
+    if reserved := set(spellings.values()) & set(SPECIAL_VALUES):
+        raise ValueError(f"myCBR keeps the symbol {min(reserved)!r} for missing values")
+    texts = np.array([spellings.get(code) for code in encoded.tolist()], dtype=object)
+    element = Element("desc", name=str(attribute.name), type="Symbol", mult="false")
+    if isinstance(attribute, Taxonomy) and _is_mycbr_taxonomy(attribute, genes, encoded):
+        symbols, function = list(attribute.nodes[1:]), _taxonomy(attribute, genes)
+    else:
+        symbols, function = list(spellings.values()), _table(attribute, genes, spellings)
+    element.extend([*(Element("symbol", value=writable(symbol)) for symbol in symbols), function])
+    return Described(element, texts)
+
+
+def _is_mycbr_taxonomy(taxonomy: Taxonomy, genes: np.ndarray, codes: np.ndarray) -> bool:
+    """In myCBR the root has the attribute's name and is no value, and depth never costs."""
+    deeper, higher = genes[taxonomy.slopes()].T
+    return bool(
+        taxonomy.ancestors_match
+        and taxonomy.nodes[0] == str(taxonomy.name)
+        and not ((codes == 0) | (codes >= len(taxonomy.nodes))).any()
+        and (deeper >= higher).all()
+    )
+
+
+def _taxonomy(taxonomy: Taxonomy, genes: np.ndarray) -> Element:
+    nodes, inner = taxonomy.nodes, "INNER_NODES_ANY"
+    values = [*map(number_text, genes[1 : taxonomy.n_core]), *["1"] * len(nodes)]
+    settings = {"qconfig": inner, "cconfig": inner, "top": nodes[0], "sim": values[0]}
+    function = Element(
+        "fct", {"name": FUNCTION, "type": "Taxonomy", **_SET_MATCHING, **settings, "symm": "true"}
+    )
+    for node, value, parent in list(zip(nodes, values, taxonomy.parents, strict=False))[1:]:
+        SubElement(function, "node", name=node, sim=value, parent=nodes[parent])
+    return function
+
+
+def _table(attribute: Attribute, genes: np.ndarray, spellings: dict[int, str]) -> Element:
+    """The cells that differ from myCBR's defaults: 1 on the diagonal, and 0 elsewhere."""
+    codes = np.array(list(spellings), dtype=float)
+    if isinstance(attribute, Symbol) and _only_cells_score(attribute, genes, len(codes)):
+        query, case = np.array(attribute.cells, dtype=int).reshape(-1, 2).T
+    else:
+        check_limit(_CELLS, len(codes) ** 2)
+        query, case = np.indices((len(codes), len(codes))).reshape(2, -1)
+    scores = attribute.place(Column(codes[query]), Column(codes[case])).read(genes)
+    stated = scores != (query == case)
+    names, cells = list(spellings.values()), (query[stated], case[stated], scores[stated])
+    return table_function(
+        FUNCTION, {(names[q], names[c]): score for q, c, score in zip(*cells, strict=True)}
+    )
+
+
+def _only_cells_score(symbol: Symbol, genes: np.ndarray, n_declared: int) -> bool:
+    other_pairs = symbol.has_other_pairs and genes[symbol.n_core - 1]
+    return not other_pairs and not (n_declared > len(symbol.symbols) and genes[symbol.n_core])
+
+
+def table_function(name: str, cells: dict[tuple[str, str], float]) -> Element:
+    """An asymmetric table of similarities by (query, case)."""
+    function = Element("fct", name=name, type="Symbol", symm="false")
+    rows: dict[str, Element] = {}
+    for (query, case), score in cells.items():
+        if query not in rows:
+            rows[query] = SubElement(function, "qsym", name=query)
+        SubElement(rows[query], "csym", name=case, sim=number_text(score))
+    return function
