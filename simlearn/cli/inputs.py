@@ -15,6 +15,7 @@ from simlearn.cases.reading import Cells, Reading, read_cells, type_columns
 from simlearn.cases.reading.cells import fold, is_text
 from simlearn.cases.reading.json_tables import json_cells
 from simlearn.cases.reading.labelling import (
+    TELLING_ROWS,
     column_beside,
     column_for_feedback,
     looks_like_identifier,
@@ -67,7 +68,9 @@ def load_cases(
     """The cases. `kinds` are a measure's or, when `learning`, those that are known so far."""
     cells, reading = _case_cells(path, reading, kinds)
     measured = bool(kinds) and not learning
-    labels = reading.index or column_beside(cells, reading.kinds, not measured, spare=measured)
+    # In a few rows, an attribute's values may be distinct by chance.
+    by_name_only = not measured and len(cells.frame) < TELLING_ROWS
+    labels = reading.index or column_beside(cells, reading.kinds, by_name_only, spare=measured)
     return _typed(cells, replace(reading, index=labels), None if learning else kinds)
 
 

@@ -20,6 +20,7 @@ from simlearn.cli.inputs import (
     show_table,
     tell,
 )
+from simlearn.cluster import connected
 from simlearn.feedback.holding import apart_from
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
@@ -100,9 +101,10 @@ class Lesson:
 
     def _from_feedback(self, task: Task, hold_back: float) -> None:
         learner = MeasureLearner(self.knowledge, **self.settings)
-        self._fit_and_save(learner, lambda: learner.measure_, *task)
-        if hold_back:
-            self._estimate_errors(task, hold_back)
+        with connected(learner.cluster, learner.n_jobs):  # one start-up for both fits
+            self._fit_and_save(learner, lambda: learner.measure_, *task)
+            if hold_back:
+                self._estimate_errors(task, hold_back)
         findings.show_weights(learner.measure_)
         findings.show_conflicts(learner.conflicts_)
 

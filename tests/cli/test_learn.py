@@ -6,7 +6,8 @@ import pytest
 from commands import printed, refusal, run, write_shop
 
 from simlearn import Feedback, Measure, MeasureLearner
-from simlearn.cli.inputs import Task
+from simlearn.cases.reading import Reading
+from simlearn.cli.inputs import Task, load_cases
 from simlearn.cli.learning import hold_back
 from simlearn.evolution.loop import Evolution
 
@@ -84,6 +85,13 @@ def test_the_labels_that_the_feedback_uses_are_found(cases, labelled):
     Path("feedback.csv").write_text("query,ranking\n0,1 > 2\n2,1 > 0\n")
     result = run("learn", *FILES[:3], "--out", "measure.json", "--generations", 2)
     assert labelled in result.stderr and "too few queries" in result.stderr
+
+
+def test_without_feedback_codes_are_labels_and_measurements_are_not():
+    rows = "".join(f"{number / 7:.3f},{number},CAR-{number}\n" for number in range(12))
+    Path("cases.csv").write_text("index,mass index,car\n" + rows)
+    cases = load_cases(Path("cases.csv"), Reading(), learning=True)
+    assert (cases.index.name, list(cases)) == ("car", ["index", "mass index"])
 
 
 def test_one_workbook_may_hold_every_table(shop):

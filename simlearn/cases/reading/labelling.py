@@ -6,8 +6,9 @@ import pandas as pd
 
 from simlearn.cases.reading.cells import Cells, fold, is_text
 from simlearn.cases.reading.labels import is_identifier_name, label_positions, label_texts
+from simlearn.cases.reading.numbers import head_has
 
-_TELLING_ROWS = 10  # with fewer, distinct values say little
+TELLING_ROWS = 10  # with fewer, distinct values say little
 
 
 def _is_distinct(column: pd.Series) -> bool:
@@ -21,7 +22,7 @@ def looks_like_identifier(name: object, column: pd.Series) -> bool:
     if is_identifier_name(name):
         return True
     counts_rows = column.dtype.kind in "iu" and (column.diff().dropna() == 1).all()
-    return len(column) >= _TELLING_ROWS and (is_text(column) or counts_rows)
+    return len(column) >= TELLING_ROWS and (is_text(column) or counts_rows)
 
 
 def column_for_feedback(cells: Cells, used: pd.Series, used_as: Collection[str]) -> str | None:
@@ -70,16 +71,21 @@ def column_beside(
     if spare:
         likely += [name for name in free[:1] if name == cells.frame.columns[0]]
         likely += [name for name in free if _holds_words(cells.frame[name])]
-    return next((name for name in likely if _is_distinct(cells.frame[name])), None)
+    return next((name for name in likely if _could_label(cells.frame[name])), None)
+
+
+def _could_label(column: pd.Series) -> bool:
+    """Whether the values are distinct, and are not fractions as measurements are."""
+    return _is_distinct(column) and not head_has(label_texts(column), r"^-?\d*[.,]\d*[1-9]\d*$")
 
 
 def _holds_codes(column: pd.Series) -> bool:
     """Whether the values run like q1, q2 or CAR-007."""
-    head = column.head(_TELLING_ROWS)
+    head = column.head(TELLING_ROWS)
     if not is_text(head) or not head.str.fullmatch(r"[^\d.,+-]\D*\d+").all():
         return False
     return head.str.rstrip("0123456789").nunique() == 1
 
 
 def _holds_words(column: pd.Series) -> bool:
-    return is_text(column) and column.head(_TELLING_ROWS).str.contains(r"^0\d|[^\d.,+-]").all()
+    return is_text(column) and column.head(TELLING_ROWS).str.contains(r"^0\d|[^\d.,+-]").all()
