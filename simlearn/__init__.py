@@ -19,6 +19,7 @@ _HOMES = {
     "Study": "simlearn.studies.overfitting",
     "Symmetry": "simlearn_filters",
     "compare_filters": "simlearn.studies.overfitting",
+    "forest_measure": "simlearn.evolution.forest",
     "forest_weights": "simlearn.evolution.forest",
     "load_domain": "simlearn.studies.domain",
     "read_batch": "simlearn.studies.batch",

@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import ExitStack
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from simlearn.evolution import diagnostics
-from simlearn.evolution.checkpoint import Checkpoint
+from simlearn.evolution.checkpoint import Checkpoint, settings_of
 from simlearn.evolution.genome import Genome, filters_of
 from simlearn.evolution.loop import Evolution
 from simlearn.evolution.penalties import PriorCost
@@ -200,7 +200,7 @@ class MeasureLearner(BaseEstimator):
         """One evolution. `in_doubt`, the held-back queries decide whether refinement is kept."""
         checkpoint = None
         if self.checkpoint is not None:
-            identity = task.identity(lists) | self._identity()
+            identity = task.identity(lists) | settings_of(self)
             checkpoint = Checkpoint(f"{self.checkpoint}{suffix}", identity, seed)
             seed = checkpoint.seed
         rng, objective = np.random.default_rng(seed), objective_of(self.objective)
@@ -257,11 +257,6 @@ class MeasureLearner(BaseEstimator):
         self.history_, self.n_evaluations_ = evolution.history(), evolution.n_evaluations
         self.refined_, self.interrupted_ = refined, interrupted
 
-    def _identity(self) -> dict[str, str]:
-        """The settings that change the result."""
-        elsewhere = {"knowledge", "seeds", "n_jobs", "cluster", "checkpoint", "verbose"}
-        return {k: _stable(v) for k, v in self.get_params(deep=False).items() if k not in elsewhere}
-
 
 def _selection_wins(evolution: Evolution, judge: RankingProblem) -> bool:
     """Whether selection's result beats refinement's by more than a standard error."""
@@ -269,12 +264,3 @@ def _selection_wins(evolution: Evolution, judge: RankingProblem) -> bool:
     refined, selected = judge.list_errors(evolution.genome.repair(results)).T
     gain = refined - selected
     return bool(gain.mean() > gain.std() / np.sqrt(len(gain)))
-
-
-def _stable(setting: Any) -> str:
-    """A setting as text that is the same in every process."""
-    if isinstance(setting, list | tuple):
-        return repr([_stable(one) for one in setting])
-    if setting is None or isinstance(setting, str | Integral | Real | Filter):
-        return repr(setting) if isinstance(setting, Filter) else str(setting)
-    return getattr(setting, "__qualname__", type(setting).__qualname__)

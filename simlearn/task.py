@@ -47,14 +47,14 @@ class Task:
         with open_evaluator(shards, *evaluation) as evaluator:
             yield RankingProblem(genome.schema, evaluator, objective)
 
-    def identity(self, lists: Lists) -> dict[str, str]:
+    def identity(self, lists: Lists | None = None) -> dict[str, str]:
         """Fingerprints of all that a checkpoint depends on, other than settings."""
         attributes = [attribute.model_dump_json() for attribute in self.schema.attributes]
         seeds = self.seeds and [[m.to_dict() for m in self.seeds.measures], self.seeds.names]
         return {
             "cases": digest(attributes, [(c.values, c.store) for c in self.offered]),
             "queries": digest([(c.values, c.store) for c in self.asked]),
-            "feedback": digest(lists.pairs, lists.starts, lists.utility, lists.weight),
+            "feedback": digest(lists and (lists.pairs, lists.starts, lists.utility, lists.weight)),
             "knowledge": digest(self.knowledge.model_dump_json()),
             "seeds": digest(seeds, self.seeds and [w.to_dict() for w in self.seeds.weights]),
         }

@@ -4,6 +4,7 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Mapping
+from numbers import Integral, Real
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from simlearn.storage import PathLike, replacing
+from simlearn_filters import Filter
 
 FORMAT, VERSION = "simlearn checkpoint", 1
 _LEAST_SECONDS_APART = 0.5
@@ -30,6 +32,22 @@ def digest(*parts: Any) -> str:
         else:
             found.update(repr(part).encode())
     return found.hexdigest()
+
+
+def settings_of(estimator: Any) -> dict[str, str]:
+    """The settings that change an estimator's measure, and that have no fingerprint elsewhere."""
+    elsewhere = {"knowledge", "seeds", "n_jobs", "cluster", "checkpoint", "verbose"}
+    settings = estimator.get_params(deep=False)
+    return {name: _stable(value) for name, value in settings.items() if name not in elsewhere}
+
+
+def _stable(setting: Any) -> str:
+    """A setting as text that is the same in every process."""
+    if isinstance(setting, list | tuple):
+        return repr([_stable(one) for one in setting])
+    if setting is None or isinstance(setting, str | Integral | Real | Filter):
+        return repr(setting) if isinstance(setting, Filter) else str(setting)
+    return getattr(setting, "__qualname__", type(setting).__qualname__)
 
 
 class Checkpoint:

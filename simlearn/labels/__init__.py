@@ -1,0 +1,1 @@
+"""Learning from labels: cases that vote, and the adaptation of their solutions."""

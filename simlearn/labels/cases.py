@@ -1,0 +1,48 @@
+"""A case base with solutions, in which rows that are alike in every attribute make one case."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.schema import Encoded
+
+
+class Merged(NamedTuple):
+    """Distinct cases, in an order that depends on their values alone and looks random.
+
+    So a sorted table learns as a shuffled one does, a repeated row counts as a weight does, and
+    no row can predict itself through a copy.
+    """
+
+    columns: Encoded
+    weight: np.ndarray  # (cases,) the sum over each one's rows
+    group: np.ndarray | None  # (cases,)
+    of_row: np.ndarray  # (rows,) each row's case
+    row_weight: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Encoded, weight: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        keys = [column.values + 0.0 for column in rows]  # adding 0 turns −0 into 0
+        keys += [] if groups is None else [groups.astype(float)]
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(np.column_stack(keys)), index=False)
+        _, first, of_row = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
+        group = None if groups is None else groups[first]
+        return cls(take(rows, first), np.bincount(of_row, weight), group, of_row, weight)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """From `(outputs, rows)` to each case's weighted mean, `(outputs, cases)`."""
+        sums = [np.bincount(self.of_row, self.row_weight * output) for output in values]
+        return np.array(sums) / self.weight
+
+    def rows_of(self, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every row of these cases: the place of its case among them, and the row itself."""
+        sizes = np.bincount(self.of_row)
+        place = np.repeat(np.arange(len(cases)), sizes[cases])
+        within = np.arange(len(place)) - np.searchsorted(place, place)
+        starts = np.cumsum(sizes) - sizes
+        return place, np.argsort(self.of_row, kind="stable")[starts[cases][place] + within]
+
+
+def take(columns: Encoded, rows: np.ndarray | slice) -> Encoded:
+    return [column[rows] for column in columns]

@@ -1,0 +1,238 @@
+"""What the classifier and the regressor share."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_string_dtype
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from simlearn.cases.frames import as_frame
+from simlearn.cases.schema import Encoded
+from simlearn.evolution.start import check_settings
+from simlearn.fitness.objectives import objective_of
+from simlearn.labels.document import About, read_model, write_model
+from simlearn.labels.explanation import Explanation
+from simlearn.labels.learning import Learning, Outcome
+from simlearn.labels.predictor import Predictor, Retrieved
+from simlearn.labels.rows import class_weights, frame_of, labelled, without_counters
+from simlearn.measure.measure import Measure
+from simlearn.storage import PathLike
+from simlearn.threads import thread_count
+from simlearn_filters.wording import listing, near_names
+
+_MOST_NEIGHBOURS = 1000
+_OF_THIS_MACHINE = ("n_jobs", "cluster", "checkpoint", "verbose")
+
+
+class CaseEstimator(BaseEstimator):
+    """See `CaseRegressor` for the parameters."""
+
+    def __init__(
+        self,
+        knowledge: Any = None,
+        *,
+        adapt: bool = True,
+        n_neighbors: Any = "auto",
+        filters: Any = "me",
+        seeds: Any = "auto",
+        refine: bool = True,
+        shrinkage: Any = "auto",
+        validation_fraction: Any = "auto",
+        objective: Any = "prediction",
+        population: Any = "auto",
+        generations: Any = "auto",
+        patience: int | None = None,
+        n_jobs: int | None = None,
+        cluster: str | None = None,
+        checkpoint: Any = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        measure: Measure | None = None,
+    ) -> Self:
+        """Learn a measure under which each case's neighbours predict its solution.
+
+        After Ctrl-C the model is the best so far, and the interruption goes on.
+
+        Parameters
+        ----------
+        sample_weight : array, optional
+            How much each row counts, as a query and in votes. A whole number is that many copies.
+        groups : array, optional
+            Cases of one group are never each other's neighbours in training.
+        measure : Measure, optional
+            Keep this measure, and fit only the vote and the adaptation.
+        """
+        self._check_settings()
+        for fitted in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, fitted)
+        rows = labelled(X, y, sample_weight, groups, is_classifier(self))
+        if rows.groups is not None and not rows.groups.any():
+            raise ValueError("all the rows are in one group, so none can predict another")
+        knowledge = None if measure else without_counters(self.knowledge, rows.X)
+        learning = Learning(self, rows, knowledge, measure)
+        balance = getattr(self, "class_weight", None)
+        weights = class_weights(balance, learning.classes, learning.y, rows.weight)
+
+        def keep(outcome: Outcome) -> None:
+            name, evolution = getattr(y, "name", None), outcome.evolution
+            columns, named = rows.X.columns.tolist(), isinstance(X, pd.DataFrame)
+            target = None if name is None else str(name)
+            about = About({}, columns, named, target, outcome.error, outcome.interrupted)
+            self._become(outcome.predictor, about, learning.classes, weights)
+            self.history_ = evolution.history() if evolution else pd.DataFrame()
+            self.n_evaluations_ = evolution.n_evaluations if evolution else 0
+
+        learning.run(keep)
+        return self
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The most similar rows, as in scikit-learn: distances (1 − similarity), and positions.
+
+        Without `X`, each case is a query for the others.
+        """
+        check_is_fitted(self, "predictor_")
+        most = len(self.predictor_.y) - (X is None)
+        k = min(self.n_neighbors_, most) if n_neighbors is None else n_neighbors
+        if not (isinstance(k, Integral) and 1 <= int(k) <= most):
+            raise ValueError(f"n_neighbors must be a whole number from 1 to {most:,}, not {k!r}")
+        queries = None if X is None else self._queries(X)[1]
+        rows, similarity = self.predictor_.nearest_rows(queries, k, self.n_jobs)
+        return (1 - similarity, rows) if return_distance else rows
+
+    def add_cases(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Retain more solved cases, even of a new class. Nothing is learned again."""
+        numbered = not isinstance(X, pd.DataFrame) or X.index.equals(pd.RangeIndex(len(X)))
+        frame, known = self._matched(X), self.cases_.index
+        if numbered and known.dtype.kind in "iu":  # so that explanations can tell them apart
+            frame = frame.set_axis(known.max() + 1 + np.arange(len(frame)))
+        rows = labelled(frame, y, sample_weight, None, is_classifier(self))
+        classes, weights, codes = None, None, rows.y
+        if rows.has_classes:
+            known = pd.Index(self.coded_classes_)
+            if is_string_dtype(known) != is_string_dtype(pd.Index(rows.y)):
+                raise ValueError(f"the classes are {listing(known)}, unlike {listing(rows.y[:1])}")
+            every = known.append(pd.Index(rows.y).difference(known, sort=False))
+            classes, codes = every.to_numpy(), every.get_indexer(pd.Index(rows.y))
+            weights = np.append(self.class_weights_, np.ones(len(every) - len(known)))
+        predictor = self.predictor_.with_rows(rows.X, codes, rows.weight)
+        self._become(predictor, self.about_, classes, weights)
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write the measure, the cases and the adaptation as JSON, which `Measure.load` reads too."""
+        check_is_fitted(self, "predictor_")
+        parameters = {
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if isinstance(value, bool | int | float | str | None) and name not in _OF_THIS_MACHINE
+        }
+        about = replace(self.about_, parameters=parameters)
+        if is_classifier(self):
+            classes, weights = self.coded_classes_.tolist(), self.class_weights_.tolist()
+            about = replace(about, classes=classes, class_weights=weights)
+        write_model(self.predictor_, about, path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read what `save` wrote. Parameters that were objects get their defaults."""
+        model = load_estimator(path)
+        if not isinstance(model, cls):
+            raise ValueError(f"{path} holds a {type(model).__name__}, not a {cls.__name__}")
+        return model
+
+    def _become(self, predictor: Predictor, about: About, classes: Any, weights: Any) -> None:
+        self.predictor_, self.about_, self.measure_ = predictor, about, predictor.measure
+        self.cases_, self.n_neighbors_ = predictor.X, predictor.rules.k
+        self.interrupted_, self.n_features_in_ = about.interrupted, len(about.columns)
+        self.validation_error_ = (
+            np.nan if about.validation_error is None else about.validation_error
+        )
+        if about.named and all(isinstance(name, str) for name in about.columns):
+            self.feature_names_in_ = np.array(about.columns, dtype=object)
+        if classes is not None:
+            self.coded_classes_, self.class_weights_ = np.asarray(classes), np.asarray(weights)
+
+    def _matched(self, X: Any) -> pd.DataFrame:
+        """Named columns are matched by name, and any others by position."""
+        check_is_fitted(self, "predictor_")
+        frame, columns = frame_of(X), self.about_.columns
+        absent = [name for name in self.measure_.schema.names if name not in frame.columns]
+        if self.about_.named and isinstance(X, pd.DataFrame):
+            if not absent:
+                return frame
+            if not X.columns.equals(pd.RangeIndex(len(columns))):
+                raise ValueError(
+                    f"X lacks the column {listing(absent)}{near_names(absent[0], frame.columns)}; "
+                    "where a value is unknown, leave it empty"
+                )
+        if frame.shape[1] != len(columns):
+            raise ValueError(
+                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{len(columns)} features as input"
+            )
+        return frame.set_axis(columns, axis="columns")
+
+    def _queries(self, X: Any) -> tuple[pd.Index, Encoded]:
+        frame = self._matched(X)
+        return frame.index, self.measure_.schema.encode_queries(frame, frame.columns)
+
+    def _outputs(self, queries: Encoded) -> tuple[np.ndarray, Retrieved]:
+        """Numbers, or probabilities `(classes, queries)`; and the cases behind them."""
+        retrieved = self.predictor_.retrieve(queries, self.n_jobs)
+        scores = self.predictor_.scores(queries, retrieved)
+        if is_classifier(self):
+            with np.errstate(divide="ignore"):
+                scores = scores + np.log(self.class_weights_)[:, None]
+        return self.predictor_.rules.solutions.decode(scores), retrieved
+
+    def _explained(self, X: Any) -> tuple[pd.Index, np.ndarray, Explanation]:
+        one_row = isinstance(X, pd.Series | dict)
+        labels, queries = self._queries(as_frame(X, "queries") if one_row else X)
+        outputs, retrieved = self._outputs(queries)
+        return labels, outputs, Explanation(self.predictor_, queries, retrieved)
+
+    def _check_settings(self) -> None:
+        check_settings(self.population, self.generations, self.patience, self.shrinkage)
+        thread_count(self.n_jobs)
+        if self.objective != "prediction":
+            objective_of(self.objective)
+        k, fraction = self.n_neighbors, self.validation_fraction
+        if k != "auto" and not (isinstance(k, Integral) and 1 <= int(k) <= _MOST_NEIGHBOURS):
+            raise ValueError(f"n_neighbors must be 'auto' or from 1 to {_MOST_NEIGHBOURS}: {k!r}")
+        if fraction != "auto" and not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
+            raise ValueError(f"validation_fraction must be 'auto' or in [0, 1), not {fraction!r}")
+        if not isinstance(self.adapt, bool | np.bool_):
+            raise ValueError(f"adapt must be True or False, not {self.adapt!r}")
+
+
+def load_estimator(path: PathLike) -> Any:
+    """A saved classifier or regressor, whichever the file holds."""
+    from simlearn.estimators import CaseClassifier, CaseRegressor
+
+    predictor, about = read_model(path)
+    model = (CaseRegressor if about.classes is None else CaseClassifier)()
+    model.set_params(**about.parameters)._become(
+        predictor, about, about.classes, about.class_weights
+    )
+    return model

@@ -1,0 +1,108 @@
+"""The cases behind a prediction, why each is similar, and how its solution was corrected."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.schema import Encoded, given
+from simlearn.labels.cases import take
+from simlearn.labels.predictor import Predictor, Retrieved
+from simlearn.labels.solutions import Numbers
+from simlearn.limits import check_limit
+
+AVERAGE_CASE = "(average case)"
+
+
+class Explanation:
+    """One line for each cited row, and then one for each query's average case."""
+
+    def __init__(self, predictor: Predictor, queries: Encoded, retrieved: Retrieved) -> None:
+        self.predictor, self.queries = predictor, queries
+        cases, (n, k) = predictor.cases, retrieved.cases.shape
+        size = np.bincount(cases.of_row)[retrieved.cases].sum() * len(queries)
+        check_limit("cited cases × attributes", int(size), "explain fewer queries at a time")
+        pair, self.rows = cases.rows_of(retrieved.cases.ravel())
+        self.query, self.similarity = pair // k, retrieved.similarity.ravel()[pair]
+        part = predictor.weight[self.rows] / cases.weight[cases.of_row[self.rows]]
+        self.share = retrieved.shares.ravel()[pair] * part
+        self.n_average = 0 if predictor.rules.vote.usual_pull is None else n
+        if self.n_average:
+            self.query = np.append(self.query, np.arange(n))
+            self.share = np.append(self.share, 1 - retrieved.shares.sum(axis=1))
+
+    def of_numbers(self, labels: pd.Index, predictions: np.ndarray) -> pd.DataFrame:
+        numbers = self.predictor.rules.solutions
+        assert isinstance(numbers, Numbers)
+        y = self.predictor.y[self.rows]
+        solution = np.append(y, numbers.in_units(np.zeros(self.n_average)))
+        parts = self._corrections(np.ones((len(self.query), 1)))
+        total = parts.sum(axis=1).to_numpy()
+        adapted = numbers.in_units(numbers.encode(solution)[0] + total)
+        # On a log scale corrections multiply. Each then gets its part of the change in units.
+        rate = np.divide(adapted - solution, total, out=np.zeros_like(total), where=total != 0)
+        parts = parts.mul(rate, axis=0)
+        columns = {"solution": solution, "correction": parts.sum(axis=1)}
+        columns |= {
+            "adapted": solution + columns["correction"],
+            "prediction": predictions[self.query],
+        }
+        return self._table(labels, columns, parts)
+
+    def of_classes(
+        self, labels: pd.Index, classes: np.ndarray, chances: np.ndarray
+    ) -> pd.DataFrame:
+        """`chances` are `(classes, queries)`. Corrections are log odds against the runner-up."""
+        order = np.argsort(-chances, axis=0, kind="stable")[:, self.query]
+        best, second, each = order[0], order[min(1, len(order) - 1)], np.eye(len(classes))
+        parts = self._corrections(each[best] - each[second])
+        columns = {
+            "solution": [*classes[self.predictor.y[self.rows]], *[None] * self.n_average],
+            "correction": parts.sum(axis=1),
+            "prediction": classes[best],
+            "probability": chances[best, self.query],
+            "runner_up": classes[second],
+        }
+        columns["solution"] = pd.Series(columns["solution"], dtype=object)
+        return self._table(labels, columns, parts)
+
+    def _corrections(self, contrast: np.ndarray) -> pd.DataFrame:
+        """g(query) − g(case) by attribute, for each line's `contrast` of the outputs."""
+        predictor, basis = self.predictor, self.predictor.rules.basis
+        if not self.n_average:
+            return pd.DataFrame(index=range(len(self.query)))
+        differences = basis.matrix(self.queries)[self.query].astype(float)
+        differences[: len(self.rows)] -= basis.matrix(take(predictor.rows, self.rows))
+        slopes = contrast @ predictor.coefficients.T
+        names = predictor.measure.schema.names
+        subjects = [" × ".join(str(names[a]) for a in subject) for subject in basis.subjects]
+        parts = pd.DataFrame((differences * slopes[:, :-1]).T).groupby(
+            np.array(subjects), sort=False
+        )
+        return parts.sum().T.assign(**{"(constant)": slopes[:, -1]})
+
+    def _contributions(self) -> pd.DataFrame:
+        """Each attribute's part of each similarity, as `Measure.explain` gives it."""
+        measure, query = self.predictor.measure, self.query[: len(self.rows)]
+        local = measure.schema.place(self.queries, self.predictor.rows, query, self.rows)
+        weights = given(self.queries) * measure.weights.to_numpy()
+        weights[~weights.any(axis=1)] = measure.weights.to_numpy()
+        weights /= weights.sum(axis=1, keepdims=True)
+        return pd.DataFrame(
+            local.read(measure.genes) * weights[query], columns=measure.schema.names
+        )
+
+    def _table(
+        self, labels: pd.Index, columns: dict[str, Any], parts: pd.DataFrame
+    ) -> pd.DataFrame:
+        cited = self.predictor.X.index[self.rows].to_flat_index()
+        lines = {
+            "query": labels.to_flat_index()[self.query],
+            "rank": pd.Series(self.query).groupby(self.query).cumcount() + 1,
+            "case": pd.Series([*cited, *[AVERAGE_CASE] * self.n_average], dtype=object),
+            "similarity": np.append(self.similarity, np.full(self.n_average, np.nan)),
+            "share": self.share,
+        }
+        why = self._contributions().add_prefix("similarity: "), parts.add_prefix("correction: ")
+        table = pd.concat([pd.DataFrame(lines | columns), *why], axis=1)
+        return table.iloc[np.argsort(self.query, kind="stable")].reset_index(drop=True)

@@ -1,0 +1,185 @@
+"""The evolution loop's refinement operator for labels."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from simlearn.evolution.latent import Prior
+from simlearn.evolution.penalties import KnowledgeCost
+from simlearn.evolution.walkers import descend
+from simlearn.fitness.objectives import Objective
+from simlearn.labels.adaptation import Adaptation
+from simlearn.labels.basis import Basis
+from simlearn.labels.ranking import ranking_problem
+from simlearn.labels.training import Queries, Standing, Training
+from simlearn.labels.vote import N_DIALS, Vote
+
+_STEPS, _CALIBRATING_STEPS, _MOST_REFRESHES = 15, 8, 6
+_USUAL_DISTANCE = 5.0  # times the root of the number of attributes
+_KEPT = TypeAdapter(tuple[Vote, Basis, float])
+
+
+class Descent(ExitStack):
+    """Refreshes the problem, and then moves one individual downhill under the priors.
+
+    Without a `prior` it moves none, and fits only the vote to the best survivor. It holds
+    evaluators, so it must be closed.
+
+    Parameters
+    ----------
+    genes : array
+        The measure under which the first neighbours are found.
+    scales : list
+        The solutions, in each form that they might be learned in.
+    held_back : array of bool
+        The queries that are scored apart, and are not learned from.
+    objective : optional
+        What selection minimises over each query's neighbours, in place of the prediction's loss.
+    """
+
+    changes_problem = True
+
+    def __init__(
+        self,
+        training: Training,
+        queries: Queries,
+        genes: np.ndarray,
+        scales: list[Any],
+        adapt: bool,
+        *,
+        prior: Prior | None = None,
+        generations: int = 1,
+        held_back: np.ndarray | None = None,
+        objective: Objective | None = None,
+    ) -> None:
+        super().__init__()
+        self.training, self.prior, self.objective = training, prior, objective
+        self.drops = training.genome.schema.drops
+        held = np.zeros(len(queries.cases), bool) if held_back is None else held_back
+        self.queries, self._held = (Queries(*(x[rows] for x in queries)) for rows in (~held, held))
+        self._stride = -(-generations // _MOST_REFRESHES)
+        self.settled_from = 1 + self._stride
+        self._knowledge = (KnowledgeCost(prior) or None) if prior else None
+        self.latents = np.zeros((prior.n_latents if prior else 0, 1))
+        weights = genes[training.genome.layout.weights]
+        self.distance = float(_USUAL_DISTANCE / np.linalg.norm(weights))  # between any two cases
+        placed = training.placed(genes, self.queries)
+        first = scales, self.scale(genes), self.queries, placed[0], adapt
+        self._pose(genes, training.first_standing(*first), *placed)
+
+    def scale(self, genes: np.ndarray) -> Any:
+        """What turns these genes' drops into distances."""
+        return self.distance / self.training.usual_drop(self.drops(genes))
+
+    def errors(self, genes: np.ndarray) -> np.ndarray:
+        return self._errors(self._ranking or self._problem, genes)
+
+    def held_back_errors(self, genes: np.ndarray) -> np.ndarray:
+        return self._errors(self._judge, genes)
+
+    def _errors(self, problem: Any, genes: np.ndarray) -> np.ndarray:
+        if self.objective:
+            return problem.errors(genes)
+        return problem.mean_losses(self.drops(genes) * self.scale(genes), self.standing.vote)
+
+    def step(
+        self, survivors: np.ndarray, generation: int, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        if (generation - 1) % self._stride:
+            return None
+        if generation > 1:
+            moved = self.prior.genes(self.latents) if self.prior else survivors[:, :1]
+            genes = self.training.genome.repair(moved)[:, 0]
+            placed = self.training.placed(genes, self.queries)
+            standing = self.training.with_interactions(self.standing_for(genes), genes)
+            self._pose(genes, self.training.adapted(standing, self.queries, placed[0]), *placed)
+        if self.prior is None:
+            self.calibrate(survivors[:, :1])
+            return survivors[:, :1]
+        self._descend(self.prior)
+        return self.prior.genes(self.latents)
+
+    def standing_for(self, genes: np.ndarray) -> Standing:
+        vote = replace(self.standing.vote, scale=float(self.scale(genes)))
+        return self.standing._replace(vote=vote)
+
+    def calibrate(self, genes: np.ndarray) -> None:
+        """Fit the vote and the size of distances to one individual, which stays as it is."""
+        drops = self.drops(genes) * self.scale(genes)
+
+        def energy(stretch: np.ndarray, loss: Any) -> tuple[np.ndarray, np.ndarray]:
+            theta = drops * np.exp(0.5 * stretch)
+            value, by_theta = loss(theta)
+            return value + 0.5 * stretch[0] ** 2, 0.5 * (by_theta * theta).sum() + stretch
+
+        stretch = self._with_dials(energy, np.zeros((1, 1)), _CALIBRATING_STEPS)
+        self.distance *= float(np.exp(0.5 * stretch.item()))
+
+    def _descend(self, prior: Prior) -> None:
+        def energy(latents: np.ndarray, loss: Any) -> tuple[np.ndarray, np.ndarray]:
+            return prior.energy(loss, self._knowledge)(latents)
+
+        self.latents = self._with_dials(energy, self.latents, _STEPS)
+        theta = prior.theta(prior.forward(self.latents).values).values
+        self.distance = self.training.usual_drop(theta).item()
+
+    def _with_dials(self, energy: Any, latents: np.ndarray, steps: int) -> np.ndarray:
+        """Lower `energy(latents, loss)` together with the vote's dials."""
+
+        def voting(both: np.ndarray) -> Vote:
+            return replace(self.standing.vote, dials=tuple(both[:N_DIALS, 0].tolist()))
+
+        def joint(both: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            dials, by_dials = both[:N_DIALS], both[:N_DIALS].copy()
+
+            def loss(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                value, gradient, by_theta = self._problem.loss(theta, voting(both))
+                by_dials[:] += gradient
+                return value[0], by_theta
+
+            value, by_latents = energy(both[N_DIALS:], loss)
+            return value + 0.5 * (dials**2).sum(), np.vstack([by_dials, by_latents])
+
+        both = descend(joint, np.vstack([np.c_[list(self.standing.vote.dials)], latents]), steps)
+        self.standing = self.standing._replace(vote=voting(both))
+        return both[N_DIALS:]
+
+    def _pose(self, genes: np.ndarray, standing: Standing, *placed: Any) -> None:
+        """Hand the neighbours under `genes` to new evaluators."""
+        self.close()
+        self._anchor, self.standing, training, held = genes, standing, self.training, self._held
+        self._problem = self.enter_context(training.problem(standing, self.queries, *placed))
+        self._ranking = self._judge = None
+        if self.objective:
+            inputs = training, standing.solutions, self.objective
+            self._ranking = self.enter_context(ranking_problem(*inputs, self.queries, placed[0]))
+        if len(held.cases):
+            found, placements = training.placed(genes, held)
+            unseen = standing._replace(
+                adaptation=standing.adaptation._replace(optimism=np.zeros(1))
+            )
+            self._judge = self.enter_context(
+                ranking_problem(*inputs, held, found)
+                if self.objective
+                else training.problem(unseen, held, found, placements)
+            )
+
+    @property
+    def state(self) -> dict[str, np.ndarray]:
+        _, vote, basis, adaptation = self.standing
+        kept = np.frombuffer(_KEPT.dump_json((vote, basis, self.distance)), np.uint8)
+        arrays = {name: np.asarray(array) for name, array in adaptation._asdict().items()}
+        return {"anchor": self._anchor, "latents": self.latents, "kept": kept, **arrays}
+
+    @state.setter
+    def state(self, state: dict[str, np.ndarray]) -> None:
+        vote, basis, self.distance = _KEPT.validate_json(state["kept"].tobytes())
+        adaptation = Adaptation(*(state[name] for name in Adaptation._fields))
+        standing, self.latents = (
+            Standing(self.standing.solutions, vote, basis, adaptation),
+            state["latents"],
+        )
+        self._pose(state["anchor"], standing, *self.training.placed(state["anchor"], self.queries))

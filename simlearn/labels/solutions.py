@@ -1,0 +1,161 @@
+"""What differs between classes and numbers: how votes become scores, and what a miss costs.
+
+Arrays are `(outputs, queries)`, perhaps with individuals in front. There is an output for each
+class, or one for a number.
+"""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+_SMOOTHING = 0.2  # the absolute loss is rounded off within this share of the usual error
+_LEAST_NOISE = 1e-3
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Scores are logits: log priorₖ + trust · log(voteₖ / priorₖ + floor) + corrections."""
+
+    prior: tuple[float, ...]
+    kind: Literal["classes"] = "classes"
+    weighs_the_vote: ClassVar[bool] = True
+
+    def encode(self, codes: np.ndarray) -> np.ndarray:
+        return (codes == np.arange(len(self.prior))[:, None]).astype(float)
+
+    @property
+    def baseline(self) -> np.ndarray:
+        return np.log(self.prior)[:, None]
+
+    def support(self, votes: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What the votes add to the scores, and its derivatives by them and by `floor`."""
+        prior = np.array(self.prior)[:, None]
+        lift = votes / prior + floor
+        return np.log(lift), 1 / (lift * prior), 1 / lift
+
+    def loss(
+        self, scores: np.ndarray, truth: np.ndarray, noise: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each query's negative log likelihood, and its gradient."""
+        scores = scores - scores.max(axis=-2, keepdims=True)
+        odds = np.exp(scores)
+        total = odds.sum(axis=-2, keepdims=True)
+        return np.log(total[..., 0, :]) - (scores * truth).sum(axis=-2), odds / total - truth
+
+    def curvature(
+        self, scores: np.ndarray, truth: np.ndarray, noise: float, doubt: np.ndarray | float
+    ) -> np.ndarray:
+        """The loss's curvature, averaged over classes and over scores of variance `doubt`."""
+        chances = self.decode(scores / np.sqrt(1 + 0.8 * doubt))
+        return (chances * (1 - chances)).sum(axis=0) / self.freedom + 1e-4
+
+    def noise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
+        return 1.0
+
+    @property
+    def freedom(self) -> int:
+        return max(len(self.prior) - 1, 1)
+
+    def decode(self, scores: np.ndarray) -> np.ndarray:
+        """Probabilities. The earlier class gets a trifle more, so that it wins a tie."""
+        odds = np.exp(scores - scores.max(axis=0) - 1e-9 * np.arange(len(scores))[:, None])
+        return odds / odds.sum(axis=0)
+
+    def errors(self, scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return self.decode(scores).argmax(axis=0) != codes
+
+    def utility(self, queries: np.ndarray, cases: np.ndarray) -> np.ndarray:
+        """How well each case's solution fits its query's."""
+        return (queries * cases).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Scores are (y − centre) / spread or, with a `shift`, the same for log(y + shift)."""
+
+    centre: float = 0.0
+    spread: float = 1.0
+    shift: float | None = None
+    least: float | None = None  # no prediction is lower
+    levels: tuple[float, ...] = ()  # if there are any, a prediction is the nearest of them
+    kind: Literal["numbers"] = "numbers"
+    weighs_the_vote: ClassVar[bool] = False  # a prediction is the mean of adapted solutions
+
+    @classmethod
+    def scales(cls, y: np.ndarray, weight: np.ndarray) -> list[Self]:
+        """The plain scale and, where nothing is negative, the logarithmic one."""
+        distinct, which = np.unique(y, return_inverse=True)
+        weight = np.bincount(which, weight)
+        scales = [cls(least=0.0 if distinct[0] >= 0 else None)]
+        if distinct[0] >= 0 and len(distinct) > 2:
+            shift = 0.0 if distinct[0] else float(distinct[1 + len(distinct) // 20])
+            scales.append(cls(shift=shift, least=0.0))
+        return [scale._standardised(distinct, weight) for scale in scales]
+
+    def _standardised(self, y: np.ndarray, weight: np.ndarray) -> Self:
+        values = self.encode(y)[0]
+        centre = np.average(values, weights=weight) if len(y) > 1 else values[0]
+        spread = np.average(np.abs(values - centre), weights=weight)
+        return replace(self, centre=float(centre), spread=float(1.25 * spread) or 1.0)
+
+    def admitting(self, y: np.ndarray) -> Self:
+        """The same scale, for a case base that now has these solutions."""
+        if self.shift is not None and y.min() + self.shift <= 0:
+            raise ValueError(
+                f"the model works on the logarithm of the target, so it cannot take {y.min():g}; "
+                "fit it again on all the cases"
+            )
+        levels = tuple(np.unique(y).tolist()) if self.levels else ()
+        return replace(self, least=self.least if y.min() >= 0 else None, levels=levels)
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        values = y if self.shift is None else np.log(y + self.shift)
+        return ((values - self.centre) / self.spread)[None]
+
+    @property
+    def baseline(self) -> np.ndarray:
+        return np.zeros((1, 1))
+
+    def support(self, votes: np.ndarray, floor: float) -> tuple[np.ndarray, float, float]:
+        return votes, 1.0, 0.0
+
+    def loss(
+        self, scores: np.ndarray, truth: np.ndarray, noise: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The absolute error in units of `noise`, which is Laplace's likelihood."""
+        miss = (scores - truth) / noise
+        size = np.sqrt(miss**2 + _SMOOTHING**2)
+        return size[..., 0, :], miss / (size * noise)
+
+    def curvature(
+        self, scores: np.ndarray, truth: np.ndarray, noise: float, doubt: np.ndarray | float
+    ) -> np.ndarray:
+        return 0.7 / (self.loss(scores, truth, noise)[0] * noise**2)
+
+    def noise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
+        return float(np.average(np.abs(scores - truth)[0], weights=weight)) + _LEAST_NOISE
+
+    @property
+    def freedom(self) -> int:
+        return 1
+
+    def in_units(self, scores: np.ndarray) -> np.ndarray:
+        values = scores * self.spread + self.centre
+        return values if self.shift is None else np.exp(np.minimum(values, 700)) - self.shift
+
+    def decode(self, scores: np.ndarray) -> np.ndarray:
+        values = self.in_units(scores[0])
+        if self.levels:
+            levels = np.array(self.levels)
+            return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
+        return values if self.least is None else np.maximum(values, self.least)
+
+    def errors(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.abs(self.decode(scores) - y)
+
+    def utility(self, queries: np.ndarray, cases: np.ndarray) -> np.ndarray:
+        return -np.abs(queries - cases)[0]
+
+
+Solutions = Classes | Numbers

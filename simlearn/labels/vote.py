@@ -1,0 +1,94 @@
+"""How retrieved cases share a prediction.
+
+A case at distance D pulls with mass · (1 + D / 12)⁻¹². The *average case* takes a share too, which
+is large where neighbours are far or tell little; it is how a prediction shrinks.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from simlearn.labels.solutions import Solutions
+
+TAIL = 12  # the kernels raise to this power by hand
+NOTHING = 1e-300  # added to a total pull, which is 0 for a query without neighbours
+_FLOOR, _SPREAD = 0.02, 0.3
+N_DIALS = 4
+
+
+class Neighbours(NamedTuple):
+    """`(queries, k)`, nearest first. Where too few cases qualify, the rest are −1."""
+
+    cases: np.ndarray
+    drops: np.ndarray  # Σ weight × (1 − similarity)
+
+    def nearest(self, k: int) -> "Neighbours":
+        return Neighbours(self.cases[:, :k], self.drops[:, :k])
+
+
+@dataclass(frozen=True)
+class Vote:
+    """`dials` have standard normal priors, and set the four properties below.
+
+    Without `usual_pull`, the log of a typical query's total, the vote is plain: there is no
+    average case, and it is taken as it is.
+    """
+
+    scale: float  # from drops to distances
+    dials: tuple[float, float, float, float]
+    usual_pull: float | None
+
+    @property
+    def reliance(self) -> float:
+        """How fast the average case's share falls as the neighbours come nearer."""
+        return _SPREAD * (1 + self.dials[1])
+
+    @property
+    def trust(self) -> float:
+        return 1.0 if self.usual_pull is None else float(np.exp(_SPREAD * self.dials[2]))
+
+    @property
+    def floor(self) -> float:
+        """The vote, relative to its prior, of a class that no neighbour has."""
+        return _FLOOR * float(np.exp(self.dials[3]))
+
+    def pulls(self, neighbours: Neighbours, mass: np.ndarray) -> np.ndarray:
+        closeness = 1 / (1 + neighbours.drops * (self.scale / TAIL))
+        return np.where(neighbours.cases >= 0, mass[neighbours.cases] * closeness**TAIL, 0)
+
+    def retrieved_share(self, total: np.ndarray) -> np.ndarray:
+        """The share of all the retrieved cases, given their total pull."""
+        if self.usual_pull is None:
+            return (total > NOTHING).astype(float)
+        logit = self.reliance * (np.log(total) - self.usual_pull) - self.dials[0]
+        return expit(logit) * (total > NOTHING)
+
+    def shares(self, pulls: np.ndarray) -> np.ndarray:
+        total = pulls.sum(axis=1, keepdims=True) + NOTHING
+        return pulls * (self.retrieved_share(total) / total)
+
+    def scores(
+        self, solutions: Solutions, votes: np.ndarray, corrections: np.ndarray
+    ) -> np.ndarray:
+        """From Σ share × solution, and g(query) − Σ share × g(case)."""
+        return (
+            solutions.baseline + self.trust * solutions.support(votes, self.floor)[0] + corrections
+        )
+
+    def backward(
+        self, total: np.ndarray, by_share: np.ndarray, by_trust: float, by_floor: float
+    ) -> tuple[np.ndarray | float, np.ndarray]:
+        """From gradients by the properties to those by the total pulls and by the dials."""
+        if self.usual_pull is None:
+            return 0.0, np.array([0, 0, 0, by_floor * self.floor])
+        share = self.retrieved_share(total)
+        by_logit = by_share * share * (1 - share)
+        by_reliance = (by_logit * (np.log(total) - self.usual_pull)).sum()
+        by_dials = [-by_logit.sum(), _SPREAD * by_reliance, self.trust_slope * by_trust]
+        return by_logit * self.reliance / total, np.array([*by_dials, by_floor * self.floor])
+
+    @property
+    def trust_slope(self) -> float:
+        return _SPREAD * self.trust
