@@ -9,6 +9,7 @@ import numpy as np
 from simlearn.cases.kinds import Attribute, Curve, Symbol
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution import mining
+from simlearn.evolution.seeds import transferred
 from simlearn.measure.measure import Measure
 from simlearn_filters import (
     AttributeKnowledge,
@@ -30,10 +31,18 @@ _MOST_INHERITED_POINTS = 48
 class Genome:
     """What the rows of a population mean, and how a population is repaired and averaged."""
 
-    def __init__(self, schema: Schema, importance: np.ndarray, filters: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        importance: np.ndarray,
+        filters: Sequence[Any],
+        seed: Measure | None = None,
+    ) -> None:
         self.schema, self.filters = schema, list(filters)
         parts = tuple(_part(schema, a) for a in range(len(schema)))
-        self.layout = Layout(parts, schema.default_genes(), importance)
+        # What the data never consult stays as the seed has it.
+        default = schema.default_genes() if seed is None else transferred(seed, schema)
+        self.layout = Layout(parts, default, importance)
         self.chain = Chain(self.filters, self.layout)
 
     @classmethod
@@ -77,7 +86,7 @@ class Genome:
                 idle.append(a)
         if 0 < len(idle) < len(schema):
             filters.append(_Unweighted(tuple(idle)))
-        return cls(Schema(attributes), np.concatenate(shares), filters)
+        return cls(Schema(attributes), np.concatenate(shares), filters, next(iter(seeds), None))
 
     def repair(self, genes: np.ndarray) -> np.ndarray:
         return self.chain.repair(genes)
