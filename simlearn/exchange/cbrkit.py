@@ -62,7 +62,7 @@ class SimilarityFunction:
         (cases, case_rows), (queries, query_rows) = (self._table(pairs, side) for side in (0, 1))
         offered, asked = schema.encode_cases(cases), schema.encode_queries(queries, cases.columns)
         lost, weight = np.zeros((2, len(pairs)))
-        for a in np.flatnonzero(genes[: len(schema)]):
+        for a in np.flatnonzero(genes[: len(schema)]).tolist():
             query = asked[a][query_rows]
             placed = schema.attributes[a].place(query, offered[a][case_rows])
             lost += genes[a] * (1 - placed.read(genes[schema.rows(a)]))
