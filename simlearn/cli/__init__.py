@@ -12,6 +12,8 @@ from typing import Any
 
 import click
 
+from simlearn.interrupts import plain_interrupts
+
 COMMANDS = (
     "learn", "retrieve", "evaluate", "predict", "report", "teach", "export", "complete", "batch",
 )  # fmt: skip
@@ -40,7 +42,7 @@ def _reporting() -> Iterator[None]:
         # What goes into a pipe or a file is UTF-8, whatever the locale.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), plain_interrupts():
             warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
             yield
         sys.stdout.flush()

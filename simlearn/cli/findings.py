@@ -30,6 +30,7 @@ def show_prediction_errors(model: Any, target: pd.Series) -> None:
         constant = (target - target.median()).abs().mean()
     errors = pd.DataFrame({guess: constant, "learned": model.validation_error_}, [what])
     _section(f"Error in {target.name!r} when each training case is predicted by the others", errors)
+    click.echo("The measure was fitted to these cases, so expect a higher error on new ones.")
 
 
 def show_weights(measure: Measure) -> None:

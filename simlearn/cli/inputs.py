@@ -137,8 +137,8 @@ def load_feedback_task(
         queries = load_queries(queries_path, reading, query_kinds, cases, file)
     feedback = file.resolve(cases, queries)
     tell(
-        f"{file.cells.source}: {file.form}; {_count(len(feedback), 'list')} for "
-        f"{_count(len(feedback.queries), 'query')}, {_count(len(file.rows), 'judged case')}"
+        f"{file.cells.source}: {file.form}; {counted(len(feedback), 'list')} for "
+        f"{counted(len(feedback.queries), 'query')}, {counted(len(file.rows), 'judged case')}"
     )
     return Task(cases, feedback, queries)
 
@@ -162,7 +162,7 @@ def print_table(table: pd.DataFrame, out: Path | None = None) -> None:
     """Write a result to `out`, or else print it: aligned on a terminal, as CSV into a pipe."""
     if out is not None:
         write_table(table, out)
-        tell(f"Wrote {_count(len(table), 'row')} to {out}")
+        tell(f"Wrote {counted(len(table), 'row')} to {out}")
     elif sys.stdout.isatty() and len(table):
         named = any(table.index.names)
         click.echo(table.to_string(index=named, float_format="{:.4f}".format, na_rep=""))
@@ -215,10 +215,10 @@ def _is_among(name: str, names: Kinds) -> bool:
 def show_table(source: str, table: pd.DataFrame, known: Kinds, noun: str = "case") -> None:
     """Say how many rows a table has, what labels them, and each column's kind."""
     if isinstance(table.index, pd.RangeIndex) and not table.index.name:
-        tell(f"{source}: {_count(len(table), noun)}, numbered from 0")
+        tell(f"{source}: {counted(len(table), noun)}, numbered from 0")
     else:
         labelled = f", labelled by {table.index.name!r}" if table.index.name else ""
-        tell(f"{source}: {_count(len(table), noun)}{labelled}")
+        tell(f"{source}: {counted(len(table), noun)}{labelled}")
     kinds = {name: known.get(name) or kind_of(column) for name, column in table.items()}
     units = table.attrs.get("units", {})
     for kind in dict.fromkeys(kinds.values()):
@@ -267,6 +267,7 @@ def _check_units(source: str, queries: pd.DataFrame, cases: pd.DataFrame) -> Non
             raise ValueError(f"{source} gives {name!r} without the % sign that the cases have")
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
+    """Such as "1 query" or "2 queries"."""
     plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
     return f"{number:,} {noun if number == 1 else plural}"

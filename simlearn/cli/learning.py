@@ -14,6 +14,7 @@ from simlearn.cli import findings
 from simlearn.cli.inputs import (
     FeedbackSource,
     Task,
+    counted,
     load_cases,
     load_feedback_task,
     load_measure,
@@ -22,6 +23,7 @@ from simlearn.cli.inputs import (
 )
 from simlearn.cluster import connected
 from simlearn.feedback.holding import apart_from
+from simlearn.labels.task import estimator_for
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 from simlearn_filters import Knowledge
@@ -74,7 +76,7 @@ class Lesson:
         self._from_feedback(task, hold_back)
 
     def from_labelled_file(self, path: Path, reading: Reading, labels: Mapping[str, Any]) -> None:
-        target_kind = {"classification": "symbol", "regression": "number"}.get(labels["task"])
+        target_kind = "number" if labels["task"] == "regression" else None
         roles = {"target": target_kind, "groups": "label", "sample_weight": "number"}
         kinds = {labels[role]: kind for role, kind in roles.items() if labels[role]}
         stated = replace(reading, kinds=kinds | dict(reading.kinds))
@@ -111,19 +113,10 @@ class Lesson:
     def _from_labels(
         self, cases: pd.DataFrame, target: pd.Series, labels: Mapping[str, Any], **columns: Any
     ) -> None:
-        from simlearn.labels.task import estimator_for
-
-        model = estimator_for(
-            target,
-            labels["task"],
-            knowledge=self.knowledge,
-            adapt=not labels["no_adapt"],
-            **self.settings,
-        )
+        settings = {**self.settings, "knowledge": self.knowledge, "adapt": not labels["no_adapt"]}
         if labels["balanced"]:
-            if not hasattr(model, "class_weight"):
-                raise ValueError("--balanced needs classes; if they are numbered, add --task")
-            model.set_params(class_weight="balanced")
+            settings["class_weight"] = "balanced"
+        model = estimator_for(target, labels["task"], **settings)
         self._fit_and_save(model, lambda: model, cases, target, **columns)
         findings.show_prediction_errors(model, target)
         findings.show_weights(model.measure_)
@@ -149,7 +142,7 @@ class Lesson:
             settings["checkpoint"] = f"{settings['checkpoint']}.held-back"
         try:
             training, held = hold_back(task, share, settings["random_state"])
-            tell(f"Learning again without {len(held.feedback.queries):,} queries, to test on them")
+            tell(f"Learning again with {counted(len(held.feedback.queries), 'query')} held back")
             with warnings.catch_warnings(action="ignore"):  # the first fit has said it all
                 learned = _fit(MeasureLearner(self.knowledge, **settings), *training).measure_
             default = Measure(learned.schema, learned.schema.default_genes())

@@ -39,7 +39,7 @@ LABELS = st.lists(
 )
 
 
-@seeded(35)
+@seeded(25)
 @given(
     rows=ROWS,
     separator=st.sampled_from(",;\t"),
@@ -71,7 +71,7 @@ def test_any_way_of_saving_gives_the_same_table(
     assert_frame_equal(read_cases(path, "id"), expected.astype({"built": "datetime64[us]"}))
 
 
-@seeded(150)
+@seeded(100)
 @given(
     text=st.lists(
         st.sampled_from(

@@ -11,7 +11,7 @@ from simlearn.cases.reading.cells import Cells, by_distinct, is_text
 from simlearn.cases.reading.text import as_text
 
 _IDENTIFIER = re.compile(
-    r"(?i:(?:.*[\W_])?(?:id|uuid|sku)|key|label|index|case|item|query|row|no\.?|nr\.?|#)|.*[a-z]I[Dd]"
+    r"(?i:(?:.*[\W_])?(?:id|uuid|sku|code)|key|label|index|case|item|query|row|no\.?|nr\.?|#)|.*[a-z]I[Dd]"
 )
 
 
