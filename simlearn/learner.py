@@ -1,7 +1,8 @@
 """Learning a measure from a teacher's feedback."""
 
 import warnings
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from numbers import Real
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from simlearn.cluster import connected
 from simlearn.evolution import diagnostics
 from simlearn.evolution.checkpoint import Checkpoint, settings_of
 from simlearn.evolution.genome import Genome, filters_of
@@ -22,6 +24,7 @@ from simlearn.fitness.evaluation import mean_errors
 from simlearn.fitness.lists import Lists
 from simlearn.fitness.objectives import objective_of
 from simlearn.fitness.ranking import RankingProblem
+from simlearn.interrupts import plain_interrupts
 from simlearn.randomness import generator
 from simlearn.task import Task
 from simlearn.threads import thread_count
@@ -147,13 +150,14 @@ class MeasureLearner(BaseEstimator):
         )
         in_doubt = self.refine and (own_filters or self.objective != "index_error")
         can_split = len(np.unique(lists.query_rows)) >= _QUERIES_FOR_A_TRIAL
-        if in_doubt and self.validation_fraction == "auto" and can_split:
-            self._evolve(task, lists, seed, _TRIAL_FRACTION, True, True, ".trial")
-            spent = self.n_evaluations_
-            self._evolve(task, lists, seed, 0, self.refined_, False)
-            self.n_evaluations_ += spent
-        else:
-            self._evolve(task, lists, seed, fraction, self.refine, in_doubt)
+        with self._marking_interruption(), connected(self.cluster, self.n_jobs):
+            if in_doubt and self.validation_fraction == "auto" and can_split:
+                self._evolve(task, lists, seed, _TRIAL_FRACTION, True, True, ".trial")
+                spent = self.n_evaluations_
+                self._evolve(task, lists, seed, 0, self.refined_, False)
+                self.n_evaluations_ += spent
+            else:
+                self._evolve(task, lists, seed, fraction, self.refine, in_doubt)
         for conflict in self.conflicts_.itertuples():
             warnings.warn(
                 f"the feedback pushes against {conflict.entry}: {conflict.attribute}, "
@@ -178,6 +182,17 @@ class MeasureLearner(BaseEstimator):
         from simlearn.feedback.asking import suggest
 
         return suggest(self, queries, cases, n, **options)
+
+    @contextmanager
+    def _marking_interruption(self) -> Iterator[None]:
+        """Ctrl-C between two evolutions, or after the last, also leaves the fit unfinished."""
+        try:
+            with plain_interrupts():
+                yield
+        except KeyboardInterrupt:
+            if hasattr(self, "measure_"):
+                self.interrupted_ = True
+            raise
 
     def _check_settings(self) -> None:
         check_settings(self.population, self.generations, self.patience, self.shrinkage)

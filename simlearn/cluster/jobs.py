@@ -23,6 +23,7 @@ from simlearn.cluster.tasks import (
     with_one_blas_thread,
     worker_count,
 )
+from simlearn.interrupts import plain_interrupts
 from simlearn.threads import thread_count
 
 Job = tuple[Any, Sequence[Any]]  # something large that many jobs share, and their own arguments
@@ -60,7 +61,8 @@ def completed(
 
 def _attempt(work: Callable[[], Any]) -> Any:
     try:
-        return with_one_blas_thread(work)
+        with plain_interrupts():
+            return with_one_blas_thread(work)
     except Exception as error:
         return _failure(error)
 

@@ -2,21 +2,28 @@
 
 import hashlib
 import json
-import zipfile
+import os
 from collections.abc import Mapping
-from numbers import Integral, Real
+from copy import deepcopy
+from importlib.metadata import version
+from numbers import Real
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 import numpy as np
 
+from simlearn.randomness import generator
 from simlearn.storage import PathLike, replacing
 from simlearn_filters import Filter
 
 FORMAT, VERSION = "simlearn checkpoint", 1
 _LEAST_SECONDS_APART = 0.5
 _SHARE_OF_TIME = 0.03
+_IN_THE_TASK, _WITHOUT_EFFECT = (
+    {"knowledge", "seeds"},
+    {"n_jobs", "cluster", "checkpoint", "verbose"},
+)
 
 State = dict[str, Any]  # arrays, and values that JSON can hold
 
@@ -28,33 +35,46 @@ def digest(*parts: Any) -> str:
         if isinstance(part, list | tuple):
             found.update(digest(*part).encode())
         elif isinstance(part, np.ndarray):
-            found.update(repr(part.shape).encode() + np.ascontiguousarray(part).tobytes())
+            # The bytes of an array of objects are addresses.
+            cells = digest(*part.flat).encode() if part.dtype == object else part.tobytes()
+            found.update(repr(part.shape).encode() + cells)
         else:
-            found.update(repr(part).encode())
+            found.update(repr(part).encode() + b"\0")
     return found.hexdigest()
 
 
 def settings_of(estimator: Any) -> dict[str, str]:
-    """The settings that change an estimator's measure, and that have no fingerprint elsewhere."""
-    elsewhere = {"knowledge", "seeds", "n_jobs", "cluster", "checkpoint", "verbose"}
-    settings = estimator.get_params(deep=False)
-    return {name: _stable(value) for name, value in settings.items() if name not in elsewhere}
+    """The parameters that change an estimator's result, as text that is the same in any process."""
+    left_out = _IN_THE_TASK | _WITHOUT_EFFECT
+    return {k: _stable(v) for k, v in estimator.get_params(deep=False).items() if k not in left_out}
 
 
 def _stable(setting: Any) -> str:
-    """A setting as text that is the same in every process."""
+    if isinstance(setting, Mapping):
+        return _stable(sorted(map(_stable, setting.items())))
     if isinstance(setting, list | tuple):
         return repr([_stable(one) for one in setting])
-    if setting is None or isinstance(setting, str | Integral | Real | Filter):
-        return repr(setting) if isinstance(setting, Filter) else str(setting)
+    if isinstance(setting, np.random.Generator | np.random.RandomState):
+        return str(generator(deepcopy(setting)).integers(2**63))
+    if setting is None or isinstance(setting, str | Real | np.generic):
+        return str(setting)
+    if isinstance(setting, Filter) and type(setting).__repr__ is not object.__repr__:
+        return repr(setting)
     return getattr(setting, "__qualname__", type(setting).__qualname__)
 
 
 class Checkpoint:
     """A file to resume from and save to. `identity` names what must be the same to resume."""
 
-    def __init__(self, path: PathLike, identity: Mapping[str, Any], seed: int) -> None:
-        self.path, self.identity, self.seed = Path(path), json.loads(json.dumps(identity)), seed
+    def __init__(
+        self, path: PathLike, identity: Mapping[str, Any], seed: int, suffix: str = ""
+    ) -> None:
+        if not isinstance(path, str | os.PathLike) or os.path.isdir(path) or not str(path):
+            raise ValueError(f"checkpoint must be the path of a file, not {path!r}")
+        self.path, self.seed = Path(os.fspath(path) + suffix).expanduser(), seed
+        self.identity = json.loads(
+            json.dumps({**identity, "simlearn version": version("simlearn")})
+        )
         self.saved: State | None = self._read() if self.path.exists() else None
         self._due = 0.0
 
@@ -69,8 +89,9 @@ class Checkpoint:
             "version": VERSION,
             "identity": self.identity,
             "seed": self.seed,
+            "arrays": list(arrays),
+            "values": {key: value for key, value in state.items() if key not in arrays},
         }
-        header["values"] = {key: value for key, value in state.items() if key not in arrays}
         with replacing(self.path) as scratch, scratch.open("wb") as file:
             np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
         self._due = monotonic() + max(_LEAST_SECONDS_APART, (monotonic() - began) / _SHARE_OF_TIME)
@@ -82,20 +103,27 @@ class Checkpoint:
         )
 
     def _read(self) -> State:
-        try:
-            with self.path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                arrays = dict(archive)
-            header = json.loads(arrays.pop("header").tobytes())
-            if header["format"] != FORMAT:
-                raise KeyError("format")
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-            raise ValueError(f"{self.path} is damaged, or is not a checkpoint") from None
-        if header["version"] > VERSION:
+        with self.path.open("rb") as file:
+            try:
+                with np.load(file, allow_pickle=False) as archive:
+                    # numpy stops reading at an array's stated end, short of the checksum.
+                    intact = archive.zip.testzip() is None
+                    header = json.loads(archive["header"].tobytes())
+                    if not intact or header["format"] != FORMAT:
+                        raise ValueError
+                    if not (newer := header["version"] > VERSION):
+                        stored, seed = dict(header["identity"]), header["seed"]
+                        state = {name: archive[name] for name in header["arrays"]}
+                        state |= header["values"]
+            except Exception as error:  # zipfile and numpy have a dozen ways to fail on bad bytes
+                raise ValueError(
+                    f"{self.path} is damaged, or is not a checkpoint; delete it to start afresh, "
+                    "or name another file"
+                ) from error
+        if newer:
             raise ValueError(f"the checkpoint {self.path} has a newer format; upgrade simlearn")
-        stored = header["identity"]
-        if differing := [
-            k for k in stored | self.identity if stored.get(k) != self.identity.get(k)
-        ]:
+        names = stored | self.identity
+        if differing := [name for name in names if stored.get(name) != self.identity.get(name)]:
             raise self.refuse(", ".join(differing))
-        self.seed = header["seed"]
-        return arrays | header["values"]
+        self.seed = seed
+        return state

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from simlearn.evolution.checkpoint import Checkpoint, State
 from simlearn.evolution.genome import Genome
 from simlearn.evolution.operators import Operators
+from simlearn.interrupts import plain_interrupts
 
 Errors = Callable[[np.ndarray], np.ndarray]  # from genes to a number for each individual
 
@@ -92,7 +93,7 @@ class Evolution:
         """Evolve from the `first` population, or from where the checkpoint stopped."""
         bar = tqdm(total=self.generations, desc="Learning", unit="gen", disable=not verbose)
         # With one BLAS thread, sums do not depend on the machine's cores.
-        with bar, threadpool_limits(1, user_api="blas"):
+        with bar, plain_interrupts(), threadpool_limits(1, user_api="blas"):
             self._replace(self.toolbox.repair(first))
             self._first_errors = np.sort(self.scores[0])
             self._record()
@@ -124,8 +125,8 @@ class Evolution:
             offspring = toolbox.repair(np.hstack([moved, offspring[:, moved.shape[1] :]]))
             self._keep(offspring[:, : moved.shape[1]], generation > self.refinement.settled_from)
             if self.refinement.changes_problem:
-                self.hall_of_fame.clear()
                 self.scores = self._score(self.population)
+                self._crown(self.population[:, 0])
             self._replace(offspring)
         self.generation = generation
         self._record()
@@ -212,5 +213,10 @@ class Evolution:
             self.refinement.state = refinement
         champion = state.pop("champion")
         vars(self).update(state)
-        self.hall_of_fame.clear()
-        self.hall_of_fame.insert(Champion(champion, Cost(self.scores[1, 0])))
+        self._crown(champion, self.scores[1, 0])
+
+    def _crown(self, genes: np.ndarray, cost: float = np.inf) -> None:
+        """The hall is never left empty, as Ctrl-C may ask for its champion at any time."""
+        hall = tools.HallOfFame(1, similar=self.hall_of_fame.similar)
+        hall.insert(Champion(genes, Cost(cost)))
+        self.hall_of_fame = hall
