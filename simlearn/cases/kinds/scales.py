@@ -118,7 +118,9 @@ class Date(Difference):
         if types.is_numeric_dtype(values):
             self._refuse(values, given, "is a number, not a date")
         times = pd.to_datetime(values, utc=True, format="ISO8601", errors="coerce")
-        self._refuse(values, times.isna().to_numpy() & given, "is not a date such as 2024-02-01")
+        unread = times.isna().to_numpy() & given
+        unread[unread] = values[unread] != ""
+        self._refuse(values, unread, "is not a date such as 2024-02-01")
         return times.astype(f"datetime64[{getattr(times.dtype, 'unit', 'us')}, UTC]")
 
 
