@@ -1,7 +1,7 @@
 """A measure as a similarity function for cbrkit, which simlearn itself never imports."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from pprint import pformat
 from typing import Any
@@ -50,14 +50,15 @@ class SimilarityFunction:
 
     def __call__(self, *pairs: Any) -> Any:
         # cbrkit counts parameters, and hands a function that has one all of its pairs at once.
-        return self._score_all(*pairs) if len(pairs) == 1 else self._score_one(*pairs)
+        if len(pairs) != 1:
+            return self._score_one(*pairs)
+        batch = list(pairs[0])
+        return self._score_all(batch) if len(batch) > 1 else [self._score_one(*p) for p in batch]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.measure,)
 
-    def _score_all(self, pairs: Sequence[tuple[Any, Any]]) -> list[float]:
-        if not (pairs := list(pairs)):
-            return []
+    def _score_all(self, pairs: list[tuple[Any, Any]]) -> list[float]:
         schema, genes = self.measure.schema, self.measure.genes
         (cases, case_rows), (queries, query_rows) = (self._table(pairs, side) for side in (0, 1))
         offered, asked = schema.encode_cases(cases), schema.encode_queries(queries, cases.columns)
