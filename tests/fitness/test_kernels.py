@@ -1,0 +1,128 @@
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+import shop
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+from sklearn.metrics import ndcg_score
+
+from simlearn import Feedback, Measure
+from simlearn.fitness.objectives import objective_of
+from simlearn.task import Task
+
+CASES = shop.cases(60, gaps=0.1)
+TASK = Task(CASES, None, {"attributes": shop.KINDS}, None)
+GENOME = TASK.genome(None)
+
+
+def pair_error(similarity, utility, weighted):
+    error = total = 0
+    for i, j in permutations(range(len(utility)), 2):
+        if utility[i] > utility[j]:
+            rank = 1 + np.sum(utility > utility[i])
+            weight = (utility[i] - utility[j]) / np.log2(1 + rank) if weighted else 1
+            error += weight * (1 + np.sign(similarity[j] - similarity[i])) / 2
+            total += weight
+    return error / total
+
+
+def top_missed(similarity, utility, k=3):
+    k = min(k, len(utility) // 2)
+    wanted = [np.sum(utility > u) < k and u > utility.min() for u in utility]
+    chance = [
+        np.clip((k - np.sum(similarity > s)) / np.sum(similarity == s), 0, 1) for s in similarity
+    ]
+    return 1 - np.dot(wanted, chance) / min(k, sum(wanted))
+
+
+REFERENCES = {
+    "index_error": lambda s, u: pair_error(s, u, True),
+    "wrong_pairs": lambda s, u: pair_error(s, u, False),
+    "top_k": top_missed,
+    "top_1": lambda s, u: top_missed(s, u, 1),
+    "ndcg": lambda s, u: 1 - ndcg_score([u - u.min()], [s]),
+    "ndcg@2": lambda s, u: 1 - ndcg_score([u - u.min()], [s], k=2),
+}
+
+
+def random_lists(rng, n=5):
+    """Uneven lengths, ties and weights."""
+    frames = []
+    for query in CASES.index[:n]:
+        size = rng.integers(2, 14)
+        utility = np.append([0, 7], rng.integers(0, 8, size - 2)) ** 1.5
+        shown = rng.choice(CASES.index, size, replace=False)
+        rows = {"query": query, "case": shown, "utility": utility, "weight": rng.uniform(0.5, 2)}
+        frames.append(pd.DataFrame(rows))
+    return Feedback.from_utilities(pd.concat(frames))
+
+
+def mean_by_list(feedback, genes, judge):
+    similarity = Measure(GENOME.schema, genes).similarity(CASES[:5], CASES)
+    errors, weights = [], []
+    for q, (_, rows) in enumerate(feedback.to_frame().groupby("list")):
+        errors.append(
+            judge(similarity[q, CASES.index.get_indexer(rows["case"])], rows["utility"].to_numpy())
+        )
+        weights.append(rows["weight"].iloc[0])
+    return np.average(errors, weights=weights)
+
+
+@pytest.mark.parametrize("objective", REFERENCES)
+@pytest.mark.parametrize("seed", range(3))
+def test_objectives_match_plain_references(objective, seed):
+    rng = np.random.default_rng(seed)
+    feedback, genes = random_lists(rng), rng.random((GENOME.schema.n_genes, 37))
+    genes[: len(GENOME.schema), 35] = np.array(GENOME.schema.names) == "colour"  # many ties
+    genes = GENOME.repair(genes)
+    with TASK.problem(GENOME, TASK.lists(feedback), objective_of(objective)) as problem:
+        errors = problem.errors(genes)
+    for column in (0, 31, 35, 36):
+        expected = mean_by_list(feedback, genes[:, column], REFERENCES[objective])
+        assert errors[column] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_users_objective_gets_true_similarities():
+    def squared(similarity, utility):
+        return ((similarity - utility[:, None] / 20) ** 2).mean(axis=0)
+
+    rng = np.random.default_rng(0)
+    feedback, genes = random_lists(rng), GENOME.repair(rng.random((GENOME.schema.n_genes, 3)))
+    with TASK.problem(GENOME, TASK.lists(feedback), objective_of(squared)) as problem:
+        errors = problem.errors(genes)
+    expected = [mean_by_list(feedback, g, lambda s, u: squared(s[:, None], u)[0]) for g in genes.T]
+    np.testing.assert_allclose(errors, expected, atol=1e-5)
+
+
+def test_a_constant_measure_is_half_wrong():
+    same = pd.DataFrame({"x": [1, 1, 1]})
+    errors = Measure.default(same).evaluate(same, Feedback.from_rankings({0: [2, 1, 0]}))
+    assert errors["index_error"] == errors["wrong_pairs"] == 0.5
+
+
+@given(st.integers(0, 999), st.sampled_from([0.1, 3, 300]))
+def test_the_likelihood_and_its_gradient_match_a_plain_reference(seed, scale):
+    rng = np.random.default_rng(seed)
+    lists = TASK.lists(random_lists(rng))
+    gene, fraction = GENOME.schema.place(TASK.asked, TASK.offered, *lists.pairs)
+
+    def reference(theta):
+        padded, total = np.append(theta, 0), 0
+        distance = (padded[gene] * (1 - fraction) + padded[gene + 1] * fraction).sum(axis=1)
+        for weight, start, stop in zip(lists.weight, lists.starts, lists.starts[1:], strict=False):
+            for sign in (1, -1):
+                score, utility = -sign * distance[start:stop], sign * lists.utility[start:stop]
+                for s, u in zip(score, utility, strict=True):
+                    total += weight / 2 * (logsumexp([s, *score[utility < u]]) - s)
+        return total
+
+    theta = scale * rng.random((GENOME.schema.n_genes, 9))
+    with TASK.problem(GENOME, lists, objective_of("index_error")) as problem:
+        loss, gradient = problem.loss(theta)
+    along = 1e-5 * rng.normal(size=len(theta))
+    slope = (reference(theta[:, 8] + along) - reference(theta[:, 8] - along)) / 2
+    assert loss[8] == pytest.approx(reference(theta[:, 8]), rel=1e-4)
+    assert gradient[:, 8] @ along == pytest.approx(slope, rel=1e-2, abs=1e-7)
