@@ -30,10 +30,10 @@ from simlearn.task import Task
 from simlearn.threads import thread_count
 from simlearn_filters import Filter
 
-_REFINING = {"population": 32, "generations": 60}
+_REFINING = {"population": 32, "generations": 80}
 _SELECTING = {"population": 96, "generations": 300}
 _TRIAL_FRACTION, _QUERIES_FOR_A_TRIAL = 0.25, 8
-_PENALTY = 0.003  # error that one unit of prior cost is worth, with a single list of feedback
+_PENALTY = 0.0006  # error that one unit of prior cost is worth, with a single list of feedback
 
 
 class MeasureLearner(BaseEstimator):

@@ -13,8 +13,9 @@ from simlearn_filters.projection import Projection
 UserFilter = Callable[[np.ndarray, Layout], np.ndarray]
 
 _SETTLED = 1e-9
-_MOST_ROUNDS = 300
-_PROBES = 256
+_MOST_ROUNDS = 100
+_PROBES = 128
+_GRID, _REACHING_ZERO, _SHAPE = 1, 2, 3  # the order in which these give way to a user's filter
 
 
 class Chain:
@@ -31,53 +32,49 @@ class Chain:
         built_in = [f for f in filters if isinstance(f, Filter)]
         self._built_in = sorted(built_in, key=attrgetter("precedence"))
         self.own = [_repair_function(f) for f in filters if not isinstance(f, Filter)]
+        self._given_up = np.zeros(len(layout.parts), dtype=int)
         self._compile()
         if self.own:
-            self._make_way_for_own_filters()
+            self._try_own_filters()
 
     def repair(self, genes: np.ndarray) -> np.ndarray:
         """Return a repaired copy of a `genes × individuals` matrix."""
         repaired, unsettled = self._alternate(genes)
-        if unsettled.any():
-            names = ", ".join(getattr(f, "__qualname__", type(f).__name__) for f in self.own)
-            parts = [self.layout.parts[a].name for a in np.flatnonzero(unsettled)[:5]]
-            raise ValueError(
-                f"the filters ({names}) never settle on {parts}: they contradict the knowledge, "
-                "each other, or the rules that weights sum to 1 and equal values score 1"
-            )
+        while unsettled.any():
+            if (self._given_up[unsettled] == _SHAPE).all():
+                names = ", ".join(getattr(f, "__qualname__", type(f).__name__) for f in self.own)
+                parts = [self.layout.parts[a].name for a in np.flatnonzero(unsettled)[:5]]
+                raise ValueError(
+                    f"the filters ({names}) never settle on {parts}: they contradict each other, "
+                    "the knowledge, or the rules that weights sum to 1 and equal values score 1"
+                )
+            self._given_up = np.minimum(self._given_up + unsettled, _SHAPE)
+            self._compile()
+            repaired, unsettled = self._alternate(genes)
         return repaired
 
-    def _compile(
-        self, off_grid: Iterable[int] = (), shallow: Iterable[int] = (), free: Iterable[int] = ()
-    ) -> None:
+    def _compile(self) -> None:
         constraints = Constraints(self.layout)
-        constraints.shaped.update(free)
-        constraints.reaches_zero[list(shallow)] = False
+        constraints.shaped.update(np.flatnonzero(self._given_up >= _SHAPE).tolist())
+        constraints.reaches_zero &= self._given_up < _REACHING_ZERO
         for part in self.layout.parts:
             if part.kind == "taxonomy":
                 for deeper, shallower in part.slopes.tolist():
                     constraints.require_order(deeper, shallower, f"the tree of {part.name!r}")
         for built_in in self._built_in:
             built_in.constrain(self.layout, constraints)
-        for attribute in off_grid:
-            constraints.levels[self.layout.parts[attribute].genes] = NO_GRID
+        constraints.levels[self._given_up[self.layout.owner] >= _GRID] = NO_GRID
         self.constraints, self.projection = constraints, Projection(constraints)
 
-    def _make_way_for_own_filters(self) -> None:
-        """Try the user's filters on random genes, and drop what stands in their way."""
+    def _try_own_filters(self) -> None:
+        """Repair random genes, so that what must give way does so before learning starts."""
         rng = np.random.default_rng(0)
-        probe = rng.random((self.layout.n_genes, _PROBES)) ** np.exp(rng.normal(size=_PROBES))
+        probe = rng.normal(rng.random(_PROBES), rng.random(_PROBES), (self.layout.n_genes, _PROBES))
         valid = self.projection(probe)
-        touched = np.flatnonzero(self._attributes(self._apply_own(valid) != valid, local=True))
-        self._compile(touched)
-        stuck = np.flatnonzero(self._alternate(probe)[1])
-        if stuck.size:
-            self._compile(touched, shallow=stuck)
-            still_stuck = np.flatnonzero(self._alternate(probe)[1])
-            if still_stuck.size:
-                self._compile(touched, free=still_stuck, shallow=np.setdiff1d(stuck, still_stuck))
-            if self._alternate(probe)[1].any():
-                self._compile(touched, free=still_stuck, shallow=stuck)
+        changed = self._apply_own(valid) != valid
+        changed[self.layout.weights] = False
+        self._given_up[self._attributes(changed)] = _GRID
+        self._compile()
         self.repair(probe)
 
     def _alternate(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -110,11 +107,8 @@ class Chain:
                 )
         return genes
 
-    def _attributes(self, marks: np.ndarray, local: bool = False) -> np.ndarray:
-        rows = marks.any(axis=1)
-        if local:
-            rows[self.layout.weights] = False
-        return np.bincount(self.layout.owner, rows, len(self.layout.parts)) > 0
+    def _attributes(self, marks: np.ndarray) -> np.ndarray:
+        return np.bincount(self.layout.owner, marks.any(axis=1), len(self.layout.parts)) > 0
 
 
 def _repair_function(own: object) -> UserFilter:

@@ -179,8 +179,8 @@ def _reach_zero(
 
 @kernel
 def _snap_row(row: np.ndarray, levels: float, prior: float, floor: float, top: np.ndarray) -> None:
-    """Move to the nearest grid value between `floor` and `top`; where there is none, just inside."""
-    if levels == NO_GRID or levels == AT_PRIOR:
+    """Move to the nearest grid value from `floor` to `top`; if there is none, just inside."""
+    if levels <= max(NO_GRID, AT_PRIOR):
         for i in range(len(row)):
             row[i] = min(max(prior if levels == AT_PRIOR else row[i], floor), top[i])
         return

@@ -31,7 +31,7 @@ def check_labels(labels: pd.Index, what: str) -> None:
 
 
 def rows_of(labels: Iterable[Any], index: pd.Index, what: str) -> np.ndarray:
-    """The position of each label in `index`. `what` names a label in the error for an unknown one."""
+    """The position of each label in `index`. The error for an unknown one calls it `what`."""
     wanted = labels if isinstance(labels, pd.Index) else pd.Index(labels)
     rows = index.get_indexer(wanted)
     if (rows < 0).any() and (texts := index.map(str)).is_unique:

@@ -81,7 +81,7 @@ class Schema:
         return np.concatenate([weights, *(a.default_genes() for a in self.attributes)])
 
     def drops(self, genes: np.ndarray) -> np.ndarray:
-        """θ = weight × (1 − gene), what each gene takes from a score. Weights' rows stay weights."""
+        """θ = weight × (1 − gene), what a gene takes from a score. Weights stay as they are."""
         theta = genes[self.owner] * (1 - genes)
         theta[: len(self)] = genes[: len(self)]
         return theta

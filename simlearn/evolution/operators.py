@@ -8,16 +8,13 @@ from simlearn.cases.kinds import Symbol
 from simlearn.evolution.genome import Genome
 
 # The share of the offspring that each crossover makes.
-_CROSSOVERS = {
-    "one_point": 0.05,
-    "uniform": 0.1,
-    "rows": 0.1,
-    "attributes": 0.15,
-    "arithmetic": 0.6,
-}
-_MUTATIONS_EACH = {"redraw": 0.3, "step": 2.0, "neighbourhood": 0.7, "weight": 1.0}
+_CROSSOVERS = {"one_point": 0.1, "uniform": 0.3, "rows": 0.2, "attributes": 0.3, "arithmetic": 0.1}
+# Mutations of each offspring, for a genome of the usual size.
+_MUTATIONS_EACH = {"redraw": 0.7, "step": 4.0, "neighbourhood": 2.5, "weight": 2.0}
+_USUAL_GENES = 300
+_FIRST_STEP, _LAST_STEP = 0.3, 0.03
 _REACH = np.arange(-3, 4)  # the sampling points of a neighbourhood
-_DIFFERENCE = 0.45
+_DIFFERENCE, _DRIFTING = 0.55, 0.6  # the length of a drift, and the share that takes one
 
 
 class Operators:
@@ -48,7 +45,7 @@ class Operators:
         # A step along the difference of two other parents has the size and the slant of the
         # population's own spread, so it keeps up with a narrowing search.
         drift = np.roll(offspring, 1, axis=1)
-        drift *= _DIFFERENCE * (self.rng.random(n) < 0.6)
+        drift *= _DIFFERENCE * (self.rng.random(n) < _DRIFTING)
         offspring *= shares
         offspring += mothers
         offspring += drift
@@ -74,9 +71,10 @@ class Operators:
 
     def mutate(self, genes: np.ndarray, progress: float) -> np.ndarray:
         """Change a few genes of each individual in place. `progress` runs from 0 to 1."""
-        size = 0.25 * (1 - progress) ** 1.5 + 0.02
+        size = _FIRST_STEP * (1 - progress) ** 1.5 + _LAST_STEP
+        chances = genes.shape[1] * np.sqrt(len(genes) / _USUAL_GENES)
         for name, each in _MUTATIONS_EACH.items():
-            columns = self.rng.integers(genes.shape[1], size=1 + int(each * genes.shape[1]))
+            columns = self.rng.integers(genes.shape[1], size=1 + int(each * chances))
             getattr(self, name)(genes, columns, size)
         return genes
 

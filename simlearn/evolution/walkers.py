@@ -96,10 +96,10 @@ class Walkers:
         accepted = rng.random(NARROW) < chance
         moved = {"latents": latents, "energy": energy, "gradient": gradient}
         new = old | {key: np.where(accepted, value, old[key]) for key, value in moved.items()}
-        # At equilibrium the mean squared gradient is the mean curvature, which is the ideal mass.
         surprise = 0.5 * (chance + chance.mean()) - _WANTED_ACCEPTANCE
         new["step"] = np.minimum(old["step"] * np.exp((1.0 if adapting else 0.2) * surprise), 0.5)
         if adapting:
-            curvature = np.mean(new["gradient"] ** 2, axis=1, keepdims=True)
+            # At equilibrium the gradient's variance is the mean curvature, the ideal mass.
+            curvature = new["gradient"].var(axis=1, keepdims=True)
             new["mass"] = np.maximum(0.75 * old["mass"] + 0.25 * curvature, 1)
         self.state = new

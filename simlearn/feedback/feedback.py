@@ -61,7 +61,7 @@ class Feedback:
 
     @classmethod
     def from_utilities(cls, frame: pd.DataFrame) -> Self:
-        """From the columns `query`, `case` and `utility`. Higher is better, and ties are allowed."""
+        """From the columns `query`, `case` and `utility`. Higher is better; ties are allowed."""
         rows = _checked(frame, "query", "case", "utility")
         rows["utility"] = _finite(rows["utility"])
         keys = ["query", "list"] if "list" in rows else ["query"]

@@ -165,7 +165,7 @@ def _picking_loss(
     slope: np.ndarray,
     work: np.ndarray,
 ) -> Lanes:
-    """Plackett-Luce: minus the log chance of picking each case before all that the teacher put later.
+    """Plackett-Luce: minus the log chance of picking each case before all that come later.
 
     Adds the derivative by each distance to `slope`. Step s visits the case picked s-th from last,
     and `pool` is the log-sum-exp of the scores visited so far.

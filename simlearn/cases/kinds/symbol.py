@@ -50,7 +50,7 @@ class Symbolic(Attribute):
 
 
 class Symbol(Symbolic):
-    """A table in which the `cells` (query code, case code) have genes, and other pairs share one."""
+    """A table in which the `cells` (query code, case code) have genes; other pairs share one."""
 
     kind = "symbol"
 
