@@ -1,0 +1,131 @@
+"""Individuals scored each second by a whole fit of the pure GA, against stock DEAP. One thread."""
+
+import random
+
+import numpy as np
+import pandas as pd
+from deap import algorithms, base, creator, tools
+from teachers import synthetic
+from threadpoolctl import threadpool_limits
+from timing import seconds
+
+from simlearn import MeasureLearner
+from simlearn.fitness import kernels
+from simlearn.fitness.lanes import WIDE, full, multiply_add, store
+from simlearn.fitness.objectives import tiled
+from simlearn.task import Task
+from simlearn_filters.compiling import kernel
+
+RANKINGS, LENGTH, POPULATION, GENERATIONS, POINTS = 600, 20, 128, 300, 25
+PURE = {"refine": False, "seeds": None, "shrinkage": None, "validation_fraction": 0}
+KNOWLEDGE = {
+    "attributes": {
+        "x0": {"estimates": [{"difference": 20, "similarity": 0.5, "confidence": 0.5}]},
+        "x1": {"weight": {"min": 0.01, "max": 0.5}},
+        "s0": {"closer": [{"query": "v0", "case": "v1", "than": "v2"}]},
+    },
+    "weights": {"order": [["x0", "s4"]]},
+}
+
+
+def numpy_fitness(problem, feedback):
+    """The index error of one individual, with all that no individual changes done beforehand."""
+    rows = feedback.to_frame()
+    query, case = problem.queries.loc[rows["query"]], problem.cases.loc[rows["case"]]
+    n_genes, places = problem.cases.shape[1], []
+    for name, column in problem.cases.items():
+        if column.dtype.kind in "if":
+            gap = (case[name].to_numpy() - query[name].to_numpy()) / np.ptp(column)
+            at = (np.clip(gap, -1, 1 - 1e-9) + 1) / 2 * (POINTS - 1)
+            places.append((n_genes + at.astype(int), at % 1))
+            n_genes += POINTS
+        else:
+            symbols = pd.Index(column.unique())
+            cell = symbols.get_indexer(query[name]) * len(symbols) + symbols.get_indexer(case[name])
+            places.append((n_genes + cell, None))
+            n_genes += len(symbols) ** 2
+    better, worse = np.triu_indices(LENGTH, 1)
+    cost = (worse - better) / np.log2(2 + better)
+
+    def fitness(individual):
+        genes, score = np.clip(individual, 0, 1), 0
+        for weight, (gene, fraction) in zip(genes, places, strict=False):
+            local = genes[gene]
+            if fraction is not None:
+                local = local + fraction * (genes[gene + 1] - local)
+            score = score + weight * local
+        score = score.reshape(-1, LENGTH)
+        ahead, behind = score[:, better], score[:, worse]
+        wrong = (ahead < behind) + 0.5 * (ahead == behind)
+        return ((wrong @ cost).mean() / cost.sum(),)
+
+    return n_genes, fitness
+
+
+def stock_deap(problem, feedback, generations=10):
+    """Individuals a second. Every generation costs the same, so a few are enough."""
+    n_genes, fitness = numpy_fitness(problem, feedback)
+    creator.create("Error", base.Fitness, weights=(-1.0,))
+    creator.create("Individual", list, fitness=creator.Error)
+    toolbox, evaluations = base.Toolbox(), []
+    toolbox.register("evaluate", fitness)
+    toolbox.register("mate", tools.cxUniform, indpb=0.5)
+    toolbox.register("mutate", tools.mutGaussian, mu=0, sigma=0.1, indpb=0.03)
+    toolbox.register("select", tools.selTournament, tournsize=2)
+    toolbox.register("clone", creator.Individual)  # quicker than the usual deep copy
+
+    def run():
+        draw = np.random.default_rng(0).random((POPULATION, n_genes)).tolist()
+        population = [creator.Individual(genes) for genes in draw]
+        _, log = algorithms.eaSimple(population, toolbox, 1, 1, generations, verbose=False)
+        evaluations.append(sum(log.select("nevals")))
+
+    random.seed(0)
+    elapsed = seconds(run)
+    return evaluations[-1] / elapsed
+
+
+@kernel
+def _multiply_adds(n, out):
+    a, b, c = full(0.1, WIDE), full(0.2, WIDE), full(0.3, WIDE)
+    for _ in range(n):
+        a, b, c = multiply_add(a, 0.5, 1), multiply_add(b, 0.5, 1), multiply_add(c, 0.5, 1)
+    store(out, 0, a + b + c)
+
+
+def kernel_share(problem, feedback):
+    """The kernel's time for a population, and its operations as a share of the core's peak."""
+    task = Task(problem.cases, problem.queries, None, None)
+    lists = task.lists(feedback)
+    genome = task.genome("me", lists)
+    shards = list(lists.shards(genome.schema, task.asked, task.offered))
+    tiles = tiled(np.random.default_rng(0).random((genome.schema.n_genes, POPULATION)))
+    spent = seconds(lambda: [kernels.list_errors(s, tiles, 0, 0) for s in shards], 50)
+    # One operation for each gene read, and two comparisons, two masks and two sums for each pair.
+    reads = sum(shard.gene.size + shard.fraction.size for shard in shards)
+    operations = POPULATION * (reads + 6 * RANKINGS * LENGTH * (LENGTH - 1) / 2)
+    peak = 3 * WIDE * 1e7 / seconds(lambda: _multiply_adds(10**7, np.empty((1, WIDE), np.float32)))
+    return spent, operations / spent, peak
+
+
+def main():
+    problem = synthetic(201)
+    feedback = problem.training(RANKINGS, np.random.default_rng(0), LENGTH)
+    peer = stock_deap(problem, feedback)
+    print(f"Stock DEAP with a NumPy fitness: {peer:,.0f} individuals a second")
+    for name, knowledge in (("pure GA", None), ("pure GA with expert knowledge", KNOWLEDGE)):
+        size = {"population": POPULATION, "generations": GENERATIONS}
+        learner = MeasureLearner(knowledge, **PURE, **size, n_jobs=1, random_state=0)
+        spent = seconds(lambda fit=learner.fit: fit(problem.cases, feedback, problem.queries))
+        rate = learner.n_evaluations_ / spent
+        print(f"{name}: {spent:.2f} s, {rate:,.0f} a second, {rate / peer:.0f} times (target 50)")
+    spent, rate, peak = kernel_share(problem, feedback)
+    print(
+        f"Kernel: {1e3 * spent:.2f} ms for a population; {rate / 1e9:.0f} G operations a second, "
+        f"{rate / peak:.0%} of this core's {peak / 1e9:.0f} G multiply-adds"
+    )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
