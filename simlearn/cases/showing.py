@@ -23,8 +23,9 @@ def value_text(value: Any) -> str:
         return ", ".join(map(symbol_text, items)) or "(none)"
     if pd.isna(value):
         return "–"
-    if isinstance(value, float | np.floating) and not (value.is_integer() and abs(value) < 1e15):
-        return f"{round(float(value), 2):.15g}" if abs(value) >= 100 else f"{value:.5g}"
+    if isinstance(value, float | np.floating):
+        number = float(value)
+        return f"{round(number, 2):.15g}" if abs(number) >= 100 else f"{number:.5g}"
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return symbol_text(value)

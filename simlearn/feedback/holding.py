@@ -1,6 +1,10 @@
 """Holding feedback back, so that what is learned from gives none of it away."""
 
+import warnings
+from typing import Any
+
 import pandas as pd
+from sklearn.base import clone
 
 from simlearn.feedback.feedback import Feedback
 
@@ -31,3 +35,10 @@ def telling_queries(rows: pd.DataFrame) -> pd.Index:
     lists = rows.groupby("list")
     telling = (lists["utility"].transform("nunique") > 1) & (lists["weight"].transform("sum") > 0)
     return pd.Index(rows.loc[telling, "query"].unique())
+
+
+def fit_quietly(learner: Any, *data: Any, **columns: Any) -> Any:
+    """Fit a copy of a learner once more, without the warnings that its `conflicts_` repeats."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the feedback pushes against")
+        return clone(learner).fit(*data, **columns)

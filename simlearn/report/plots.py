@@ -134,7 +134,7 @@ def _draw_table(axes: Axes, view: TableView, table: np.ndarray) -> None:
     size = 8.5 if n <= _MOST_SYMBOLS_WITH_NUMBERS else 7.5
     slanted = n * (1 + max(map(len, labels), default=0)) > 32
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axes.set_xticks(np.arange(n) + 0.5, labels, **plain(size, **slant))
+    axes.set_xticks(np.arange(n) + 0.5, labels, **plain(size) | slant)
     axes.set_yticks(np.arange(n) + 0.5, labels, **plain(size))
     if not n:
         return

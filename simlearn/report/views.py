@@ -132,8 +132,8 @@ def _curve(curve: Curve, unit: str) -> CurveView:
         else:
             whole = bool(getattr(curve, "order", ()))
             locator = MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole)
-            x, places = points, locator.tick_values(points[0], points[-1])
-            ticks = [(place, label(place)) for place in np.asarray(places)]
+            x, places = points, np.array(locator.tick_values(points[0], points[-1]))
+            ticks = [(place, label(place)) for place in places]
     ticks = sorted(((at - x[0]) / np.ptp(x), text) for at, text in ticks)
     ticks = [tick for tick in ticks if -0.001 <= tick[0] <= 1.001]
     if any(

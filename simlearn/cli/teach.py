@@ -1,0 +1,96 @@
+"""`simlearn teach`: rank a few cases at a time, while the measure learns."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simlearn.cli.options import (
+    INPUT,
+    OUTPUT,
+    check_measure_outputs,
+    check_output,
+    domain_files,
+    jobs_option,
+    queries_option,
+    reading_options,
+)
+
+
+@click.command()
+@click.argument("cases_path", metavar="[CASES]", type=INPUT, required=False)
+@click.option(
+    "--feedback",
+    "answers",
+    type=OUTPUT,
+    required=True,
+    help="The CSV file that keeps your answers. If it exists, teaching goes on from it.",
+)
+@click.option("--out", "-o", type=OUTPUT, help="Where to save the measure after each answer.")
+@queries_option
+@click.option("--knowledge", type=INPUT, help="A TOML file of attribute kinds and estimates.")
+@click.option("--earlier", type=INPUT, help="Other feedback to learn from too; it is only read.")
+@click.option("--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from.")
+@click.option("--domain", metavar="NAME", help="A ready domain such as pc, or a domain's folder.")
+@click.option(
+    "--length",
+    type=click.IntRange(2, 20),
+    default=5,
+    show_default=True,
+    help="The cases in one question.",
+)
+@click.option("--random-state", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]")
+@jobs_option
+@reading_options
+def teach(
+    cases_path: Path | None,
+    answers: Path,
+    out: Path | None,
+    queries: Path | None,
+    knowledge: Path | None,
+    earlier: Path | None,
+    seeds: tuple[Path, ...],
+    domain: str | None,
+    length: int,
+    reading: Any,
+    **settings: Any,
+) -> None:
+    """Teach a measure by ranking the cases that it is least sure of.
+
+    Each answer is saved at once. Run the same command again to go on.
+
+    \b
+    simlearn teach pcs.csv --queries customers.csv --feedback answers.csv --out measure.json
+    simlearn teach --domain pc --feedback answers.csv
+    """
+    from simlearn.cli import inputs
+    from simlearn.cli.dialogue import converse
+    from simlearn.cli.learning import Lesson
+    from simlearn.feedback.files import read_feedback
+    from simlearn.feedback.teaching import Teaching
+    from simlearn.learner import MeasureLearner
+
+    if (cases_path is None) == (domain is None) or (domain and queries):
+        raise click.UsageError("give either CASES, with any --queries, or --domain")
+    sources = [cases_path, queries, knowledge, earlier, *seeds, *domain_files(domain)]
+    check_output(answers, *sources)
+    if out is not None:
+        check_measure_outputs(out, None, [answers, *sources])
+    lesson = Lesson(out or answers, knowledge, seeds, settings)
+    known = answers if answers.exists() and answers.stat().st_size else earlier
+    if cases_path is None:
+        ready = lesson.open_domain(str(domain))
+        cases, asking = ready.cases, ready.queries
+    elif known is not None:  # its labels tell which column holds them
+        source = inputs.FeedbackSource(known, {}, False)
+        cases, _, asking = inputs.load_feedback_task(
+            cases_path, source, queries, reading, lesson.kinds(), learning=True
+        )
+    else:
+        cases = inputs.load_cases(cases_path, reading, lesson.kinds(), learning=True)
+        kinds = inputs.kinds_for_queries(cases, lesson.kinds() | dict(reading.kinds))
+        asking = None if queries is None else inputs.load_queries(queries, reading, kinds, cases)
+    lesson.add_kinds(reading, cases)
+    learner = MeasureLearner(lesson.knowledge, **lesson.settings)
+    feedback = None if earlier is None else read_feedback(earlier, cases, asking)
+    converse(Teaching(learner, cases, asking, answers, length, feedback), answers, out)

@@ -1,0 +1,242 @@
+"""Choosing what to ask: the lists whose ranking would teach the most.
+
+The order of cases that are far apart is known already, so the candidates are *windows* of cases
+that score about the same for a query. A ranking is treated as a noisy look at its cases' scores.
+Each case is picked for how much that look would settle, among the plausible measures, about the
+close comparisons of other queries: a greedy Bayesian I-optimal design.
+"""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from simlearn.cases.frames import rows_of
+from simlearn.cases.schema import Schema
+from simlearn.evolution.start import prior_and_population
+from simlearn.fitness.lists import tables
+from simlearn.limits import check_limit
+from simlearn.randomness import generator
+from simlearn.task import Task
+
+if TYPE_CHECKING:
+    from simlearn.learner import MeasureLearner
+
+_MOST_MEASURES = 288
+_POOL, _WINDOW = 1000, 50  # cases scored for a query; and those weighed up, beyond a list's length
+_WINDOWS, _LISTS_FROM_THEM = 48, 5
+_COMPARISONS, _CLOSE_SHARE = 1500, 0.25
+_TOP_SHARE = 0.15  # half of the windows lie among this share of the best cases
+
+# Scores are in units of the teacher's inconsistency.
+_FIRST_CONSISTENCY = 20.0  # before any feedback, the teacher is taken to be unsure
+_NOISE = 1.6  # the variance of a score, as a ranking of near-ties reveals it
+_BLUR = 0.09  # an order also hides this share of the variance of the scores themselves
+_REACH = 3.8  # past this, and past the measures' disagreement, a case is no near-tie
+_FAR = 0.05  # how quickly a case tells less as it lies farther from the others
+# Near-ties alone are explained as well by a teacher who answers at random. A few cases from
+# outside the window show how large the differences are that do decide.
+_OUTSIDERS = 0.2
+
+
+class _Window(NamedTuple):
+    query: int
+    cases: np.ndarray  # rows
+    scores: np.ndarray  # (cases,) centred
+    deviations: np.ndarray  # (cases, measures) centred; times its transpose, the scores' covariance
+    outsiders: np.ndarray  # rows that complete the list
+
+
+def suggest(
+    learner: "MeasureLearner",
+    queries: pd.DataFrame | None,
+    cases: pd.DataFrame,
+    n: int = 1,
+    *,
+    length: int = 10,
+    avoid: Iterable[Any] = (),
+    random_state: Any = None,
+) -> pd.DataFrame:
+    """Propose `n` short lists of cases, each for a query, whose ranking would teach the most.
+
+    A learner that is not fitted yet goes by its priors, knowledge and seeds. The lists complement
+    each other, and no query comes twice while there are others.
+
+    Parameters
+    ----------
+    queries : DataFrame or None
+        The queries to choose from. None takes the cases. A case is never in its own list.
+    length : int
+        The cases in each list.
+    avoid : labels of queries
+        These are used only when the others have been, like `feedback.queries`.
+    random_state
+        By default the learner's.
+
+    Returns
+    -------
+    DataFrame
+        The columns `query`, `list` and `case`, with each list's cases in random order. With a
+        column `utility` added, it is input for `Feedback.from_utilities`.
+
+    Examples
+    --------
+    >>> from simlearn import MeasureLearner
+    >>> cases = pd.DataFrame({"price": range(400, 1000, 50), "colour": list("rgb") * 4})
+    >>> lists = MeasureLearner(random_state=0).suggest(None, cases, n=2, length=3)
+    >>> list(lists), lists["list"].tolist()
+    (['query', 'list', 'case'], [0, 0, 0, 1, 1, 1])
+    """
+    for name, value, least in (("n", n, 1), ("length", length, 2)):
+        if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
+            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    check_limit("lists suggested at once", n, "learn from some answers first")
+    check_limit("cases in a suggested list", length)
+    cases, askers = tables(cases, queries)
+    own_rows = cases.index.get_indexer(askers.index)
+    cases_ask = queries is None or ((own_rows >= 0).all() and askers.equals(cases.iloc[own_rows]))
+    if not len(askers) or len(cases) - cases_ask < 2:
+        raise ValueError("it takes a query and at least two other cases to ask for a ranking")
+    rng = generator(learner.random_state if random_state is None else random_state)
+    schema, theta = _plausible_measures(learner, askers, cases, rng)
+    # One seed must not weigh up the same queries after every fit.
+    rng = np.random.default_rng([int(rng.integers(2**63)), int(1e6 * theta.std())])
+    design = _Design(schema, theta, askers, cases, bool(cases_ask), length, rng)
+    uses = np.zeros(len(askers), dtype=int)
+    uses[rows_of(list(avoid), askers.index, "query in avoid:")] = 1
+    windows: list[_Window] = []
+    asked, shown = [], []
+    for number in range(n):
+        windows = [window for window in windows if uses[window.query] == uses.min()]
+        if not windows or number % _LISTS_FROM_THEM == 0:
+            fresh = rng.permutation(np.flatnonzero(uses == uses.min()))
+            windows = [design.window(query) for query in np.resize(fresh, _WINDOWS)]
+        query, rows = design.choose(windows)
+        uses[query] += 1
+        asked.append(query)
+        shown.append(rng.permutation(rows))
+    return pd.DataFrame(
+        {
+            "query": askers.index[np.repeat(asked, design.length)].to_flat_index(),
+            "list": np.repeat(np.arange(n), design.length),
+            "case": cases.index[np.concatenate(shown)].to_flat_index(),
+        }
+    )
+
+
+def _plausible_measures(
+    learner: "MeasureLearner", queries: pd.DataFrame, cases: pd.DataFrame, rng: np.random.Generator
+) -> tuple[Schema, np.ndarray]:
+    """θ `(genes, measures)`, scaled by the teacher's consistency."""
+    if hasattr(learner, "samples_"):
+        schema, genes = learner.measure_.schema, learner.samples_[:, -_MOST_MEASURES:]
+    else:
+        task = Task(cases, None if queries is cases else queries, learner.knowledge, learner.seeds)
+        genome = task.genome(learner.filters)
+        schema, equal = genome.schema, pd.Series(1.0, genome.schema.names)
+        prior, _ = prior_and_population(genome, task.seeds, lambda: equal, 2, "auto", rng)
+        genes = genome.repair(prior.draw(rng, _MOST_MEASURES // 2))
+    return schema, schema.drops(genes) * getattr(learner, "consistency_", _FIRST_CONSISTENCY)
+
+
+class _Design:
+    """Picks lists one after another, and expects each to settle part of the disagreement."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        theta: np.ndarray,
+        queries: pd.DataFrame,
+        cases: pd.DataFrame,
+        cases_ask: bool,
+        length: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.schema, self.rng, self.length = schema, rng, min(length, len(cases) - cases_ask)
+        self.asked = schema.encode_queries(queries, cases.columns)
+        self.offered, self.n_cases = schema.encode_cases(cases), len(cases)
+        self.own_row = cases.index.get_indexer(queries.index) if cases_ask else None
+        self.mean = theta.mean(axis=1)
+        self.deviations = (theta - self.mean[:, None]) / np.sqrt(theta.shape[1])
+        # What remains of the deviations once the chosen lists are answered.
+        self.remaining = np.eye(theta.shape[1])
+        self.stakes = self._stakes(len(queries))
+
+    def window(self, query: int) -> _Window:
+        pool = self.rng.choice(self.n_cases, min(self.n_cases, _POOL), replace=False)
+        pool = pool if self.own_row is None else pool[pool != self.own_row[query]]
+        blends = self._blends(np.full(len(pool), query), pool)
+        distances = blends @ self.mean
+        distinct = np.unique(distances, return_index=True)[1]  # a case's twin adds nothing
+        kept = distinct if len(distinct) >= self.length else np.arange(len(pool))
+        share = self.rng.random() * self.rng.choice([1, _TOP_SHARE])
+        apart = np.abs(distances[kept] - np.quantile(distances[kept], share))
+        nearest, size = kept[np.argsort(apart)], self.length + _WINDOW
+        disagreement = np.sqrt((blends[nearest[:size]] @ self.deviations).var(axis=0).sum())
+        inside, outside = np.split(nearest, [max(size, (apart < _REACH + disagreement).sum())])
+        inside = self.rng.permutation(inside)[:size]
+        wanted = _OUTSIDERS * self.length * (len(outside) / len(nearest)) ** 2
+        outside = self.rng.permutation(outside)[: int(wanted + self.rng.random())]
+        scores, deviations = distances[inside], blends[inside] @ self.deviations
+        centred = scores - scores.mean(), deviations - deviations.mean(axis=0)
+        return _Window(query, pool[inside], *centred, pool[outside])
+
+    def choose(self, windows: list[_Window]) -> tuple[int, np.ndarray]:
+        """The query and the cases of the best list in any of the windows."""
+        stakes = self.remaining.T @ self.stakes @ self.remaining
+        lists = [self._best_list(window, stakes) for window in windows]
+        best = int(np.argmax([gain for gain, _, _ in lists]))
+        window, (_, picked, look) = windows[best], lists[best]
+        _, sizes, directions = np.linalg.svd(look, full_matrices=False)
+        settled = 1 - 1 / np.sqrt(1 + sizes**2)
+        self.remaining -= (self.remaining @ directions.T * settled) @ directions
+        return window.query, np.append(window.cases[picked], window.outsiders)
+
+    def _best_list(
+        self, window: _Window, stakes: np.ndarray
+    ) -> tuple[float, list[int], np.ndarray]:
+        """The gain for each case picked, their places, and their deviations in units of noise."""
+        deviations = window.deviations @ self.remaining
+        variance = (deviations**2).sum(axis=1)
+        noise = _NOISE + _BLUR * (variance + variance.mean()) / 2
+        noise *= 1 + _FAR * window.scores**2 / (_NOISE + variance.mean())
+        # An order says nothing of the scores' common level, so that gets a large variance.
+        covariance = deviations @ deviations.T + 9 * (variance + noise).mean()
+        at_stake = deviations @ stakes @ deviations.T
+        total = 0.0
+        picked: list[int] = []
+        for _ in range(self.length - len(window.outsiders)):
+            spread = covariance.diagonal() + noise
+            gains = at_stake.diagonal() / spread
+            gains[picked] = -np.inf
+            picked.append(case := int(gains.argmax()))
+            total += gains[case]
+            explained = covariance[case] / spread[case]
+            change = np.outer(explained, at_stake[case] - 0.5 * at_stake[case, case] * explained)
+            at_stake = at_stake - change - change.T
+            covariance = covariance - np.outer(explained, covariance[case])
+        look = deviations[picked] - deviations[picked].mean(axis=0)
+        return total / len(picked), picked, look / np.sqrt(noise[picked])[:, None]
+
+    def _stakes(self, n_queries: int) -> np.ndarray:
+        """`v @ stakes @ v` is how much a deviation `v` shows in random close comparisons."""
+        queries = self.rng.integers(n_queries, size=int(_COMPARISONS / _CLOSE_SHARE))
+        one, other = self.rng.integers(self.n_cases, size=(2, len(queries)))
+        differences = self._blends(queries, one) - self._blends(queries, other)
+        gaps = np.abs(differences @ self.mean)
+        close = np.argsort(np.where(gaps > 0, gaps, np.inf))[:_COMPARISONS]
+        deviations = differences[close] @ self.deviations
+        # The chance of a wrong order grows with a comparison's spread, not with its variance.
+        deviations /= np.sqrt(np.linalg.norm(deviations, axis=1, keepdims=True)) + 1e-9
+        return deviations.T @ deviations
+
+    def _blends(self, query_rows: np.ndarray, case_rows: np.ndarray) -> sparse.csr_array:
+        """The matrix `(pairs, genes)` whose product with θ is each pair's distance."""
+        gene, fraction = self.schema.place(self.asked, self.offered, query_rows, case_rows)
+        columns = np.hstack([gene, np.minimum(gene + 1, self.schema.n_genes - 1)])
+        starts = np.arange(len(gene) + 1) * columns.shape[1]
+        entries = np.hstack([1 - fraction, fraction]).ravel(), columns.ravel(), starts
+        return sparse.csr_array(entries, (len(gene), self.schema.n_genes))

@@ -1,0 +1,113 @@
+"""The teaching loop: ask, save the answer, learn again."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from simlearn.feedback.answers import Answer, AnswerFile, as_feedback
+from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.holding import fit_quietly, telling_queries
+from simlearn.learner import MeasureLearner
+from simlearn.measure.measure import Measure
+from simlearn.randomness import generator
+from simlearn.storage import PathLike
+
+
+class Question(NamedTuple):
+    """The labels of a query and of the cases to be ranked for it."""
+
+    query: Any
+    cases: list[Any]
+
+
+class Teaching:
+    """One sitting of a teacher, which goes on from the answers that are already in `path`.
+
+    `question` is what is being asked. After `answer` or `undo`, which only touch the file,
+    `relearn` brings `measure` up to date.
+    """
+
+    def __init__(
+        self,
+        learner: MeasureLearner,
+        cases: pd.DataFrame,
+        queries: pd.DataFrame | None,
+        path: PathLike,
+        length: int,
+        earlier: Feedback | None = None,
+    ) -> None:
+        self.learner, self.cases, self.queries = learner, cases, queries
+        self.length, self.earlier = length, earlier
+        self._file = AnswerFile(path, cases, queries)
+        self.answers = self._file.read()
+        self._seed = int(generator(learner.random_state).integers(2**63))
+        self._steps: list[tuple[Question, Answer | None]] = [
+            (self._question_of(answer), answer) for answer in self.answers
+        ]
+        self._question: Question | None = None
+
+    @property
+    def feedback(self) -> Feedback | None:
+        if not self.answers:
+            return self.earlier
+        answered = as_feedback(self.answers)
+        return answered if self.earlier is None else self.earlier + answered
+
+    @property
+    def measure(self) -> Measure | None:
+        """None until some answer prefers one case to another."""
+        return getattr(self.learner, "measure_", None)
+
+    @property
+    def question(self) -> Question:
+        if self._question is None:
+            skipped = [question.query for question, answer in self._steps if answer is None]
+            asked = [] if (feedback := self.feedback) is None else list(feedback.queries)
+            lists = self.learner.suggest(
+                self.queries,
+                self.cases,
+                1,
+                length=self.length,
+                avoid=asked + skipped,
+                random_state=np.random.default_rng([self._seed, len(self.answers), len(skipped)]),
+            )
+            self._question = Question(lists["query"].iloc[0], lists["case"].tolist())
+        return self._question
+
+    def answer(self, ranks: list[int]) -> None:
+        """Save the rank of each of the question's cases, and move on."""
+        answer = Answer(self.question.query, dict(zip(self.question.cases, ranks, strict=True)))
+        self.answers = self._file.add(answer)
+        self._move_on(answer)
+
+    def skip(self) -> None:
+        self._move_on(None)
+
+    def undo(self) -> Answer | None:
+        """Ask the last question again. Return the answer that is taken back; None for a skip."""
+        if not self._steps:
+            raise ValueError("there is nothing to undo")
+        question, answer = self._steps[-1]
+        if answer is not None:
+            self.answers = self._file.remove(answer)
+        self._steps.pop()
+        self._question = question
+        return answer
+
+    def relearn(self) -> None:
+        if (feedback := self.feedback) and telling_queries(feedback.to_frame()).size:
+            self.learner = fit_quietly(self.learner, self.cases, feedback, self.queries)
+        else:
+            self.learner = clone(self.learner)
+
+    def _move_on(self, answer: Answer | None) -> None:
+        self._steps.append((self.question, answer))
+        self._question = None
+
+    def _question_of(self, answer: Answer) -> Question:
+        """The file has the cases best first, which would suggest the same answer again."""
+        cases = list(answer.ranks)
+        order = np.random.default_rng(self._seed).permutation(len(cases))
+        return Question(answer.query, [cases[place] for place in order])

@@ -1,0 +1,145 @@
+"""What stands behind each gene of a measure: evidence, a plausible range, and stated knowledge."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.kinds import Attribute, Curve, Symbol
+from simlearn.cases.schema import Encoded, Schema
+from simlearn.evolution import mining
+from simlearn.evolution.genome import Genome
+from simlearn.evolution.seeds import transferred
+from simlearn.measure.measure import Measure
+from simlearn_filters import AttributeKnowledge, Expert, Knowledge
+from simlearn_filters.expert import naming
+
+_ROUNDING = 1e-6
+_SHAPES = {
+    "peak": "Similarity falls with distance",
+    "symmetric": "Query and case can swap",
+    "less_is_better": "Less is better",
+    "more_is_better": "More is better",
+    "free": "Any shape is allowed",
+}
+
+
+class Statement(NamedTuple):
+    """One entry of the knowledge in words, and whether the measure obeys it."""
+
+    text: str
+    obeyed: bool
+
+
+@dataclass
+class Backing:
+    """Arrays with an entry for each gene of a measure, where they are known."""
+
+    evidence: np.ndarray | None = None
+    counted: bool = True  # evidence counts judged cases; otherwise it is a share of comparisons
+    plausible: np.ndarray | None = None  # (genes, 2): low and high
+    bounds: dict[int, tuple[float, float]] = field(default_factory=dict)
+    statements: dict[int, list[Statement]] = field(default_factory=dict)  # by attribute
+
+
+def judged_evidence(
+    schema: Schema, asked: Encoded, offered: Encoded, pairs: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
+    """How many judged cases consult each gene. A weight's are those unlike the query."""
+    evidence = np.zeros(schema.n_genes)
+    for a, attribute in enumerate(schema.attributes):
+        query, case = asked[a][pairs[0]], offered[a][pairs[1]]
+        query, case = query[~query.missing], case[~query.missing]
+        shares = mining.importance(attribute, [mining.Pairs(query, case, np.ones(len(query)))])
+        evidence[schema.rows(a)] = shares * len(query)
+        gene, fraction = attribute.place(query, case)
+        evidence[a] = np.count_nonzero((gene != attribute.equal) | (fraction > 0))
+    return evidence
+
+
+def mined_evidence(schema: Schema, asked: Encoded, offered: Encoded) -> np.ndarray:
+    """Each gene's share of its attribute's comparisons in the case base."""
+    shares = [
+        mining.importance(attribute, mining.consulted_pairs(attribute, asked[a], offered[a], None))
+        for a, attribute in enumerate(schema.attributes)
+    ]
+    return np.concatenate([np.ones(len(schema)), *shares])
+
+
+def plausible_range(schema: Schema, learned: Measure, uncertainty: pd.DataFrame) -> np.ndarray:
+    """A learner's `uncertainty_`, at the sampling points and cells of another schema."""
+    n, rows = len(learned.schema), [learned.schema.position(name) for name in schema.names]
+    ends = []
+    for end in uncertainty[["low", "high"]].to_numpy().T:
+        genes = np.append(learned.genes[:n], end[n:].clip(0, 1))
+        ends.append(transferred(Measure(learned.schema, genes), schema))
+        ends[-1][: len(schema)] = end[rows]
+    return np.column_stack(ends)
+
+
+def with_stated_places(measure: Measure, knowledge: Knowledge) -> Measure:
+    """The same function, with a gene wherever the knowledge states something."""
+    attributes = []
+    for attribute in measure.schema.attributes:
+        known = knowledge.attributes.get(str(attribute.name))
+        with naming(f"attributes.{attribute.name}"):
+            attributes.append(_with_places(attribute, known) if known else attribute)
+    if all(new == old for new, old in zip(attributes, measure.schema.attributes, strict=True)):
+        return measure
+    schema = Schema(attributes)
+    return Measure(schema, transferred(measure, schema))
+
+
+def _with_places(attribute: Attribute, known: AttributeKnowledge) -> Attribute:
+    entries = known.estimates + known.bounds + known.hints
+    pairs = [(entry.query, entry.case) for entry in entries if entry.query is not None]
+    pairs += [(one.query, value) for one in known.closer for value in (one.case, one.than)]
+    encoded = [tuple(map(attribute.encode_known, pair)) for pair in pairs]
+    if isinstance(attribute, Symbol):
+        cells = [(int(q.values[0]), int(c.values[0])) for q, c in encoded]
+        cells = [*attribute.cells, *(cell for cell in cells if cell[0] != cell[1])]
+        return attribute.with_cells(np.array(cells, dtype=int))
+    if not isinstance(attribute, Curve):
+        return attribute
+    places = [entry.position for entry in entries if entry.position is not None]
+    places += [attribute.positions(*pair)[0] for pair in encoded]
+    new = {place for place in places if not np.isclose(attribute.points, place, atol=0).any()}
+    points = sorted({*attribute.points, *new})
+    return attribute.model_validate(attribute.model_dump() | {"points": points})
+
+
+def add_knowledge(backing: Backing, measure: Measure, knowledge: Knowledge) -> None:
+    """Note the expert's bounds, and say each of the expert's entries in words."""
+    schema, genes = measure.schema, measure.genes
+    constraints = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)]).chain.constraints
+    labels = ["Weight"] * len(schema)
+    labels += [label for attribute in schema.attributes for label in attribute.gene_labels()]
+    obeyed: dict[int, dict[str, bool]] = defaultdict(dict)
+
+    def note(gene: int, source: str, text: str, holds: Any) -> None:
+        a = int(schema.owner[gene])
+        if source.endswith(".shape"):
+            text = _SHAPES[str(knowledge.attributes[str(schema.names[a])].shape)]
+        elif source.endswith(".fixed"):
+            text = "Fixed by hand"
+        obeyed[a][text] = obeyed[a].get(text, True) and bool(holds)
+
+    for gene, lower, upper, source in constraints.bounds:
+        if not source.startswith("attributes"):  # that equal values score 1 is not the expert's
+            continue
+        holds = lower - _ROUNDING <= genes[gene] <= upper + _ROUNDING
+        span = f"{lower:.2f}" if lower == upper else f"{lower:.2f} to {upper:.2f}"
+        note(gene, source, f"{labels[gene]}: {span}", holds)
+        if not source.endswith(".shape"):
+            least, most = backing.bounds.get(gene, (0.0, 1.0))
+            backing.bounds[gene] = max(least, lower), min(most, upper)
+    for higher, lesser, source, _ in constraints.orders:
+        if source.startswith("weights"):
+            text = f"Weighs at least as much as {schema.names[lesser]}"
+        else:
+            text = f"({labels[higher]}) scores at least as much as ({labels[lesser]})"
+        if source.startswith(("weights", "attributes")):
+            note(higher, source, text, genes[higher] >= genes[lesser] - _ROUNDING)
+    backing.statements = {a: [*map(Statement._make, said.items())] for a, said in obeyed.items()}

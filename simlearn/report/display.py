@@ -1,0 +1,123 @@
+"""A measure as HTML, for a notebook and for the report. The templates escape all text."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+import numpy as np
+from matplotlib.colors import to_hex
+
+from simlearn.cases.kinds import Attribute
+from simlearn.cases.showing import value_text
+from simlearn.report import style
+from simlearn.report.backing import Backing, Statement
+from simlearn.report.views import CurveView, View, cell_text, share_text, view_of
+
+if TYPE_CHECKING:
+    from simlearn.measure.measure import Measure
+
+_NOTEBOOK_CARDS, _NOTEBOOK_WEIGHTS, _NOTEBOOK_SYMBOLS = 12, 24, 8
+_FALLBACKS = {"unseen": "a value not seen before", "missing": "no value in the case"}
+
+
+class Gene(NamedTuple):
+    """A weight, sampling point or cell, with whatever is known about it."""
+
+    label: str
+    value: float
+    evidence: float | None
+    plausible: tuple[float, ...] | None
+    bounds: tuple[float, float] | None
+
+
+class Card(NamedTuple):
+    """One attribute. `number` is its position in the measure."""
+
+    number: int
+    attribute: Attribute
+    weight: Gene
+    genes: list[Gene]
+    view: View
+    statements: list[Statement]
+
+
+def measure_html(measure: "Measure") -> str:
+    """The weights and the heaviest local measures, as a fragment of HTML.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from simlearn import Measure
+    >>> "&lt;b&gt;" in measure_html(Measure.default(pd.DataFrame({"<b>": [1, 2]})))
+    True
+    """
+    shown = cards(measure, Backing(), _NOTEBOOK_SYMBOLS, most=_NOTEBOOK_WEIGHTS)
+    return render("measure.html", cards=shown, drawn=_NOTEBOOK_CARDS, total=len(measure.schema))
+
+
+def cards(
+    measure: "Measure",
+    backing: Backing,
+    most_symbols: int,
+    units: Mapping[Any, str] | None = None,
+    most: int | None = None,
+) -> list[Card]:
+    """A card for each of the `most` heaviest attributes, heaviest first."""
+    schema, values = measure.schema, measure.genes
+
+    def gene(row: int, label: str) -> Gene:
+        evidence = None if backing.evidence is None else backing.evidence[row]
+        plausible = None if backing.plausible is None else tuple(backing.plausible[row])
+        return Gene(label, values[row], evidence, plausible, backing.bounds.get(row))
+
+    found = []
+    for a in np.argsort(-values[: len(schema)], kind="stable")[:most].tolist():
+        attribute, rows = schema.attributes[a], schema.rows(a)
+        evidence = None if backing.evidence is None else backing.evidence[rows]
+        unit = (units or {}).get(attribute.name, "")
+        view = view_of(attribute, values[rows], most_symbols, unit, evidence)
+        labels = view.labels if isinstance(view, CurveView) else attribute.core_labels()
+        labels = [*labels, *map(_FALLBACKS.__getitem__, attribute.fallbacks)]
+        genes = [gene(row, label) for row, label in enumerate(labels, rows.start)]
+        weight = gene(a, str(attribute.name))
+        found.append(Card(a, attribute, weight, genes, view, backing.statements.get(a, [])))
+    return found
+
+
+def render(template: str, **content: Any) -> str:
+    return _environment().get_template(template).render(content)
+
+
+def _heat(similarity: float) -> str:
+    ink = "#fff" if similarity >= style.DARK_FROM else style.INK
+    return f"background:{to_hex(style.HEAT(float(similarity)))};color:{ink}"
+
+
+def _count(number: float, noun: str = "", plural: str = "") -> str:
+    if not noun:
+        return f"{number:,.0f}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("simlearn.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(zip=zip, style=style)
+    environment.filters.update(
+        cell=cell_text,
+        heat=_heat,
+        number=_count,
+        share=share_text,
+        shorten=style.shorten,
+        text=value_text,
+        two="{:.2f}".format,
+        three="{:.3f}".format,
+    )
+    return environment
