@@ -10,8 +10,10 @@ import pandas as pd
 
 import simlearn_domains
 from simlearn.cases.frames import as_frame, check_labels
+from simlearn.cases.schema import kind_of
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback, Teacher
+from simlearn.labels.task import has_classes
 from simlearn.randomness import generator
 from simlearn.storage import PathLike
 from simlearn.studies.folder import read_folder
@@ -79,6 +81,8 @@ class Domain:
         if self.task is not None and self.task not in allowed:
             raise ValueError(f"the task must be one of {listing(allowed)}, not {self.task!r}")
         settled["task"] = self.task or ("ranking" if self.target is None else _task_of(self.target))
+        if self.task == "regression" and kind_of(self.target) != "number":
+            raise ValueError(f"regression needs numbers, not {listing(self.target.unique())}")
 
     @property
     def askers(self) -> pd.DataFrame:
@@ -213,8 +217,7 @@ def _set_apart(given: Any, cases: pd.DataFrame, role: str) -> tuple[pd.Series, p
 
 
 def _task_of(target: pd.Series) -> str:
-    numbers = target.dtype.kind in "iuf" and target.nunique() > 2
-    return "regression" if numbers else "classification"
+    return "classification" if has_classes(target) else "regression"
 
 
 def _text(table: pd.DataFrame | pd.Series | None) -> str | None:

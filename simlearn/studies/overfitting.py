@@ -99,7 +99,7 @@ def compare_filters(
         learns as users do by default, with seeds, priors and refinement.
     test_size : float, default 0.3
         The share of the queries, rows or groups to hold back.
-    list_length, noise : default 10 and 0
+    list_length, noise, test_lists : default 10, 0 and 300
         For a teacher's rankings; see `Domain.draw_feedback`. Test lists have no noise.
     random_state : int, default 0
     verbose : int

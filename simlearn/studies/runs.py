@@ -11,6 +11,7 @@ import pandas as pd
 
 from simlearn.evolution.start import check_settings
 from simlearn.fitness.evaluation import mean_errors
+from simlearn.labels.task import estimator_for
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 from simlearn.studies.domain import Domain
@@ -54,9 +55,9 @@ def run_once(
         As for the learner. "default" learns nothing.
     settings : mapping, optional
         The learner's parameters; `pure_ga`, which turns off refinement, seeds, priors and
-        adaptation; and `test_size`, `list_length`, `noise` and `random_state`.
+        adaptation; and `test_size`, `test_lists`, `list_length`, `noise` and `random_state`.
     repeat : int
-        With those last four settings it decides the split, so runs of one repeat are paired.
+        With those last five settings it decides the split, so runs of one repeat are paired.
 
     Examples
     --------
@@ -145,11 +146,9 @@ class Trial:
 
 
 def _learner(domain: Domain, settings: Mapping[str, Any]) -> Any:
-    learner: Any = MeasureLearner(n_jobs=1)
-    if domain.target is not None:
-        from simlearn.labels.task import estimator_for
-
-        learner = estimator_for(domain.target, domain.task, n_jobs=1)
+    ranking = domain.target is None
+    learner = MeasureLearner() if ranking else estimator_for(domain.target, domain.task)
+    learner.set_params(n_jobs=1)
     # A study sets these itself, and one checkpoint cannot serve many runs.
     known = learner.get_params().keys() - {"filters", "knowledge", "checkpoint"}
     if unknown := sorted(settings.keys() - known - {"pure_ga", *_SAMPLING}):

@@ -13,14 +13,13 @@ from simlearn.feedback.feedback import Feedback
 from simlearn.studies.domain import Domain, check_count, some_lists
 from simlearn_filters import Knowledge
 
-_TEST_LISTS = 300  # that a teacher is asked for
-
 
 @dataclass(frozen=True)
 class Sampling:
     """The settings that decide what a run learns from and is tested on."""
 
     test_size: float = 0.3
+    test_lists: int = 300  # that a teacher is asked for
     list_length: int = 10
     noise: float = 0.0
     random_state: int = 0
@@ -28,6 +27,7 @@ class Sampling:
     def __post_init__(self) -> None:
         if not (isinstance(self.test_size, Real) and 0 < float(self.test_size) < 1):
             raise ValueError(f"test_size must be a share between 0 and 1, not {self.test_size!r}")
+        check_count("test_lists", self.test_lists)
         check_count("list_length", self.list_length, 2)
         check_count("random_state", self.random_state, 0)
 
@@ -89,7 +89,7 @@ def _ask_teacher(
     askers = domain.askers.iloc[dividing.permutation(len(domain.askers))]
     n_test = _test_count(len(askers), sampling.test_size, "queries")
     held = replace(domain, queries=askers.iloc[:n_test])
-    tested = held.draw_feedback(_TEST_LISTS, sampling.list_length, random_state=testing)
+    tested = held.draw_feedback(sampling.test_lists, sampling.list_length, random_state=testing)
     # Where cases are the queries, a list about a test query could mirror one of the test's.
     offered = askers.iloc[n_test:] if domain.queries is None else domain.cases
     pool = replace(domain, cases=offered, queries=askers.iloc[n_test:])

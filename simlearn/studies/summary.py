@@ -20,6 +20,7 @@ def finished(runs: Any) -> pd.DataFrame:
         raise ValueError(f"expected a row for each run, and these lack {listing(absent)}")
     if not rows["test_error"].notna().any():
         raise ValueError("no run has finished")
+    rows = rows if rows.index.is_unique else rows.reset_index(drop=True)
     return rows[rows["test_error"].notna()]
 
 
