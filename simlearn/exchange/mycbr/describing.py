@@ -65,7 +65,9 @@ def describe_unused(name: str, values: pd.Series) -> Described:
         ";".join(map(symbol_text, value)) if types.is_list_like(value) else symbol_text(value)
         for value in values.astype(object)
     ]
-    return Described(element, np.where(values.isna(), None, np.array(texts, dtype=object)))
+    column = np.array(texts, dtype=object)
+    column[values.isna().to_numpy()] = None
+    return Described(element, column)
 
 
 def writable(text: str) -> str:
@@ -180,7 +182,7 @@ def _taxonomy(taxonomy: Taxonomy, genes: np.ndarray) -> Element:
         "fct", {"name": FUNCTION, "type": "Taxonomy", **_SET_MATCHING, **settings, "symm": "true"}
     )
     for node, value, parent in list(zip(nodes, values, taxonomy.parents, strict=False))[1:]:
-        SubElement(function, "node", name=node, sim=value, parent=nodes[parent])
+        SubElement(function, "node", {"name": node, "sim": value, "parent": nodes[parent]})
     return function
 
 

@@ -79,7 +79,7 @@ def _used(measure: Measure, cases: pd.DataFrame, encoded: Encoded) -> dict[str |
                 refusals.append(f"{name!r} ({error})")
     if refusals:
         raise ValueError(
-            f"cannot export {', '.join(refusals)}; learn a measure that ignores "
+            f"cannot export {', '.join(refusals)}; to do without, learn a measure that ignores "
             + ("them" if len(refusals) > 1 else "it")
         )
     return used
