@@ -1,9 +1,11 @@
 """How many suggested rankings match the test error of 100 random ones of the same length.
 
-python benchmarks/asking.py [--teachers 4] [--batch 5] [--data ../shared/data]
+python benchmarks/asking.py [--teachers 5] [--batch 5] [--data ../shared/data]
+python benchmarks/asking.py --wait
 """
 
 import argparse
+import time
 from pathlib import Path
 
 import numpy as np
@@ -51,14 +53,27 @@ def lists_needed(ratios):
     return f"{np.interp(0, np.log(around), around.index):.0f}"
 
 
+def print_wait(problem):
+    """How long a teacher waits between an answer and the next question."""
+    for answers in (1, 10, 50):  # the first round also loads the kernels
+        feedback = problem.training(answers, np.random.default_rng(0), length=5, noise=0.3)
+        start = time.perf_counter()
+        fitted(problem, feedback).suggest(problem.queries, problem.cases, length=5)
+        print(f"After {answers} answers: {time.perf_counter() - start:.2f} s")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--teachers", type=int, default=4, help="how many synthetic ones")
+    parser.add_argument("--teachers", type=int, default=5, help="how many synthetic ones")
     parser.add_argument("--first", type=int, default=0, help="the first one's seed")
     parser.add_argument("--batch", type=int, default=5, help="lists between two fits")
     parser.add_argument("--noise", type=float, choices=TARGETS, help="only this one")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--wait", action="store_true", help="only time one step of teaching")
     options = parser.parse_args()
+    if options.wait:
+        print_wait(teachers.synthetic(options.first))
+        return
     problems = [teachers.synthetic(options.first + seed) for seed in range(options.teachers)]
     if (options.data / "mycbr").is_dir():
         problems.append(teachers.used_cars(options.data))

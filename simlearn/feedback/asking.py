@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from simlearn.learner import MeasureLearner
 
 _MOST_MEASURES = 288
-_POOL, _WINDOW = 1000, 50  # cases scored for a query; and those weighed up, beyond a list's length
+_POOL, _WINDOW = 1000, 80  # cases scored for a query; and those weighed up, beyond a list's length
 _WINDOWS, _LISTS_FROM_THEM = 48, 5
 _COMPARISONS, _CLOSE_SHARE = 1500, 0.25
 _TOP_SHARE = 0.15  # half of the windows lie among this share of the best cases
@@ -35,8 +35,8 @@ _TOP_SHARE = 0.15  # half of the windows lie among this share of the best cases
 _FIRST_CONSISTENCY = 20.0  # before any feedback, the teacher is taken to be unsure
 _NOISE = 1.6  # the variance of a score, as a ranking of near-ties reveals it
 _BLUR = 0.09  # an order also hides this share of the variance of the scores themselves
-_REACH = 3.8  # past this, and past the measures' disagreement, a case is no near-tie
-_FAR = 0.05  # how quickly a case tells less as it lies farther from the others
+_REACH = 6.0  # past this, and past the measures' disagreement, a case is no near-tie
+_FAR = 0.1  # how quickly a case tells less as it lies farther from the others
 # Near-ties alone are explained as well by a teacher who answers at random. A few cases from
 # outside the window show how large the differences are that do decide.
 _OUTSIDERS = 0.2

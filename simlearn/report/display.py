@@ -17,7 +17,7 @@ from simlearn.report.views import CurveView, View, cell_text, share_text, view_o
 if TYPE_CHECKING:
     from simlearn.measure.measure import Measure
 
-_NOTEBOOK_CARDS, _NOTEBOOK_WEIGHTS, _NOTEBOOK_SYMBOLS = 12, 24, 8
+_NOTEBOOK_CARDS, _NOTEBOOK_WEIGHTS, _NOTEBOOK_SYMBOLS = 12, 24, 7
 _FALLBACKS = {"unseen": "a value not seen before", "missing": "no value in the case"}
 
 

@@ -15,7 +15,6 @@ from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 
 FEWEST_QUERIES = 4
-_ENOUGH_QUERIES = 1000  # further folds would hardly narrow the intervals
 RANKING_ERRORS = {
     "wrong_pairs": "Pairs of cases in the wrong order",
     "index_error": "The same, counting most where it matters (index error)",
@@ -108,7 +107,6 @@ def by_relearning(
     if len(asked) < FEWEST_QUERIES:
         return None
     shares = np.array_split(rng.permutation(len(asked)), min(folds, len(asked)))
-    shares = shares[: -(-_ENOUGH_QUERIES // len(shares[0]))]
     tables = []
     for share in tqdm(shares, "Holding queries back", unit="fold", disable=not verbose):
         held = feedback.for_queries(asked[share])

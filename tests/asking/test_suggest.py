@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,13 +38,15 @@ def test_suggested_pairs_are_closer_than_random_ones_for_the_teacher(learner):
     assert np.median([gap(*one) for one in lists]) < 0.5 * random
 
 
-def test_it_asks_about_a_value_that_the_feedback_has_never_shown():
-    cases = shop()
-    cases.loc[cases.index[-15:], "colour"] = "gold"
-    learner = MeasureLearner(random_state=0, n_jobs=1).fit(cases, shop_feedback(cases[:-15], 30))
-    lists = learner.suggest(None, cases, 3, length=3)
-    gold = [cases.loc[lists[side], "colour"].to_numpy() == "gold" for side in ("query", "case")]
-    assert (gold[0] != gold[1]).reshape(3, 3).any(axis=1).all()  # at random, one time in 25
+def test_it_asks_about_the_one_cell_on_which_plausible_measures_disagree(learner):
+    cases, unsure, schema = shop(), copy(learner), learner.measure_.schema
+    unsure.samples_ = np.tile(learner.measure_.genes[:, None], 20)
+    cell = schema.rows(1).start + schema.attributes[1].gene("red", "blue")
+    unsure.samples_[cell] = np.linspace(0, 0.5, 20)
+    lists = unsure.suggest(None, cases, 3, length=4)
+    assert set(cases.loc[lists["query"], "colour"]) == {"red"}
+    blue = (cases.loc[lists["case"], "colour"] == "blue").to_numpy().reshape(3, 4)
+    assert blue.any(axis=1).all() and not blue.all(axis=1).any()
 
 
 def test_it_works_before_any_fit_on_every_kind_and_leaves_the_learner_unfitted():

@@ -50,7 +50,7 @@ def assert_text_stays_text(page):
 
 def test_users_text_stays_text_in_every_section(opened, tmp_path):
     cases = hostile_table()
-    feedback = Feedback.from_rankings({q: cases.index[10:15] for q in cases.index[:4]})
+    feedback = Feedback.from_rankings(dict.fromkeys(cases.index[:4], cases.index[10:15]))
     knowledge = {"weights": {"order": [list(cases.columns)]}}
     learner = MeasureLearner(knowledge, generations=8, random_state=0).fit(cases, feedback)
     write_report(learner, tmp_path / "page.html", cases, feedback, folds=2, title=HOSTILE[1])
