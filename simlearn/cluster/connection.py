@@ -111,7 +111,7 @@ def _joined(
 ) -> Iterator[None]:
     """Be a driver of the cluster. Any `settings` stand in for the user's `RAY_` variables."""
     import ray
-    from ray._private import ray_constants
+    from ray._private import ray_constants, worker
 
     constants: dict[str, Any] = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": False} if settings else {}
     if loopback:  # or else Ray swaps the address for an outward one
@@ -128,7 +128,12 @@ def _joined(
                 raise ClusterError(_why_not(address, error)) from error
             except RuntimeError as error:  # such as another version of Ray or Python
                 raise ClusterError(f"cannot join the Ray cluster at {address}: {error}") from error
-        yield
+        # Ray would print its notices, such as of a lost node, among the results.
+        say = worker.print_to_stdstream
+        with patch.object(
+            worker, "print_to_stdstream", lambda data, **how: say(data | {"is_err": True}, **how)
+        ):
+            yield
     finally:
         ray.shutdown()
         _read_credentials()

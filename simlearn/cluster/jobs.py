@@ -10,7 +10,6 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-import cloudpickle
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from tqdm import tqdm
 
@@ -19,6 +18,7 @@ from simlearn.cluster.tasks import (
     RETRIES,
     cpus_of_nodes,
     own_error,
+    packed,
     unpacked,
     with_one_blas_thread,
     worker_count,
@@ -28,7 +28,6 @@ from simlearn.threads import thread_count
 
 Job = tuple[Any, Sequence[Any]]  # something large that many jobs share, and their own arguments
 Outcomes = Generator[tuple[int, Any], None, None]
-_MOST_QUEUED = 2000  # enough for a cluster that grows on demand to see the demand
 
 
 class Failure(NamedTuple):
@@ -40,8 +39,8 @@ def completed(
 ) -> Outcomes:
     """Each job's number with `function(shared, *arguments)` or a `Failure`, as the jobs finish.
 
-    Jobs start in their order. Closing the generator stops those that are still running. Without a
-    cluster they run in processes, as much of a small fit holds Python's global lock.
+    Jobs start in their order, and closing the generator starts no more. Without a cluster they run
+    in processes, as much of a small fit holds Python's global lock.
 
     Examples
     --------
@@ -79,47 +78,52 @@ def _work(shared: bytes, call: bytes) -> Any:
     return _attempt(partial(function, unpacked(shared), *arguments))
 
 
-def _packed(
+def _prepared(
     function: Callable[..., Any], jobs: Sequence[Job], store: Callable[[bytes], Any]
 ) -> Iterator[tuple[int, tuple[Any, bytes]]]:
     """Each job's number and its arguments for `_work`. What jobs share is stored once."""
     stored = {}
     for number, (shared, arguments) in enumerate(jobs):
         if id(shared) not in stored:
-            stored[id(shared)] = store(cloudpickle.dumps(shared))
-        yield number, (stored[id(shared)], cloudpickle.dumps((function, arguments)))
+            stored[id(shared)] = store(packed(shared))
+        yield number, (stored[id(shared)], packed((function, arguments)))
 
 
 def _on_ray(function: Callable[..., Any], jobs: Sequence[Job], n_jobs: int | None) -> Outcomes:
     import ray
 
-    cpus = sum(cpus_of_nodes(n_jobs).values())
-    at_once = _MOST_QUEUED if n_jobs in (None, -1) else worker_count(n_jobs, cpus)
-    task, waiting = ray.remote(max_retries=RETRIES)(_work), _packed(function, jobs, ray.put)
-    running = {task.remote(*packed): number for number, packed in islice(waiting, at_once)}
-    try:
-        while running:
-            (done,), _ = ray.wait(list(running))
-            # The next job starts before the caller turns to this one.
-            running |= {task.remote(*packed): number for number, packed in islice(waiting, 1)}
-            try:
-                outcome = ray.get(done)
-            except ray.exceptions.RayError as error:
-                outcome = _failure(own_error(error))
-            yield running.pop(done), outcome
-    finally:
-        for unwanted in running:
-            ray.cancel(unwanted, force=True)
+    cpus_of_nodes(n_jobs)  # refuses a cluster that could never run anything
+    task, waiting = ray.remote(max_retries=RETRIES)(_work), _prepared(function, jobs, ray.put)
+    running: dict[ray.ObjectRef, int] = {}
+
+    def top_up() -> None:
+        # Few are queued, as none can be taken back: `ray.cancel` may crash the driver, when the
+        # task ends at that moment. They are enough for a cluster that grows on demand to grow.
+        cpus = int(ray.cluster_resources().get("CPU", 0))
+        at_once = worker_count(n_jobs, cpus) * (2 if n_jobs in (None, -1) else 1)
+        for number, inputs in islice(waiting, max(at_once - len(running), 0)):
+            running[task.remote(*inputs)] = number
+
+    top_up()
+    while running:
+        (done,), _ = ray.wait(list(running))
+        number = running.pop(done)
+        top_up()  # the next job starts before the caller turns to this one
+        try:
+            outcome = ray.get(done)
+        except ray.exceptions.RayError as error:
+            outcome = _failure(own_error(error))
+        yield number, outcome
 
 
 def _in_processes(function: Callable[..., Any], jobs: Sequence[Job], workers: int) -> Outcomes:
     """Each worker is a pool of its own, as a process that dies fails every job in its pool."""
-    pools, waiting = [_pool() for _ in range(workers)], _packed(function, jobs, bytes)
+    pools, waiting = [_pool() for _ in range(workers)], _prepared(function, jobs, bytes)
     running = {}
 
     def start_next(seat: int) -> None:
-        for number, packed in islice(waiting, 1):
-            running[pools[seat].submit(_work, *packed)] = number, seat
+        for number, inputs in islice(waiting, 1):
+            running[pools[seat].submit(_work, *inputs)] = number, seat
 
     try:
         for seat in range(workers):

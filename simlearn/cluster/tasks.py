@@ -7,10 +7,12 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+import cloudpickle
 from threadpoolctl import ThreadpoolController
 
 from simlearn.cluster.addresses import ClusterError
 from simlearn.cluster.private import USERS_HOME
+from simlearn.release import release
 
 RETRIES = 3  # after its worker or node has died; a task that raises is not tried again
 
@@ -33,12 +35,23 @@ def worker_count(n_jobs: int | None, cpus: int) -> int:
     return n_jobs if n_jobs and n_jobs > 0 else max(1, cpus + 1 + (n_jobs or -1))
 
 
-def unpacked(call: bytes) -> Any:
-    """A call that the driver pickled. In a worker, this is where the product is first imported."""
+def packed(work: Any) -> bytes:
+    """For a worker. Functions that a script or a notebook defines travel whole."""
+    return release().encode() + b"\n" + cloudpickle.dumps(work)
+
+
+def unpacked(work: bytes) -> Any:
+    """In a worker, this is where numba and the user's modules are first imported."""
+    drivers, _, pickled = work.partition(b"\n")
+    if drivers.decode() != release():
+        raise ClusterError(
+            f"a worker has simlearn {release()} and the driver {drivers.decode()}; "
+            "install the same on every node"
+        )
     if home := os.environ.pop(USERS_HOME, None):
         os.environ["HOME"] = os.environ["USERPROFILE"] = home
     try:
-        return pickle.loads(call)
+        return pickle.loads(pickled)
     except ImportError as error:
         raise ClusterError(
             f"a worker cannot import {error.name or error}: install it on every node, or send your "

@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Mapping
 from copy import deepcopy
-from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
 from time import monotonic
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from simlearn.randomness import generator
+from simlearn.release import release
 from simlearn.storage import PathLike, replacing
 from simlearn_filters import Filter
 
@@ -73,7 +73,7 @@ class Checkpoint:
             raise ValueError(f"checkpoint must be the path of a file, not {path!r}")
         self.path, self.seed = Path(os.fspath(path) + suffix).expanduser(), seed
         self.identity = json.loads(
-            json.dumps({**identity, "simlearn version": version("simlearn")})
+            json.dumps({**identity, "simlearn version": release()})
         )
         self.saved: State | None = self._read() if self.path.exists() else None
         self._due = 0.0

@@ -16,6 +16,7 @@ from simlearn.cluster.tasks import (
     RETRIES,
     cpus_of_nodes,
     own_error,
+    packed,
     unpacked,
     with_one_blas_thread,
     worker_count,
@@ -45,18 +46,14 @@ class RayShards:
         self._tasks = [_task_on(node) for node in _seats(cpus, len(self.shares))]
 
     def map(self, task: Task, *arguments: Any) -> list[Any]:
-        call: Any = cloudpickle.dumps((task, arguments))
+        call: Any = packed((task, arguments))
         if len(call) > _LARGEST_INLINE_CALL:
             call = ray.put(call)
         running = [t.remote(call, *s) for t, s in zip(self._tasks, self.shares, strict=True)]
         try:
             shares = [pickle.loads(share) for share in ray.get(running)]
-        except BaseException as error:
-            for unwanted in running:
-                ray.cancel(unwanted)
-            if isinstance(error, RayError):
-                raise own_error(error) from error
-            raise
+        except RayError as error:
+            raise own_error(error) from error
         return list(islice(chain.from_iterable(zip_longest(*shares)), sum(map(len, shares))))
 
 

@@ -6,7 +6,6 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Mapping
-from importlib.metadata import version
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -24,6 +23,7 @@ from simlearn.evolution.genome import filters_of
 from simlearn.evolution.seeds import seeds_of
 from simlearn.limits import check_limit
 from simlearn.measure.measure import Measure
+from simlearn.release import release
 from simlearn.storage import PathLike
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.folder import read_described
@@ -118,12 +118,12 @@ def _runs(study: _Study, folder: Path) -> list[PlannedRun]:
         for table in axes
         for values in product(*table.values())
     ]
-    runs, release = {}, version("simlearn")
+    runs = {}
     grid = product(domains, filters, study.sizes, settings, range(study.repeats))
     for (domain, data), (chain, code), size, (values, shown, known), repeat in grid:
         labels = {"domain": domain.name, "filters": _shown(chain), "size": size, "repeat": repeat}
         labels |= shown
-        name = digest(release, labels, data, code, known)[:16]
+        name = digest(release(), labels, data, code, known)[:16]
         runs[name] = PlannedRun(name, labels, domain, chain, size, values, repeat)
     ((labelled, count),) = Counter(repr(run.labels) for run in runs.values()).most_common(1)
     if count > 1:

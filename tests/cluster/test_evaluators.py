@@ -1,0 +1,231 @@
+"""The contract of every evaluator, and faults. The tests on Ray share one real cluster."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from ray_nodes import Nodes, best_case_missed, flats, wait_until
+from threadpoolctl import threadpool_info
+
+from simlearn import CaseClassifier, CaseRegressor, MeasureLearner, load_domain, run_batch
+from simlearn.cluster import ClusterError, connected, tasks
+from simlearn.cluster.jobs import completed
+from simlearn.fitness import lists
+from simlearn.fitness.evaluators import open_evaluator
+from simlearn.labels import training
+from simlearn.studies.batch import read_run
+
+pytestmark = pytest.mark.xdist_group("ray")
+
+WAYS = {
+    "serial": (1, False),
+    "2 threads": (2, False),
+    "5 threads": (5, False),
+    "1 worker": (1, True),
+    "every worker": (None, True),
+    "more workers than CPUs": (3, True),
+}
+SHORT = {"generations": 3, "population": 8, "random_state": 0}
+OWN_OBJECTIVE = {"objective": best_case_missed, "validation_fraction": 0, "refine": False}
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    cluster = Nodes()
+    try:
+        cluster.add("head")
+        cluster.add("first")
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in cluster.settings.items():
+                patch.setenv(name, value)
+            patch.setenv("RAY_ADDRESS", cluster.address)
+            with connected("auto"):
+                yield cluster
+    finally:
+        cluster.close()
+
+
+@pytest.fixture(params=WAYS)
+def way(request):
+    n_jobs, on_ray = WAYS[request.param]
+    address = request.getfixturevalue("nodes").address if on_ray else None
+    return {"n_jobs": n_jobs, "cluster": address}
+
+
+@pytest.fixture
+def several_shards(monkeypatch):
+    monkeypatch.setattr(lists, "_PLACEMENTS_IN_A_SHARD", 128)
+    monkeypatch.setattr(training, "_QUERIES_IN_A_SHARD", 64)
+
+
+@settings(max_examples=8)
+@given(count=st.integers(0, 9) | st.just(300), factor=st.integers())
+def test_results_come_in_the_order_of_the_shards(way, count, factor):
+    with open_evaluator(iter(range(count)), **way) as evaluator:
+        found = evaluator.map(lambda shard, times: shard * times or None, factor)
+    assert found == [shard * factor or None for shard in range(count)]
+
+
+def test_large_arguments_and_results_arrive_whole_and_writable(way):
+    large = np.random.default_rng(0).random(100_000)
+    with open_evaluator([np.float64(2), np.float64(3)], **way) as evaluator:
+        doubled, tripled = evaluator.map(np.multiply, large)
+    doubled += tripled
+    np.testing.assert_array_equal(doubled, 2 * large + 3 * large)
+
+
+def test_an_error_in_a_task_arrives_as_it_was_raised_and_spoils_nothing(way):
+    def picky(shard, refused):
+        if shard == refused:
+            raise ValueError(f"shard {shard} is refused")
+        return shard
+
+    with open_evaluator(range(6), **way) as evaluator:
+        for refused in (0, 5):
+            with pytest.raises(ValueError, match=f"^shard {refused} is refused$"):
+                evaluator.map(picky, refused)
+        assert evaluator.map(picky, None) == list(range(6))
+
+
+def test_evaluators_nest(way):
+    with open_evaluator("ab", **way) as outer:
+        with open_evaluator("cde", **way) as inner:
+            assert inner.map(str.upper) == list("CDE")
+        assert outer.map(str.upper) == list("AB")
+
+
+def no_third_weight(genes, layout):
+    genes = genes.copy()
+    genes[2] = 0
+    return genes
+
+
+FITS = {
+    "refined": {},
+    "pure": {"refine": False, "seeds": None, "shrinkage": None, "objective": "ndcg"},
+    "own objective and filter": {**OWN_OBJECTIVE, "filters": ["m", no_third_weight]},
+}
+
+
+@cache
+def feedback_fit(name, **way):
+    return MeasureLearner(**SHORT, **FITS[name], **way).fit(*flats(30))
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_fit_to_feedback_is_identical(way, several_shards, name):
+    found, expected = feedback_fit(name, **way), feedback_fit(name, n_jobs=1)
+    assert found.measure_.to_dict() == expected.measure_.to_dict()
+    pd.testing.assert_frame_equal(found.history_, expected.history_, check_exact=True)
+
+
+@cache
+def label_fit(estimator, **way):
+    cases = flats(1)[0]
+    target = cases["x0"] + cases["x1"] ** 2
+    target = target > 0.8 if estimator is CaseClassifier else target
+    return estimator(random_state=0, **way).fit(cases, target)
+
+
+@pytest.mark.parametrize("estimator", [CaseClassifier, CaseRegressor])
+def test_a_fit_to_labels_is_identical(way, several_shards, estimator):
+    found, expected = label_fit(estimator, **way), label_fit(estimator, n_jobs=1)
+    assert found.measure_.to_dict() == expected.measure_.to_dict()
+    assert found.validation_error_ == expected.validation_error_
+
+
+def test_shares_keep_to_their_own_nodes_and_use_one_blas_thread(nodes):
+    def surroundings(_):
+        blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        return os.environ["NODE"], *blas
+
+    with open_evaluator(range(4), None, "auto") as evaluator:
+        seen = [tuple(evaluator.map(surroundings)) for _ in range(9)]
+    assert set(max(seen, key=seen.count)) == {("head", 1), ("first", 1)}
+
+
+def test_a_ray_that_is_running_is_used_and_left_running(nodes):
+    import ray
+
+    environment, handler = dict(os.environ), signal.getsignal(signal.SIGTERM)
+    for cluster in ("local", "auto", nodes.address.replace("127.0.0.1", "localhost")):
+        with open_evaluator([0], 1, cluster) as evaluator:
+            assert evaluator.map(lambda _: os.environ["NODE"])[0] in ("head", "first")
+    assert ray.get_runtime_context().gcs_address == nodes.address
+    assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == (environment, handler)
+
+
+def test_a_module_that_workers_lack_is_named(nodes, tmp_path, monkeypatch):
+    (tmp_path / "only_on_the_driver.py").write_text("def task(shard): return shard")
+    monkeypatch.syspath_prepend(tmp_path)
+    from only_on_the_driver import task
+
+    refused = pytest.raises(ClusterError, match="a worker cannot import only_on_the_driver")
+    with open_evaluator([0], 1, "auto") as evaluator, refused:
+        evaluator.map(task)
+
+
+def test_a_worker_with_another_release_is_refused(nodes, monkeypatch):
+    monkeypatch.setattr(tasks, "release", lambda: "0.0")
+    with open_evaluator([0], 1, "auto") as evaluator, pytest.raises(ClusterError, match="driver 0"):
+        evaluator.map(str)
+
+
+def test_a_job_that_fails_on_ray_stops_no_other(nodes):
+    outcomes = dict(completed(divmod, [(7, [2]), (7, [0]), (9, [2])], 1, "auto"))
+    assert outcomes.pop(1).cause.startswith("ZeroDivisionError")
+    assert outcomes == {0: (3, 1), 2: (4, 1)}
+
+
+def kill_when_trapped(nodes, name, ready):
+    """Once `ready`, wait for the node to be in the middle of a task, and kill all of it."""
+    wait_until(ready)
+    (nodes.folder / f"trap-{name}").touch()
+    wait_until((nodes.folder / f"trap-{name}-sprung").exists)
+    nodes.kill(name)
+
+
+def test_a_node_killed_in_the_middle_of_a_fit_changes_nothing(nodes, several_shards):
+    def pausing(genes, layout):
+        if (nodes.folder / "checkpoint").exists():  # some generations are over
+            wait_until(lambda: any(nodes.folder.glob("trap-first*")))
+        return genes
+
+    options = {**SHORT, **OWN_OBJECTIVE, "generations": 8, "filters": ["m", pausing]}
+    expected = MeasureLearner(**options, n_jobs=1).fit(*flats(30))
+    checkpoint = nodes.folder / "checkpoint"
+    with ThreadPoolExecutor() as pool:
+        killer = pool.submit(kill_when_trapped, nodes, "first", checkpoint.exists)
+        found = MeasureLearner(**options, cluster="auto", checkpoint=checkpoint).fit(*flats(30))
+        killer.result()
+    assert found.measure_.to_dict() == expected.measure_.to_dict()
+
+
+def test_a_node_killed_in_the_middle_of_a_batch_changes_nothing(nodes, tmp_path, capsys):
+    tuning = {"generations": 3, "population": 8, **OWN_OBJECTIVE}
+    study = {"domains": load_domain("pc"), "sizes": 4, "repeats": 4, "settings": tuning}
+    expected = run_batch(study, tmp_path / "here", n_jobs=1)
+    nodes.add("second")
+    (nodes.folder / "trap-second").touch()
+
+    def kill_later():
+        wait_until((nodes.folder / "trap-second-sprung").exists)
+        wait_until(lambda: len(list(tmp_path.glob("ray/runs/[!.]*"))) >= 2)
+        nodes.kill("second")
+
+    with ThreadPoolExecutor() as pool:
+        killer = pool.submit(kill_later)
+        found = run_batch(study, tmp_path / "ray", nodes.address)
+        killer.result()
+    assert found["failure"].isna().all() and not capsys.readouterr().out
+    pd.testing.assert_frame_equal(
+        found.drop(columns="seconds"), expected.drop(columns="seconds"), check_exact=True
+    )
+    for run in found["run"]:
+        assert read_run(tmp_path / "ray", run).measure == read_run(tmp_path / "here", run).measure
