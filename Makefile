@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks clean
 
 demo: .venv/.installed
 	$(BIN)/simlearn learn --domain pc --out measure.json
@@ -17,6 +17,10 @@ lint: .venv/.installed-test
 benchmarks: .venv/.installed-test
 	$(BIN)/pip install -q -e ".[benchmarks]"
 	$(BIN)/python benchmarks/everything.py
+
+# Compiled kernels are cached beside their source.
+clean:
+	find simlearn filters benchmarks -name __pycache__ -prune -exec rm -r {} +
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -11,7 +11,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
     Kernels are serial: callers spread them over a thread pool, which survives `fork` and gives
     sums that do not depend on the number of threads. numba notices changes only in a kernel's own
-    file, so keep a kernel and those that it calls together.
+    file: after editing one that other files call, run `make clean`.
     """
     if function is None:
         return lambda decorated: kernel(decorated, **options)

@@ -41,7 +41,7 @@ def describe(
 def likeliest_scale(genome: Genome, genes: np.ndarray, loss: Energy) -> float:
     """The factor on θ that explains the feedback best. It grows with the teacher's consistency."""
     theta, scale = genome.schema.drops(genes)[:, None], 30.0
-    for factor in (2.5, 1.25):
+    for factor in (4.0, 1.25):
         scales = scale * factor ** np.arange(-3.5, 4)
         scale = scales[np.argmin(loss(theta * scales)[0])]
     return float(scale)

@@ -39,6 +39,7 @@ class Genome:
         seed: Measure | None = None,
     ) -> None:
         self.schema, self.filters = schema, list(filters)
+        self._seeded = set(seed.kinds if seed else ())
         parts = tuple(_part(schema, a) for a in range(len(schema)))
         # What the data never consult stays as the seed has it.
         default = schema.default_genes() if seed is None else transferred(seed, schema)
@@ -107,8 +108,8 @@ class Genome:
     def measure(self, genes: np.ndarray, evidence: np.ndarray | None = None) -> Measure:
         """The repaired measure for one individual.
 
-        A fallback without `evidence` gets the attribute's usual similarity, so that a gap or a new
-        symbol neither helps a case nor hurts it.
+        A fallback without `evidence` keeps the seed's value. Without a seed it gets the attribute's
+        usual similarity, so that a gap or a new symbol neither helps a case nor hurts it.
         """
         genes = self.repair(genes[:, None])[:, 0]
         evidence = self.layout.importance if evidence is None else evidence
@@ -118,7 +119,8 @@ class Genome:
                 share[part.equal - part.core.start] *= row == part.missing
                 if evidence[row] == 0:
                     usual = np.average(genes[part.core], weights=share) if share.any() else 0.0
-                    genes[row] = round(usual, 2)
+                    seeded = part.name in self._seeded
+                    genes[row] = self.layout.default[row] if seeded else round(usual, 2)
         return Measure(self.schema, self.repair(genes[:, None])[:, 0])
 
 

@@ -7,9 +7,9 @@ from simlearn.evolution.latent import Energy, Prior
 from simlearn.evolution.penalties import KnowledgeCost
 from simlearn.fitness.lanes import NARROW
 
-_LEAPFROG_STEPS = 25
+_LEAPFROG_STEPS = 25  # for each generation
 _DESCENT_STEPS = 12  # many more would overfit before the walk has begun
-_MOST_MOVES = 120
+_MOST_MOVES, _LONGEST_MOVE = 40, 3  # the length is in generations
 _SELECTION_FIRST, _BURN_IN = 0.08, 0.35  # shares of the generations
 _WANTED_ACCEPTANCE = 0.7
 _LIKENESS = 0.2  # how closely a walker starts to its survivor's genes
@@ -43,7 +43,10 @@ class Walkers:
     def __init__(self, prior: Prior, loss: Energy, generations: int) -> None:
         self.prior, self.energy = prior, prior.energy(loss, KnowledgeCost(prior) or None)
         self._first = 1 + int(_SELECTION_FIRST * generations)
-        self._stride = 1 + generations // _MOST_MOVES
+        # A few long moves climb a narrow ridge that many short ones only diffuse along.
+        length = min(max(generations // 20, 1), _LONGEST_MOVE)
+        self._steps = length * _LEAPFROG_STEPS
+        self._stride = max(length, -(-generations // _MOST_MOVES))
         self.settled_from = self._first + int(_BURN_IN * generations)
         self.state: dict[str, np.ndarray] = {}
 
@@ -86,7 +89,7 @@ class Walkers:
         momentum = rng.standard_normal(latents.shape)
         before = old["energy"] + 0.5 * (momentum**2).sum(axis=0)
         momentum = momentum - 0.5 * step * gradient
-        for _ in range(_LEAPFROG_STEPS):
+        for _ in range(self._steps):
             latents = latents + step * momentum
             energy, gradient = self.energy(latents)
             momentum -= step * gradient
