@@ -1,6 +1,6 @@
 """What knowledge filters are worth to the paper's GA, and what each later part of the learner adds.
 
-python benchmarks/filters.py [--only target|ablation] [--teachers 5] [--repeats 4]
+python benchmarks/filters.py [--only target|labels|ablation] [--teachers 5] [--repeats 4]
 """
 
 import argparse
@@ -21,6 +21,7 @@ from simlearn.evolution.operators import Operators
 from simlearn.studies.domain import Domain
 from simlearn.studies.runs import Trial
 from simlearn.studies.summary import summarise
+from simlearn_domains import NAMES
 
 PURE = {"refine": False, "seeds": None, "shrinkage": None, "validation_fraction": 0}
 WITHOUT_EVOLUTION = "refinement without crossover or mutation"
@@ -74,12 +75,12 @@ def knowledge_of(measure):
     return {"attributes": attributes}
 
 
-def target(domains, repeats):
-    """Test error with ten rankings and the pure GA, relative to the unfiltered GA's."""
+def compare(domains, size, repeats, title):
+    """Test error of the pure GA under each filter, relative to the unfiltered GA's."""
     rows = []
-    for domain in tqdm(domains, desc="target", disable=None):
+    for domain in tqdm(domains, desc="filters", disable=None):
         for repeat in range(repeats):
-            trial = Trial(domain, 10, PURE, repeat)
+            trial = Trial(domain, size, {"pure_ga": True}, repeat)
             rows += [trial.run(filters).row for filters in ("default", "none", "m", "e", "me")]
     summary = summarise(rows, against="none")
     table = summary.pivot(index="domain", columns="filters", values="ratio")
@@ -88,7 +89,7 @@ def target(domains, repeats):
     table.insert(
         0, "unfiltered error", summary.query("filters == 'none'").set_index("domain")["test_error"]
     )
-    print("\nTen rankings, pure GA: test index error / the unfiltered GA's (m: at most 0.80)")
+    print(f"\n{title}: the pure GA's test error / the unfiltered GA's")
     print(table.to_string(float_format="{:.3f}".format, na_rep=""))
 
 
@@ -130,19 +131,24 @@ def ablation(domains, sizes, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=["target", "ablation"])
+    parser.add_argument("--only", choices=["target", "labels", "ablation"])
     parser.add_argument("--teachers", type=int, default=5, help="how many synthetic teachers")
     parser.add_argument("--first-teacher", type=int, default=100, help="the first one's seed")
     parser.add_argument("--repeats", type=int, default=4)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10, 50], help="for the ablation")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     options = parser.parse_args()
+    if options.only in (None, "labels"):
+        labelled = [d for d in map(load_domain, NAMES) if d.target is not None]
+        compare(labelled, 25, options.repeats, "25 labelled cases")
+    if options.only == "labels":
+        return
     problems = [synthetic(options.first_teacher + n) for n in range(options.teachers)]
     if (options.data / "mycbr").is_dir():
         problems.append(used_cars(options.data))
     domains = [load_domain("pc"), *map(as_domain, problems)]
     if options.only != "ablation":
-        target(domains, options.repeats)
+        compare(domains, 10, options.repeats, "Ten rankings (target for m: at most 0.80)")
     if options.only != "target":
         ablation(domains, options.sizes, options.repeats)
 

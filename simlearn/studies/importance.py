@@ -55,9 +55,8 @@ def plot_importance(domain: Domain | PathLike, attributes: Any = None) -> Figure
 
 
 def _draw_density(axes: Axes, view: CurveView, share: np.ndarray) -> None:
-    """Each sampling point's share is spread over its own stretch, so the area is the share."""
-    edges = np.concatenate([[0], (view.x[1:] + view.x[:-1]) / 2, [1]])
-    density = share / np.diff(edges)
+    """Each sampling point's share is spread over its own stretch of the axis."""
+    density = share / np.gradient(view.x)
     axes.fill_between(view.x, density, color=style.BLUE, alpha=0.15, linewidth=0)
     axes.plot(view.x, density, "o-", color=style.BLUE, linewidth=1.2, markersize=3)
     curve_axis(axes, view)

@@ -77,5 +77,7 @@ def curve_axis(axes: Axes, view: CurveView) -> None:
 
 
 def name_ticks(axis: Any, places: np.ndarray, names: Iterable[Any], slanted: bool = False) -> None:
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slant: dict[str, Any] = (
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
     axis.set_ticks(places, [shorten(name, 16) for name in names], **plain(8, **slant))

@@ -94,7 +94,9 @@ def plot_overfitting(results: Study | pd.DataFrame) -> Figure:
         panel.axline((0, 0), slope=1, color=style.GREY, linewidth=1)
         panel.plot(1, 1, "+", color=style.INK, markersize=9, label=label_of(DEFAULT))
         for filters, points in shown.groupby(group["filters"], sort=False):
-            look = looks[filters] | {"linestyle": "", "markersize": 4.5, "markeredgewidth": 0}
+            look: dict[str, Any] = dict(
+                looks[filters], linestyle="", markersize=5, markeredgewidth=0
+            )
             panel.plot(points["train_error"], points["test_error"], alpha=0.75, **look)
         panel.set(xlim=(-0.04 * right, right), ylim=(-0.02 * top, top))
     add_legend(figure)
@@ -120,10 +122,10 @@ def plot_convergence(study: Study) -> Figure:
             histories = (study.histories[run].set_index("generation") for run in runs.index)
             # A run that ran out of patience keeps its last error.
             errors = pd.concat([history["best_error"] for history in histories], axis=1).ffill()
-            x, look = errors.index.to_numpy(), looks[filters] | {"marker": ""}
-            band = {"color": look["color"], "alpha": 0.13, "linewidth": 0}
-            panel.fill_between(x, errors.min(axis=1), errors.max(axis=1), **band)
-            panel.plot(x, errors.median(axis=1), linewidth=1.6, **look)
+            x, look = errors.index.to_numpy(), looks[filters]
+            low, high = errors.min(axis=1), errors.max(axis=1)
+            panel.fill_between(x, low, high, color=look["color"], alpha=0.13, linewidth=0)
+            panel.plot(x, errors.median(axis=1), color=look["color"], label=look["label"])
         panel.set_ylim(bottom=0)
     add_legend(figure)
     return figure

@@ -42,10 +42,11 @@ def plot_spread(study: Study, attributes: Any = None, size: int | None = None) -
     if runs.duplicated(["filters", "repeat"]).any():
         raise ValueError("these runs have several domains or settings: choose one with `where`")
     measures = pd.Series({run: study.measures[run] for run in runs.index})
-    heaviest = sum(measure.weights for measure in measures).nlargest(_USUAL_ATTRIBUTES)
+    heaviest = pd.DataFrame([m.weights for m in measures]).mean().nlargest(_USUAL_ATTRIBUTES)
     names, colours = chosen(attributes, heaviest.index), colours_of(runs)
     figure, axes = panels(len(names) * len(colours), len(colours), 3.0, 2.5)
-    for row, name in zip(np.reshape(axes, (len(names), -1)), names, strict=True):
+    for number, name in enumerate(names):
+        row = axes[number * len(colours) :][: len(colours)]
         attribute = measures.iloc[0].part(name)[0]
         is_curve = isinstance(attribute, Curve)
         of = ", query → case" if isinstance(attribute, Symbol) else ""
