@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rankdata
-from scipy.stats.contingency import crosstab, expected_freq
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from simlearn.cases.kinds import Difference, Ordinal
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.labels.basis import Basis
+from simlearn.labels.relevance import binned, dependence
 
 _TREES, _TREES_IN_A_TRIAL, _ROWS_FOR_A_TREE, _FOLDS = 100, 30, 5000, 3
 _MOST_ROWS_JUDGED, _PERMUTATIONS = 3000, 3
-_BINS, _SIGNIFICANT = 8, 1.645  # a standard normal passes it by chance 5% of the time
+_SIGNIFICANT = 1.645  # a standard normal passes it by chance 5% of the time
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,14 @@ class ForestTable:
 
     def chi2(self, attributes: np.ndarray, count: int | None) -> np.ndarray:
         """The `count` that are most surely related to the target, or all that probably are."""
-        target = self.y if self.has_classes else _binned(self.y)
+        target = self.y if self.has_classes else binned(self.y)
         scores = np.full(len(attributes), -np.inf)
         for place, a in enumerate(attributes):
             columns = self.matrix[:, self.owner == a]
             patterns, codes = np.unique(np.nan_to_num(columns), axis=0, return_inverse=True)
             symbolic = len(patterns) <= columns.shape[1] + 1
-            for values in [codes] if symbolic else map(_binned, columns.T):
-                scores[place] = max(scores[place], _dependence(values, target))
+            for values in [codes] if symbolic else map(binned, columns.T):
+                scores[place] = max(scores[place], dependence(values, target))
         return _best(attributes, scores, count or np.count_nonzero(scores > _SIGNIFICANT))
 
     def rfe(self, attributes: np.ndarray, count: int) -> np.ndarray:
@@ -151,7 +151,7 @@ class ForestTable:
         ]
 
     def _error(self, forest: Any) -> float:
-        """The squared error; for classes that of the probabilities, which a rare class moves too."""
+        """The squared error; for classes that of the probabilities, which a rare class moves."""
         if self.has_classes:
             misses = forest.predict_proba(self._columns) - (self.y[:, None] == forest.classes_)
         else:
@@ -161,24 +161,3 @@ class ForestTable:
 
 def _best(attributes: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
     return np.sort(attributes[np.argsort(-scores, kind="stable")[: max(count, 1)]])
-
-
-def _binned(values: np.ndarray) -> np.ndarray:
-    """Quantile bins, and one more for gaps."""
-    known = values[~np.isnan(values)]
-    edges = np.quantile(known, np.arange(1, _BINS) / _BINS) if len(known) else known
-    return np.where(
-        np.isnan(values),
-        -1,
-        np.searchsorted(edges, values) + np.searchsorted(edges, values, "right"),
-    )
-
-
-def _dependence(values: np.ndarray, target: np.ndarray) -> float:
-    """The chi-square statistic as a normal score (Wilson and Hilferty), where p would underflow."""
-    counts = crosstab(values, target).count
-    freedom, expected = np.prod(np.array(counts.shape) - 1), expected_freq(counts)
-    if not freedom:
-        return -np.inf
-    ratio, variance = ((counts - expected) ** 2 / expected).sum() / freedom, 2 / (9 * freedom)
-    return float((np.cbrt(ratio) - 1 + variance) / np.sqrt(variance))

@@ -16,6 +16,7 @@ Form = Literal["line", "ramps", "levels", "items", "components", "gap"]
 _RAMPS, _RAMPS_IN_ALL, _MOST_LEVELS = 8, 400, 128
 _REACH = 0.25  # how far a line continues past the known values, as a share of their range
 _INTERACTING = 8
+_FACTOR_LIMIT = 2.5  # in standard deviations; a product of two outliers would be wild
 _MOST_COLUMNS, _MOST_CELLS = 2200, 100_000_000
 
 
@@ -126,6 +127,7 @@ class Basis:
         values = [
             np.einsum("rc,c->r", plain[:, self.owner == f.attribute], f.mix) for f in self.factors
         ]
+        values = list(np.clip(values, -_FACTOR_LIMIT, _FACTOR_LIMIT))
         return np.array([values[i] * values[j] for i, j in self.products], np.float32).T
 
     def with_interactions(

@@ -140,7 +140,7 @@ class CaseEstimator(BaseEstimator):
         return self
 
     def save(self, path: PathLike) -> None:
-        """Write the measure, the cases and the adaptation as JSON, which `Measure.load` reads too."""
+        """Write the measure, cases and adaptation as JSON, which `Measure.load` reads too."""
         check_is_fitted(self, "predictor_")
         parameters = {
             name: value

@@ -16,10 +16,12 @@ from simlearn.evolution.penalties import PriorCost
 from simlearn.evolution.priors import Spreads
 from simlearn.evolution.start import prior_and_population
 from simlearn.fitness.objectives import objective_of
+from simlearn.interrupts import plain_interrupts
 from simlearn.labels.cases import Merged
 from simlearn.labels.finishing import Finish, finish
 from simlearn.labels.predictor import Predictor, Rules
 from simlearn.labels.refinement import Descent
+from simlearn.labels.relevance import binned, first_weights
 from simlearn.labels.rows import Labelled
 from simlearn.labels.solutions import Classes, Numbers
 from simlearn.labels.training import Training
@@ -149,13 +151,15 @@ class Learning:
                 patience=model.patience,
             )
             try:
-                evolution.run(first, checkpoint, model.verbose)
-                genes = evolution.result(model.refine)
-                if model.refine and in_doubt:
-                    rivals = genome.repair(np.column_stack([genes, evolution.result(False)]))
-                    genes = rivals[:, np.argmin((evolution.held_back or descent.errors)(rivals))]
-                measure = genome.measure(genes)
-                keep(self._outcome(measure, self._finish(descent, measure.genes), evolution))
+                with plain_interrupts():
+                    evolution.run(first, checkpoint, model.verbose)
+                    genes = evolution.result(model.refine)
+                    if model.refine and in_doubt:
+                        rivals = genome.repair(np.column_stack([genes, evolution.result(False)]))
+                        judge = evolution.held_back or descent.errors
+                        genes = rivals[:, np.argmin(judge(rivals))]
+                    measure = genome.measure(genes)
+                    keep(self._outcome(measure, self._finish(descent, measure.genes), evolution))
             except KeyboardInterrupt:
                 if evolution.logbook:
                     measure = genome.measure(evolution.result(model.refine))
@@ -168,6 +172,10 @@ class Learning:
         if seeds and "forest" in seeds.names:  # as weights, the forest also centres the priors
             weights = self._forest(rng)
             seeds = seeds._replace(weights=[*seeds.weights, weights], names=[])
+        if seeds and "auto" in seeds.names and not (seeds.weights or seeds.measures):
+            values = self.cases.mean(self.scales[0].encode(self.y))
+            target = binned(values[0]) if self.classes is None else values.argmax(axis=0)
+            seeds = seeds._replace(weights=[first_weights(genome.schema, self.cases.columns, target)])
         used = np.count_nonzero(genome.chain.projection.upper[genome.layout.weights])
         spreads = Spreads(scale_mean=float(np.log(_TYPICAL_WEIGHT / np.sqrt(used))), **_SPREADS)
         shrinkage = self.model.shrinkage

@@ -143,7 +143,8 @@ def class_weights(
 
 def _refuse_rows(wrong: np.ndarray, labels: pd.Index, what: str) -> None:
     if wrong.any():
-        raise ValueError(f"{what} in the row{'s' * (wrong.sum() > 1)} {listing(labels[wrong], 10)}")
+        rows = "rows" if wrong.sum() > 1 else "row"
+        raise ValueError(f"{what} in the {rows} {listing(labels[wrong], 10)}")
 
 
 def without_counters(knowledge: Any, X: pd.DataFrame) -> Knowledge:

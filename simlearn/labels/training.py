@@ -169,7 +169,10 @@ class Training:
         def shard(rows: np.ndarray, placement: Placement) -> shards.Shard:
             used, cases = np.unique(found.cases[rows], return_inverse=True)
             own_rows = own[:, rows], values[:, queries.cases[rows]], queries.weight[rows]
-            return shards.Shard(*placement, cases, mass[rows], table[used], *own_rows)
+            made = shards.Shard(*placement, cases, mass[rows], table[used], *own_rows)
+            for array in made:  # as Ray delivers them, so that each kernel is compiled once
+                array.flags.writeable = False
+            return made
 
         parts = map(shard, _split(np.arange(len(queries.cases))), placements)
         with ExitStack() as stack:

@@ -1,0 +1,76 @@
+"""`simlearn predict`: a class or a number for each query, from a model's cases."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simlearn.cli.options import (
+    INPUT,
+    Assignment,
+    jobs_option,
+    reading_options,
+    table_output_option,
+)
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=INPUT)
+@click.argument("queries_path", metavar="[QUERIES]", type=INPUT, required=False)
+@click.option("--queries", type=INPUT, help="The same as QUERIES.")
+@click.option(
+    "--query",
+    "values",
+    type=Assignment("ATTRIBUTE=VALUE"),
+    multiple=True,
+    help="One attribute of a single query; repeat it for more. The others count as unknown.",
+)
+@click.option("--probabilities", is_flag=True, help="Add the probability of every class.")
+@click.option("--explain", is_flag=True, help="List the cases behind each prediction instead.")
+@table_output_option
+@jobs_option
+@reading_options
+def predict(
+    model_path: Path,
+    queries_path: Path | None,
+    queries: Path | None,
+    values: tuple[tuple[str, str], ...],
+    probabilities: bool,
+    explain: bool,
+    out: Path | None,
+    n_jobs: int | None,
+    reading: Any,
+) -> None:
+    """Predict with a model that `learn --target` saved.
+
+    \b
+    simlearn predict model.json new.csv --out predictions.csv
+    simlearn predict model.json --query area=70 --query district=north --explain
+    """
+    import pandas as pd
+
+    from simlearn.cli import inputs
+    from simlearn.labels.estimator import load_estimator
+
+    if len(sources := [source for source in (queries_path, queries, values) if source]) != 1:
+        raise click.UsageError("give either one file of queries or --query")
+    inputs.check_table_output(out, model_path, queries_path, queries)
+    model = load_estimator(model_path).set_params(n_jobs=n_jobs)
+    if probabilities and (explain or not hasattr(model, "classes_")):
+        raise click.UsageError("--probabilities needs a model of classes, and no --explain")
+    kinds, target = model.measure_.kinds, model.about_.target
+    if values:
+        asked = inputs.load_queries(dict(values), reading, kinds, model.cases_)
+        asked = asked.reindex(columns=list(kinds))
+    else:
+        # The target is never read, even if the file has it, and must not become the labels.
+        unused = {} if target is None or target in kinds else {target: "ignore"}
+        asked = inputs.load_cases(sources[0], reading, kinds | unused)  # type: ignore[arg-type]
+    if explain:
+        return inputs.print_table(model.explain(asked), out)
+    table = pd.DataFrame({"query": asked.index, "prediction": model.predict(asked)})
+    if hasattr(model, "classes_"):
+        chances = pd.DataFrame(model.predict_proba(asked), columns=model.classes_)
+        table["probability"] = chances.max(axis="columns")
+        table = table.join(chances.add_prefix("probability: ")) if probabilities else table
+    return inputs.print_table(table, out)

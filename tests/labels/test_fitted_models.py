@@ -1,0 +1,111 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from labelled_tables import every_kind, flats, price_bands
+
+from simlearn import CaseClassifier, CaseRegressor, Measure
+
+NEW = flats(20, 1)[0]
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return CaseClassifier(random_state=0).fit(*price_bands(150))
+
+
+def test_kneighbors_are_the_measures_nearest_cases(classifier):
+    similarity = classifier.measure_.similarity(NEW, flats(150)[0])
+    distances, rows = classifier.kneighbors(NEW, 4)
+    assert np.array_equal(rows, np.argsort(-similarity, axis=1, kind="stable")[:, :4])
+    assert distances == pytest.approx(1 - np.take_along_axis(similarity, rows, axis=1))
+    assert (classifier.kneighbors(return_distance=False) != np.arange(150)[:, None]).all()
+
+
+@pytest.mark.parametrize("adapt", [False, True])
+@pytest.mark.parametrize("form", [lambda y: y - 2000, lambda y: np.exp(y / 300)])
+def test_a_number_is_the_mean_of_the_adapted_solutions(adapt, form):
+    X, y = (pd.concat([part, part[:30]]) for part in flats(150))
+    model = CaseRegressor(adapt=adapt, random_state=0).fit(X, form(y))
+    lines = model.explain(NEW)
+    logged = adapt and form(y).min() > 0
+    parts = lines["share"] * (np.log(lines["adapted"]) if logged else lines["adapted"])
+    mean = parts.groupby(lines["query"], sort=False).sum().to_numpy()
+    assert (np.exp(mean) if logged else mean) == pytest.approx(model.predict(NEW))
+    assert lines.groupby("query")["share"].sum().to_numpy() == pytest.approx(1)
+    corrections = lines.filter(like="correction: ").sum(axis=1).to_numpy()
+    assert corrections == pytest.approx((lines["adapted"] - lines["solution"]).to_numpy())
+    assert corrections.any() == adapt
+
+
+def test_a_class_is_explained_by_its_cases(classifier):
+    (X, y), query = price_bands(150), NEW.iloc[0]
+    lines = classifier.explain(query)
+    cited = lines[:-1]
+    assert lines["case"].iloc[-1] == "(average case)"
+    assert cited["solution"].tolist() == y[cited["case"]].tolist()
+    expected = classifier.measure_.explain(query, X.loc[cited["case"][0]])["contribution"]
+    assert cited.filter(like="similarity: ").iloc[0].tolist() == pytest.approx(list(expected))
+    # The log odds follow from the lines alone.
+    chances = dict(zip(classifier.classes_, classifier.predict_proba(NEW[:1])[0], strict=True))
+    vote, odds = classifier.predictor_.rules.vote, lines["share"] @ lines["correction"]
+    for sign, name in (1, lines["prediction"][0]), (-1, lines["runner_up"][0]):
+        prior, votes = (y == name).mean(), cited["share"][cited["solution"] == name].sum()
+        odds += sign * (np.log(prior / chances[name]) + vote.trust * np.log(votes / prior + vote.floor))
+    assert odds == pytest.approx(0, abs=1e-5)
+
+
+def test_new_cases_and_a_new_class_need_no_learning():
+    model = CaseClassifier(random_state=0).fit(*price_bands(150))
+    measure, lofts = model.measure_, flats(12, 2)[0].assign(district="docks", area=90.0)
+    model.add_cases(lofts[:10], ["loft"] * 10)
+    assert model.measure_ is measure
+    assert model.classes_.tolist() == ["high", "loft", "low", "mid"]
+    assert model.predict(lofts[10:]).tolist() == ["loft"] * 2
+    assert model.explain(lofts[:1])["case"][0] == "flat2-0"
+    with pytest.raises(ValueError, match="row 'flat2-0': 'big' is not a number"):
+        model.add_cases(lofts.assign(area="big"), ["loft"] * 12)
+    assert len(model.cases_) == 160
+
+
+def test_added_cases_move_a_regressor():
+    X, y = flats(150)
+    model = CaseRegressor(adapt=False, random_state=0).fit(X, y)
+    before = model.predict(NEW)
+    assert (model.add_cases(NEW, before + 100).predict(NEW) > before + 10).all()
+
+
+@pytest.mark.parametrize("labels", [None, [False, True], [10, 2], ["007", "None"]])
+def test_saved_models_predict_the_same(labels, tmp_path):
+    (X, y, knowledge), new = every_kind(60), every_kind(20, 1)[0]
+    model = CaseRegressor(knowledge) if labels is None else CaseClassifier(knowledge, class_weight="balanced")
+    model.set_params(random_state=0).fit(X, y if labels is None else np.array(labels)[(y > 2) * 1])
+    model.save(tmp_path / "model.json")
+    loaded = type(model).load(tmp_path / "model.json")
+    assert loaded.predict(new).tolist() == model.predict(new).tolist()
+    assert loaded.predict(new).dtype == model.predict(new).dtype
+    pd.testing.assert_frame_equal(loaded.explain(new), model.explain(new))
+    assert Measure.load(tmp_path / "model.json") == model.measure_
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda p: p.update(version=99), "newer"),
+        (lambda p: p.clear(), "measure without cases"),
+        (lambda p: p["solutions"].pop(), "for each case"),
+        (lambda p: p["cases"].pop("area"), "do not fit together"),
+        (lambda p: p["rules"].update(k="many"), "damaged: rules.k"),
+        (lambda p: p["rules"]["coefficients"].pop(), "cannot load"),
+        (lambda p: p["about"]["classes"].pop(), "do not fit together"),
+    ],
+)
+def test_damaged_files_are_refused(classifier, damage, message, tmp_path):
+    classifier.save(path := tmp_path / "model.json")
+    with pytest.raises(ValueError, match="holds a CaseClassifier"):
+        CaseRegressor.load(path)
+    damage((content := json.loads(path.read_text()))["predictor"])
+    path.write_text(json.dumps(content))
+    with pytest.raises(ValueError, match=message):
+        CaseClassifier.load(path)
