@@ -1,6 +1,6 @@
 """How many suggested rankings match the test error of 100 random ones of the same length.
 
-python benchmarks/asking.py [--teachers 5] [--batch 5] [--data ../shared/data]
+python benchmarks/asking.py [--teachers 5] [--batch 10] [--data ../shared/data]
 python benchmarks/asking.py --wait
 """
 
@@ -66,7 +66,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--teachers", type=int, default=5, help="how many synthetic ones")
     parser.add_argument("--first", type=int, default=0, help="the first one's seed")
-    parser.add_argument("--batch", type=int, default=5, help="lists between two fits")
+    parser.add_argument("--batch", type=int, default=10, help="lists between two fits")
     parser.add_argument("--noise", type=float, choices=TARGETS, help="only this one")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--wait", action="store_true", help="only time one step of teaching")

@@ -78,7 +78,8 @@ def _core(old: Attribute, genes: np.ndarray, new: Attribute, measure: Measure) -
     if isinstance(new, Taxonomy) and isinstance(old, Taxonomy):
         values = dict(zip(old.nodes, genes[1 : old.n_core], strict=False))
         return np.array([1.0, *map(values.get, new.nodes, new.default_core()[1:])])
-    if isinstance(new, Symbol) and hasattr(old, "vocabulary") and old.vocabulary.symbols:
+    symbolic = isinstance(old, Symbol | Taxonomy) or getattr(old, "order", ())
+    if isinstance(new, Symbol) and symbolic:
         codes = old.encode_values(*new.symbols).values
         query, case = np.array(new.cells, dtype=int).reshape(-1, 2).T
         cells = old.place(Column(codes[query]), Column(codes[case])).read(genes)

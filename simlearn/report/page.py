@@ -250,10 +250,10 @@ class _Page:
 def _about_folds(folds: int, settings: str) -> str:
     return (
         "The measure on this page may have learned from all the feedback, so none of it can test "
-        f"the measure fairly. Instead the queries were divided into {folds} parts, and each in turn was "
-        f"put to a measure learned afresh from the others, with {settings}. Those measures had "
-        "less to learn from, so one that is learned the same way from everything tends to do a "
-        "little better."
+        f"the measure fairly. Instead the queries were divided into {folds} parts, and each in "
+        f"turn was put to a measure learned afresh from the others, with {settings}. Those "
+        "measures had less to learn from, so one that is learned the same way from everything "
+        "tends to do a little better."
     )
 
 

@@ -133,8 +133,8 @@ def _draw_table(axes: Axes, view: TableView, table: np.ndarray) -> None:
     labels = [shorten(symbol, 13) for symbol in view.symbols]
     size = 8.5 if n <= _MOST_SYMBOLS_WITH_NUMBERS else 7.5
     slanted = n * (1 + max(map(len, labels), default=0)) > 32
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    axes.set_xticks(np.arange(n) + 0.5, labels, **plain(size) | slant)
+    font = plain(size, rotation=40, ha="right", rotation_mode="anchor") if slanted else plain(size)
+    axes.set_xticks(np.arange(n) + 0.5, labels, **font)
     axes.set_yticks(np.arange(n) + 0.5, labels, **plain(size))
     if not n:
         return

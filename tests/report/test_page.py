@@ -106,6 +106,13 @@ def test_without_enough_feedback_nothing_is_called_held_back(learner, words):
     assert "no fair figure" in few and "held-back quer" not in few
 
 
+def test_every_kind_and_columns_without_values_are_reported(words):
+    cases = every_kind(30).assign(empty=None, same=1)
+    feedback = Feedback.from_rankings({query: [10, 11, 12] for query in range(3)})
+    text = words(MeasureLearner(KNOWLEDGE, **QUICK).fit(cases, feedback), cases, feedback)
+    assert all(f" {name} " in text for name in cases) and " nan" not in text
+
+
 def test_the_interval_is_students_over_queries():
     values = np.random.default_rng(0).random(9)
     found = quality.estimate(values.repeat(3), np.ones(27), np.arange(9).repeat(3))
