@@ -1,5 +1,6 @@
 """`simlearn complete`: the missing facts of a knowledge base."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +40,8 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--similarity",
-    type=click.Choice(["learned", "cosine", "random"]),
-    help="How to retrieve cases.",
+    type=click.Choice(["cosine", "learned", "random"]),
+    help="How to retrieve cases.  [default: cosine]",
 )
 @click.option("--max-steps", type=click.IntRange(1, 8), help="The longest path.  [default: 5]")
 @click.option("--seed", type=click.IntRange(0), help="For all that is random.  [default: 0]")
@@ -133,7 +134,7 @@ def complete(
 def _untrained(scoring: str = "learned", seed: int = 0, **others: Any) -> "PathReasoner":
     from simlearn.graphs import PathReasoner
 
-    others |= {"random_state": seed, "verbose": click.get_text_stream("stderr").isatty()}
+    others |= {"random_state": seed, "verbose": sys.stderr.isatty()}
     return PathReasoner.paper(**others) if scoring == "paper" else PathReasoner(scoring, **others)
 
 

@@ -11,6 +11,8 @@ from simlearn_filters.compiling import kernel
 
 # Trials added to every path's record, so that one lucky hit is not a precision of 1.
 DOUBT = 5.0
+# Paths below this reach the most entities and say the least.
+LEAST_PRECISION = 4e-4
 
 
 class Record(NamedTuple):
@@ -31,13 +33,17 @@ class CaseBase:
 
     def __init__(self, graph: Graph, cases: Queries, max_steps: int, max_rules: int) -> None:
         self.graph, self.cases = graph, cases
-        self.tree = PathTree(_best_supported_paths(graph, cases, max_steps, max_rules))
-        shape = (0, len(Record._fields) * len(self.tree.paths))
+        tree = PathTree(_best_supported_paths(graph, cases, max_steps, max_rules))
+        shape = (0, len(Record._fields) * len(tree.paths))
         blocks = [sparse.csr_array(shape, dtype=np.float32)]
         for _, batch in cases.batches():
-            outcomes = _outcomes(self.tree.follow(graph, batch), batch.hidden)
-            blocks.append(sparse.csr_array(outcomes, shape=(len(batch.entities), shape[1])))
-        self._outcomes = sparse.vstack(blocks, format="csr")
+            parts = _outcomes(tree.follow(graph, batch), batch.hidden)
+            blocks.append(sparse.csr_array(parts, shape=(len(batch.entities), shape[1])))
+        outcomes = sparse.vstack(blocks, format="csr")
+        record = self._split(outcomes.sum(axis=0))
+        useful = record.hits > LEAST_PRECISION * record.reached
+        self.tree = PathTree(tree.paths[useful])
+        self._outcomes = outcomes[:, np.tile(useful, len(Record._fields))]
         self._totals = self._outcomes.sum(axis=0)
         self.record = self._split(self._totals)
         backwards = Queries(cases.step ^ 1, cases.hidden, cases.entities)

@@ -78,11 +78,13 @@ class Engine:
         def answer(step: int) -> None:
             rows = np.flatnonzero(steps == step)
             if (solver := self.solver(step)) is None:
-                for row in rows:
+                for row in rows.tolist():
                     visit(row, np.empty(0, int), np.empty(0))
                 return
             queries = Queries(step, entities[rows].astype(np.int32), hidden[rows].astype(np.int32))
-            for row, solution in zip(rows, solver.solve(queries, self.scorer), strict=True):
+            for row, solution in zip(
+                rows.tolist(), solver.solve(queries, self.scorer), strict=True
+            ):
                 visit(row, solution.answers, solution.scores)
 
         self._map(answer, np.unique(steps).tolist(), "Answering")

@@ -102,11 +102,16 @@ def _logarithm(values: np.ndarray) -> np.ndarray:
 @kernel
 def _gather(reach: Reach, figures: np.ndarray, lengths: np.ndarray, n_entities: int) -> tuple:
     n_queries, n_paths = reach.start.shape
-    capacity = min(len(reach.entity), n_queries * n_entities)
+    row_of = np.full(n_entities, NOTHING, np.int32)
+    capacity, query = 0, 0
+    for record in range(len(reach.entity)):
+        query += reach.previous[record] == NOTHING
+        capacity += row_of[reach.entity[record]] != query
+        row_of[reach.entity[record]] = query
     offsets, entities = np.zeros(n_queries + 1, np.int64), np.empty(capacity, np.int32)
     table = np.empty((capacity, N_PATH_COLUMNS), np.float32)
     strongest = np.zeros((n_queries, N_PATH_COLUMNS), np.float32)
-    row_of = np.full(n_entities, NOTHING, np.int32)
+    row_of[:] = NOTHING
     n = 0
     for query in range(n_queries):
         for path in range(n_paths):

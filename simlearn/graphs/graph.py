@@ -39,7 +39,7 @@ class Queries(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Queries":
         return Queries(self.step, self.entities[rows], self.hidden[rows])
 
-    def batches(self, size: int = 128) -> Iterable[tuple[slice, "Queries"]]:
+    def batches(self, size: int = 64) -> Iterable[tuple[slice, "Queries"]]:
         for start in range(0, len(self.entities), size):
             rows = slice(start, start + size)
             yield rows, self.take(rows)

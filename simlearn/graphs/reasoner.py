@@ -32,9 +32,9 @@ class PathReasoner(BaseEstimator):
     scoring : {"learned", "precision", "frequency"}
         How answers are ranked: by a small network over the evidence of paths and cases; by the
         paths' precision, without training; or by counting walks, as in `paper`.
-    similarity : {"learned", "cosine", "random"}
-        How cases are retrieved: by a measure that `MeasureLearner` learns from how well a case's
-        paths answer a query; by the cosine of the entities' relations; or at random, as a control.
+    similarity : {"cosine", "learned", "random"}
+        How cases are retrieved: by the cosine of the entities' relations; by a measure that
+        `MeasureLearner` learns from how well a case's paths answer a query; or at random.
     n_cases : int
         How many cases are retrieved for a query.
     max_steps : int
@@ -64,13 +64,13 @@ class PathReasoner(BaseEstimator):
     def __init__(
         self,
         scoring: str = "learned",
-        similarity: str = "learned",
+        similarity: str = "cosine",
         *,
         n_cases: int = 50,
         max_steps: int = 5,
         max_rules: int = 600,
         max_cases: int | None = 2000,
-        n_queries: int = 40_000,
+        n_queries: int = 30_000,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -229,10 +229,10 @@ class PathReasoner(BaseEstimator):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read what `save` wrote. A damaged or newer file is refused."""
-        parameters, *parts = archive.read_archive(path)
+        parameters, seed, graph, measure, scorer = archive.read_archive(path)
         try:
             reasoner = cls(**parameters)
-            reasoner.engine_ = Engine(reasoner._settings(), *parts)
+            reasoner.engine_ = Engine(reasoner._settings(), seed, graph, measure, scorer)
         except (TypeError, ValueError) as error:
             raise ValueError(f"cannot load {path}: its parameters are damaged ({error})") from None
         return reasoner

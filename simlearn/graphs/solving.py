@@ -41,7 +41,7 @@ class WeightedPaths:
         return Evidence(self.base, queries, nearest)
 
     def solve(self, queries: Queries, scorer: Scorer | None) -> Iterator[Solution]:
-        for _, batch in queries.batches(64):
+        for _, batch in queries.batches():
             evidence = self.evidence(batch)
             offsets, answers = evidence.candidates[:2]
             logits = evidence.strength.astype(float)
