@@ -70,8 +70,8 @@ def forest_weights(
     >>> forest_weights(X, X["size"] > 4, "rfe", floor=0.1, random_state=0).round(2).to_dict()
     {'size': 0.91, 'colour': 0.09}
     """
-    stages = ["chi2", "rfecv"] if selection == "two_stage" else selection or []
-    stages = list(stages) if isinstance(stages, list | tuple) else [stages]
+    named: Any = ["chi2", "rfecv"] if selection == "two_stage" else selection or []
+    stages = list(named) if isinstance(named, list | tuple) else [named]
     _check(stages, floor, k, importance)
     rows = labelled(X, y, sample_weight, None, y is not None and has_classes(y, task))
     schema = Schema.infer(rows.X, without_counters(knowledge, rows.X))

@@ -159,5 +159,5 @@ class ForestTable:
         return float(np.average((misses**2).sum(axis=1), weights=self.weight))
 
 
-def _best(attributes: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
+def _best(attributes: np.ndarray, scores: np.ndarray, count: Any) -> np.ndarray:
     return np.sort(attributes[np.argsort(-scores, kind="stable")[: max(count, 1)]])

@@ -31,6 +31,17 @@ def descend(energy: Energy, latents: np.ndarray, steps: int) -> np.ndarray:
     return found.x.reshape(latents.shape)
 
 
+def latents_like(prior: Prior, wanted: np.ndarray, latents: np.ndarray) -> np.ndarray:
+    """Move `latents` towards the `wanted` genes, as far as the priors find plausible."""
+    stiffness = np.full((len(wanted), 1), _LIKENESS**-2)
+    stiffness[: prior.n_weights] *= prior.n_weights
+
+    def unlikeness(genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return 0.5 * (stiffness * (genes - wanted) ** 2).sum(axis=0), stiffness * (genes - wanted)
+
+    return descend(prior.energy(None, unlikeness), latents, 4)
+
+
 class Walkers:
     """The best survivors, wandering over the measures that explain the feedback.
 
@@ -64,14 +75,8 @@ class Walkers:
 
     def _start(self, survivors: np.ndarray, rng: np.random.Generator) -> None:
         best = survivors[:, np.arange(NARROW) % survivors.shape[1]]
-        stiffness = np.full((len(best), 1), _LIKENESS**-2)
-        stiffness[: self.prior.n_weights] *= self.prior.n_weights
-
-        def unlikeness(genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return 0.5 * (stiffness * (genes - best) ** 2).sum(axis=0), stiffness * (genes - best)
-
         latents = 0.5 * rng.standard_normal((self.prior.n_latents, NARROW))
-        latents = descend(self.prior.energy(None, unlikeness), latents, 4)
+        latents = latents_like(self.prior, best, latents)
         latents = descend(self.energy, latents, _DESCENT_STEPS)
         energy, gradient = self.energy(latents)
         self.state = {

@@ -17,8 +17,8 @@ from simlearn.labels.solutions import Classes, Solutions
 from simlearn.labels.vote import Vote
 
 _FIRST_VARIANCE = {"line": 1, "ramps": 0.1, "levels": 1, "items": 0.3, "gap": 1, "components": 0.05}
-_PRODUCT_VARIANCE, _CONSTANT_VARIANCE = 0.05, 1.0
-_POOLING = 0.3  # how many coefficients' worth a variance leans on those of terms of its form
+_PRODUCT_VARIANCE, _CONSTANT_VARIANCE = 0.04, 1.0
+_POOLING = 0.5  # how many coefficients' worth a variance leans on those of terms of its form
 _UPDATES, _STEPS = 4, 5
 
 
@@ -166,7 +166,7 @@ def _evidence(
     basis: Basis, coefficients: np.ndarray, variances: np.ndarray, root: np.ndarray, freedom: int
 ) -> np.ndarray:
     """Each term's variance is its squared coefficients over how many the data determine."""
-    keys = [(term.form, term.attribute) for term in basis.terms for _ in term.means]
+    keys: list[tuple] = [(term.form, term.attribute) for term in basis.terms for _ in term.means]
     keys += [("product", *subject) for subject in basis.subjects[len(keys) :]]
     term, form = (np.unique([str(k[:n]) for k in keys], return_inverse=True)[1] for n in (3, 1))
     determined = freedom * np.maximum(1 - (root**2).sum(axis=1) / variances, 0)[:-1]

@@ -109,9 +109,8 @@ class Basis:
     def subjects(self) -> list[tuple[int, ...]]:
         """The one or two attributes that each column describes."""
         owners = [factor.attribute for factor in self.factors]
-        return [(a,) for a in self.owner.tolist()] + [
-            (owners[i], owners[j]) for i, j in self.products
-        ]
+        pairs = [(owners[i], owners[j]) for i, j in self.products]
+        return [*zip(self.owner.tolist()), *pairs]
 
     def matrix(self, columns: Encoded) -> np.ndarray:
         """`(rows, columns)` float32."""
@@ -121,7 +120,9 @@ class Basis:
             start += len(term.means)
         if not self.products:
             return plain
-        return np.hstack([plain, self._multiplied(plain) - np.float32(self.product_means)])
+        return np.hstack(
+            [plain, self._multiplied(plain) - np.array(self.product_means, np.float32)]
+        )
 
     def _multiplied(self, plain: np.ndarray) -> np.ndarray:
         values = [

@@ -39,20 +39,21 @@ _PENALTY_ON_RANKINGS = 0.003
 _TYPICAL_WEIGHT = 9.0  # over the root of the number of attributes
 _SPREADS: dict[str, float] = {  # labels say less than rankings do, so these are tighter
     "scale": 0.5,
-    "weight": 0.5,
+    "weight": 0.35,
     "depth_mean": 1.5,
-    "depth": 0.8,
-    "step": 0.2,
-    "shape_of_all": 0.4,
-    "shape_of_attribute": 0.5,
-    "shape_of_side": 0.3,
+    "depth": 0.45,
+    "step": 0.12,
+    "shape_of_all": 0.25,
+    "shape_of_attribute": 0.3,
+    "shape_of_side": 0.17,
     "cell_mean": 0.3,
-    "table": 0.2,
-    "pair": 0.7,
-    "cell": 0.7,
-    "symbol": 0.6,
-    "role": 0.2,
+    "table": 0.12,
+    "pair": 0.4,
+    "cell": 0.4,
+    "symbol": 0.35,
+    "role": 0.12,
     "map": 0.0,
+    "fallback": 0.7,
 }
 
 
@@ -175,7 +176,9 @@ class Learning:
         if seeds and "auto" in seeds.names and not (seeds.weights or seeds.measures):
             values = self.cases.mean(self.scales[0].encode(self.y))
             target = binned(values[0]) if self.classes is None else values.argmax(axis=0)
-            seeds = seeds._replace(weights=[first_weights(genome.schema, self.cases.columns, target)])
+            seeds = seeds._replace(
+                weights=[first_weights(genome.schema, self.cases.columns, target)]
+            )
         used = np.count_nonzero(genome.chain.projection.upper[genome.layout.weights])
         spreads = Spreads(scale_mean=float(np.log(_TYPICAL_WEIGHT / np.sqrt(used))), **_SPREADS)
         shrinkage = self.model.shrinkage

@@ -9,12 +9,12 @@ from pydantic import TypeAdapter
 
 from simlearn.evolution.latent import Prior
 from simlearn.evolution.penalties import KnowledgeCost
-from simlearn.evolution.walkers import descend
+from simlearn.evolution.walkers import descend, latents_like
 from simlearn.fitness.objectives import Objective
 from simlearn.labels.adaptation import Adaptation
 from simlearn.labels.basis import Basis
 from simlearn.labels.ranking import ranking_problem
-from simlearn.labels.training import Queries, Standing, Training
+from simlearn.labels.training import Queries, Standing, Training, VotingProblem
 from simlearn.labels.vote import N_DIALS, Vote
 
 _STEPS, _CALIBRATING_STEPS, _MOST_REFRESHES = 15, 8, 6
@@ -23,7 +23,7 @@ _KEPT = TypeAdapter(tuple[Vote, Basis, float])
 
 
 class Descent(ExitStack):
-    """Refreshes the problem, and then moves one individual downhill under the priors.
+    """Refreshes the problem, and then moves the first best survivor downhill under the priors.
 
     Without a `prior` it moves none, and fits only the vote to the best survivor. It holds
     evaluators, so it must be closed.
@@ -41,6 +41,8 @@ class Descent(ExitStack):
     """
 
     changes_problem = True
+    standing: Standing
+    _problem: VotingProblem
 
     def __init__(
         self,
@@ -99,6 +101,8 @@ class Descent(ExitStack):
         if self.prior is None:
             self.calibrate(survivors[:, :1])
             return survivors[:, :1]
+        if generation == 1:
+            self.latents = latents_like(self.prior, survivors[:, :1], self.latents)
         self._descend(self.prior)
         return self.prior.genes(self.latents)
 

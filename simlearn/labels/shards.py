@@ -39,19 +39,31 @@ def find(
     queries: np.ndarray, search: Search, cases: Merged, weights: np.ndarray, k: int
 ) -> Neighbours:
     """The `k` nearest cases of some cases, other than themselves and their own groups."""
-    group = np.arange(len(cases.weight)) if cases.group is None else cases.group
+    asked = take(cases.columns, queries)
+    if cases.group is None:
+        found, similarity = search.best(asked, k + 1, n_jobs=1)
+        others = np.argsort(found == queries[:, None], axis=1, kind="stable")[:, :k]
+        found, similarity = (np.take_along_axis(x, others, axis=1) for x in (found, similarity))
+        found[found == queries[:, None]] = -1
+    else:
+        found, similarity = _outside_groups(search, asked, cases.group, cases.group[queries], k)
+    return Neighbours(found, drops_of(similarity, asked, weights))
+
+
+def _outside_groups(
+    search: Search, asked: Encoded, group: np.ndarray, own: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
     order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
-    ends, own = np.cumsum(sizes), group[queries]
-    found = np.empty((len(queries), min(k, len(group))), int)
+    ends, found = np.cumsum(sizes), np.empty((len(own), min(k, len(group))), int)
     similarity = np.empty(found.shape)
     # Small groups are listed for each query. The queries of a large one share a mask.
     batch = np.where(sizes[own] > _LARGE_GROUP, own, -1)
     for large in np.unique(batch):
         rows = np.flatnonzero(batch == large)
         listed = [order[ends[g] - sizes[g] : ends[g]] for g in own[rows] if large < 0]
-        asked = take(cases.columns, queries[rows])
-        found[rows], similarity[rows] = search.best(asked, k, group != large, listed, n_jobs=1)
-    return Neighbours(found, drops_of(similarity, take(cases.columns, queries), weights))
+        limits = k, group != large, listed
+        found[rows], similarity[rows] = search.best(take(asked, rows), *limits, n_jobs=1)
+    return found, similarity
 
 
 def find_and_place(

@@ -22,7 +22,7 @@ _ROUNDING = 1.2e-7  # what one float32 addition can add to a sum, as a share of 
 class Bins(NamedTuple):
     """A looked-up attribute has a bin for each distinct value; a curve's gaps have the last."""
 
-    values: np.ndarray  # (cases, attributes)
+    columns: np.ndarray  # (attributes, cases)
     of_case: np.ndarray  # (cases, attributes) uint32, into `ranges`
     starts: np.ndarray  # (attributes + 1,) into `ranges`
     ranges: np.ndarray  # (bins, 2): least and greatest value
@@ -32,7 +32,8 @@ def bins_of(scoring: Scoring, values: np.ndarray) -> Bins:
     """Narrower bins give tighter bounds, and cost more for each query."""
     count = int(np.clip(0.4 * np.sqrt(values.size), 8, 256))
     of_case, starts, ranges = np.empty(values.shape, np.uint32), [0], []
-    for a, column in enumerate(values.T):
+    columns = np.ascontiguousarray(values.T)
+    for a, column in enumerate(columns):
         if scoring.starts[a] == scoring.starts[a + 1]:
             of_case[:, a] = starts[-1] + column
             ranges.append(np.zeros((scoring.distinct[a], 2)))
@@ -47,7 +48,7 @@ def bins_of(scoring: Scoring, values: np.ndarray) -> Bins:
             of_case[:, a] = starts[-1] + np.where(np.isnan(column), len(firsts), found)
             ranges.append(np.vstack([np.column_stack([known[firsts], known[lasts]]), [0, 0]]))
         starts.append(starts[-1] + len(ranges[-1]))
-    return Bins(values, of_case, np.array(starts), np.vstack(ranges))
+    return Bins(columns, of_case, np.array(starts), np.vstack(ranges))
 
 
 @kernel
@@ -56,6 +57,7 @@ def _least_drops(
 ) -> None:
     """Fill `table` (bins, lanes) with a drop that no value in the bin can beat."""
     points, least, ranges, rows = scoring.points, scoring.least_beyond, bins.ranges, asked.rows
+    slopes = np.diff(least[:-1]) / np.diff(points)
     for a in range(queries.shape[1]):
         first, end = bins.starts[a], bins.starts[a + 1]
         start, last = scoring.starts[a], scoring.starts[a + 1] - 1
@@ -67,13 +69,16 @@ def _least_drops(
                 for b in range(first, end):
                     table[b, lane] = rows[int(query) + b - first]
             else:
-                for b in range(first, end - 1):
+                lowest, highest, end_of_segment = points[start], points[last], points[start + 1]
+                point, height, slope = lowest, least[start], slopes[start]
+                for b in range(np.uint64(first), np.uint64(end - 1)):
                     nearest = min(max(query, ranges[b, 0]), ranges[b, 1]) - query
-                    while gene < last - 1 and points[gene + 1] <= nearest:
+                    nearest = min(max(nearest, lowest), highest)
+                    while nearest > end_of_segment:
                         gene += 1
-                    share = (nearest - points[gene]) / (points[gene + 1] - points[gene])
-                    share = min(max(share, 0.0), 1.0)
-                    table[b, lane] = least[gene] + share * (least[gene + 1] - least[gene])
+                        point, end_of_segment = end_of_segment, points[gene + 1]
+                        height, slope = least[gene], slopes[gene]
+                    table[b, lane] = max(height + (nearest - point) * slope, 0.0)
                 table[end - 1, lane] = scoring.missing[a]
 
 
@@ -109,7 +114,7 @@ def _between(bounds: np.ndarray, limits: np.ndarray, picked: np.ndarray) -> np.n
 
 @kernel
 def _distances(
-    scoring: Scoring, rows: np.ndarray, query: np.ndarray, values: np.ndarray, cases: np.ndarray
+    scoring: Scoring, rows: np.ndarray, query: np.ndarray, columns: np.ndarray, cases: np.ndarray
 ) -> np.ndarray:
     distances = np.zeros(len(cases))
     points, drops = scoring.points, scoring.drops
@@ -119,10 +124,10 @@ def _distances(
             continue
         if start == stop:
             for c in range(len(cases)):
-                distances[c] += rows[int(asked + values[cases[c], a])]
+                distances[c] += rows[int(asked + columns[a, cases[c]])]
             continue
         for c in range(len(cases)):
-            difference = values[cases[c], a] - asked
+            difference = columns[a, cases[c]] - asked
             gene, fraction = blocks.locate(points, start, stop, difference)
             drop = drops[gene] + fraction * (drops[gene + 1] - drops[gene])
             distances[c] += scoring.missing[a] if np.isnan(difference) else drop
@@ -142,14 +147,14 @@ def search(
     scores: np.ndarray,
 ) -> None:
     """As `blocks.search`, with the same result."""
-    k, n = found.shape[1], len(bins.values)
+    k, n = found.shape[1], len(bins.of_case)
     table = np.zeros((len(bins.ranges), WIDE), np.float32)
     bounds, least = (
         np.empty((_CASES_AT_ONCE, WIDE), np.float32),
         np.empty((2 * k, WIDE), np.float32),
     )
     limits, picked = np.empty((2, WIDE), np.float32), np.empty((WIDE, _CASES_AT_ONCE), np.int32)
-    margin = 1 + _ROUNDING * (bins.values.shape[1] + 2)
+    margin = 1 + _ROUNDING * (len(bins.columns) + 2)
     scores[:], found[:] = -1.0, -1
     for tile in range(0, len(asked.values), WIDE):
         queries = asked.values[tile : tile + WIDE]
@@ -167,13 +172,13 @@ def search(
                     limits[1, lane] = reach if stage else _kth_least(least[:, lane], k)
                 counts = _between(bounds[: len(of_case)], limits, picked)
                 for q in range(tile, tile + len(queries)):
-                    cases = picked[q - tile, : counts[q - tile]]
-                    values, best, kept = bins.values[first:], scores[q], found[q]
-                    distances = _distances(scoring, asked.rows, asked.values[q], values, cases)
+                    cases = first + picked[q - tile, : counts[q - tile]]
+                    query, best, kept = asked.values[q], scores[q], found[q]
+                    distances = _distances(scoring, asked.rows, query, bins.columns, cases)
                     barred = excluded[excluded_starts[q] : excluded_starts[q + 1]]
                     for c in range(len(cases)):
                         score = blocks.similarity(distances[c], asked.weight[q])
-                        case = first + cases[c]
+                        case = cases[c]
                         if score >= least_score and blocks.worse(best[0], kept[0], score, case):
                             at = np.searchsorted(barred, case)
                             if allowed[case] and (at == len(barred) or barred[at] != case):

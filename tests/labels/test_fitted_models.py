@@ -52,7 +52,9 @@ def test_a_class_is_explained_by_its_cases(classifier):
     vote, odds = classifier.predictor_.rules.vote, lines["share"] @ lines["correction"]
     for sign, name in (1, lines["prediction"][0]), (-1, lines["runner_up"][0]):
         prior, votes = (y == name).mean(), cited["share"][cited["solution"] == name].sum()
-        odds += sign * (np.log(prior / chances[name]) + vote.trust * np.log(votes / prior + vote.floor))
+        odds += sign * (
+            np.log(prior / chances[name]) + vote.trust * np.log(votes / prior + vote.floor)
+        )
     assert odds == pytest.approx(0, abs=1e-5)
 
 
@@ -79,7 +81,11 @@ def test_added_cases_move_a_regressor():
 @pytest.mark.parametrize("labels", [None, [False, True], [10, 2], ["007", "None"]])
 def test_saved_models_predict_the_same(labels, tmp_path):
     (X, y, knowledge), new = every_kind(60), every_kind(20, 1)[0]
-    model = CaseRegressor(knowledge) if labels is None else CaseClassifier(knowledge, class_weight="balanced")
+    model = (
+        CaseRegressor(knowledge)
+        if labels is None
+        else CaseClassifier(knowledge, class_weight="balanced")
+    )
     model.set_params(random_state=0).fit(X, y if labels is None else np.array(labels)[(y > 2) * 1])
     model.save(tmp_path / "model.json")
     loaded = type(model).load(tmp_path / "model.json")

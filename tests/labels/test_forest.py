@@ -65,13 +65,19 @@ def test_the_forest_fits_a_teachers_order():
 
     feedback = Feedback.from_teacher(teacher, cases, cases, 10, random_state=0)
     task, rng = Task(cases, None, None, "auto"), np.random.default_rng(0)
-    weights = feedback_forest_weights(task.schema, task.asked, task.offered, task.lists(feedback), rng)
+    weights = feedback_forest_weights(
+        task.schema, task.asked, task.offered, task.lists(feedback), rng
+    )
     assert weights.nlargest(2).index.tolist() == ["area", "paint"]
-    learner = MeasureLearner(seeds=["forest"], refine=False, shrinkage=None, population=4, generations=1, random_state=0)
+    learner = MeasureLearner(
+        seeds=["forest"], refine=False, shrinkage=None, population=4, generations=1, random_state=0
+    )
     assert learner.fit(cases, feedback).measure_.weights["area"] > 0.4
 
 
-@pytest.mark.parametrize("options", [{"selection": "best"}, {"floor": 2}, {"k": 0}, {"importance": "gain"}])
+@pytest.mark.parametrize(
+    "options", [{"selection": "best"}, {"floor": 2}, {"k": 0}, {"importance": "gain"}]
+)
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         forest_weights(*flats(20), **options)

@@ -54,8 +54,13 @@ def test_knowledge_and_a_users_filter_hold():
         genes[layout["area"].weight] = np.minimum(genes[layout["area"].weight], 0.2)
         return genes
 
-    known = {"noise": {"weight": {"value": 0.3, "confidence": 1}}, "floor": {"shape": "less_is_better"}}
-    model = CaseRegressor({"attributes": known}, filters=["m", light_area], population=8, generations=3)
+    known = {
+        "noise": {"weight": {"value": 0.3, "confidence": 1}},
+        "floor": {"shape": "less_is_better"},
+    }
+    model = CaseRegressor(
+        {"attributes": known}, filters=["m", light_area], population=8, generations=3
+    )
     measure = model.set_params(random_state=0).fit(*flats(100)).measure_
     assert measure.weights["noise"] == pytest.approx(0.3)
     assert measure.weights["area"] <= 0.2 + 1e-9
@@ -70,8 +75,13 @@ def test_every_kind_of_attribute_is_adapted_for():
 
 
 def test_a_wide_table_is_as_good_as_a_linear_probe():
-    X, y = make_classification(500, 80, n_informative=40, n_classes=6, n_clusters_per_class=1, class_sep=2, random_state=0)
-    ours, probe = (m.fit(X[:200], y[:200]) for m in (CaseClassifier(random_state=0), LogisticRegression(max_iter=999)))
+    X, y = make_classification(
+        500, 80, n_informative=40, n_classes=6, n_clusters_per_class=1, class_sep=2, random_state=0
+    )
+    ours, probe = (
+        m.fit(X[:200], y[:200])
+        for m in (CaseClassifier(random_state=0), LogisticRegression(max_iter=999))
+    )
     assert ours.score(X[200:], y[200:]) > probe.score(X[200:], y[200:]) - 0.03
 
 
@@ -105,7 +115,9 @@ def test_order_of_rows_and_names_of_classes_change_nothing():
 @pytest.mark.parametrize("adapt", [False, True])
 def test_a_tie_does_not_depend_on_names(adapt):
     model = CaseClassifier(adapt=adapt, random_state=0)
-    one, other = (model.fit([[0.0], [0.0]], y).predict([[0.0]])[0] for y in (["a", "b"], ["b", "a"]))
+    one, other = (
+        model.fit([[0.0], [0.0]], y).predict([[0.0]])[0] for y in (["a", "b"], ["b", "a"])
+    )
     assert (one, other) == ("a", "b")
 
 

@@ -35,10 +35,14 @@ def test_loss_and_gradient(solutions, usual_pull):
         distance = np.interp(gene + fraction, np.arange(8), theta).sum(axis=1).reshape(n, k)
         shares = trial.shares(mass * (1 + distance / 12) ** -12)
         votes, theirs = ((table[:, cases] * shares).sum(axis=2) for table in (truth, effects))
-        return solutions.loss(trial.scores(solutions, votes, effects - theirs), truth, 0.7)[0] @ weight
+        return (
+            solutions.loss(trial.scores(solutions, votes, effects - theirs), truth, 0.7)[0] @ weight
+        )
 
     point = np.append(vote.dials, rng.random(8))
-    slopes = np.array([(reference(point + h) - reference(point - h)) / 2e-6 for h in 1e-6 * np.eye(12)])
+    slopes = np.array(
+        [(reference(point + h) - reference(point - h)) / 2e-6 for h in 1e-6 * np.eye(12)]
+    )
     slopes[2] *= solutions.weighs_the_vote
     found = shards.loss_and_gradient(shard, point[4:, None], vote, solutions, 0.7)
     assert found == pytest.approx([reference(point), *slopes], rel=1e-4, abs=1e-4)
