@@ -78,7 +78,7 @@ def _core(old: Attribute, genes: np.ndarray, new: Attribute, measure: Measure) -
     if isinstance(new, Taxonomy) and isinstance(old, Taxonomy):
         values = dict(zip(old.nodes, genes[1 : old.n_core], strict=False))
         return np.array([1.0, *map(values.get, new.nodes, new.default_core()[1:])])
-    symbolic = isinstance(old, Symbol | Taxonomy) or getattr(old, "order", ())
+    symbolic = isinstance(old, Symbol | Taxonomy) or bool(getattr(old, "order", None))
     if isinstance(new, Symbol) and symbolic:
         codes = old.encode_values(*new.symbols).values
         query, case = np.array(new.cells, dtype=int).reshape(-1, 2).T
