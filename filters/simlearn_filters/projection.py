@@ -58,10 +58,11 @@ class Projection:
         floor = self.raised(np.where(held, genes, 0.0))
         moved = np.clip(genes, floor, self.lowered(np.where(held, genes, 1.0)))
         weights, held = moved[: self.n_weights], held[: self.n_weights]
-        rest = (weights * ~held).sum(axis=0)
-        room = 1 - (weights * held).sum(axis=0)
+        # The small addition lets weights of 0 take up what the held ones leave.
+        others = (weights + ROUNDING) * ~held * (self.upper[: self.n_weights, None] > 0)
+        rest, room = others.sum(axis=0), 1 - (weights * held).sum(axis=0)
         fits = held.any(axis=0) & (rest > 0) & (room > 0)
-        weights *= np.where(~held & fits, room / np.maximum(rest, ROUNDING), 1.0)
+        np.copyto(weights, others * room / np.where(fits, rest, 1), where=~held & fits)
         return moved
 
     def __call__(self, genes: np.ndarray) -> np.ndarray:

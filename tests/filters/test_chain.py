@@ -165,3 +165,14 @@ def test_a_users_filter_outranks_the_default_shape_but_not_the_expert():
         shop.genome(CASES, [bump], price={"shape": "peak"})
     with pytest.raises(ValueError, match="must return finite genes"):
         shop.genome(CASES, [lambda genes, layout: genes * np.nan])
+
+
+def test_a_capped_weight_passes_its_excess_to_weights_of_zero():
+    def cap(genes, layout):
+        genes[layout.weights] = genes[layout.weights].clip(max=0.4)
+        return genes
+
+    genome = shop.genome(CASES[shop.PLAIN], ["m", cap])
+    genes = genome.layout.default.copy()
+    genes[genome.layout.weights] = [1, 0, 0]
+    np.testing.assert_allclose(genome.repair(genes[:, None])[:3, 0], [0.4, 0.3, 0.3])
