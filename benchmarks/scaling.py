@@ -20,9 +20,10 @@ from simlearn import MeasureLearner, run_batch
 from simlearn.cluster import connected
 from simlearn.fitness.evaluators import Threads, open_evaluator
 from simlearn.fitness.lanes import NARROW
+from simlearn.fitness.lists import shard_count
 
 PROJECTED_CORES = 64
-MOST_SHARDS = 256
+PLACEMENTS_IN_A_LIST = 10 * 11  # cases × attributes
 
 
 class Fit(NamedTuple):
@@ -30,6 +31,7 @@ class Fit(NamedTuple):
     genes: np.ndarray
     calls: list[float]  # the seconds of each `map`; on threads only
     shards: int
+    generations: int
 
 
 def timed(work):
@@ -57,7 +59,7 @@ def fit(problem, feedback, **settings):
     with timing_calls() as (calls, shards):
         seconds, _ = timed(lambda: learner.fit(problem.cases, feedback, problem.queries))
     print(f"fit of {len(feedback):,} lists, {settings}: {seconds:.2f} s", file=sys.stderr)
-    return Fit(seconds, learner.measure_.genes, calls, shards[0])
+    return Fit(seconds, learner.measure_.genes, calls, shards[0], len(learner.history_))
 
 
 def batch(repeats, n_jobs, cluster=None, **settings):
@@ -110,10 +112,11 @@ def cost_model(large, usual, n_lists, trips):
     per_shard = max(full - bare, 0) / large.shards
 
     def seconds(lists, cores, ray=True):
-        shards = np.clip(large.shards * lists / n_lists, 1, MOST_SHARDS)
+        shards = np.vectorize(shard_count)(lists * PLACEMENTS_IN_A_LIST)
         cores = np.minimum(cores, shards)
+        largest_share = np.ceil(shards / cores) / shards
         trip = one + per_task * (cores - 1) + per_shard * shards if ray else 0
-        return operators + lists * (preparation + work / cores) + n_calls * trip
+        return operators + lists * (preparation + work * largest_share) + n_calls * trip
 
     return seconds
 
@@ -143,8 +146,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--workers", type=int, nargs="*", default=[1, 2], help="none: skip Ray")
-    parser.add_argument("--lists", type=int, default=100_000, help="rankings in the large fit")
-    parser.add_argument("--generations", type=int, default=14, help="of the large fit")
+    parser.add_argument("--lists", type=int, default=150_000, help="rankings in the large fit")
+    parser.add_argument("--generations", type=int, default=9, help="of the large fit")
     parser.add_argument("--runs", type=int, default=40, help="in the batch, a multiple of 4")
     options = parser.parse_args()
     threads, workers = sorted({1, *options.threads}), sorted(options.workers)
@@ -180,7 +183,7 @@ def main():
         rows += [*scaling_rows(of_fit, "Ray", on_ray), *scaling_rows(of_batch, "Ray", ray_batches)]
         for (shards, count), seconds in zip(shapes, trips, strict=True):
             facts[f"Round trip (workers: {count}, shards: {shards})"] = f"{1000 * seconds:.1f} ms"
-        per_generation = len(usual.calls) / 60
+        per_generation = len(usual.calls) / usual.generations
         facts["Round trips in a default generation"] = f"{per_generation:.0f}"
         facts[f"Their cost on {most} workers"] = f"{1000 * per_generation * trips[1]:.0f} ms"
 

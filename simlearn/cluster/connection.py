@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
+from importlib import import_module
 from ipaddress import ip_address
 from typing import Any
 from unittest.mock import patch
@@ -149,10 +150,9 @@ def _why_not(address: str, error: Exception) -> str:
 
 def _read_credentials() -> None:
     """Make Ray forget the token and the settings that it has cached, and read them again."""
-    from ray._raylet import AuthenticationTokenLoader, Config
-
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
+    core: Any = import_module("ray._raylet")
+    core.Config.initialize("")
+    core.AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager

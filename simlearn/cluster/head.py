@@ -22,6 +22,8 @@ def _serve(folder: str, workers: int) -> None:
             num_gpus=0,
             resources={"TPU": 0},
             _temp_dir=folder,
+            # A step's gradients then come back with the reply, and not through the object store.
+            _system_config={"max_direct_call_object_size": 4 * 2**20},
         )
         with suppress(BrokenPipeError):
             print(ray.get_runtime_context().gcs_address, flush=True)

@@ -15,7 +15,6 @@ from simlearn.limits import check_limit
 
 # Shards depend on the data alone, so sums do not depend on who computes them.
 _PLACEMENTS_IN_A_SHARD = 2**16
-_MOST_SHARDS = 256  # past this they grow, as each one's gradient is sent back and summed in turn
 
 
 class Shard(NamedTuple):
@@ -90,7 +89,7 @@ class Lists:
         """Place the pairs, one shard at a time."""
         size = len(self.case_rows) * len(schema)
         check_limit("judged cases × attributes", size)
-        count = 2 ** int(np.log2(np.clip(size / _PLACEMENTS_IN_A_SHARD, 1, _MOST_SHARDS)))
+        count = shard_count(size)
         cuts = np.unique(np.searchsorted(self.starts, np.linspace(0, self.starts[-1], count + 1)))
         query_rows, case_rows = self.pairs
         for first, last in pairwise(cuts):
@@ -110,6 +109,12 @@ class Lists:
             for array in shard:  # as on Ray, so that each kernel is compiled once for both
                 array.flags.writeable = False
             yield shard
+
+
+def shard_count(placements: float) -> int:
+    """A power of two. Past 16 the shards grow too, as each sends back a gradient to be summed."""
+    smallest = max(placements / _PLACEMENTS_IN_A_SHARD, 1)
+    return 2 ** int(np.log2(min(smallest, 4 * np.sqrt(smallest))))
 
 
 def tables(cases: Any, queries: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
