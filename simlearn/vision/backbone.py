@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional
 
 from simlearn.storage import PathLike
 from simlearn_filters.wording import listing, near_names
@@ -31,10 +32,11 @@ class Activations(NamedTuple):
 
     def pooled(self) -> Tensor:
         """images × POOLINGS × channels."""
-        peak = self.patches.amax(1)
-        return torch.stack(
-            [peak if self.token is None else self.token, self.patches.mean(1), peak], 1
-        )
+        summary = self.token
+        if summary is None:  # patches count by their energy, which is low on the background
+            energy = functional.normalize(self.patches.square().sum(2, keepdim=True), p=1)
+            summary = (energy * self.patches).sum(1)
+        return torch.stack([summary, self.patches.mean(1), self.patches.amax(1)], 1)
 
 
 class Backbone(nn.Module):
@@ -134,7 +136,7 @@ class Backbone(nn.Module):
         }
 
     def identify(self) -> None:
-        """Find the output's shape, a digest of the weights, and the name of this backbone's cache."""
+        """Find the output's shape, a digest of the weights, and the name for its cache."""
         digest = hashlib.sha256()
         for values in self.network.state_dict().values():
             digest.update(values.cpu().contiguous().numpy())

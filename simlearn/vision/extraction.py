@@ -4,7 +4,7 @@ import math
 import os
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +25,7 @@ from simlearn.vision.images import ImageLike, Source
 Output = Literal["pooled", "patches"]
 _CACHE_FORMAT = "features-1"
 _HALF_MAX = float(np.finfo(np.float16).max)
+_WRITERS = 4
 _Result = TypeVar("_Result")
 
 
@@ -62,15 +63,21 @@ class Extractor:
         self._make_folder()
         pending: list[_Item] = []
         items = self._read_ahead(lambda at: self._look_up(images[at], at, output), len(images))
-        for position, future in enumerate(items, 1):
-            if error := future.exception():
-                self._compute(pending, output)  # what came before the bad image is kept
-                raise error
-            pending.append(future.result())
-            if len(pending) == self.batch_size or position == len(images):
-                values = self._compute(pending, output)
-                yield [item.digest for item in pending], values
-                pending = []
+        with ThreadPoolExecutor(_WRITERS) as writers:  # the network does not wait for the disk
+            writing: Iterable[None] = ()
+            for position, future in enumerate(items, 1):
+                if not (error := future.exception()):
+                    pending.append(future.result())
+                # The images before a bad one are finished too, and so stay cached.
+                if error or len(pending) == self.batch_size or position == len(images):
+                    entries = self._compute(pending, output)
+                    list(writing)
+                    writing = writers.map(self._store, entries, entries.values())
+                    if error:
+                        raise error
+                    yield [item.digest for item in pending], np.array([i.values for i in pending])
+                    pending = []
+            list(writing)
 
     def gather(
         self,
@@ -125,7 +132,9 @@ class Extractor:
                     return _Item(source.name, source.digest, values, None)
         return _Item(source.name, source.digest, None, self._view(source))
 
-    def _compute(self, items: list[_Item], output: Output) -> np.ndarray:
+    def _compute(self, items: list[_Item], output: Output) -> dict[str, np.ndarray]:
+        """Fill in the values that are missing, and return the cache's new entries."""
+        entries = {}
         if missing := [item for item in items if item.values is None]:
             with torch.inference_mode():
                 found = self.backbone(torch.from_numpy(np.array([item.view for item in missing])))
@@ -139,8 +148,8 @@ class Extractor:
                     raise ValueError(f"the network's output for {item.name} is not finite")
                 item.values = results[output][row]
                 for kind, values in results.items():
-                    self._store(f"{item.digest}.{kind}.npy", values[row])
-        return np.array([item.values for item in items])
+                    entries[f"{item.digest}.{kind}.npy"] = values[row]
+        return entries
 
     def _store(self, name: str, values: np.ndarray) -> None:
         if self.folder:

@@ -23,7 +23,7 @@ from simlearn.vision.training import check_choice, check_count
 if TYPE_CHECKING:
     from simlearn.measure.measure import Measure
 
-_DENSE_FEATURES, _FEATURES_A_CLASS = 32, 2
+_DENSE_FEATURES, _FEATURES_A_CLASS = 64, 2
 
 
 class DeepFeatures(TransformerMixin, ImageModel):
@@ -39,7 +39,7 @@ class DeepFeatures(TransformerMixin, ImageModel):
         Take the backbone's pooled output, or that of a dense layer trained on the labels. "auto"
         is "dense" when there are labels.
     n_features : int, optional
-        The dense layer's width: by default 32, or one a class if that is more. With `multi_net`
+        The dense layer's width: by default 64, or one a class if that is more. With `multi_net`
         it is shared evenly among the classes, rounded up, and two each by default. After the
         convolutions, that many principal components; by default every channel as it is.
     multi_net : bool
@@ -52,7 +52,8 @@ class DeepFeatures(TransformerMixin, ImageModel):
         A training image's features come from a network that was trained without its fold, so
         that they are no better than a new image's. None turns that off.
     pooling : "auto", "mean" or "max"
-        Over the patches. "auto" is the class token if there is one, and otherwise "max".
+        Over the patches. "auto" is the class token if there is one, and otherwise a mean in which
+        each patch counts by its squared length.
     as_vector : bool
         Give one attribute that holds a vector, in place of one for each feature.
     prefix : str

@@ -8,11 +8,12 @@ from torch.nn import functional
 from simlearn.vision.training import descend, normal
 
 _EPOCHS, _BATCH = 10, 128
-_DENSE_RATE, _OUTPUT_RATE = 1e-3, 5e-2
+_DENSE_RATE = 0.01  # of the size of its first weights
+_OUTPUT_RATE = 0.05
 _NOISE = 2.0  # added in training, in within-class standard deviations
-_SHRINKAGE = 3.0  # a channel's covariance is trusted once there are this many images a channel
-_START = 0.5  # the spread of a dense unit's input: tanh is then only gently curved
-_JITTER = 0.05
+_SHRINKAGE = 4.0  # the covariance is half trusted with this many images for each channel
+_START = 0.3  # the spread of a dense unit's input: tanh is then only gently curved
+_JITTER = 0.05  # so that units can part ways where there is only one direction
 
 
 class Head(nn.Module):
@@ -58,17 +59,10 @@ class Head(nn.Module):
             return class_loss(self.logits(self._activate(noisy)), labels[rows], self.multi_net)
 
         rates = [
-            ([self.dense], _DENSE_RATE * float(self.dense.data.std(correction=0)) * 10),
+            ([self.dense], _DENSE_RATE * float(self.dense.data.std(correction=0))),
             ([self.dense_bias, self.output, self.output_bias], _OUTPUT_RATE),
         ]
-        descend(
-            rates[1:] if _DENSE_RATE == 0 else rates,
-            loss,
-            np.arange(len(labels)),
-            _EPOCHS,
-            _BATCH,
-            rng,
-        )
+        descend(rates, loss, np.arange(len(labels)), _EPOCHS, _BATCH, rng)
         self.dense.data = whitening @ self.dense.data
         return self
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from PIL import Image, ImageCms, ImageOps
-from sklearn.utils.multiclass import type_of_target
 
 from simlearn.storage import PathLike
 
@@ -101,7 +101,8 @@ def encode_labels(y: Any, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
     labels = pd.Series(list(y))
     if labels.isna().any():
         raise ValueError(f"image {index[labels.isna().argmax()]} has no label")
-    if type_of_target(labels) not in ("binary", "multiclass"):
+    fractional = labels.dtype.kind == "f" and (labels % 1).any()
+    if fractional or infer_dtype(labels) not in ("string", "integer", "boolean", "floating"):
         raise ValueError("y must hold class labels, all of one type, not measurements")
     classes, codes = np.unique(labels.to_numpy(), return_inverse=True)
     if len(classes) < 2:

@@ -109,7 +109,8 @@ def plot_path(steps: pd.DataFrame, picture: Image.Image, parts: Parts) -> Figure
     small.thumbnail((2 * _THUMBNAIL, 2 * _THUMBNAIL))
     for (above, below), (_, step) in zip(panels.T, steps.iterrows(), strict=True):
         part = parts.pictures[parts.table.index.get_loc(step["prototype"])]
-        _show(above, part, _wrapped(step["prototype"]))
+        _, number, label = step["prototype"].split("_", 2)
+        _show(above, part, f"part {number}\n{_wrapped(label)}")
         answer = "present" if step["present"] else "absent"
         _show(below, small, f"{answer} ({step['presence']:.2f})", extent=extent)
         left, top, right, bottom = step[BOX]

@@ -52,8 +52,8 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
     region_size : odd int, optional
         A prototype's side in patches: by default 3 on a grid of 12 or more, and otherwise 1.
     context : float
-        The share of a transformer's class token in each region's description. With 0, a match
-        rests on the region's own patches alone.
+        The share of a transformer's class token in each region's description; only regions on the
+        image's subject are then matched. With 0, every region is matched, by its patches alone.
     prune : "auto", float or None
         Drop leaves whose top probability is at most this. "auto" is a little above chance.
     project : bool
@@ -91,7 +91,7 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         gate: str = "cosine",
         inference: str = "soft",
         region_size: int | None = None,
-        context: float = 0.25,
+        context: float = 0.3,
         prune: str | float | None = "auto",
         project: bool = True,
         epochs: int = 40,
@@ -128,18 +128,23 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         rng, backbone = generator(self.random_state), self._open_backbone()
         size = self.region_size or (3 if min(backbone.grid) >= _FINE_GRID else 1)
         regions = Regions(backbone.grid, int(size), float(self.context))
-        described = self._extractor(backbone).gather(images, "patches", regions.describe)[1]
+        places: list[list[int]] = []
+
+        def describe(patches: Tensor) -> Tensor:
+            descriptions, where = regions.describe(patches)
+            places.extend(where.tolist())
+            return descriptions
+
+        described = self._extractor(backbone).gather(images, "patches", describe)[1]
         chance = 1 / len(classes)
         prune: Any = chance + min(chance, 0.05) if self.prune == "auto" else self.prune
         depth = self.max_depth or math.ceil(math.log2(len(classes))) + _SPARE_LEVELS
         n_latent, trees = max(_LEAST_LATENT, min(len(classes), 256)), []
         for number, own_rng in enumerate(rng.spawn(self.n_trees), 1):
             shown_as = f"Training tree {number} of {self.n_trees}" if self.verbose else None
-            trainer = TreeTrainer(
-                described, labels, self.gate, n_latent, backbone.device, own_rng, shown_as
-            )
-            trees.append(trainer.train(depth, self.epochs, prune, self.project))
-        parts = describe_parts(trees, images, index, classes[labels], backbone, regions)
+            trainer = TreeTrainer(described, labels, n_latent, backbone.device, own_rng, shown_as)
+            trees.append(trainer.train(self.gate, depth, self.epochs, prune, self.project))
+        parts = describe_parts(trees, places, images, index, classes[labels], backbone, regions)
         self._keep(classes, regions, trees, parts)
         self.backbone_ = backbone
         return self
@@ -183,7 +188,7 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         self._check_tree(tree)
         member, nearest, where = next(self._matches([image]))[tree]
         window = self.backbone_.window(*Source(image).picture().size)
-        boxes = [self._regions.box(region, window) for region in where[0].tolist()]
+        boxes = [self._regions.box(place, window) for place in where[0].tolist()]
         names = self._parts.of_tree(tree).table.index
         return trace(member, nearest, self.inference, names, boxes, self.classes_)
 
@@ -199,8 +204,9 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
     def _matches(self, images: list[ImageLike]) -> Iterator[list[tuple[Tree, Tensor, Tensor]]]:
         check_is_fitted(self)
         for _, patches in self._extractor(self.backbone_).batches(images, "patches"):
-            regions = self._regions.describe(torch.from_numpy(patches)).float()
-            yield [(tree, *tree.match(regions)) for tree in self._trees]
+            regions, places = self._regions.describe(torch.from_numpy(patches))
+            found = [(tree, *tree.match(regions.float())) for tree in self._trees]
+            yield [(tree, nearest, places.gather(1, which)) for tree, nearest, which in found]
 
     def _check_settings(self) -> None:
         check_choice("gate", self.gate, GATES)

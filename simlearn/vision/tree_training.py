@@ -13,7 +13,7 @@ from simlearn.vision.training import descend, normal
 from simlearn.vision.tree import Tree, closeness, onto_latent
 
 _BATCH = 32
-_SEEN = 64  # regions of an image in one step: quicker, and no single region can be relied on
+_SEEN = 40  # regions of an image in one step: quicker, and no single region can be relied on
 _VOTING = 1 / 8  # the share of those that speak for a class
 _DROPOUT = 0.1
 _WHITENING, _WHITENING_FLOOR = 0.75, 0.02  # classes differ along directions of little variance
@@ -21,7 +21,7 @@ _TEMPERATURE, _SHARPNESS = 4.0, 9.0
 _FIRST_RATE, _ADD_ON_RATE, _GATE_RATE = 3e-3, 1e-3, 1e-2
 _LEAF_PRIOR = 0.4  # images, spread over the classes
 _MOST_CANDIDATES, _MOST_SAMPLED = 1024, 16384
-_DISTANCE_SCALE = 1.0
+_MIXING = 3.0
 
 
 class TreeTrainer:
@@ -31,13 +31,13 @@ class TreeTrainer:
         self,
         regions: np.ndarray,
         labels: np.ndarray,
-        gate: str,
         n_latent: int,
         device: torch.device,
         rng: np.random.Generator,
         shown_as: str | None = None,
     ):
-        self.regions, self.gate, self.device, self.rng = regions, gate, device, rng
+        self.regions, self.device, self.rng = regions, device, rng
+        self.gate = "cosine"  # the shape is always found with this one
         self.shown_as = shown_as
         self.labels = torch.from_numpy(labels).to(device)
         self.members = functional.one_hot(self.labels).float()
@@ -48,17 +48,28 @@ class TreeTrainer:
         self.weight = self._parameter(0.3 / math.sqrt(channels), channels, n_latent)
         self.bias = self._parameter(0, n_latent)
         # One point for each class. They shape the add-on layer, and are no part of the tree.
-        self.anchors = self._parameter(0.1, self.members.shape[1], n_latent)
+        n_classes = self.members.shape[1]
+        self.anchors = self._parameter(0.1, n_classes, n_latent)
+        self.mixing = self._parameter(0, n_classes, n_classes)  # for classes made of several parts
 
-    def train(self, max_depth: int, epochs: int, prune: float | None, project: bool) -> Tree:
+    def train(
+        self, gate: str, max_depth: int, epochs: int, prune: float | None, project: bool
+    ) -> Tree:
         """Half the epochs shape the add-on layer; a quarter come before projection, and after."""
-        add_on = [self.weight, self.bias, self.anchors]
+        add_on = [self.weight, self.bias, self.anchors, self.mixing]
         self._descend([(add_on, _FIRST_RATE)], self._class_loss_of, math.ceil(epochs / 2))
         tree = self._grow(max_depth)
-        self._refine(tree, math.ceil(epochs / 4), lambda: tree.prototypes)
+        if gate == "distance":
+            # exp(−distance) has no threshold to adapt, so the latent space is learned afresh.
+            self.gate = tree.gate = gate
+            self.weight.data *= 0.01
+            self.bias.data.zero_()
+            tree.prototypes.data = 0.5 + self._parameter(0.1, *tree.prototypes.shape).data
+        free_epochs = epochs if gate == "distance" else math.ceil(epochs / 4)
+        self._refine(tree, free_epochs, lambda: tree.prototypes)
         if prune is not None:
             tree = tree.pruned(prune)
-        # The paper's projection. The prototypes then stay tied to their regions, and the rest adapts.
+        # The paper's projection. Prototypes then stay tied to their regions as the rest adapts.
         chosen = self._nearest_regions(tree)
         if project:
             self._refine(tree, math.ceil(epochs / 4), lambda: self._embed(chosen))
@@ -75,7 +86,7 @@ class TreeTrainer:
         owners = np.concatenate(
             [self.rng.permutation(np.flatnonzero(labels == k))[:each] for k in np.unique(labels)]
         )
-        where = self._match(onto_latent(self.anchors, self.gate))[1].numpy()[owners, labels[owners]]
+        where = self._match(self.anchors)[1].numpy()[owners, labels[owners]]
         candidates = self._embed(self._load(self.regions[owners, where]))
         nearest, members = self._match(candidates)[0], self.members.cpu()
         shape = grow(nearest, torch.from_numpy(owners), members, _SHARPNESS, max_depth, self.rng)
@@ -86,7 +97,7 @@ class TreeTrainer:
             "sources": torch.zeros(nodes, 2, dtype=torch.int64),
             "prototypes": candidates[shape.candidates],
             "thresholds": torch.tensor(shape.thresholds),
-            "log_sharpness": torch.full((nodes,), math.log(_SHARPNESS)),
+            "log_sharpness": torch.tensor(shape.sharpness).log(),
             "weight": self.weight.detach().clone(),
             "bias": self.bias.detach().clone(),
         }
@@ -101,14 +112,15 @@ class TreeTrainer:
             nearest = closeness(embedded, prototypes(), self.gate).amax(1)
             joint = tree.log_reach(nearest) + tree.leaves.T[self.labels[rows]].log()
             counts.addmm_(joint.detach().softmax(1).T, self.members[rows])
-            return self._class_loss(embedded, rows) - joint.logsumexp(1).mean()
+            surprise = -joint.logsumexp(1).mean()
+            return surprise + (self._class_loss(embedded, rows) if self.gate == "cosine" else 0)
 
         def update_leaves() -> None:
             tree.leaves = _distributions(counts * len(self.labels) / counts.sum())
             counts.zero_()
 
         rates = [
-            ([self.weight, self.bias, self.anchors], _ADD_ON_RATE),
+            ([self.weight, self.bias, self.anchors, self.mixing], _ADD_ON_RATE),
             ([tree.prototypes, tree.thresholds, tree.log_sharpness], _GATE_RATE),
         ]
         self._descend(rates, loss, epochs, update_leaves)
@@ -126,8 +138,9 @@ class TreeTrainer:
         return self._class_loss(self._embed(self._glimpse(rows)), rows)
 
     def _class_loss(self, embedded: Tensor, rows: np.ndarray) -> Tensor:
-        scores = closeness(embedded, onto_latent(self.anchors, self.gate), self.gate)
+        scores = closeness(embedded, self.anchors, "cosine")
         votes = scores.topk(math.ceil(_VOTING * scores.shape[1]), 1).values.mean(1)
+        votes = votes + _MIXING * (votes - votes.mean(0).detach()) @ self.mixing
         return functional.cross_entropy(_TEMPERATURE * votes, self.labels[rows])
 
     def _glimpse(self, rows: np.ndarray) -> Tensor:
