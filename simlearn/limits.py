@@ -8,6 +8,7 @@ LIMITS = {
     "genes × population": 50_000_000,
     "judged cases × attributes": 500_000_000,
     "queries × cases in a similarity matrix": 1_000_000_000,
+    "cases × classes": 20_000_000,
     "cited cases × attributes": 50_000_000,
     "attributes in one plot": 200,
     "lists suggested at once": 10_000,

@@ -10,11 +10,14 @@ from scipy import sparse
 
 from simlearn.cases.kinds import Attribute, Column, Cyclic, Difference, Ordinal, Set, Text, Vector
 from simlearn.cases.schema import Encoded, Schema
+from simlearn.labels.solutions import fences_of
 
 Form = Literal["line", "ramps", "levels", "items", "components", "gap"]
 
 _RAMPS, _RAMPS_IN_ALL, _MOST_LEVELS = 8, 400, 128
 _REACH = 0.25  # how far a line continues past the known values, as a share of their range
+_SHARED_BY = 25
+_WILD = 3  # one value far beyond the rest would otherwise flatten the line
 _INTERACTING = 8
 _FACTOR_LIMIT = 2.5  # in standard deviations; a product of two outliers would be wild
 _MOST_COLUMNS, _MOST_CELLS = 2200, 100_000_000
@@ -174,20 +177,26 @@ def _forms(attribute: Attribute, column: Column, ramps: int) -> list[tuple[Form,
     elif isinstance(attribute, Difference | Ordinal) or (
         isinstance(attribute, Cyclic) and not attribute.order
     ):
-        if span := np.ptp(known):
-            unit = span * np.std((known - known.min()) / span)
-            forms += [("line", [known.min(), known.max(), unit]), ("ramps", _knots(known, ramps))]
+        tame = known.clip(*fences_of(known, _WILD))
+        if span := np.ptp(tame):
+            unit = span * np.std((tame - tame.min()) / span)
+            forms += [("line", [tame.min(), tame.max(), unit]), ("ramps", _knots(tame, ramps))]
+        # A value that many cases share, such as an hour or a tariff, may have an effect of its own.
+        if len(np.unique(known)) > ramps + 1:
+            forms.append(("levels", _frequent(known, np.ones(len(known)), _SHARED_BY, 4 * ramps)))
     else:
         forms.append(("levels", _frequent(known, np.ones(len(known)))))
     forms = [(form, points) for form, points in forms if np.size(points)]  # type: ignore[arg-type]
     return forms + [("gap", [])] * (len(known) < len(column))
 
 
-def _frequent(values: np.ndarray, uses: np.ndarray) -> np.ndarray:
+def _frequent(
+    values: np.ndarray, uses: np.ndarray, least: int = 2, count: int = _MOST_LEVELS
+) -> np.ndarray:
     distinct, which = np.unique(values, return_inverse=True)
     counts = np.bincount(which, uses)
-    most = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    return np.sort(distinct[most[counts[most] > 1]])
+    most = np.argsort(-counts, kind="stable")[:count]
+    return np.sort(distinct[most[counts[most] >= least]])
 
 
 def _knots(known: np.ndarray, ramps: int) -> np.ndarray:

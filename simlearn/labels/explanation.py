@@ -39,9 +39,12 @@ class Explanation:
         parts = self._corrections(np.ones((len(self.query), 1)))
         total = parts.sum(axis=1).to_numpy()
         adapted = numbers.in_units(numbers.encode(solution)[0] + total)
+        tamed = numbers.tamed(solution)
         # On a log scale corrections multiply. Each then gets its part of the change in units.
-        rate = np.divide(adapted - solution, total, out=np.zeros_like(total), where=total != 0)
+        rate = np.divide(adapted - tamed, total, out=np.zeros_like(total), where=total != 0)
         parts = parts.mul(rate, axis=0)
+        if numbers.fences:
+            parts["(wild value)"] = tamed - solution
         columns = {"solution": solution, "correction": parts.sum(axis=1)}
         columns |= {
             "adapted": solution + columns["correction"],

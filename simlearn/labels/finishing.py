@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simlearn.labels.solutions import Numbers
+from simlearn.labels.adaptation import share_matrix
+from simlearn.labels.solutions import Numbers, Solutions
 from simlearn.labels.training import Queries, Standing, Training
 from simlearn.labels.vote import NOTHING, Neighbours
 
-_COUNTS = (1, 3, 5, 10, 15, 20)
+_COUNTS = (3, 5, 10, 15, 20)
 _GAIN_OF_LEVELS, _MOST_LEVELS = 0.01, 200
 _BOOSTS = np.arange(8.0)  # logarithms
 
@@ -28,16 +29,19 @@ def finish(
     found = training.neighbours(genes, queries).nearest(k or training.k)
     standing = training.adapted(training.with_interactions(standing, genes), queries, found)
     k = k or _fewest_neighbours(training, standing, queries, found)
-    found = found.nearest(k)
-    error, solutions = training.error(standing, queries, found), standing.solutions
+    rows, solutions = (
+        _RowsLeftOut(training, standing, queries, found.nearest(k)),
+        standing.solutions,
+    )
+    boost = rows.best_boost()
+    error, levels = rows.error(solutions, boost), np.unique(training.y)
     # The absolute error is least at a median, and that of grades or counts is one of them.
-    levels = np.unique(training.y)
-    if isinstance(solutions, Numbers) and standing.basis.terms and len(levels) <= _MOST_LEVELS:
-        rounding = standing._replace(solutions=replace(solutions, levels=tuple(levels.tolist())))
-        rounded_error = training.error(rounding, queries, found)
-        if rounded_error < (1 - _GAIN_OF_LEVELS) * error and len(training.mass) > 10 * len(levels):
-            standing, error = rounding, rounded_error
-    return Finish(standing, k, _boost(training, standing, queries, found), error)
+    few_levels = len(levels) <= min(_MOST_LEVELS, len(training.mass) / 10)
+    if isinstance(solutions, Numbers) and standing.basis.terms and few_levels:
+        rounding = replace(solutions, levels=tuple(levels.tolist()))
+        if (rounded_error := rows.error(rounding, boost)) < (1 - _GAIN_OF_LEVELS) * error:
+            standing, error = standing._replace(solutions=rounding), rounded_error
+    return Finish(standing, k, boost, error)
 
 
 def _fewest_neighbours(
@@ -53,27 +57,46 @@ def _fewest_neighbours(
     return counts[int(np.argmax(np.array(losses) <= 1.001 * min(losses)))]
 
 
-def _boost(training: Training, standing: Standing, queries: Queries, found: Neighbours) -> float:
-    """How far a row's exact copies are to be trusted, by leaving one of them out."""
-    cases, (solutions, vote, _, adaptation) = training.cases, standing
-    place, rows = cases.rows_of(queries.cases)
-    weight = cases.row_weight[rows]
-    one = np.ones(len(rows)) if (cases.row_weight % 1 == 0).all() else weight
-    rest = cases.weight[queries.cases][place] - one
-    if cases.group is not None or not (copied := rest > 1e-9 * weight).any():
-        return 1.0
-    place, rows, weight, one, rest = (x[copied] for x in (place, rows, weight, one, rest))
-    values, truth = training.values(solutions), solutions.encode(training.y[rows])
-    twin, (effects, own) = queries.cases[place], training.effects(standing, queries)
-    twin_values = values[:, twin] + (values[:, twin] - truth) * one / rest
-    pulls, others = vote.pulls(found, training.mass)[place], found.cases[place]
-    pooled = [np.einsum("oqk,qk->oq", table[:, others], pulls) for table in (values, effects)]
-    losses = []
-    for boost in _BOOSTS:
-        pull = np.exp(boost) * rest / cases.weight.mean()
-        total = pulls.sum(axis=1) + pull + NOTHING
-        share = vote.retrieved_share(total) / total
-        corrections = own[:, place] - share * (pooled[1] + pull * effects[:, twin])
-        scores = vote.scores(solutions, share * (pooled[0] + pull * twin_values), corrections)
-        losses.append(solutions.loss(scores, truth, float(adaptation.noise))[0] @ (weight / one))
-    return float(np.exp(_BOOSTS[np.argmin(losses + _BOOSTS**2 / 8)]))
+class _RowsLeftOut:
+    """Each of the queries' rows, predicted by its neighbours and by its exact copies."""
+
+    def __init__(
+        self, training: Training, standing: Standing, queries: Queries, found: Neighbours
+    ) -> None:
+        cases, self.standing = training.cases, standing
+        place, rows = cases.rows_of(queries.cases)
+        weight, twin = cases.row_weight[rows], queries.cases[place]
+        one = np.ones(len(rows)) if (cases.row_weight % 1 == 0).all() else weight
+        rest = np.maximum(cases.weight[twin] - one, 0) * (cases.group is None)
+        self.y, self.truth = training.y[rows], standing.solutions.encode(training.y[rows])
+        self.weight = weight * (queries.weight / training.mass[queries.cases])[place]
+        self.copies = weight / one * (rest > 0)
+        values, (effects, own) = (
+            training.values(standing.solutions),
+            training.effects(standing, queries),
+        )
+        pulls = standing.vote.pulls(found, training.mass)
+        # Sums of pull × (solutions, effects, 1), for the neighbours and for the copies.
+        table = np.vstack([values, effects, np.ones(len(training.mass))])
+        self.others = (share_matrix(pulls, found.cases, len(training.mass)) @ table.T).T[:, place]
+        self.own, self.twins = own[:, place], table[:, twin] * rest
+        self.twins[: len(values)] += (values[:, twin] - self.truth) * one * (rest > 0)
+        self.twins /= cases.weight.mean()
+
+    def _scores(self, boost: float) -> np.ndarray:
+        (solutions, vote), sums = self.standing[:2], self.others + boost * self.twins
+        total = sums[-1] + NOTHING
+        votes, effects = np.vsplit(sums[:-1] * (vote.retrieved_share(total) / total), 2)
+        return vote.scores(solutions, votes, self.own - effects)
+
+    def best_boost(self) -> float:
+        if not self.copies.any():
+            return 1.0
+        loss, noise = self.standing.solutions.loss, float(self.standing.adaptation.noise)
+        losses = [
+            loss(self._scores(b), self.truth, noise)[0] @ self.copies for b in np.exp(_BOOSTS)
+        ]
+        return float(np.exp(_BOOSTS[np.argmin(losses + _BOOSTS**2 / 8)]))
+
+    def error(self, solutions: Solutions, boost: float) -> float:
+        return float(np.average(solutions.errors(self._scores(boost), self.y), weights=self.weight))

@@ -25,6 +25,7 @@ from simlearn.labels.relevance import binned, first_weights
 from simlearn.labels.rows import Labelled
 from simlearn.labels.solutions import Classes, Numbers
 from simlearn.labels.training import Training
+from simlearn.limits import check_limit
 from simlearn.measure.measure import Measure
 from simlearn.randomness import generator
 from simlearn.task import Task
@@ -35,6 +36,7 @@ _SELECTING = {"population": 32, "generations": 100}
 _NEIGHBOURS, _SEGMENTS = 30, 7
 _MOST_QUERIES, _LEAST_QUERIES, _MOST_PLACEMENTS = 4000, 300, 12_000_000
 _MOST_FINAL_QUERIES, _MOST_FINAL_COMPARISONS = 20_000, 2e10
+_COST_OF_PARTS = 200  # comparing two sets, texts or vectors, as against two numbers
 _PENALTY_ON_RANKINGS = 0.003
 _TYPICAL_WEIGHT = 9.0  # over the root of the number of attributes
 _SPREADS: dict[str, float] = {  # labels say less than rankings do, so these are tighter
@@ -80,6 +82,8 @@ class Learning:
         if self.classes is None:
             self.scales = Numbers.scales(self.y, rows.weight)
         else:
+            size = len(self.y) * len(self.classes)
+            check_limit("cases × classes", size, "is the target a number, or an identifier?")
             prior = np.bincount(self.y, rows.weight)
             self.scales = [Classes(tuple((prior / prior.sum()).tolist()))]
 
@@ -192,7 +196,8 @@ class Learning:
 
     def _finish(self, descent: Descent, genes: np.ndarray) -> Finish:
         training = descent.training
-        room = _MOST_FINAL_COMPARISONS / (len(training.mass) * len(training.genome.schema))
+        costs = [1 if column.store is None else _COST_OF_PARTS for column in self.cases.columns]
+        room = _MOST_FINAL_COMPARISONS / (len(training.mass) * sum(costs))
         count = int(np.clip(room, self._n_queries, _MOST_FINAL_QUERIES))
         queries = training.queries(count, self.scales[0])
         return finish(training, descent.standing_for(genes), genes, queries, self.k)

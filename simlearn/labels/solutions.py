@@ -13,6 +13,15 @@ _SMOOTHING = 0.2  # the absolute loss is rounded off within this share of the us
 _LEAST_NOISE = 1e-3
 
 
+def fences_of(
+    values: np.ndarray, reach: float, weight: np.ndarray | None = None
+) -> tuple[float, float]:
+    """Limits that lie `reach` times the width of the middle nine tenths outside of it."""
+    low, high = np.quantile(values, [0.05, 0.95], weights=weight, method="inverted_cdf").tolist()
+    beyond = reach * (high - low) or np.inf
+    return low - beyond, high + beyond
+
+
 @dataclass(frozen=True)
 class Classes:
     """Scores are logits: log priorₖ + trust · log(voteₖ / priorₖ + floor) + corrections."""
@@ -77,6 +86,7 @@ class Numbers:
     centre: float = 0.0
     spread: float = 1.0
     shift: float | None = None
+    fences: tuple[float, float] | None = None  # a solution outside them counts as on them
     least: float | None = None  # no prediction is lower
     levels: tuple[float, ...] = ()  # if there are any, a prediction is the nearest of them
     kind: Literal["numbers"] = "numbers"
@@ -84,10 +94,13 @@ class Numbers:
 
     @classmethod
     def scales(cls, y: np.ndarray, weight: np.ndarray) -> list[Self]:
-        """The plain scale and, where nothing is negative, the logarithmic one."""
+        """The plain scale, one that tames any wild values, and if it exists the logarithmic."""
         distinct, which = np.unique(y, return_inverse=True)
         weight = np.bincount(which, weight)
         scales = [cls(least=0.0 if distinct[0] >= 0 else None)]
+        low, high = fences_of(distinct, 2, weight)
+        if distinct[0] < low or distinct[-1] > high:
+            scales.append(replace(scales[0], fences=(low, high)))
         if distinct[0] >= 0 and len(distinct) > 2:
             shift = 0.0 if distinct[0] else float(distinct[1 + len(distinct) // 20])
             scales.append(cls(shift=shift, least=0.0))
@@ -109,8 +122,11 @@ class Numbers:
         levels = tuple(np.unique(y).tolist()) if self.levels else ()
         return replace(self, least=self.least if y.min() >= 0 else None, levels=levels)
 
+    def tamed(self, y: np.ndarray) -> np.ndarray:
+        return y if self.fences is None else np.clip(y, *self.fences)
+
     def encode(self, y: np.ndarray) -> np.ndarray:
-        values = y if self.shift is None else np.log(y + self.shift)
+        values = self.tamed(y) if self.shift is None else np.log(y + self.shift)
         return ((values - self.centre) / self.spread)[None]
 
     @property

@@ -52,6 +52,15 @@ def test_identifiers_do_not_spoil_the_measure(name):
     assert name in stated.measure_.kinds
 
 
+def test_wild_values_do_not_spoil_the_rest():
+    (X, y), (new, truth) = flats(300), flats(100, 1)
+    X.iloc[1::100, 0], y.iloc[::40] = 1e9, -1e6
+    model = CaseRegressor(random_state=0).fit(X, y)
+    assert np.abs(model.predict(new) - truth).mean() < 40
+    lines = model.explain(X[:1])
+    assert lines["share"] @ lines["adapted"] == pytest.approx(lines["prediction"][0])
+
+
 def test_unseen_symbols_gaps_and_far_values_in_queries():
     X, y = flats(150)
     model = CaseRegressor(random_state=0).fit(X, y)

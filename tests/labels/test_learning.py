@@ -94,12 +94,14 @@ def test_groups_keep_near_copies_from_predicting_each_other(size):
     assert model.fit(X, groups, groups=groups).validation_error_ == 1
 
 
-def test_no_case_or_copy_of_it_is_its_own_neighbour():
+def test_the_measure_learns_nothing_from_a_case_or_its_copies():
     rng = np.random.default_rng(0)
     X, y = np.tile(rng.normal(size=(150, 3)), (3, 1)), np.tile(rng.integers(2, size=150), 3)
     model = CaseClassifier(random_state=0).fit(X, y)
-    assert model.validation_error_ > 0.3
-    assert model.score(X, y) == 1  # but copies that always agree are trusted
+    single = CaseClassifier(random_state=0).fit(X[:150], y[:150])
+    assert single.validation_error_ > 0.3
+    assert model.measure_ == single.measure_
+    assert model.score(X, y) == 1  # copies that always agree are trusted all the same
 
 
 def test_order_of_rows_and_names_of_classes_change_nothing():
