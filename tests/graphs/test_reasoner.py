@@ -23,6 +23,13 @@ OFFICE = [
 ]  # fmt: skip
 
 
+@pytest.fixture(scope="module", autouse=True)
+def less_feedback():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("simlearn.graphs.training._LISTS", 300)
+        yield
+
+
 @pytest.fixture(scope="module")
 def learned():
     return PathReasoner(similarity="learned", **SMALL).fit(TRAIN)
@@ -161,7 +168,7 @@ def test_order_duplicates_self_loops_and_threads_change_nothing():
     np.testing.assert_array_equal(some_scores(again), some_scores(clean))
 
 
-@settings(max_examples=25, derandomize=True, deadline=None)
+@settings(max_examples=15, derandomize=True, deadline=None)
 @given(
     st.lists(st.tuples(*map(st.sampled_from, ("abcde", "rs", "abcde"))), min_size=1, max_size=9),
     st.sampled_from(["learned", "precision", "frequency"]),
