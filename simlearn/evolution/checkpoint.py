@@ -72,9 +72,7 @@ class Checkpoint:
         if not isinstance(path, str | os.PathLike) or os.path.isdir(path) or not str(path):
             raise ValueError(f"checkpoint must be the path of a file, not {path!r}")
         self.path, self.seed = Path(os.fspath(path) + suffix).expanduser(), seed
-        self.identity = json.loads(
-            json.dumps({**identity, "simlearn version": release()})
-        )
+        self.identity = json.loads(json.dumps({**identity, "simlearn version": release()}))
         self.saved: State | None = self._read() if self.path.exists() else None
         self._due = 0.0
 
