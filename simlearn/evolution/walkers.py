@@ -15,8 +15,8 @@ _WANTED_ACCEPTANCE = 0.7
 _LIKENESS = 0.2  # how closely a walker starts to its survivor's genes
 
 
-def descend(energy: Energy, latents: np.ndarray, steps: int) -> np.ndarray:
-    """Lower the energy of every column by a few L-BFGS steps."""
+def descend(energy: Energy, latents: np.ndarray, steps: int, level: float = 1e-5) -> np.ndarray:
+    """Lower the energy of every column by a few L-BFGS steps, or until no slope exceeds `level`."""
 
     def total(flat: np.ndarray) -> tuple[float, np.ndarray]:
         with np.errstate(all="ignore"):
@@ -26,7 +26,11 @@ def descend(energy: Energy, latents: np.ndarray, steps: int) -> np.ndarray:
         return value.sum(), gradient.ravel()
 
     found = minimize(
-        total, latents.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": steps}
+        total,
+        latents.ravel(),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": steps, "gtol": level},
     )
     return found.x.reshape(latents.shape)
 

@@ -18,6 +18,7 @@ from simlearn.labels.training import Queries, Standing, Training, VotingProblem
 from simlearn.labels.vote import N_DIALS, Vote
 
 _STEPS, _CALIBRATING_STEPS, _MOST_REFRESHES = 15, 8, 6
+_LEVEL = 0.05  # a gentler slope moves no latent by more than this share of its prior's spread
 _USUAL_DISTANCE = 5.0  # times the root of the number of attributes
 _KEPT = TypeAdapter(tuple[Vote, Basis, float])
 
@@ -147,7 +148,9 @@ class Descent(ExitStack):
             value, by_latents = energy(both[N_DIALS:], loss)
             return value + 0.5 * (dials**2).sum(), np.vstack([by_dials, by_latents])
 
-        both = descend(joint, np.vstack([np.c_[list(self.standing.vote.dials)], latents]), steps)
+        both = descend(
+            joint, np.vstack([np.c_[list(self.standing.vote.dials)], latents]), steps, _LEVEL
+        )
         self.standing = self.standing._replace(vote=voting(both))
         return both[N_DIALS:]
 

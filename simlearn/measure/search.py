@@ -163,5 +163,8 @@ def _factorised(column: Column) -> tuple[np.ndarray, Column]:
     """Each row's index among the distinct values, which are sorted and may include a gap."""
     if len(column) == 1:
         return np.zeros(1, dtype=int), column
-    codes, distinct = pd.factorize(column.values, sort=True, use_na_sentinel=False)
+    if len(column) <= _QUERIES_AT_ONCE:  # sorting a few values is quicker than hashing them
+        distinct, codes = np.unique(column.values, return_inverse=True)
+    else:
+        codes, distinct = pd.factorize(column.values, sort=True, use_na_sentinel=False)
     return codes, Column(distinct, column.store)
