@@ -143,8 +143,13 @@ class Backbone(nn.Module):
         self.weights_digest = digest.hexdigest()
         side = self.image_size
         probe = np.random.default_rng(0).integers(256, size=(1, side, side, 3), dtype=np.uint8)
-        with torch.no_grad():
-            output = self._run(torch.from_numpy(probe))
+        try:
+            with torch.no_grad():
+                output = self._run(torch.from_numpy(probe))
+        except RuntimeError as error:
+            raise ValueError(
+                f"the network fails on an RGB image of {side} × {side}; check image_size: {error}"
+            ) from error
         self.grid, activations = _arrange(output)
         self.channels, self.has_token = activations.patches.shape[2], activations.token is not None
         # Equal weights can sit in different code, so the answer to a probe is part of the name.
@@ -178,6 +183,8 @@ class Backbone(nn.Module):
         else:
             if self.layer is not None:
                 raise ValueError(f"the network never calls the layer {self.layer!r}")
+        if type(output) is dict:
+            raise ValueError(f"the output is a dict of {listing(output)}: name a `layer` to read")
         return output if isinstance(output, Tensor) else output[0]
 
     def __sklearn_clone__(self) -> Self:

@@ -40,7 +40,8 @@ def describe_parts(
     backbone: Backbone,
     regions: Regions,
 ) -> Parts:
-    rows, pictures = {}, []
+    rows: dict[str, tuple] = {}
+    pictures = []
     for number, tree in enumerate(trees):
         depths = {turn.node: depth for path in tree.paths() for depth, turn in enumerate(path)}
         for node, (at, region) in enumerate(tree.sources.tolist()):

@@ -1,5 +1,6 @@
 """Deep features as case attributes (Leake, Wilkerson & Crandall)."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -186,6 +187,11 @@ class DeepFeatures(TransformerMixin, ImageModel):
         if self.as_vector:
             return pd.DataFrame({self.prefix: list(table)}, index=index)
         return pd.DataFrame(table, index=index, columns=self.get_feature_names_out(), copy=False)
+
+    def fit_transform(self, X: Images, y: Any = None, groups: Any = None) -> pd.DataFrame:
+        """`fit`, then `transform`. `X` may be an iterator, such as the result of `Path.glob`."""
+        images = list(X) if isinstance(X, Iterator) else X
+        return self.fit(images, y, groups).transform(images)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The attributes' names."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from typing import Any
 
 import torch
@@ -27,6 +28,8 @@ def write_model(path: PathLike, kind: str, description: dict[str, Any], tensors:
 
 
 def read_model(path: PathLike, kind: str) -> tuple[dict[str, Any], Tensors]:
+    if not os.path.isfile(path):
+        raise ValueError(f"there is no file {path}")
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
@@ -61,5 +64,5 @@ def _checksum(text: str, tensors: Tensors) -> str:
     digest = hashlib.sha256(text.encode())
     for name, values in sorted(tensors.items()):
         digest.update(f"{name} {values.dtype} {tuple(values.shape)}".encode())
-        digest.update(values.flatten().view(torch.uint8).numpy())
+        digest.update(values.flatten().view(torch.uint8).numpy().data)
     return digest.hexdigest()

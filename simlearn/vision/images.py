@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from PIL import Image, ImageCms, ImageOps
 from simlearn.storage import PathLike
 
 ImageLike = PathLike | Image.Image | np.ndarray
-Images = Iterable[ImageLike] | pd.Series | pd.DataFrame
+Images: TypeAlias = Iterable[ImageLike] | pd.Series | pd.DataFrame
 
 # HEIC is listed although Pillow needs a plug-in for it: a refusal is better than a silent gap.
 _SUFFIXES = {

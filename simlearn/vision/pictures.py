@@ -114,9 +114,11 @@ def plot_path(steps: pd.DataFrame, picture: Image.Image, parts: Parts) -> Figure
         answer = "present" if step["present"] else "absent"
         _show(below, small, f"{answer} ({step['presence']:.2f})", extent=extent)
         left, top, right, bottom = step[BOX]
-        style = {"color": MARK} if step["present"] else {"color": "white", "linestyle": "--"}
+        colour, line = (MARK, "-") if step["present"] else ("white", "--")
         below.add_patch(
-            Rectangle((left, top), right - left, bottom - top, fill=False, lw=2, **style)
+            Rectangle(
+                (left, top), right - left, bottom - top, fill=False, lw=2, color=colour, ls=line
+            )
         )
     figure.suptitle(f"{steps.attrs['label']} ({steps.attrs['probability']:.0%})", parse_math=False)
     return figure

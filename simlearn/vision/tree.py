@@ -46,7 +46,8 @@ class Tree(nn.Module):
     def match(self, regions: Tensor) -> tuple[Tensor, Tensor]:
         """How close each image's nearest region comes to each prototype, and which region it is."""
         embedded = onto_latent(regions @ self.weight + self.bias, self.gate)
-        return tuple(closeness(embedded, self.prototypes, self.gate).max(1))
+        nearest, which = closeness(embedded, self.prototypes, self.gate).max(1)
+        return nearest, which
 
     def log_gates(self, nearest: Tensor) -> tuple[Tensor, Tensor]:
         """The log probabilities of going left and right: images × nodes."""

@@ -21,7 +21,7 @@ _TEMPERATURE, _SHARPNESS = 4.0, 9.0
 _FIRST_RATE, _ADD_ON_RATE, _GATE_RATE = 3e-3, 1e-3, 1e-2
 _LEAF_PRIOR = 0.4  # images, spread over the classes
 _MOST_CANDIDATES, _MOST_SAMPLED = 1024, 16384
-_MIXING = 3.0
+_MIXING = 3.0  # how much faster than the anchors their mixing learns
 
 
 class TreeTrainer:
