@@ -1,7 +1,7 @@
 """Features for training images from networks that did not see them.
 
 A network's features separate its own training images far better than new ones. A learner shown
-those would trust them over any engineered attribute.
+those would trust them too much, at the cost of the engineered attributes.
 """
 
 from collections.abc import Callable
