@@ -220,7 +220,8 @@ class MeasureLearner(BaseEstimator):
             seed = checkpoint.seed
         rng, objective = np.random.default_rng(seed), objective_of(self.objective)
         lists, held = lists.split(fraction, rng)
-        genome = task.genome(self.filters, lists)
+        # Refinement's priors tie rarely judged genes together. Selection needs fewer of them.
+        genome = task.genome(self.filters, lists, sparing=not refine)
         usual = _REFINING if refine and not in_doubt else _SELECTING
         size, generations = (
             usual[name] if getattr(self, name) in ("auto", None) else getattr(self, name)

@@ -33,10 +33,10 @@ class Task:
     def lists(self, feedback: Feedback) -> Lists:
         return Lists(feedback, self.cases, self.queries)
 
-    def genome(self, filters: Any, lists: Lists | None = None) -> Genome:
+    def genome(self, filters: Any, lists: Lists | None = None, sparing: bool = False) -> Genome:
         judged = None if lists is None else lists.pairs
         inputs = self.schema, self.offered, self.asked, self.knowledge, filters
-        return Genome.build(*inputs, judged=judged, seeds=self._seed_measures)
+        return Genome.build(*inputs, judged=judged, seeds=self._seed_measures, sparing=sparing)
 
     @contextmanager
     def problem(

@@ -82,14 +82,17 @@ class Chain:
         genes = self.projection(genes)
         if not self.own:
             return genes, np.zeros(len(self.layout.parts), dtype=bool)
+        held, n = np.zeros(genes.shape, dtype=bool), len(self.layout.parts)
         for _ in range(_MOST_ROUNDS):
             wanted = self._apply_own(genes)
             changed = np.abs(wanted - genes) > _SETTLED
             moving = changed.any(axis=0)
             if not moving.any():
                 break
-            held = (wanted != genes)[:, moving]
-            moved = self.projection(self.projection.following(wanted[:, moving], held))
+            # A weight stays held, or two capped ones would pass their excess back and forth.
+            held[n:] = False
+            held |= wanted != genes
+            moved = self.projection(self.projection.following(wanted[:, moving], held[:, moving]))
             if np.array_equal(moved, genes[:, moving]):
                 break
             genes[:, moving] = moved

@@ -58,14 +58,17 @@ class Genome:
         judged: tuple[np.ndarray, np.ndarray] | None = None,
         seeds: Sequence[Measure] = (),
         segments: int = 12,
+        sparing: bool = False,
     ) -> Self:
         """Give a default `schema` its sampling points and table cells. Its encoding stays valid.
 
         `judged` holds the query's and the case's row of each pair in the feedback. Each side of a
         curve gets `segments`, and a point for each estimate of the knowledge or of a seed.
+        When `sparing`, table cells that the feedback seldom consults share one gene.
         """
         filters = filters_of(filters, knowledge)
         mined = any(isinstance(f, ImportanceGrid) for f in filters)
+        n_judged = len(judged[0]) if mined and sparing and judged is not None else None
         experts = [f.knowledge for f in filters if isinstance(f, Expert)]
         attributes, shares, idle = [], [np.ones(len(schema))], []
         for a, attribute in enumerate(schema.attributes):
@@ -80,6 +83,8 @@ class Genome:
                     attribute = _with_points(attribute, own, known, inherited)
                 elif isinstance(attribute, Symbol):
                     cells = mining.busy_cells(attribute, consulted, cases[a])
+                    if n_judged:
+                        cells = mining.settled_cells(attribute, cells, consulted[-1], n_judged)
                     attribute = _with_cells(attribute, cells, known, inherited)
             attributes.append(attribute)
             shares.append(mining.importance(attribute, consulted))
@@ -126,7 +131,7 @@ class Genome:
 
 def filters_of(filters: Any, knowledge: Knowledge) -> list[Any]:
     """Filter objects for a learner's `filters`. With a list, the knowledge always applies."""
-    named = {"m": [Monotony(), ImportanceGrid()], "e": [Expert(knowledge)]}
+    named: dict[str, list[Filter]] = {"m": [Monotony(), ImportanceGrid()], "e": [Expert(knowledge)]}
     named |= {"me": named["m"] + named["e"], "none": []}
     if filters is None or isinstance(filters, str):
         filters = [filters or "none"]

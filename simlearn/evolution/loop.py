@@ -118,7 +118,9 @@ class Evolution:
         toolbox, generation = self.toolbox, self.generation + 1
         offspring = toolbox.mate(*toolbox.select(self.population))
         offspring = toolbox.mutate(offspring, generation / self.generations)
-        moved = self.refinement and self.refinement.step(self.population, generation, self.rng)
+        moved = None
+        if self.refinement:
+            moved = self.refinement.step(self.population, generation, self.rng)
         if self.refinement is None or moved is None:
             self._replace(toolbox.repair(offspring))
         else:

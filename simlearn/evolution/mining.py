@@ -13,6 +13,7 @@ _BINS = 128
 _SYMBOL_BINS = 512
 _MOST_JUDGED_PAIRS = 20_000
 MOST_CELLS = 1024
+_JUDGEMENTS_FOR_A_CELL = 6
 
 
 class Pairs(NamedTuple):
@@ -81,7 +82,8 @@ def busy_cells(symbol: Symbol, consulted: list[Pairs], cases: Column) -> np.ndar
         return np.empty((0, 2), dtype=int)
     if n * (n - 1) <= MOST_CELLS:
         return np.argwhere(~np.eye(n, dtype=bool))
-    query, case = (np.concatenate([pairs[side].values for pairs in consulted]) for side in (0, 1))
+    query = np.concatenate([pairs.query.values for pairs in consulted])
+    case = np.concatenate([pairs.case.values for pairs in consulted])
     low, high = np.minimum(query, case), np.maximum(query, case)
     differ = (low < high) & (high < n)
     keys, which = np.unique((low * n + high)[differ].astype(np.int64), return_inverse=True)
@@ -90,12 +92,22 @@ def busy_cells(symbol: Symbol, consulted: list[Pairs], cases: Column) -> np.ndar
     return np.vstack([busiest[: MOST_CELLS // 2], busiest[: MOST_CELLS // 2, ::-1]])
 
 
+def settled_cells(symbol: Symbol, cells: np.ndarray, judged: Pairs, n_judged: int) -> np.ndarray:
+    """The cells that the feedback consults, either way round, often enough to have own values."""
+    table = symbol.with_cells(cells)
+    gene = table.place(judged.query, judged.case).gene
+    counts = n_judged * np.bincount(gene, judged.share, table.n_genes)
+    counts[table.mirrors()] = counts[table.mirrors()].sum(axis=1, keepdims=True)
+    often = counts[1 : 1 + len(cells)] >= _JUDGEMENTS_FOR_A_CELL - 0.5
+    return np.array(table.cells, dtype=int).reshape(-1, 2)[often]
+
+
 def is_identifier(attribute: Attribute, cases: Column) -> bool:
     """Whether a symbol names rows: there are many, and hardly any two cases share a value."""
     if not isinstance(attribute, Symbol) or len(attribute.symbols) < 12:
         return False
     known = cases.values[~cases.missing].astype(np.int64)
-    return np.count_nonzero(np.bincount(known)) >= max(12, 0.95 * len(known))
+    return bool(np.count_nonzero(np.bincount(known)) >= max(12, 0.95 * len(known)))
 
 
 def _rounded(values: np.ndarray, digits: int) -> np.ndarray:
@@ -113,11 +125,8 @@ def _histogram(attribute: Attribute, column: Column) -> tuple[Column, np.ndarray
         return Column(values[kept]), share[kept]
     if len(values) > _BINS:
         middles = np.searchsorted(np.cumsum(share), (np.arange(_BINS) + 0.5) / _BINS)
-        ends = [0, np.nanargmax(values), len(values) - 1]
-        share = (
-            np.bincount(middles, minlength=len(values)) / _BINS
-            + np.isin(np.arange(len(values)), ends) * share.min()
-        )
+        least, share = share.min(), np.bincount(middles, minlength=len(values)) / _BINS
+        share[[0, int(np.nanargmax(values)), -1]] += least
     return Column(values[share > 0], column.store), share[share > 0]
 
 

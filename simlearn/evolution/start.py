@@ -52,6 +52,9 @@ def prior_and_population(
     if seeds is None:
         prior, seeded = Prior(genome, spreads, strength), np.empty((n_genes, 0))
         genes = rng.random((n_genes, size))
+        # Sorted draws are uniform among monotone curves. Repaired ones would all be flat near ½.
+        for run in prior.mixture.runs:
+            genes[run[run >= 0]] = -np.sort(-genes[run[run >= 0]], axis=0)
     else:
         seeded = genome.repair(seeds.genes(genome.schema, forest))[:, :size]
         centre = seeded[:, 0] if seeds.measures else None

@@ -81,7 +81,8 @@ class Walkers:
         best = survivors[:, np.arange(NARROW) % survivors.shape[1]]
         latents = 0.5 * rng.standard_normal((self.prior.n_latents, NARROW))
         latents = latents_like(self.prior, best, latents)
-        latents = descend(self.energy, latents, _DESCENT_STEPS)
+        latents[0] = 0.0
+        latents = descend(self._energy_at_one_scale, latents, _DESCENT_STEPS)
         energy, gradient = self.energy(latents)
         self.state = {
             "latents": latents,
@@ -90,6 +91,12 @@ class Walkers:
             "step": np.full(NARROW, 0.1),
             "mass": 1 + np.mean(gradient**2, axis=1, keepdims=True),
         }
+
+    def _energy_at_one_scale(self, latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Left free, the scale would explain near-ties by a random teacher, and stay there."""
+        energy, gradient = self.energy(latents)
+        gradient[0] = 0.0
+        return energy, gradient
 
     def _move(self, rng: np.random.Generator, adapting: bool) -> None:
         old = self.state

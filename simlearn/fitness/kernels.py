@@ -54,7 +54,7 @@ def _misordered(
 
     Weighted, a pair counts its gap in utility over log2(1 + the better case's rank).
     """
-    error, total = full(0, WIDE), 0.0
+    error, total = full(0, WIDE), np.float64(0)
     for i in range(len(gain)):
         if worse[i] == len(gain):
             break
@@ -219,7 +219,8 @@ def loss_and_gradient(shard: Shard, theta: np.ndarray) -> tuple[np.ndarray, np.n
     total, gradient = np.zeros(NARROW), np.zeros(theta.shape, np.float32)
     gene, fraction = shard.gene, shard.fraction
     for q in range(len(shard.weight)):
-        start, stop, weight = shard.starts[q], shard.starts[q + 1], 0.5 * shard.weight[q]
+        start, stop = shard.starts[q], shard.starts[q + 1]
+        weight = 0.5 * shard.weight[q] * shard.novelty[q]
         for pair in range(start, stop):
             store(distance, pair - start, _distance(gene, fraction, pair, theta, NARROW))
             store(slope, pair - start, full(0, NARROW))

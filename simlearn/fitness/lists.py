@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from simlearn.cases.frames import as_frame, check_labels, rows_of
 from simlearn.cases.schema import Encoded, Schema, given
@@ -28,6 +30,7 @@ class Shard(NamedTuple):
     first_tied: np.ndarray  # (pairs,) int32: the first place in the list with this utility
     first_worse: np.ndarray  # (pairs,) int32: the first place with a lower one
     weight: np.ndarray  # (lists,)
+    novelty: np.ndarray  # (lists,) the share of a list's evidence that others do not repeat
     given: np.ndarray  # (lists, attributes) bool
 
 
@@ -60,7 +63,27 @@ class Lists:
     def information(self) -> float:
         """About how many rankings of ten these lists are worth."""
         sizes = np.diff(self.starts)
-        return float(np.sum(sizes * np.log(sizes)) / (10 * np.log(10)))
+        return float(np.sum(self.novelty() * sizes * np.log(sizes)) / (10 * np.log(10)))
+
+    def novelty(self) -> np.ndarray:
+        """1 for each list, and less for one that repeats what other lists say.
+
+        A ranking given twice, or split into all its pairs, would make its noise look certain. Only
+        where a query's lists contradict each other are they evidently separate judgements.
+        """
+        query_rows, case_rows = self.pairs
+        pair = pd.factorize(query_rows * (case_rows.max() + 1) + case_rows)[0]
+        uses, sizes = np.bincount(pair), np.diff(self.starts)
+        repeats = np.add.reduceat(uses[pair] - 1, self.starts[:-1]) / sizes
+        if not repeats.any():
+            return np.ones(len(self))
+        beats = np.append(self.utility[:-1] > self.utility[1:], False)
+        beats[self.starts[1:] - 1] = False
+        edges = pair[beats], pair[np.roll(beats, 1)]
+        graph = coo_array((np.ones(beats.sum()), edges), shape=(len(uses), len(uses)))
+        circle = connected_components(graph, connection="strong")[1]
+        contradicted = np.isin(self.query_rows, query_rows[np.bincount(circle)[circle[pair]] > 1])
+        return np.where(contradicted, 1, 1 / (1 + repeats * (sizes - 1) / sizes))
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self | None]:
         """The lists to learn from, and those of a `fraction` of the queries, if there are two."""
@@ -91,7 +114,7 @@ class Lists:
         check_limit("judged cases × attributes", size)
         count = shard_count(size)
         cuts = np.unique(np.searchsorted(self.starts, np.linspace(0, self.starts[-1], count + 1)))
-        query_rows, case_rows = self.pairs
+        (query_rows, case_rows), novelty = self.pairs, self.novelty()
         for first, last in pairwise(cuts):
             pairs = slice(self.starts[first], self.starts[last])
             gene, fraction = schema.place(queries, cases, query_rows[pairs], case_rows[pairs])
@@ -104,6 +127,7 @@ class Lists:
                 self.utility[pairs],
                 *_standing(self.utility[pairs], starts),
                 self.weight[first:last],
+                novelty[first:last],
                 given([column[self.query_rows[first:last]] for column in queries]),
             )
             for array in shard:  # as on Ray, so that each kernel is compiled once for both

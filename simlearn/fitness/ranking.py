@@ -20,7 +20,7 @@ class RankingProblem:
         """The weighted mean error of each column of `genes`."""
         tiles, n = tiled(self.schema.drops(genes.astype(np.float32))), genes.shape[1]
         errors, weights = zip(*self.evaluator.map(_errors, self.objective, tiles, n), strict=True)
-        return sum(errors) / sum(weights)
+        return np.sum(errors, axis=0) / sum(weights)
 
     def list_errors(self, genes: np.ndarray) -> np.ndarray:
         """The errors of each column of `genes`, as a matrix `(lists, individuals)`."""
@@ -33,11 +33,11 @@ class RankingProblem:
         results = self.evaluator.map(_loss, tiled(theta, NARROW))
         losses, gradients = zip(*results, strict=True)
         n = theta.shape[1]
-        return sum(losses)[:n], sum(gradients[1:], gradients[0])[:-1, :n]
+        return sum(losses[1:], losses[0])[:n], sum(gradients[1:], gradients[0])[:-1, :n]
 
     def consulted(self) -> np.ndarray:
         """How often the feedback consults each gene."""
-        return sum(self.evaluator.map(_consulted, self.schema.n_genes))
+        return np.sum(self.evaluator.map(_consulted, self.schema.n_genes), axis=0)
 
 
 def _errors(

@@ -40,7 +40,8 @@ def from_document(document: Any) -> tuple[Schema, np.ndarray]:
         raise ValueError(f"its format version {version} is newer than {VERSION}; upgrade simlearn")
     if not isinstance(records, list):
         raise ValueError('it has no list of "attributes"')
-    attributes, weights, local = [], [], []
+    attributes, weights = [], []
+    local: list[float] = []
     for number, record in enumerate(records, 1):
         name = record.get("name", number) if isinstance(record, dict) else number
         try:

@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
@@ -126,3 +126,15 @@ def test_the_likelihood_and_its_gradient_match_a_plain_reference(seed, scale):
     slope = (reference(theta[:, 8] + along) - reference(theta[:, 8] - along)) / 2
     assert loss[8] == pytest.approx(reference(theta[:, 8]), rel=1e-4)
     assert gradient[:, 8] @ along == pytest.approx(slope, rel=1e-2, abs=1e-7)
+
+
+def test_repeated_lists_count_once_unless_they_disagree():
+    ranking, other = ("c0", ["c1", "c2", "c3", "c4"]), ("c9", ["c1", "c2"])
+    pairs = [("c0", pair) for pair in combinations(ranking[1], 2)]
+
+    def novelty(*rankings):
+        return TASK.lists(Feedback.from_rankings(rankings)).novelty()
+
+    np.testing.assert_allclose(novelty(ranking, ranking, other), [4 / 7, 4 / 7, 1])
+    assert novelty(*pairs).sum() == 3
+    assert novelty(ranking, ("c0", ["c4", "c1"])).tolist() == [1, 1]

@@ -52,7 +52,7 @@ class Curve(Attribute):
     def with_distances(self, distances: np.ndarray) -> Self:
         """The same attribute with sampling points at these distances, on each side that it has."""
         right = np.unique(distances[distances > 0])
-        left = -right[::-1] if self.points[0] < 0 else []
+        left = -right[::-1] if self.points[0] < 0 else np.empty(0)
         return type(self)(**{**self.model_dump(), "points": (*left, 0.0, *right)})
 
     def shown(self, positions: Any) -> np.ndarray:

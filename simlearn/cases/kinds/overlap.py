@@ -102,7 +102,7 @@ class Vector(Curve):
                 matrix[row] = cells[row]
             except (TypeError, ValueError):
                 matrix[row] = np.nan
-        if not (finite := np.isfinite(matrix).all(axis=1)).all():
+        if not (finite := np.asarray(np.isfinite(matrix).all(axis=1))).all():
             self._refuse(values.map(_brief), ~finite, "holds something other than finite numbers")
         matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), np.finfo(float).tiny)
         return Column(np.where(given, np.arange(len(cells)), np.nan), matrix.astype(np.float32))
