@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import simlearn
 from simlearn.cli import main
+from simlearn.limits import LIMITS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,3 +45,10 @@ def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
     assert [name for name in simlearn.__all__ if f"`{name}" not in reference] == []
     assert all(getattr(simlearn, name).__doc__ for name in simlearn.__all__)
+
+
+def test_the_manual_states_every_limit():
+    page = (ROOT / "docs/limits.md").read_text("utf-8").lower()
+    assert [
+        what for what, most in LIMITS.items() if f"{what.lower()} | {most:,} |" not in page
+    ] == []

@@ -83,7 +83,8 @@ class Lists:
         graph = coo_array((np.ones(beats.sum()), edges), shape=(len(uses), len(uses)))
         circle = connected_components(graph, connection="strong")[1]
         contradicted = np.isin(self.query_rows, query_rows[np.bincount(circle)[circle[pair]] > 1])
-        return np.where(contradicted, 1, 1 / (1 + repeats * (sizes - 1) / sizes))
+        # Pairs that share a case still differ in the other one; long lists have little else.
+        return np.where(contradicted, 1, (1 + repeats) ** (1.2 / sizes - 1))
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self | None]:
         """The lists to learn from, and those of a `fraction` of the queries, if there are two."""
