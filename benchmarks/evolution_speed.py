@@ -28,8 +28,12 @@ KNOWLEDGE = {
 }
 
 
-def numpy_fitness(problem, feedback):
-    """The index error of one individual, with all that no individual changes done beforehand."""
+def numpy_fitness(problem, feedback, placed):
+    """The index error of one individual, for all the lists at once.
+
+    Differences are computed beforehand. Plainly, curves are read with `np.interp`; `placed`, the
+    fitness borrows simlearn's placements, and so only blends two genes.
+    """
     rows = feedback.to_frame()
     query, case = problem.queries.loc[rows["query"]], problem.cases.loc[rows["case"]]
     n_genes, places = problem.cases.shape[1], []
@@ -37,22 +41,24 @@ def numpy_fitness(problem, feedback):
         if column.dtype.kind in "if":
             gap = (case[name].to_numpy() - query[name].to_numpy()) / np.ptp(column)
             at = (np.clip(gap, -1, 1 - 1e-9) + 1) / 2 * (POINTS - 1)
-            places.append((n_genes + at.astype(int), at % 1))
+            places.append((n_genes + at.astype(int), at % 1) if placed else (n_genes, gap))
             n_genes += POINTS
         else:
             symbols = pd.Index(column.unique())
             cell = symbols.get_indexer(query[name]) * len(symbols) + symbols.get_indexer(case[name])
             places.append((n_genes + cell, None))
             n_genes += len(symbols) ** 2
-    better, worse = np.triu_indices(LENGTH, 1)
+    points, (better, worse) = np.linspace(-1, 1, POINTS), np.triu_indices(LENGTH, 1)
     cost = (worse - better) / np.log2(2 + better)
 
     def fitness(individual):
         genes, score = np.clip(individual, 0, 1), 0
         for weight, (gene, fraction) in zip(genes, places, strict=False):
             local = genes[gene]
-            if fraction is not None:
+            if fraction is not None and placed:
                 local = local + fraction * (genes[gene + 1] - local)
+            elif fraction is not None:
+                local = np.interp(fraction, points, genes[gene : gene + POINTS])
             score = score + weight * local
         score = score.reshape(-1, LENGTH)
         ahead, behind = score[:, better], score[:, worse]
@@ -62,11 +68,9 @@ def numpy_fitness(problem, feedback):
     return n_genes, fitness
 
 
-def stock_deap(problem, feedback, generations=10):
+def stock_deap(problem, feedback, placed, generations=10):
     """Individuals a second. Every generation costs the same, so a few are enough."""
-    n_genes, fitness = numpy_fitness(problem, feedback)
-    creator.create("Error", base.Fitness, weights=(-1.0,))
-    creator.create("Individual", list, fitness=creator.Error)
+    n_genes, fitness = numpy_fitness(problem, feedback, placed)
     toolbox, evaluations = base.Toolbox(), []
     toolbox.register("evaluate", fitness)
     toolbox.register("mate", tools.cxUniform, indpb=0.5)
@@ -101,24 +105,29 @@ def kernel_share(problem, feedback):
     shards = list(lists.shards(genome.schema, task.asked, task.offered))
     tiles = tiled(np.random.default_rng(0).random((genome.schema.n_genes, POPULATION)))
     spent = seconds(lambda: [kernels.list_errors(s, tiles, 0, 0) for s in shards], 50)
-    # One operation for each gene read, and two comparisons, two masks and two sums for each pair.
+    # One operation for each gene read, and a difference, two limits and a sum for each pair.
     reads = sum(shard.gene.size + shard.fraction.size for shard in shards)
-    operations = POPULATION * (reads + 6 * RANKINGS * LENGTH * (LENGTH - 1) / 2)
+    operations = POPULATION * (reads + 4 * RANKINGS * LENGTH * (LENGTH - 1) / 2)
     peak = 3 * WIDE * 1e7 / seconds(lambda: _multiply_adds(10**7, np.empty((1, WIDE), np.float32)))
     return spent, operations / spent, peak
 
 
 def main():
+    creator.create("Error", base.Fitness, weights=(-1.0,))
+    creator.create("Individual", list, fitness=creator.Error)
     problem = synthetic(201)
     feedback = problem.training(RANKINGS, np.random.default_rng(0), LENGTH)
-    peer = stock_deap(problem, feedback)
-    print(f"Stock DEAP with a NumPy fitness: {peer:,.0f} individuals a second")
+    plain, placed = (stock_deap(problem, feedback, placed) for placed in (False, True))
+    print(
+        f"Stock DEAP with NumPy: {plain:,.0f} individuals a second; with placements {placed:,.0f}"
+    )
     for name, knowledge in (("pure GA", None), ("pure GA with expert knowledge", KNOWLEDGE)):
         size = {"population": POPULATION, "generations": GENERATIONS}
         learner = MeasureLearner(knowledge, **PURE, **size, n_jobs=1, random_state=0)
         spent = seconds(lambda fit=learner.fit: fit(problem.cases, feedback, problem.queries))
         rate = learner.n_evaluations_ / spent
-        print(f"{name}: {spent:.2f} s, {rate:,.0f} a second, {rate / peer:.0f} times (target 50)")
+        times = f"{rate / plain:.0f} and {rate / placed:.0f} times (target 50)"
+        print(f"{name}: {spent:.2f} s, {rate:,.0f} a second, {times}")
     spent, rate, peak = kernel_share(problem, feedback)
     print(
         f"Kernel: {1e3 * spent:.2f} ms for a population; {rate / 1e9:.0f} G operations a second, "

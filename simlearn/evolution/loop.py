@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 
 from simlearn.evolution.checkpoint import Checkpoint, State
 from simlearn.evolution.genome import Genome
-from simlearn.evolution.operators import Operators
+from simlearn.evolution.operators import Operators, gather
 from simlearn.interrupts import plain_interrupts
 
 Errors = Callable[[np.ndarray], np.ndarray]  # from genes to a number for each individual
@@ -116,7 +116,7 @@ class Evolution:
 
     def _next_generation(self) -> None:
         toolbox, generation = self.toolbox, self.generation + 1
-        offspring = toolbox.mate(*toolbox.select(self.population))
+        offspring = toolbox.mate(self.population, *toolbox.select(self.population))
         offspring = toolbox.mutate(offspring, generation / self.generations)
         moved = None
         if self.refinement:
@@ -144,7 +144,7 @@ class Evolution:
         rivals = list(map(Cost, scores[1].tolist(), range(scores.shape[1])))
         best = self.toolbox.survive(rivals, self.population.shape[1] or offspring.shape[1])
         columns = np.array([cost.column for cost in best])
-        self.population = np.hstack([offspring, self.population]).take(columns, axis=1)
+        self.population = gather(offspring, self.population, columns)
         self.scores = scores[:, columns]
         self.hall_of_fame.update([Champion(self.population[:, 0], Cost(self.scores[1, 0]))])
 

@@ -5,15 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from simlearn.cases.kinds import Symbol
+from simlearn.evolution import mutation
 from simlearn.evolution.genome import Genome
+from simlearn_filters.compiling import kernel
 
 # The share of the offspring that each crossover makes.
 _CROSSOVERS = {"one_point": 0.1, "uniform": 0.3, "rows": 0.2, "attributes": 0.3, "arithmetic": 0.1}
-# Mutations of each offspring, for a genome of the usual size.
-_MUTATIONS_EACH = {"redraw": 0.7, "step": 4.0, "neighbourhood": 2.5, "weight": 2.0}
-_USUAL_GENES = 300
 _FIRST_STEP, _LAST_STEP = 0.3, 0.03
-_REACH = np.arange(-3, 4)  # the sampling points of a neighbourhood
 _DIFFERENCE, _DRIFTING = 0.55, 0.6  # the length of a drift, and the share that takes one
 
 
@@ -22,34 +20,32 @@ class Operators:
 
     def __init__(self, genome: Genome, rng: np.random.Generator) -> None:
         self.rng, self.owner, self.n_weights = rng, genome.schema.owner, len(genome.schema)
-        self.constraints, projection = genome.chain.constraints, genome.chain.projection
-        self.lower, self.upper = projection.lower, projection.upper
-        effort = self.constraints.effort * (self.lower < self.upper) + 1e-12
-        self._weight_odds = np.cumsum(effort[: self.n_weights])
-        self._gene_odds = np.cumsum(effort[self.n_weights :])
-        self.row = _rows(genome)
+        self.row, constraints, bounds = (
+            _rows(genome),
+            genome.chain.constraints,
+            genome.chain.projection,
+        )
+        effort = constraints.effort * (bounds.lower < bounds.upper) + 1e-12
+        odds = np.cumsum(effort[: self.n_weights]), np.cumsum(effort[self.n_weights :])
+        hints = constraints.target, constraints.leeway
+        self._sites = mutation.Sites(*odds, self.row, bounds.lower, bounds.upper, *hints)
 
     def select(self, population: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Two parents for each offspring, by tournaments in a population sorted best first."""
+        """Two columns for each offspring, by tournaments in a population sorted best first."""
         n = population.shape[1]
         mothers, fathers = self.rng.integers(n, size=(2, 2, n)).min(axis=1)
-        return population.take(mothers, axis=1), population.take(fathers, axis=1)
+        return mothers, fathers
 
-    def cross(self, mothers: np.ndarray, fathers: np.ndarray) -> np.ndarray:
+    def cross(self, population: np.ndarray, mothers: np.ndarray, fathers: np.ndarray) -> np.ndarray:
         """Each offspring is `mother + share × (father − mother)`, gene by gene."""
-        n, shares = mothers.shape[1], np.empty(mothers.shape, np.float32)
+        n, shares = len(mothers), np.empty(population.shape, np.float32)
         counts = self.rng.multinomial(n, list(_CROSSOVERS.values()))
         for name, (start, stop) in zip(_CROSSOVERS, pairwise([0, *counts.cumsum()]), strict=True):
             shares[:, start:stop] = getattr(self, name)(stop - start)
-        offspring = fathers - mothers
-        # A step along the difference of two other parents has the size and the slant of the
-        # population's own spread, so it keeps up with a narrowing search.
-        drift = np.roll(offspring, 1, axis=1)
-        drift *= _DIFFERENCE * (self.rng.random(n) < _DRIFTING)
-        offspring *= shares
-        offspring += mothers
-        offspring += drift
-        return offspring
+        drift = _DIFFERENCE * (self.rng.random(n) < _DRIFTING)
+        return _blend(
+            population, mothers.astype(np.uint32), fathers.astype(np.uint32), shares, drift
+        )
 
     def one_point(self, n: int) -> np.ndarray:
         rows = np.arange(len(self.owner))[:, None]
@@ -72,50 +68,37 @@ class Operators:
     def mutate(self, genes: np.ndarray, progress: float) -> np.ndarray:
         """Change a few genes of each individual in place. `progress` runs from 0 to 1."""
         size = _FIRST_STEP * (1 - progress) ** 1.5 + _LAST_STEP
-        chances = genes.shape[1] * np.sqrt(len(genes) / _USUAL_GENES)
-        for name, each in _MUTATIONS_EACH.items():
-            columns = self.rng.integers(genes.shape[1], size=1 + int(each * chances))
-            getattr(self, name)(genes, columns, size)
+        genes = np.ascontiguousarray(genes)
+        mutation.mutate(genes, self._sites, size, self.rng)
         return genes
 
-    def redraw(self, genes: np.ndarray, columns: np.ndarray, size: float) -> None:
-        """A new value: near its hint where a gene has one, and otherwise anywhere allowed."""
-        rows = self._local_genes(len(columns))
-        genes[rows, columns] = self.rng.uniform(self.lower[rows], self.upper[rows])
-        self.follow_hints(genes, rows, columns)
-
-    def step(self, genes: np.ndarray, columns: np.ndarray, size: float) -> None:
-        """A non-uniform step, which shrinks with time."""
-        genes[self._local_genes(len(columns)), columns] += self.rng.normal(0, size, len(columns))
-
-    def neighbourhood(self, genes: np.ndarray, columns: np.ndarray, size: float) -> None:
-        """Raise or lower neighbouring sampling points, or cells of one row, together."""
-        centres = self._local_genes(len(columns))[:, None]
-        rows = np.minimum(np.maximum(centres + _REACH, 0), len(genes) - 1)
-        bump = (self.row[rows] == self.row[centres]) * (1 - np.abs(_REACH) / 4)
-        genes[rows, columns[:, None]] += bump * self.rng.normal(0, size, centres.shape)
-
-    def weight(self, genes: np.ndarray, columns: np.ndarray, size: float) -> None:
-        """Scale a weight. The small constant lets one come back from 0."""
-        rows, small = self._pick(self._weight_odds, len(columns)), 0.1 / self.n_weights
-        factors = np.exp(self.rng.normal(0, 2 * size, len(columns)))
-        genes[rows, columns] = (genes[rows, columns] + small) * factors - small
-
-    def follow_hints(self, genes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
-        """Redraw these genes near their hints, where they have any."""
-        hinted = np.isfinite(self.constraints.leeway[rows])
-        rows, columns = rows[hinted], columns[hinted]
-        noise = 0.5 * self.constraints.leeway[rows] * self.rng.standard_normal(len(rows))
-        genes[rows, columns] = self.constraints.target[rows] + noise
-
     def _coins(self, rows: int, n: int) -> np.ndarray:
-        return self.rng.integers(2, size=(rows, n), dtype=bool)
+        bits = np.unpackbits(np.frombuffer(self.rng.bytes(rows * n // 8 + 1), np.uint8))
+        return bits[: rows * n].reshape(rows, n)
 
-    def _local_genes(self, n: int) -> np.ndarray:
-        return self.n_weights + self._pick(self._gene_odds, n)
 
-    def _pick(self, odds: np.ndarray, n: int) -> np.ndarray:
-        return odds[:-1].searchsorted(self.rng.random(n) * odds[-1])
+@kernel
+def _blend(
+    population: np.ndarray,
+    mothers: np.ndarray,
+    fathers: np.ndarray,
+    shares: np.ndarray,
+    drift: np.ndarray,
+) -> np.ndarray:
+    """Offspring also drift along the difference of the next pair of parents.
+
+    Such a step has the size and slant of the population's spread, so it suits a narrowing search.
+    """
+    offspring, gap = np.empty(shares.shape), np.empty(len(mothers) + 1)
+    for g in range(len(population)):
+        parents, row, share = population[g], offspring[g], shares[g]
+        for i in range(len(row)):
+            row[i] = parents[mothers[i]]
+            gap[i] = parents[fathers[i]] - row[i]
+        gap[-1] = gap[0]
+        for i in range(len(row)):
+            row[i] += share[i] * gap[i] + drift[i] * gap[i + 1]
+    return offspring
 
 
 def _rows(genome: Genome) -> np.ndarray:
@@ -128,3 +111,17 @@ def _rows(genome: Genome) -> np.ndarray:
             queries = [query for query, _ in attribute.cells]
             opens[part.core][1 : 1 + len(queries)] = np.diff(queries, prepend=-1) != 0
     return np.cumsum(opens) - 1
+
+
+@kernel
+def gather(first: np.ndarray, second: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """These columns of two matrices that stand side by side."""
+    out, both = np.empty((len(first), len(columns))), np.empty(first.shape[1] + second.shape[1])
+    for g in range(len(first)):
+        for i in range(first.shape[1]):
+            both[i] = first[g, i]
+        for i in range(second.shape[1]):
+            both[first.shape[1] + i] = second[g, i]
+        for i in range(len(columns)):
+            out[g, i] = both[np.uint64(columns[i])]
+    return out

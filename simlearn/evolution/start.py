@@ -9,7 +9,6 @@ import pandas as pd
 
 from simlearn.evolution.genome import Genome
 from simlearn.evolution.latent import Prior
-from simlearn.evolution.operators import Operators
 from simlearn.evolution.priors import Spreads
 from simlearn.evolution.seeds import Seeds
 from simlearn.limits import check_limit
@@ -61,8 +60,8 @@ def prior_and_population(
         prior = Prior(genome, spreads, strength, centre, seeded[:n, 0] if seeds.weights else None)
         genes = prior.draw(rng, size, 0.7 * min(np.sqrt(strength), 1))
     genes[:n] /= genes[:n].sum(axis=0)
-    hinted = np.flatnonzero(np.isfinite(genome.chain.constraints.leeway))
-    rows, columns = np.repeat(hinted, size), np.tile(np.arange(size), len(hinted))
-    Operators(genome, rng).follow_hints(genes, rows, columns)
+    hint, leeway = genome.chain.constraints.target, genome.chain.constraints.leeway
+    hinted = np.flatnonzero(np.isfinite(leeway))
+    genes[hinted] = rng.normal(hint[hinted, None], leeway[hinted, None] / 2, (len(hinted), size))
     genes[:, : seeded.shape[1]] = seeded
     return prior, genes

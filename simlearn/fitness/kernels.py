@@ -12,6 +12,7 @@ from simlearn.limits import LIMITS
 from simlearn_filters.compiling import kernel
 
 INDEX_ERROR, WRONG_PAIRS, TOP_K, NDCG = range(4)
+_MAGNIFICATION = 2.0**80  # a power of two, so no digit changes
 _DISCOUNTS = 1 / np.log2(2 + np.arange(LIMITS["cases in one list"]))
 
 
@@ -58,16 +59,16 @@ def _misordered(
     for i in range(len(gain)):
         if worse[i] == len(gain):
             break
-        own = load(distance, i, WIDE)
-        wrong, right, gaps = full(0, WIDE), full(0, WIDE), np.float32(0)
-        for j in range(worse[i], len(gain)):
-            other = load(distance, j, WIDE)
+        own, lead, gaps = load(distance, i, WIDE), full(0, WIDE), np.float32(0)
+        for j in range(np.uint64(worse[i]), np.uint64(len(gain))):
             gap = gain[i] - gain[j] if weighted else np.float32(1)
-            wrong += if_less(other, own, gap, 0)
-            right += if_less(own, other, gap, 0)
+            # Magnified distances differ by more than any gap: this is −gap, 0 or gap.
+            behind = own - load(distance, j, WIDE)
+            behind = if_less(behind, gap, behind, gap)
+            lead += if_less(-gap, behind, behind, -gap)
             gaps += gap
         nearness = _DISCOUNTS[tied[i]] if weighted else 1.0
-        error = multiply_add(gaps - right + wrong, nearness, error)
+        error = multiply_add(gaps + lead, nearness, error)
         total += 2 * gaps * nearness
     return error / total
 
@@ -120,7 +121,8 @@ def list_errors(shard: Shard, tiles: np.ndarray, objective: int, k: int) -> np.n
         for q in range(len(shard.weight)):
             start, stop = shard.starts[q], shard.starts[q + 1]
             for pair in range(start, stop):
-                store(distance, pair - start, _distance(gene, fraction, pair, theta, WIDE))
+                magnified = _distance(gene, fraction, pair, theta, WIDE) * _MAGNIFICATION
+                store(distance, pair - start, magnified)
             gain = shard.gain[start:stop]
             tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
             if objective == INDEX_ERROR:
@@ -238,3 +240,14 @@ def loss_and_gradient(shard: Shard, theta: np.ndarray) -> tuple[np.ndarray, np.n
             for a in range(fraction.shape[1], gene.shape[1]):
                 store(gradient, gene[pair, a], load(gradient, gene[pair, a], NARROW) + pull)
     return total, gradient
+
+
+@kernel
+def weighted_sum(errors: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """From `(tiles, lists, lanes)` to `(tiles, lanes)`, adding in the order of the lists."""
+    total = np.zeros((len(errors), WIDE))
+    for t in range(len(errors)):
+        for q in range(len(weight)):
+            for lane in range(WIDE):
+                total[t, lane] += weight[q] * errors[t, q, lane]
+    return total

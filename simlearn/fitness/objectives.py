@@ -1,5 +1,6 @@
 """Objectives: the error of each individual on each list of a shard."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ NAMED = {
 
 def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
     """float32 zeros that start on a cache line, so that no row of lanes straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     room = np.zeros(size + 16, np.float32)
     start = -room.__array_interface__["data"][0] % 64 // 4
     return room[start : start + size].reshape(shape)

@@ -43,7 +43,7 @@ class RankingProblem:
 def _errors(
     shard: Shard, objective: Objective, tiles: np.ndarray, n: int
 ) -> tuple[np.ndarray, float]:
-    errors = np.einsum("tql,q->tl", objective(shard, tiles, n), shard.weight)
+    errors = kernels.weighted_sum(objective(shard, tiles, n), shard.weight)
     return errors.ravel()[:n], shard.weight.sum()
 
 
