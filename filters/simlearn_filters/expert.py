@@ -53,12 +53,16 @@ def _constrain_attribute(
             source = f"{where}.{key}[{number}]"
             with naming(source):
                 gene = _gene_of(part, entry)
-            if key == "hints":
-                constraints.target[gene], constraints.leeway[gene] = entry.similarity, _HINT_LEEWAY
-                continue
-            if entry.similarity is not None:
-                stated[gene] = entry.similarity
-            _constrain_value(gene, entry, entry.similarity, 1.0, constraints, source)
+            # Pairs on the far side of a circle are scored by the first gene.
+            opposite = part.closed and gene == part.core.stop - 1
+            for row in [gene, part.core.start] if opposite else [gene]:
+                if key == "hints":
+                    constraints.target[row] = entry.similarity
+                    constraints.leeway[row] = _HINT_LEEWAY
+                    continue
+                if entry.similarity is not None:
+                    stated[row] = entry.similarity
+                _constrain_value(row, entry, entry.similarity, 1.0, constraints, source)
     for number, closer in enumerate(known.closer):
         source = f"{where}.closer[{number}]"
         with naming(source):

@@ -22,7 +22,7 @@ Kind = Literal[
 Shape = Literal["peak", "symmetric", "less_is_better", "more_is_better", "free"]
 
 # The options that only some kinds have. Without `kind`, the first kind listed is meant.
-_KIND_OPTIONS: dict[str, tuple[Kind, ...]] = {
+KIND_OPTIONS: dict[str, tuple[Kind, ...]] = {
     "period": ("cyclic",),
     "order": ("ordinal", "cyclic"),
     "tree": ("taxonomy",),
@@ -56,6 +56,12 @@ class Weight(_Range):
     value: Share | None = None
     hint: Share | None = None
 
+    @model_validator(mode="after")
+    def _confident_of_something(self) -> Self:
+        if self.confidence < 1 and self.value is None:
+            raise ValueError("confidence needs a value")
+        return self
+
 
 class Estimate(_Range):
     """The similarity at one place of a local measure: an estimate or bounds."""
@@ -79,6 +85,8 @@ class Estimate(_Range):
             raise ValueError("give one of: difference, ratio, node, or both query and case")
         if self.similarity is None and not {"min", "max"} & self.model_fields_set:
             raise ValueError("give similarity, min or max")
+        if self.confidence < 1 and self.similarity is None:
+            raise ValueError("confidence needs a similarity; min and max always hold")
         return self
 
 
@@ -115,12 +123,12 @@ class AttributeKnowledge(_Entry):
     @property
     def options(self) -> dict[str, Any]:
         """The settings that belong to the attribute's kind."""
-        return self.model_dump(include=set(_KIND_OPTIONS), exclude_none=True)
+        return self.model_dump(include=set(KIND_OPTIONS), exclude_none=True)
 
     @property
     def stated_kind(self) -> Kind | None:
         """The kind, whether named or implied by an option."""
-        implied = (kinds[0] for name, kinds in _KIND_OPTIONS.items() if name in self.options)
+        implied = (kinds[0] for name, kinds in KIND_OPTIONS.items() if name in self.options)
         return self.kind or next(implied, None)
 
     @field_validator("weight", mode="before")
@@ -131,7 +139,7 @@ class AttributeKnowledge(_Entry):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name in self.options:
-            if self.stated_kind not in (*_KIND_OPTIONS[name], "ignore"):
+            if self.stated_kind not in (*KIND_OPTIONS[name], "ignore"):
                 raise ValueError(f"{name} is not an option of the kind {self.stated_kind!r}")
         if self.scale != "log":
             entries = self.estimates + self.bounds + self.hints
@@ -139,8 +147,8 @@ class AttributeKnowledge(_Entry):
                 raise ValueError('shift and ratio need scale = "log"')
         elif any(e.difference is not None for e in self.estimates + self.bounds + self.hints):
             raise ValueError("on a log scale, give ratio (case / query) in place of difference")
-        if any(hint.similarity is None for hint in self.hints):
-            raise ValueError("each of the hints needs a similarity")
+        if any(hint.similarity is None or hint.min > 0 or hint.max < 1 for hint in self.hints):
+            raise ValueError("each of the hints needs a similarity; min and max belong in bounds")
         return self
 
 

@@ -29,6 +29,8 @@ class Part:
         For a curve, the position of the sampling point in each row of `core`.
     gene : function
         The row that scores (query value, case value).
+    closed : bool
+        Whether the curve's two ends are one place: the far side of a circle.
     """
 
     name: Hashable
@@ -41,6 +43,7 @@ class Part:
     mirrors: np.ndarray
     differences: np.ndarray | None
     gene: Callable[[Any, Any], int]
+    closed: bool = False
 
     @property
     def missing(self) -> int:

@@ -1,6 +1,6 @@
 """Filters that need no expert."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,8 +29,14 @@ class Reflexivity(Filter):
 class _Shape(Filter):
     attributes: Sequence[Hashable] | None = None
 
+    def names(self, known: Iterable[Hashable]) -> Iterable[Hashable]:
+        """The attributes that it applies to, where `known` are all that there are."""
+        if self.attributes is None:
+            return known
+        return [self.attributes] if isinstance(self.attributes, str) else self.attributes
+
     def _parts(self, layout: Layout) -> Sequence[Part]:
-        return layout.parts if self.attributes is None else [layout[a] for a in self.attributes]
+        return [layout[name] for name in self.names(part.name for part in layout.parts)]
 
 
 class Monotony(_Shape):

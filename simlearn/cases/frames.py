@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from simlearn_filters.wording import listing, near_names
 
@@ -30,14 +31,28 @@ def check_labels(labels: pd.Index, what: str) -> None:
         raise ValueError(f"the {what} have duplicate labels: {listing(repeated)}")
 
 
+def as_labels(labels: Any, index: pd.Index) -> list[Any]:
+    """One label of `index` or several, as a list."""
+    one_tuple = isinstance(labels, tuple) and len(labels) == index.nlevels > 1
+    one_tuple = one_tuple and not isinstance(labels[0], tuple)
+    return list(labels) if is_list_like(labels) and not one_tuple else [labels]
+
+
+def find_rows(labels: Iterable[Any], index: pd.Index) -> np.ndarray:
+    """The position of each label in `index`, or −1."""
+    wanted = labels if isinstance(labels, pd.Index) else pd.Index(labels)
+    rows = index.get_indexer(wanted)
+    alike = wanted.inferred_type == index.inferred_type in ("integer", "string")
+    if (rows < 0).any() and not alike and (texts := index.map(str)).is_unique:
+        # Labels such as 7 are numbers in a file that has no others, and text beside 007.
+        rows = np.where(rows < 0, texts.get_indexer(wanted.map(str)), rows)
+    return rows
+
+
 def rows_of(labels: Iterable[Any], index: pd.Index, what: str) -> np.ndarray:
     """The position of each label in `index`. The error for an unknown one calls it `what`."""
     wanted = labels if isinstance(labels, pd.Index) else pd.Index(labels)
-    rows = index.get_indexer(wanted)
-    if (rows < 0).any() and (texts := index.map(str)).is_unique:
-        # Labels such as 7 are numbers in a file that has no others, and text beside 007.
-        rows = np.where(rows < 0, texts.get_indexer(wanted.map(str)), rows)
-    if (rows < 0).any():
+    if ((rows := find_rows(wanted, index)) < 0).any():
         unknown = wanted[rows < 0].unique()
         raise ValueError(f"unknown {what} {listing(unknown)}{near_names(unknown[0], index)}")
     return rows

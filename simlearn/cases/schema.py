@@ -20,6 +20,7 @@ Encoded = list[Column]  # one for each attribute
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta"}
 _DATES = {"datetime", "datetime64", "date"}
 _MOSTLY = 0.8
+_CELLS_LOOKED_AT = 100
 
 
 class Schema:
@@ -148,9 +149,13 @@ def kind_of(values: pd.Series) -> str:
     inferred = types.infer_dtype(present)
     if inferred in _NUMBERS or inferred in _DATES:
         return "number" if inferred in _NUMBERS else "date"
-    if len(present) and types.is_list_like(first := present.iloc[0]):
-        floats = not isinstance(first, set | frozenset) and np.asarray(first).dtype.kind == "f"
-        return "vector" if floats and len(first) else "set"
+    if len(present) and types.is_list_like(present.iloc[0]):
+        return "vector" if any(map(_holds_floats, present.iloc[:_CELLS_LOOKED_AT])) else "set"
     # A stray word among numbers is a mistake, which encoding then names.
     mixed = inferred.startswith("mixed") and present.map(types.is_number).mean() >= _MOSTLY
     return "number" if mixed else "symbol"
+
+
+def _holds_floats(cell: Any) -> bool:
+    ordered = types.is_list_like(cell, allow_sets=False) and len(cell) > 0
+    return ordered and types.infer_dtype(cell) in ("floating", "mixed-integer-float")

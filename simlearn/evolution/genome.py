@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from simlearn.cases.kinds import Attribute, Curve, Symbol
+from simlearn.cases.kinds import Attribute, Curve, Cyclic, Set, Symbol
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution import mining
 from simlearn.evolution.seeds import transferred
@@ -22,6 +22,7 @@ from simlearn_filters import (
     Layout,
     Monotony,
     Part,
+    Symmetry,
 )
 from simlearn_filters.expert import naming
 
@@ -72,9 +73,11 @@ class Genome:
         experts = [f.knowledge for f in filters if isinstance(f, Expert)]
         attributes, shares, idle = [], [np.ones(len(schema))], []
         for a, attribute in enumerate(schema.attributes):
-            consulted = mining.consulted_pairs(attribute, queries[a], cases[a], judged)
             name = str(attribute.name)
             known = [e.attributes[name] for e in experts if name in e.attributes]
+            if isinstance(attribute, Set) and _swaps_places(name, knowledge, known, filters):
+                attribute = attribute.model_copy(update={"overlap": "jaccard"})
+            consulted = mining.consulted_pairs(attribute, queries[a], cases[a], judged)
             inherited = [s.part(attribute.name)[0] for s in seeds if attribute.name in s.kinds]
             with naming(f"attributes.{name}"):
                 if isinstance(attribute, Curve):
@@ -163,6 +166,17 @@ def _tells_nothing(attribute: Attribute, cases: Any, pairs: mining.Pairs, judged
     return bool(cases.missing.all() or (cases.values == cases.values[0]).all())
 
 
+def _swaps_places(
+    name: str, knowledge: Knowledge, known: list[AttributeKnowledge], filters: list[Any]
+) -> bool:
+    """Whether a set is to be symmetric, and may take the one overlap that is."""
+    if name in knowledge.attributes and knowledge.attributes[name].overlap:
+        return False
+    if shapes := [k.shape for k in known if k.shape]:
+        return "symmetric" in shapes
+    return any(isinstance(f, Symmetry) and name in map(str, f.names([name])) for f in filters)
+
+
 def _stated_pairs(known: list[AttributeKnowledge]) -> list[tuple[Any, Any]]:
     entries = [e for k in known for e in k.estimates + k.bounds + k.hints if e.query is not None]
     closer = [(c.query, value) for k in known for c in k.closer for value in (c.case, c.than)]
@@ -175,9 +189,13 @@ def _with_points(
     positions = [e.position for k in known for e in k.estimates + k.bounds + k.hints]
     for query, case in _stated_pairs(known):
         positions.append(curve.positions(curve.encode_known(query), curve.encode_known(case))[0])
-    stated = np.abs([position for position in positions if position is not None])
-    if curve.bounded and (stated > curve.span).any():
-        raise ValueError(f"no two values differ by {stated.max():g}; the most is {curve.span:g}")
+    stated = np.unique(np.abs([position for position in positions if position is not None]))
+    # One place stays one point, though 0.3 − 0.1 is not quite 0.2.
+    stated = stated[np.diff(stated, prepend=0) > 1e-12 * stated]
+    if curve.bounded:
+        if (stated > curve.span * (1 + 1e-6)).any():
+            raise ValueError(f"no two values differ by {stated[-1]:g}; the most is {curve.span:g}")
+        stated = np.minimum(stated, curve.span)
     if any(k.fixed for k in known):
         return curve.with_distances(np.append(stated, curve.span))
     for seed in inherited[:1]:
@@ -224,4 +242,5 @@ def _part(schema: Schema, a: int) -> Part:
         mirrors=rows.start + attribute.mirrors(),
         differences=np.array(attribute.points) if isinstance(attribute, Curve) else None,
         gene=_GeneFinder(attribute, rows.start),
+        closed=isinstance(attribute, Cyclic) and attribute.span == attribute.period / 2,
     )

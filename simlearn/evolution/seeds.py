@@ -11,10 +11,8 @@ from simlearn.cases.frames import rows_of
 from simlearn.cases.kinds import Attribute, Column, Curve, Symbol, Taxonomy
 from simlearn.cases.schema import Schema
 from simlearn.measure.measure import Measure
+from simlearn_filters.knowledge import KIND_OPTIONS
 
-_KIND_OPTIONS = {
-    "scale", "shift", "order", "period", "tree", "ancestors_match", "separator", "overlap",
-}  # fmt: skip
 # An attribute that a seed measure does without starts at this share of the mean weight.
 _LEFT_OUT = 0.1
 
@@ -111,7 +109,7 @@ def with_seed_kinds(knowledge: Any, measures: list[Measure], columns: pd.Index) 
     for attribute in measures[0].schema.attributes if measures else ():
         if attribute.name in columns and str(attribute.name) not in knowledge.kinds:
             options = attribute.model_dump(
-                mode="json", include=_KIND_OPTIONS, exclude_defaults=True
+                mode="json", include=set(KIND_OPTIONS), exclude_defaults=True
             )
             stated.setdefault(str(attribute.name), {}).update(kind=attribute.kind, **options)
     return knowledge.of({"attributes": stated, "weights": knowledge.weights})

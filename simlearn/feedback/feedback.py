@@ -1,6 +1,7 @@
 """Feedback: lists of cases, each with its utility for a query."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +47,8 @@ class Feedback:
 
         A set among a ranking's cases holds cases that are tied.
         """
+        if not is_list_like(rankings):
+            raise ValueError(f"rankings must map queries to cases, not {type(rankings).__name__}")
         rows = []
         pairs = rankings.items() if isinstance(rankings, Mapping | pd.Series) else rankings
         for number, pair in enumerate(pairs):
@@ -55,6 +58,10 @@ class Feedback:
             if not is_list_like(cases, allow_sets=False) or isinstance(cases, Mapping):
                 raise ValueError(f"the ranking for {query!r} must be a list of cases, best first")
             for rank, case in enumerate(cases):
+                if not isinstance(case, Hashable | set):
+                    raise ValueError(
+                        f"the ranking for {query!r} holds {case!r:.60}; a tie is a set"
+                    )
                 tied = sorted(case, key=str) if isinstance(case, set | frozenset) else [case]
                 rows += [(query, number, one, -rank) for one in tied]
         return cls.from_utilities(pd.DataFrame(rows, columns=["query", "list", "case", "utility"]))
@@ -119,6 +126,8 @@ class Feedback:
         check_labels(queries.index, "queries")
         check_labels(cases.index, "cases")
         size = len(cases) if n_cases is None else min(n_cases, len(cases))
+        if not all(isinstance(count, Integral) and count > 0 for count in (size, n_lists)):
+            raise ValueError(f"cannot draw {n_lists!r} lists of {size!r} cases for each query")
         check_limit("cases in one list", size)
         rng, shown, utilities = generator(random_state), [], []
         for label, query in queries.iterrows():

@@ -4,11 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
-from simlearn.cases.frames import as_frame, check_labels
+from simlearn.cases.frames import as_frame, as_labels, check_labels
 from simlearn.cases.schema import Schema
-from simlearn.measure.retrieval import Shelf, retrieve
+from simlearn.measure.retrieval import Shelf, present_cases, retrieve
 from simlearn.measure.search import Search
 from simlearn_filters.wording import listing
 
@@ -39,7 +38,7 @@ class CaseIndex:
     @property
     def cases(self) -> pd.DataFrame:
         """The cases that the index holds now, in the order that breaks ties."""
-        return _joined(self._shelves)
+        return present_cases(self._shelves).copy()
 
     def retrieve(
         self,
@@ -52,8 +51,6 @@ class CaseIndex:
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """The best `k` cases for each query, as `Measure.retrieve` gives them."""
-        if isinstance(where, np.ndarray | list):
-            where = pd.Series(where, index=self.cases.index)
         return retrieve(self._shelves, queries, k, where, exclude, min_similarity, n_jobs)
 
     def add(self, cases: Any) -> Self:
@@ -64,13 +61,13 @@ class CaseIndex:
         if len(cases):
             shelves = [*self._shelves, self._shelf(cases.copy())]
             while len(shelves) > 1 and 4 * len(shelves[-1].cases) > len(shelves[-2].cases):
-                shelves[-2:] = [self._shelf(_joined(shelves[-2:]))]
+                shelves[-2:] = [self._shelf(present_cases(shelves[-2:]))]
             self._shelves = shelves
         return self
 
     def remove(self, labels: Any) -> Self:
         """Remove the cases with one label or several."""
-        labels = pd.Index(list(labels) if is_list_like(labels) else [labels])
+        labels = pd.Index(as_labels(labels, self._shelves[0].cases.index))
         found = self._find(labels)
         held = {label for _, _, held in found for label in held}
         if unknown := [label for label in labels if label not in held]:
@@ -93,7 +90,3 @@ class CaseIndex:
         search = Search(self._schema, self._genes, self._schema.encode_cases(cases))
         search.build_tree()
         return Shelf(cases, search, np.ones(len(cases), dtype=bool))
-
-
-def _joined(shelves: list[Shelf]) -> pd.DataFrame:
-    return pd.concat([shelf.cases[shelf.present] for shelf in shelves])

@@ -10,7 +10,7 @@ from pandas.api.types import is_list_like
 
 from simlearn.cases.kinds.attribute import Column
 from simlearn.cases.kinds.curve import Curve
-from simlearn.cases.kinds.vocabulary import distinct_texts, symbol_text, text_hashes
+from simlearn.cases.kinds.vocabulary import caseless, distinct_texts, symbol_text, text_hashes
 from simlearn_filters.compiling import kernel
 
 
@@ -45,7 +45,8 @@ class Set(Curve):
             if pd.isna(value) or isinstance(value, str):
                 return None
             value = [value]
-        return frozenset(symbol_text(item).strip().casefold() for item in value) - {""}
+        items = (item for item in value if isinstance(item, str) or pd.isna(item) is not True)
+        return frozenset(caseless(symbol_text(item)).strip() for item in items) - {""}
 
     def positions(self, query: Column, case: Column) -> np.ndarray:
         asked, offered, shared = _overlaps(query.values, *query.store, case.values, *case.store)
@@ -70,7 +71,7 @@ class Text(Curve):
 
     def encode(self, values: pd.Series) -> Column:
         rows, texts = distinct_texts(values)
-        padded = (f" {' '.join(text.casefold().split())} " for text in texts)
+        padded = (f" {' '.join(caseless(text).split())} " for text in texts)
         return _stored(rows, [{t[i : i + 3] for i in range(len(t) - 2)} for t in padded])
 
     def positions(self, query: Column, case: Column) -> np.ndarray:
@@ -79,7 +80,10 @@ class Text(Curve):
 
 
 class Vector(Curve):
-    """A vector, such as an embedding. A pair's position is one minus its cosine."""
+    """A vector, such as an embedding. A pair's position is one minus its cosine.
+
+    A vector of zeros has no direction, and counts as missing.
+    """
 
     kind = "vector"
     axis = "1 − cosine"
@@ -104,7 +108,10 @@ class Vector(Curve):
                 matrix[row] = np.nan
         if not (finite := np.asarray(np.isfinite(matrix).all(axis=1))).all():
             self._refuse(values.map(_brief), ~finite, "holds something other than finite numbers")
-        matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), np.finfo(float).tiny)
+        largest = np.abs(matrix).max(axis=1, initial=0)
+        given = largest > 0
+        matrix /= np.where(given, largest, 1)[:, None]  # so that no square overflows or vanishes
+        matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1)
         return Column(np.where(given, np.arange(len(cells)), np.nan), matrix.astype(np.float32))
 
     def positions(self, query: Column, case: Column) -> np.ndarray:

@@ -23,6 +23,8 @@ class _Numeric(Curve):
         if values.dtype.kind in "Mc":
             self._refuse(values, values.notna().to_numpy(), "is not a real number")
             return np.full(len(values), np.nan)
+        if values.dtype == object and types.infer_dtype(values) == "timedelta":
+            values = pd.to_timedelta(values)
         if values.dtype.kind == "m":
             values = values / pd.Timedelta(seconds=1)
         elif not types.is_numeric_dtype(values):
@@ -65,9 +67,10 @@ class Number(Difference, _Numeric):
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
-        whole = types.is_integer_dtype(values) and values.notna().any()
+        known = values.dropna()
+        whole = len(known) and types.infer_dtype(known) == "integer"
         if whole and options.get("scale") != "log":
-            least, most = int(values.min()), int(values.max())
+            least, most = int(known.min()), int(known.max())
             options["origin"] = least if max(-least, most) > _EXACT_IN_A_FLOAT else 0
         return cls(name=name, points=(-1, 0, 1), **options)._spanning(values)
 
@@ -108,7 +111,9 @@ class Date(Difference):
         return cls(name=name, points=plain.points, origin=origin)._spanning(values)
 
     def encode(self, values: pd.Series) -> Column:
-        days = (self._times(values) - pd.Timestamp(self.origin)) / _DAY
+        times = self._times(values)
+        coarse = times.dt.as_unit("us")  # a difference in nanoseconds overflows at 292 years
+        days = (coarse - pd.Timestamp(self.origin)) / _DAY + (times - coarse) / _DAY
         return Column(days.to_numpy(dtype=float, na_value=np.nan))
 
     def _times(self, values: pd.Series) -> pd.Series:
@@ -191,7 +196,10 @@ class Ordinal(_Ranked):
 
 
 class Cyclic(_Ranked, _Numeric):
-    """Numbers or ordered symbols on a circle, compared the shorter way round."""
+    """Numbers or ordered symbols on a circle, compared the shorter way round.
+
+    The opposite value counts as half a period behind.
+    """
 
     kind = "cyclic"
     axis = "case − query, the shorter way"
@@ -204,6 +212,8 @@ class Cyclic(_Ranked, _Numeric):
         order = _order_of(values, options["order"]) if "order" in options else order
         if not (period := options.get("period", len(order))):
             raise ValueError(f"the cyclic {name!r} needs a `period`, or an `order` of its values")
+        if period < len(order):
+            raise ValueError(f"the `order` of {name!r} is longer than its `period` of {period:g}")
         points = (-period / 2, 0, period / 2)
         return cls(name=name, order=order, period=period, points=points)._covering(values)
 

@@ -18,10 +18,17 @@ def symbol_text(value: Any) -> str:
     return str(value)
 
 
+def caseless(text: str) -> str:
+    """Without letter case, and with one encoding of each accent."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _folded(text: str) -> str:
-    """Without case and spaces, and without the `.0` that a file may give a whole number."""
-    folded = "".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return folded[:-2] if folded.endswith(".0") and folded[:-2].isdigit() else folded
+    """Without case, spaces, or the `.0` that a file may give a whole number. True is 1."""
+    folded = "".join(caseless(text).split())
+    if folded.endswith(".0") and folded[:-2].removeprefix("-").isdigit():
+        return folded[:-2]
+    return {"true": "1", "false": "0"}.get(folded, folded)
 
 
 def distinct_texts(values: pd.Series) -> tuple[np.ndarray, list[str]]:
