@@ -17,10 +17,10 @@ def listing(items: Iterable[Any], most: int = 5) -> str:
     return ", ".join(repr(item) for item in items[:most]) + rest
 
 
-def near_names(name: Any, known: Iterable[Any]) -> str:
+def near_names(name: Any, known: Iterable[Any], likeness: float = 0.6) -> str:
     """Suggest known names that resemble `name`, as the end of a sentence."""
     folded = {str(item).casefold(): item for item in islice(known, _MOST_COMPARED)}
-    near = get_close_matches(str(name).casefold(), folded, n=3)
+    near = get_close_matches(str(name).casefold(), folded, n=3, cutoff=likeness)
     return f" (did you mean {listing(folded[item] for item in near)}?)" if near else ""
 
 

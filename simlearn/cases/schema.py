@@ -20,6 +20,7 @@ Encoded = list[Column]  # one for each attribute
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta"}
 _DATES = {"datetime", "datetime64", "date"}
 _MOSTLY = 0.8
+_SLIP = 0.8  # how alike two names are when one is the other mistyped
 _CELLS_LOOKED_AT = 100
 
 
@@ -49,8 +50,11 @@ class Schema:
         if cases.empty:
             raise ValueError(f"the cases have {len(cases)} rows and {cases.shape[1]} columns")
         columns = [str(name) for name in cases.columns]
-        for name in knowledge.attributes.keys() - set(columns):
-            if knowledge.attributes[name].kind != "ignore":
+        unmentioned = [name for name in columns if name not in knowledge.attributes]
+        for name in sorted(knowledge.attributes.keys() - set(columns)):
+            # What is to be ignored may be gone already, unless its name looks like a slip.
+            slip = name not in cases.index.names and near_names(name, unmentioned, _SLIP)
+            if slip or knowledge.attributes[name].kind != "ignore":
                 hint = near_names(name, columns)
                 raise ValueError(f"the knowledge names an unknown attribute {name!r}{hint}")
         attributes, nothing = [], AttributeKnowledge()

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from simlearn.cases.kinds import Attribute, Curve, Cyclic, Set, Symbol
+from simlearn.cases.kinds import Attribute, Column, Curve, Cyclic, Set, Symbol
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution import mining
 from simlearn.evolution.seeds import transferred
@@ -91,7 +91,7 @@ class Genome:
                     attribute = _with_cells(attribute, cells, known, inherited)
             attributes.append(attribute)
             shares.append(mining.importance(attribute, consulted))
-            if not known and _tells_nothing(attribute, cases[a], consulted[-1], judged):
+            if not known and _tells_nothing(attribute, queries[a], cases[a], judged):
                 idle.append(a)
         if 0 < len(idle) < len(schema):
             filters.append(_Unweighted(tuple(idle)))
@@ -160,9 +160,14 @@ class _Unweighted(Filter):
                 constraints.upper[a] = 0.0
 
 
-def _tells_nothing(attribute: Attribute, cases: Any, pairs: mining.Pairs, judged: Any) -> bool:
+def _tells_nothing(attribute: Attribute, queries: Column, cases: Column, judged: Any) -> bool:
     if mining.is_identifier(attribute, cases):
-        return judged is None or not (pairs.query.values == pairs.case.values).any()
+        if judged is None:
+            return True
+        query_rows, case_rows = judged
+        # A case that is its own query matches itself, which no new query will.
+        others = query_rows != case_rows if queries is cases else True
+        return not (others & (queries.values[query_rows] == cases.values[case_rows])).any()
     return bool(cases.missing.all() or (cases.values == cases.values[0]).all())
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simlearn import Feedback, MeasureLearner
+from simlearn import Feedback, Measure, MeasureLearner
 from simlearn_filters import Symmetry
 
 RNG = np.random.default_rng(0)
@@ -66,3 +66,16 @@ def test_symmetric_sets_can_swap_places(how):
 def test_knowledge_that_could_not_be_obeyed_is_refused(known, message):
     with pytest.raises(ValueError, match=message):
         learn("hour", **known)
+
+
+def test_an_identifier_gains_no_weight_from_a_case_that_is_its_own_query():
+    cases = CASES[["hour"]].assign(name=[f"case {row}" for row in CASES.index])
+    feedback = Feedback.from_rankings({0: [0, 1, 2], 3: [3, 5, 4]})
+    learner = MeasureLearner(generations=2, random_state=0).fit(cases, feedback)
+    assert learner.measure_.weights["name"] == 0
+
+
+def test_a_mistyped_ignore_does_not_leave_the_column_in():
+    assert len(Measure.default(CASES, {"attributes": {"gone": {"kind": "ignore"}}}).kinds) == 3
+    with pytest.raises(ValueError, match="did you mean 'vector'"):
+        Measure.default(CASES, {"attributes": {"vectr": {"kind": "ignore"}}})
