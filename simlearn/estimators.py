@@ -23,7 +23,7 @@ class CaseRegressor(RegressorMixin, CaseEstimator):
     objective : "prediction", or one of `MeasureLearner`'s
         The latter order each case's neighbours by how well their solutions fit its own.
     knowledge, filters, seeds, refine, shrinkage, validation_fraction, population, generations, \
-patience, n_jobs, cluster, checkpoint, random_state, verbose
+patience, front, n_jobs, cluster, checkpoint, random_state, verbose
         As for `MeasureLearner`.
 
     Attributes
@@ -32,7 +32,7 @@ patience, n_jobs, cluster, checkpoint, random_state, verbose
     n_neighbors_ : int
     validation_error_ : float
         The leave-one-out mean absolute error. The measure has seen those cases, so it flatters.
-    history_, n_evaluations_, interrupted_
+    history_, n_evaluations_, interrupted_, front_
         As for `MeasureLearner`.
 
     Examples
@@ -75,7 +75,7 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
     Attributes
     ----------
     classes_ : array
-    measure_, n_neighbors_, history_, n_evaluations_, interrupted_
+    measure_, n_neighbors_, history_, n_evaluations_, interrupted_, front_
         As for `CaseRegressor`.
     validation_error_ : float
         The leave-one-out error rate, without class weights.
@@ -104,6 +104,7 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
         population: Any = "auto",
         generations: Any = "auto",
         patience: int | None = None,
+        front: bool = False,
         n_jobs: int | None = None,
         cluster: str | None = None,
         checkpoint: Any = None,

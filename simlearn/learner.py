@@ -14,9 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from simlearn.cluster import connected
 from simlearn.evolution import diagnostics
 from simlearn.evolution.checkpoint import Checkpoint, settings_of
+from simlearn.evolution.front import SubsetSearch, check_front, front_of
 from simlearn.evolution.genome import Genome, filters_of
 from simlearn.evolution.loop import Evolution
 from simlearn.evolution.penalties import PriorCost
+from simlearn.evolution.seeds import transferred
 from simlearn.evolution.start import check_settings, prior_and_population
 from simlearn.evolution.walkers import Walkers
 from simlearn.feedback.feedback import Feedback
@@ -61,6 +63,8 @@ class MeasureLearner(BaseEstimator):
     population, generations : "auto" or int
     patience : int, optional
         Stop after this many generations without a gain.
+    front : bool
+        Also trade the error against the number of attributes, and leave `front_`.
     n_jobs : int, optional
         Threads, or Ray workers; all the cores by default. The result does not depend on it.
     cluster : "local", "auto" or an address, optional
@@ -83,6 +87,8 @@ class MeasureLearner(BaseEstimator):
         The entries of the knowledge that the feedback pushes hard against.
     samples_ : array (genes, individuals)
         Plausible measures, on the schema of `measure_`.
+    front_ : DataFrame
+        With `front`: `n_attributes`, `attributes`, `error` and `measure`, a row for each size.
     refined_ : bool
         Whether the result comes from refinement.
     interrupted_ : bool
@@ -109,6 +115,7 @@ class MeasureLearner(BaseEstimator):
         population: Any = "auto",
         generations: Any = "auto",
         patience: int | None = None,
+        front: bool = False,
         n_jobs: int | None = None,
         cluster: str | None = None,
         checkpoint: Any = None,
@@ -125,6 +132,7 @@ class MeasureLearner(BaseEstimator):
         self.population = population
         self.generations = generations
         self.patience = patience
+        self.front = front
         self.n_jobs = n_jobs
         self.cluster = cluster
         self.checkpoint = checkpoint
@@ -158,6 +166,8 @@ class MeasureLearner(BaseEstimator):
                 self.n_evaluations_ += spent
             else:
                 self._evolve(task, lists, seed, fraction, self.refine, in_doubt)
+            if self.front:
+                self.front_ = self._front(task, lists, seed, (cases, feedback, queries))
         for conflict in self.conflicts_.itertuples():
             warnings.warn(
                 f"the feedback pushes against {conflict.entry}: {conflict.attribute}, "
@@ -198,6 +208,7 @@ class MeasureLearner(BaseEstimator):
         check_settings(self.population, self.generations, self.patience, self.shrinkage)
         objective_of(self.objective)
         thread_count(self.n_jobs)
+        check_front(self.front)
         fraction = self.validation_fraction
         if fraction != "auto" and not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
             raise ValueError(f"validation_fraction must be 'auto' or in [0, 1), not {fraction!r}")
@@ -260,6 +271,18 @@ class MeasureLearner(BaseEstimator):
             genes = self.measure_.genes
             self.conflicts_ = diagnostics.conflicts(genome, genes, self.uncertainty_, problem.loss)
             self.consistency_ = diagnostics.likeliest_scale(genome, genes, problem.loss)
+
+    def _front(self, task: Task, lists: Lists, seed: int, data: tuple[Any, ...]) -> pd.DataFrame:
+        genome = task.genome(self.filters, lists)
+        genes, objective = transferred(self.measure_, genome.schema), objective_of(self.objective)
+        with task.problem(genome, lists, objective, self.n_jobs) as problem:
+            return front_of(
+                self,
+                task.knowledge,
+                SubsetSearch(genome, genes, problem.errors, generator(seed)),
+                lambda copy: copy.fit(*data),
+                lambda copy, measure: 1 - copy.score(*data),
+            )
 
     def _keep(
         self, evolution: Evolution, evidence: np.ndarray, refined: bool, interrupted: bool

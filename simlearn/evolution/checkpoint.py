@@ -22,7 +22,7 @@ _LEAST_SECONDS_APART = 0.5
 _SHARE_OF_TIME = 0.03
 _IN_THE_TASK, _WITHOUT_EFFECT = (
     {"knowledge", "seeds"},
-    {"n_jobs", "cluster", "checkpoint", "verbose"},
+    {"front", "n_jobs", "cluster", "checkpoint", "verbose"},
 )
 
 State = dict[str, Any]  # arrays, and values that JSON can hold

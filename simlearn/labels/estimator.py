@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from simlearn.cases.frames import as_frame
 from simlearn.cases.schema import Encoded
+from simlearn.evolution.front import check_front
 from simlearn.evolution.start import check_settings
 from simlearn.fitness.objectives import objective_of
 from simlearn.labels.document import About, read_model, write_model
@@ -46,6 +47,7 @@ class CaseEstimator(BaseEstimator):
         population: Any = "auto",
         generations: Any = "auto",
         patience: int | None = None,
+        front: bool = False,
         n_jobs: int | None = None,
         cluster: str | None = None,
         checkpoint: Any = None,
@@ -102,6 +104,8 @@ class CaseEstimator(BaseEstimator):
             self.n_evaluations_ = evolution.n_evaluations if evolution else 0
 
         learning.run(keep)
+        if self.front and measure is None:
+            self.front_ = learning.front()
         return self
 
     def kneighbors(
@@ -215,6 +219,7 @@ class CaseEstimator(BaseEstimator):
     def _check_settings(self) -> None:
         check_settings(self.population, self.generations, self.patience, self.shrinkage)
         thread_count(self.n_jobs)
+        check_front(self.front)
         if self.objective != "prediction":
             objective_of(self.objective)
         k, fraction = self.n_neighbors, self.validation_fraction

@@ -82,6 +82,8 @@ class _RowsLeftOut:
         self.own, self.twins = own[:, place], table[:, twin] * rest
         self.twins[: len(values)] += (values[:, twin] - self.truth) * one * (rest > 0)
         self.twins /= cases.weight.mean()
+        # `own` forgets a whole case, but a row's copies would still have taught the adaptation.
+        self.taught = standing.adaptation.optimism[:, place] * rest / cases.weight[twin]
 
     def _scores(self, boost: float) -> np.ndarray:
         (solutions, vote), sums = self.standing[:2], self.others + boost * self.twins
@@ -99,4 +101,5 @@ class _RowsLeftOut:
         return float(np.exp(_BOOSTS[np.argmin(losses + _BOOSTS**2 / 8)]))
 
     def error(self, solutions: Solutions, boost: float) -> float:
-        return float(np.average(solutions.errors(self._scores(boost), self.y), weights=self.weight))
+        errors = solutions.errors(self._scores(boost) + self.taught, self.y)
+        return float(np.average(errors, weights=self.weight))

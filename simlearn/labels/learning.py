@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from simlearn.cluster import connected
 from simlearn.evolution import mining
 from simlearn.evolution.checkpoint import Checkpoint, digest, settings_of
+from simlearn.evolution.front import SubsetSearch, front_of
 from simlearn.evolution.genome import Genome, filters_of
 from simlearn.evolution.loop import Evolution
 from simlearn.evolution.penalties import PriorCost
@@ -24,6 +25,7 @@ from simlearn.labels.refinement import Descent
 from simlearn.labels.relevance import binned, first_weights
 from simlearn.labels.rows import Labelled
 from simlearn.labels.solutions import Classes, Numbers
+from simlearn.labels.subsets import SubsetErrors
 from simlearn.labels.training import Training
 from simlearn.limits import check_limit
 from simlearn.measure.measure import Measure
@@ -94,7 +96,7 @@ class Learning:
         with connected(model.cluster, model.n_jobs), threadpool_limits(1, user_api="blas"):
             k = max(self.k or 0, _NEIGHBOURS)
             inputs = self._genome(), self.cases, self.y, k, (model.n_jobs, model.cluster)
-            training = Training(*inputs)
+            self.training = training = Training(*inputs)
             room = _MOST_PLACEMENTS // (k * len(training.genome.schema))
             self._n_queries = int(np.clip(room, _LEAST_QUERIES, _MOST_QUERIES))
             if self.given is None:
@@ -103,6 +105,20 @@ class Learning:
             with Descent(training, queries, genes, self.scales, model.adapt) as descent:
                 descent.calibrate(genes[:, None])
                 return keep(self._outcome(self.given, self._finish(descent, genes), None))
+
+    def front(self) -> pd.DataFrame:
+        """After `run`: the error against the number of attributes."""
+        model, rows = self.model, self.rows
+        data = rows.X, rows.y, rows.weight, rows.groups
+        errors = SubsetErrors(self.training, self.scales[0], model.adapt)
+        rng, promise = generator(model.random_state), errors.promise(model.predictor_)
+        return front_of(
+            model,
+            self.task.knowledge,
+            SubsetSearch(self.training.genome, model.measure_.genes, errors, rng, promise),
+            lambda copy: copy.fit(*data),
+            lambda copy, measure: copy.fit(*data, measure=measure).validation_error_,
+        )
 
     def _genome(self) -> Genome:
         columns = self.cases.columns

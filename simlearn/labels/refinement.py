@@ -23,6 +23,11 @@ _USUAL_DISTANCE = 5.0  # times the root of the number of attributes
 _KEPT = TypeAdapter(tuple[Vote, Basis, float])
 
 
+def usual_distance(weights: np.ndarray) -> float:
+    """A first guess at the distance between any two cases."""
+    return float(_USUAL_DISTANCE / np.linalg.norm(weights))
+
+
 class Descent(ExitStack):
     """Refreshes the problem, and then moves the first best survivor downhill under the priors.
 
@@ -68,7 +73,7 @@ class Descent(ExitStack):
         self._knowledge = (KnowledgeCost(prior) or None) if prior else None
         self.latents = np.zeros((prior.n_latents if prior else 0, 1))
         weights = genes[training.genome.layout.weights]
-        self.distance = float(_USUAL_DISTANCE / np.linalg.norm(weights))  # between any two cases
+        self.distance = usual_distance(weights)
         placed = training.placed(genes, self.queries)
         first = scales, self.scale(genes), self.queries, placed[0], adapt
         self._pose(genes, training.first_standing(*first), *placed)

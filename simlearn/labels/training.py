@@ -103,15 +103,25 @@ class Training:
             return evaluator.map(task, search, self.cases, genes[: len(schema)], self.k)
 
     def first_standing(
-        self, scales: list[Any], scale: float, queries: Queries, found: Neighbours, adapt: bool
+        self,
+        scales: list[Any],
+        scale: float,
+        queries: Queries,
+        found: Neighbours,
+        adapt: bool,
+        used: np.ndarray | None = None,
     ) -> Standing:
-        """Adapt on each of the solutions' `scales`, and keep the one that predicts best."""
+        """Adapt on each of the solutions' `scales`, and keep the one that predicts best.
+
+        The attributes that are `used` default to all that may have weight.
+        """
         vote, basis = Vote(scale, (0.0, 0.0, 0.0, 0.0), None), Basis()
         if adapt:
             totals = vote.pulls(found, self.mass).sum(axis=1)
             pull = np.log(totals[totals > NOTHING]).mean() if totals.max() > NOTHING else 0.0
             vote, values = replace(vote, usual_pull=float(pull)), self.values(scales[0])
-            used = self.genome.chain.projection.upper[self.genome.layout.weights] > 0
+            if used is None:
+                used = self.genome.chain.projection.upper[self.genome.layout.weights] > 0
             basis = Basis.of(self.genome.schema, self.cases.columns, used, values)
         standings = []
         for solutions in scales if adapt else scales[:1]:
