@@ -97,7 +97,7 @@ def without_evolution():
     """Offspring are copies of their parents, so only refinement makes anything new."""
     return mock.patch.multiple(
         Operators,
-        cross=lambda self, mothers, fathers: mothers,
+        cross=lambda self, population, mothers, fathers: population.take(mothers, axis=1),
         mutate=lambda self, genes, progress: genes,
     )
 

@@ -34,6 +34,8 @@ from simlearn_filters import Filter
 
 _REFINING = {"population": 32, "generations": 80}
 _SELECTING = {"population": 96, "generations": 300}
+# With this many judged cases, the plausible measures differ little, and fewer need averaging.
+_MUCH_FEEDBACK, _GENERATIONS_FOR_MUCH = 50_000, 40
 _TRIAL_FRACTION, _QUERIES_FOR_A_TRIAL = 0.25, 8
 _PENALTY = 0.0006  # error that one unit of prior cost is worth, with a single list of feedback
 
@@ -234,6 +236,8 @@ class MeasureLearner(BaseEstimator):
         # Refinement's priors tie rarely judged genes together. Selection needs fewer of them.
         genome = task.genome(self.filters, lists, sparing=not refine)
         usual = _REFINING if refine and not in_doubt else _SELECTING
+        if usual is _REFINING and len(lists.case_rows) > _MUCH_FEEDBACK:
+            usual = usual | {"generations": _GENERATIONS_FOR_MUCH}
         size, generations = (
             usual[name] if getattr(self, name) in ("auto", None) else getattr(self, name)
             for name in ("population", "generations")

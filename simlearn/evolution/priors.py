@@ -24,23 +24,23 @@ NEVER = -60.0  # a logarithm for what is to be 0
 class Spreads:
     """The means and standard deviations of the priors."""
 
-    scale_mean: float = 1.5  # log of a typical weight; its size says how sure the teacher is
+    scale_mean: float = 2.0  # log of a typical weight; its size says how sure the teacher is
     scale: float = 1.5
     weight: float = 1.0
-    depth_mean: float = 2.0
-    depth: float = 2.0
+    depth_mean: float = 1.4
+    depth: float = 2.2
     decay: float = 2.0  # how much steeper a curve is near equality
-    step: float = 0.3
+    step: float = 0.55
     shape_of_all: float = 0.5
-    shape_of_attribute: float = 0.8
+    shape_of_attribute: float = 0.55
     shape_of_side: float = 0.7
-    cell_mean: float = 1.2
-    table: float = 1.0
+    cell_mean: float = 0.9
+    table: float = 1.2
     pair: float = 0.3
-    cell: float = 0.25
-    symbol: float = 0.3
+    cell: float = 0.5
+    symbol: float = 0.2
     role: float = 0.15  # a symbol as the query against the same symbol in the case
-    map: float = 0.4  # symbols that lie near each other on a latent map are similar
+    map: float = 0.7  # symbols that lie near each other on a latent map are similar
     fallback: float = 1.2
 
 

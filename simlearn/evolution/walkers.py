@@ -12,6 +12,7 @@ _DESCENT_STEPS = 12  # many more would overfit before the walk has begun
 _MOST_MOVES, _LONGEST_MOVE = 40, 3  # the length is in generations
 _SELECTION_FIRST, _BURN_IN = 0.08, 0.35  # shares of the generations
 _WANTED_ACCEPTANCE = 0.7
+_FIRST_SCALE = -0.3
 _LIKENESS = 0.2  # how closely a walker starts to its survivor's genes
 
 
@@ -81,7 +82,7 @@ class Walkers:
         best = survivors[:, np.arange(NARROW) % survivors.shape[1]]
         latents = 0.5 * rng.standard_normal((self.prior.n_latents, NARROW))
         latents = latents_like(self.prior, best, latents)
-        latents[0] = 0.0
+        latents[0] = _FIRST_SCALE
         latents = descend(self._energy_at_one_scale, latents, _DESCENT_STEPS)
         energy, gradient = self.energy(latents)
         self.state = {

@@ -50,7 +50,8 @@ class Lists:
         )
         self.numbers = np.arange(len(feedback))  # each list's number in the feedback
         self.utility, self.starts = rows["utility"].to_numpy(), starts
-        self.weight = np.add.reduceat(rows["weight"].to_numpy(), starts[:-1]) / np.diff(starts)
+        weight = rows["weight"].to_numpy()
+        self.weight = np.add.reduceat(weight / (weight.max() or 1), starts[:-1]) / np.diff(starts)
         telling = (self.utility[starts[:-1]] > self.utility[starts[1:] - 1]) & (self.weight > 0)
         if not telling.any():
             raise ValueError("the feedback prefers no case to another: it is all tied, or weighs 0")

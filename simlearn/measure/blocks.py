@@ -218,6 +218,61 @@ def sort_heap(scores: np.ndarray, cases: np.ndarray) -> None:
         replace_worst(scores, cases, size, score, case)
 
 
+@kernel(_nrt=False)  # it allocates nothing, and counting references would take most of its time
+def _descend(
+    scoring: Scoring,
+    rows: np.ndarray,
+    tree: Tree,
+    query: np.ndarray,
+    weight: float,
+    attributes: np.ndarray,
+    buckets: np.ndarray,
+    allowed: np.ndarray,
+    barred: np.ndarray,
+    least_score: float,
+    pending: np.ndarray,
+    bounds: np.ndarray,
+    best: np.ndarray,
+    cases: np.ndarray,
+) -> None:
+    """Visit the blocks within one query's reach, nearest first, keeping a heap of the best."""
+    k = len(best)
+    reach = (1 - least_score + SLACK) * weight  # no case farther than this can be returned
+    pending[0], bounds[0], depth = 0, 0.0, 1
+    while depth:
+        depth -= 1
+        if bounds[depth] > reach:
+            continue
+        node = pending[depth]
+        child = tree.nodes[node, 2]
+        if child >= 0:
+            left = right = 0.0
+            for a in attributes:
+                left += _least_drop(scoring, tree, child, a, query[a], buckets)
+                right += _least_drop(scoring, tree, child + 1, a, query[a], buckets)
+            pending[depth], bounds[depth] = child + (left <= right), max(left, right)
+            pending[depth + 1], bounds[depth + 1] = child + (left > right), min(left, right)
+            depth += 2
+            continue
+        for c in range(tree.nodes[node, 0], tree.nodes[node, 1]):
+            distance = 0.0
+            for a in attributes:
+                distance += _drop(scoring, rows, a, query[a], tree.values[c, a])
+                if distance > reach:
+                    break
+            if distance > reach:
+                continue
+            score, case = similarity(distance, weight), tree.order[c]
+            if score < least_score or not allowed[case]:
+                continue
+            if not worse(best[0], cases[0], score, case):
+                continue
+            at = np.searchsorted(barred, case)
+            if at == len(barred) or barred[at] != case:
+                replace_worst(best, cases, k, score, case)
+                reach = (1 - max(best[0], least_score) + SLACK) * weight
+
+
 @kernel
 def search(
     scoring: Scoring,
@@ -231,7 +286,6 @@ def search(
     scores: np.ndarray,
 ) -> None:
     """Fill `found` and `scores` (queries, k) with the best cases, best first; −1 pads."""
-    k = found.shape[1]
     buckets = np.empty((tree.values.shape[1], BUCKETS))
     pending, bounds = np.empty(len(tree.nodes) + 1, np.int64), np.empty(len(tree.nodes) + 1)
     for q in range(len(asked.values)):
@@ -246,38 +300,20 @@ def search(
                     buckets[a, bucket] = min(buckets[a, bucket], asked.rows[int(query[a]) + code])
         best, cases = scores[q], found[q]
         best[:], cases[:] = -1.0, -1
-        reach = (1 - least_score + SLACK) * weight  # no case farther than this can be returned
-        pending[0], bounds[0], depth = 0, 0.0, 1
-        while depth:
-            depth -= 1
-            if bounds[depth] > reach:
-                continue
-            node = pending[depth]
-            child = tree.nodes[node, 2]
-            if child >= 0:
-                left = right = 0.0
-                for a in attributes:
-                    left += _least_drop(scoring, tree, child, a, query[a], buckets)
-                    right += _least_drop(scoring, tree, child + 1, a, query[a], buckets)
-                pending[depth], bounds[depth] = child + (left <= right), max(left, right)
-                pending[depth + 1], bounds[depth + 1] = child + (left > right), min(left, right)
-                depth += 2
-                continue
-            for c in range(tree.nodes[node, 0], tree.nodes[node, 1]):
-                distance = 0.0
-                for a in attributes:
-                    distance += _drop(scoring, asked.rows, a, query[a], tree.values[c, a])
-                    if distance > reach:
-                        break
-                if distance > reach:
-                    continue
-                score, case = similarity(distance, weight), tree.order[c]
-                if score < least_score or not allowed[case]:
-                    continue
-                if not worse(best[0], cases[0], score, case):
-                    continue
-                at = np.searchsorted(barred, case)
-                if at == len(barred) or barred[at] != case:
-                    replace_worst(best, cases, k, score, case)
-                    reach = (1 - max(best[0], least_score) + SLACK) * weight
+        _descend(
+            scoring,
+            asked.rows,
+            tree,
+            query,
+            weight,
+            attributes,
+            buckets,
+            allowed,
+            barred,
+            least_score,
+            pending,
+            bounds,
+            best,
+            cases,
+        )
         sort_heap(best, cases)

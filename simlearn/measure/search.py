@@ -15,7 +15,7 @@ _BLOCK = 24
 _LOOKED_UP_AT_ONCE = 2**20
 _QUERIES_AT_ONCE = 512
 _QUERIES_THAT_PAY_FOR_A_TREE = 16
-_CASES_THAT_PAY_FOR_A_TREE = 500  # with one attribute; each further one doubles it
+_CASES_THAT_PAY_FOR_A_TREE = 500  # with one attribute; each further one about doubles it
 
 
 class Search:
@@ -31,7 +31,7 @@ class Search:
         # Heavy attributes come first, so that a poor case is given up early.
         self._used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
         self._weights = weights[self._used]
-        self._cases_for_a_tree = _CASES_THAT_PAY_FOR_A_TREE * 2 ** (len(self._used) - 1)
+        self._cases_for_a_tree = _CASES_THAT_PAY_FOR_A_TREE * 2.2 ** min(len(self._used) - 1, 40)
         self._drops = [theta[schema.rows(a)] for a in self._used]
         self._distinct: dict[int, Column] = {}
         self._values = np.empty((self.n_cases, len(self._used)))
