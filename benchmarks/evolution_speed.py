@@ -1,6 +1,7 @@
 """Individuals scored each second by a whole fit of the pure GA, against stock DEAP. One thread."""
 
 import random
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -136,5 +137,6 @@ def main():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "the feedback pushes")  # the knowledge is arbitrary
     with threadpool_limits(1):
         main()

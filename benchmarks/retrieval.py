@@ -39,8 +39,13 @@ def compare(shape):
     default = Measure.default(cases)
     peers = {name: scikit_learn(cases, queries, name) for name in ("brute", "kd_tree")}
     found = default.retrieve(queries, cases, K)["similarity"].to_numpy().reshape(-1, K)
-    assert np.allclose(1 - peers["kd_tree"]() / table.shape[1], found, atol=5e-3)
-    row = {name: seconds(peer, 1) for name, peer in peers.items()}
+    distances = {}
+    row = {n: seconds(lambda n=n: distances.update({n: peers[n]()}), 1) for n in peers}
+    # Our curves are flat past a column's range, so only queries within it must agree.
+    numbers = cases.select_dtypes("number")
+    asked = queries[numbers.columns]
+    within = ((asked >= numbers.min()) & (asked <= numbers.max())).all(axis=1)
+    assert np.allclose((1 - distances["kd_tree"] / table.shape[1])[within], found[within])
     for name, measure in (("default", default), ("learned", learned(shape))):
         row[name] = seconds(lambda m=measure: m.retrieve(queries, cases, K, n_jobs=1))
     return row | {"times": min(row["brute"], row["kd_tree"]) / max(row["default"], row["learned"])}

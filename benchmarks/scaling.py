@@ -130,7 +130,7 @@ def print_projection(seconds):
         shown = [f"{float(f'{found[0]:.2g}'):,.0f}" if found.size else "never" for found in pays]
         print(f"| {workers} | {' | '.join(shown)} |")
     print(
-        f"\nProjection, not a measurement: a default fit on up to {PROJECTED_CORES} Ray workers\n"
+        f"\nProjection, not a measurement: 80 generations on up to {PROJECTED_CORES} Ray workers\n"
     )
     print("| Lists | 1 thread (s) | All workers (s) | Speed-up | Best n_jobs | Speed-up |")
     print("|---|---|---|---|---|---|")

@@ -16,18 +16,19 @@ from simlearn import Feedback, Measure, MeasureLearner
 
 ENTRIES = {}
 SEED = 301  # no setting was chosen on these inputs
-LEARN = "learn cases.csv --feedback feedback.csv --queries queries.csv --out out.json"
+QUERIES = "--queries queries.csv"
+LESSON = f"cases.csv --feedback feedback.csv {QUERIES}"
 COMMANDS = {
     "--help": "--help",
     "learn, first run": "learn --domain pc --out out.json",
     "learn --domain pc": "learn --domain pc --out out.json",
-    "learn, 250 rankings": LEARN,
+    "learn, 250 rankings": f"learn {LESSON} --out out.json",
     "learn --target, 1,000 rows": "learn labelled.csv --target y --out model.json",
     "predict, 1,000 rows": "predict model.json labelled.csv",
-    "retrieve, 1,000 queries in 1,000 cases": "retrieve measure.json cases.csv --queries queries.csv",
-    "retrieve, 1,000 queries in 1,000,000 cases": "retrieve measure.json big.csv --queries queries.csv",
-    "evaluate": "evaluate measure.json cases.csv --feedback feedback.csv --queries queries.csv",
-    "report": "report measure.json cases.csv --feedback feedback.csv --queries queries.csv --out r.html",
+    "retrieve, 1,000 queries in 1,000 cases": f"retrieve measure.json cases.csv {QUERIES}",
+    "retrieve, 1,000 queries in 1,000,000 cases": f"retrieve measure.json big.csv {QUERIES}",
+    "evaluate": f"evaluate measure.json {LESSON}",
+    "report": f"report measure.json {LESSON} --out r.html",
     "export a workbook": "export measure.json --out measure.xlsx",
     "complete": "complete graph.tsv --head student_3 --relation lives_in",
 }
