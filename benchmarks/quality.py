@@ -89,12 +89,14 @@ def linear_ranker(train, test):
 
 
 def peer_errors(problem, train, test):
-    """Each peer's best setting is chosen on the test lists, which flatters it."""
+    """Each peer at its second setting, and the best of all five, chosen on the test lists."""
     features = pair_features(problem, train), pair_features(problem, test)
-    return {
-        peer.__name__: min(wrong_pairs(scores, test) for scores in peer(*features))
+    errors = {
+        peer.__name__: [wrong_pairs(scores, test) for scores in peer(*features)]
         for peer in (lambdamart, linear_ranker)
     }
+    fixed = {name: each[1] for name, each in errors.items()}
+    return fixed | {"hindsight": min(map(min, errors.values()))}
 
 
 def measure_error(measure, problem, test):
@@ -107,7 +109,7 @@ def measure_error(measure, problem, test):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="../shared/data")
-    parser.add_argument("--teachers", type=int, nargs="+", default=[101, 102, 103, 104])
+    parser.add_argument("--teachers", type=int, nargs="+", default=[111, 112, 113, 114, 115])
     arguments = parser.parse_args()
     rows = []
     for problem, size, noise, train, test in scenarios(arguments.data, arguments.teachers):
@@ -122,8 +124,10 @@ def main():
         )
     table = pd.DataFrame(rows).set_index(["problem", "rankings", "noise"])
     table["ratio"] = table["simlearn"] / table[["lambdamart", "linear_ranker"]].min(axis=1)
-    print(np.exp(np.log(table).groupby(level=[0, 1, 2]).mean()).round(3))
-    print(f"Geometric mean of the ratio: {np.exp(np.log(table['ratio']).mean()):.3f} (target 0.48)")
+    table["to hindsight"] = table["simlearn"] / table["hindsight"]
+    print(np.exp(np.log(table).groupby(level=[0, 1, 2]).mean()).round(3).to_string())
+    means = np.exp(np.log(table[["ratio", "to hindsight"]]).mean())
+    print(f"Geometric means (target 0.48): {means.round(3).to_dict()}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 A case is a row of `values`: for a curve over differences its number, and for any other attribute
 the index of its distinct value. A score is summed as a distance, Σ weight × (1 − similarity).
+Kernels marked `_nrt=False` allocate nothing; counting references would take most of their time.
 """
 
 from typing import NamedTuple
@@ -73,15 +74,14 @@ def _bucket(code: float, distinct: int) -> int:
     return int(code) * BUCKETS // max(distinct, BUCKETS)
 
 
-@kernel
+@kernel(_nrt=False)
 def score_all(scoring: Scoring, asked: Asked, values: np.ndarray, out: np.ndarray) -> None:
     for q in range(len(asked.values)):
-        query = asked.values[q]
-        attributes = np.flatnonzero(~np.isnan(query))
         for c in range(len(values)):
             distance = 0.0
-            for a in attributes:
-                distance += _drop(scoring, asked.rows, a, query[a], values[c, a])
+            for a in range(values.shape[1]):
+                if not np.isnan(asked.values[q, a]):
+                    distance += _drop(scoring, asked.rows, a, asked.values[q, a], values[c, a])
             out[q, c] = similarity(distance, asked.weight[q])
 
 
@@ -218,7 +218,7 @@ def sort_heap(scores: np.ndarray, cases: np.ndarray) -> None:
         replace_worst(scores, cases, size, score, case)
 
 
-@kernel(_nrt=False)  # it allocates nothing, and counting references would take most of its time
+@kernel(_nrt=False)
 def _descend(
     scoring: Scoring,
     rows: np.ndarray,
