@@ -4,15 +4,21 @@ import numpy as np
 
 from simlearn_filters.compiling import kernel
 
+_COUNTED = 32  # among so few points, counting beats a search whose branches cannot be predicted
+
 
 @kernel(inline="always")
 def locate(points: np.ndarray, start: int, stop: int, position: float) -> tuple[int, float]:
     """The last of `points[start:stop]` at or before `position`, and how far it is to the next."""
     gene, size = start, stop - start
-    while size > 1:  # a binary search whose branches do not depend on the data
+    while size > _COUNTED:
         half = size >> 1
         gene += half * (points[gene + half] <= position)
         size -= half
+    passed = 0
+    for point in range(np.uint64(gene + 1), np.uint64(gene + size)):
+        passed += int(points[point] <= position)
+    gene += passed
     if gene == stop - 1 or not position > points[gene]:
         return gene, 0.0
     return gene, (position - points[gene]) / (points[gene + 1] - points[gene])
