@@ -161,3 +161,12 @@ def domain_files(domain: str | None) -> list[Path]:
         return []
     described = b"".join(path.read_bytes() for path in folder.glob("*.toml"))
     return [path for path in folder.rglob("*") if path.name.encode() in described]
+
+
+single_query_option = click.option(
+    "--query",
+    "values",
+    type=Assignment("ATTRIBUTE=VALUE"),
+    multiple=True,
+    help="One attribute of a single query; repeat it for more. The others count as unknown.",
+)

@@ -7,9 +7,9 @@ import click
 
 from simlearn.cli.options import (
     INPUT,
-    Assignment,
     jobs_option,
     reading_options,
+    single_query_option,
     table_output_option,
 )
 
@@ -18,13 +18,7 @@ from simlearn.cli.options import (
 @click.argument("model_path", metavar="MODEL", type=INPUT)
 @click.argument("queries_path", metavar="[QUERIES]", type=INPUT, required=False)
 @click.option("--queries", type=INPUT, help="The same as QUERIES.")
-@click.option(
-    "--query",
-    "values",
-    type=Assignment("ATTRIBUTE=VALUE"),
-    multiple=True,
-    help="One attribute of a single query; repeat it for more. The others count as unknown.",
-)
+@single_query_option
 @click.option("--probabilities", is_flag=True, help="Add the probability of every class.")
 @click.option("--explain", is_flag=True, help="List the cases behind each prediction instead.")
 @table_output_option

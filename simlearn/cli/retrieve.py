@@ -7,9 +7,9 @@ import click
 
 from simlearn.cli.options import (
     INPUT,
-    Assignment,
     jobs_option,
     reading_options,
+    single_query_option,
     table_output_option,
 )
 
@@ -23,13 +23,7 @@ if TYPE_CHECKING:
 @click.argument("measure_path", metavar="MEASURE", type=INPUT)
 @click.argument("cases_path", metavar="CASES", type=INPUT)
 @click.option("--queries", type=INPUT, help="A table of queries. They may lack attributes.")
-@click.option(
-    "--query",
-    "values",
-    type=Assignment("ATTRIBUTE=VALUE"),
-    multiple=True,
-    help="One attribute of a single query; repeat it for more.",
-)
+@single_query_option
 @click.option("-k", type=click.IntRange(1), default=10, show_default=True, help="Cases a query.")
 @click.option("--where", metavar="CONDITION", help="A hard limit on cases, like 'price < 900'.")
 @click.option("--exclude", metavar="LABEL", multiple=True, help="A case to leave out.")
