@@ -146,6 +146,7 @@ def test_constant_and_empty_columns_and_values_beyond_the_range():
     ("query", "message"),
     [
         ({"price": np.inf}, "queries, column 'price', row 0: inf is infinite"),
+        ({"price": 10**400}, "column 'price', row 0: .* too large"),
         ({"price": "cheap"}, "'cheap' is not a number"),
         ({"prize": 3}, "neither the measure nor the cases have .*'prize'.*did you mean 'price'"),
         ({"size": 0}, "has no logarithm"),

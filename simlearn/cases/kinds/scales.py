@@ -29,6 +29,8 @@ class _Numeric(Curve):
             values = values / pd.Timedelta(seconds=1)
         elif not types.is_numeric_dtype(values):
             plain = values.astype(object)
+            huge = [isinstance(value, int) and abs(value) > _LARGEST for value in plain]
+            self._refuse(values, np.array(huge, dtype=bool), "is infinite or too large")
             numbers = pd.to_numeric(plain, errors="coerce", dtype_backend="numpy_nullable")
             given = plain.notna() & (plain != "")
             self._refuse(values, (numbers.isna() & given).to_numpy(), "is not a number")
