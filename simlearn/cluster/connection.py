@@ -1,5 +1,6 @@
 """This process's connection to Ray, shared by all the fits and batches that need it."""
 
+import builtins
 import logging
 import os
 import signal
@@ -129,10 +130,14 @@ def _joined(
                 raise ClusterError(_why_not(address, error)) from error
             except RuntimeError as error:  # such as another version of Ray or Python
                 raise ClusterError(f"cannot join the Ray cluster at {address}: {error}") from error
-        # Ray would print its notices, such as of a lost node, among the results.
+        # Ray would print its notices, such as of a lost node, among the results, and its first
+        # notice would replace `print` for good.
         say = worker.print_to_stdstream
-        with patch.object(
-            worker, "print_to_stdstream", lambda data, **how: say(data | {"is_err": True}, **how)
+        with (
+            patch.object(
+                worker, "print_to_stdstream", lambda data, **k: say(data | {"is_err": True}, **k)
+            ),
+            patch.object(builtins, "print", print),
         ):
             yield
     finally:

@@ -199,7 +199,7 @@ def test_saving(reasoner, tmp_path):
         ({"entities": ["a"]}, {}, "facts are damaged"),
         ({"parameters": {"max_steps": 99}}, {}, "parameters are damaged"),
         ({}, {"out": np.zeros(3)}, "weights 'out' are damaged"),
-        ({}, {"facts": np.array([print])}, "allow_pickle=False"),
+        ({}, {"facts": np.array([{}])}, "allow_pickle=False"),
     ],
 )
 def test_a_damaged_file_is_refused(learned, tmp_path, header, arrays, message):
