@@ -12,8 +12,8 @@ from timing import seconds
 
 from simlearn import MeasureLearner
 from simlearn.fitness import kernels
-from simlearn.fitness.lanes import WIDE, full, multiply_add, store
 from simlearn.fitness.objectives import tiled
+from simlearn.lanes import WIDE, full, multiply_add, store
 from simlearn.task import Task
 from simlearn_filters.compiling import kernel
 

@@ -19,8 +19,8 @@ from teachers import synthetic
 from simlearn import MeasureLearner, run_batch
 from simlearn.cluster import connected
 from simlearn.fitness.evaluators import Threads, open_evaluator
-from simlearn.fitness.lanes import NARROW
 from simlearn.fitness.lists import shard_count
+from simlearn.lanes import NARROW
 
 PROJECTED_CORES = 64
 PLACEMENTS_IN_A_LIST = 10 * 11  # cases × attributes

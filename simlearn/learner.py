@@ -190,8 +190,8 @@ class MeasureLearner(BaseEstimator):
     def suggest(
         self, queries: pd.DataFrame | None, cases: pd.DataFrame, n: int = 1, **options: Any
     ) -> pd.DataFrame:
-        """The `n` lists whose ranking would teach the most; see `simlearn.feedback.asking`."""
-        from simlearn.feedback.asking import suggest
+        """The `n` lists whose ranking would teach the most; see docs/teaching.md."""
+        from simlearn.teaching.suggestions import suggest
 
         return suggest(self, queries, cases, n, **options)
 

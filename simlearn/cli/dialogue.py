@@ -13,8 +13,8 @@ from rich.text import Text
 
 from simlearn.cases.showing import one_line, value_text
 from simlearn.cli.findings import show_conflicts, show_weights
-from simlearn.feedback.answers import parse_order
-from simlearn.feedback.teaching import Teaching
+from simlearn.teaching.answers import parse_order
+from simlearn.teaching.lesson import Teaching
 
 _HELP = (
     "Type the cases' numbers, most useful first: 3 1 2. Join equally good ones with =, as in "

@@ -67,8 +67,8 @@ def teach(
     from simlearn.cli.dialogue import converse
     from simlearn.cli.learning import Lesson
     from simlearn.feedback.files import read_feedback
-    from simlearn.feedback.teaching import Teaching
     from simlearn.learner import MeasureLearner
+    from simlearn.teaching.lesson import Teaching
 
     if (cases_path is None) == (domain is None) or (domain and queries):
         raise click.UsageError("give either CASES, with any --queries, or --domain")

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 
 from simlearn.evolution.latent import Energy, Prior
 from simlearn.evolution.penalties import KnowledgeCost
-from simlearn.fitness.lanes import NARROW
+from simlearn.lanes import NARROW
 
 _LEAPFROG_STEPS = 25  # for each generation
 _DESCENT_STEPS = 12  # many more would overfit before the walk has begun

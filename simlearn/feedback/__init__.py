@@ -1,1 +1,1 @@
-"""What a teacher says about cases, and what to ask next."""
+"""What a teacher says about cases."""

@@ -6,8 +6,8 @@ distance is a higher similarity. Nothing the size of pairs × individuals is eve
 
 import numpy as np
 
-from simlearn.fitness.lanes import NARROW, WIDE, Lanes, full, if_less, load, multiply_add, store
 from simlearn.fitness.lists import Shard
+from simlearn.lanes import NARROW, WIDE, Lanes, full, if_less, load, multiply_add, store
 from simlearn.limits import LIMITS
 from simlearn_filters.compiling import kernel
 

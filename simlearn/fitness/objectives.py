@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from simlearn.fitness import kernels
-from simlearn.fitness.lanes import WIDE
 from simlearn.fitness.lists import Shard
+from simlearn.lanes import WIDE
 from simlearn.limits import LIMITS
 
 _WHOLE_LIST = LIMITS["cases in one list"]

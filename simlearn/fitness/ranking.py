@@ -5,9 +5,9 @@ import numpy as np
 from simlearn.cases.schema import Schema
 from simlearn.fitness import kernels
 from simlearn.fitness.evaluators import Evaluator
-from simlearn.fitness.lanes import NARROW
 from simlearn.fitness.lists import Shard
 from simlearn.fitness.objectives import Objective, tiled
+from simlearn.lanes import NARROW
 
 
 class RankingProblem:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from simlearn.fitness.lanes import NARROW, full, load, multiply_add, store
 from simlearn.labels.vote import TAIL
+from simlearn.lanes import NARROW, full, load, multiply_add, store
 from simlearn_filters.compiling import kernel
 
 _NEGLIGIBLE = 1e-5  # a pair's gradient, in log likelihood for each unit of distance

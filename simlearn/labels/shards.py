@@ -6,12 +6,12 @@ import numpy as np
 
 from simlearn.cases.kinds import Placement
 from simlearn.cases.schema import Encoded, Schema, given
-from simlearn.fitness.lanes import NARROW
 from simlearn.fitness.objectives import tiled
 from simlearn.labels import kernels
 from simlearn.labels.cases import Merged, take
 from simlearn.labels.solutions import Solutions
 from simlearn.labels.vote import NOTHING, Neighbours, Vote
+from simlearn.lanes import NARROW
 from simlearn.measure.search import Search
 
 _LARGE_GROUP = 256

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from simlearn.fitness.lanes import WIDE, at_most, full, if_less, load, store
+from simlearn.lanes import WIDE, at_most, full, if_less, load, store
 from simlearn.measure import blocks
 from simlearn.measure.blocks import Asked, Scoring
 from simlearn_filters.compiling import kernel

@@ -12,7 +12,7 @@ from rich.console import Console
 from simlearn import Measure, read_feedback
 from simlearn.cli import main
 from simlearn.cli.dialogue import question_tables
-from simlearn.feedback.answers import Answer, AnswerFile, parse_order
+from simlearn.teaching.answers import Answer, AnswerFile, parse_order
 
 TEACH = "teach", "cases.csv", "--feedback", "answers.csv", "--length", "3", "-j", "1"
 

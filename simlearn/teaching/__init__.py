@@ -1,0 +1,1 @@
+"""Choosing what to ask a teacher, and keeping the answers."""
