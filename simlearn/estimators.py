@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from simlearn.labels.document import read_model
 from simlearn.labels.estimator import CaseEstimator
+from simlearn.labels.rows import has_classes
+from simlearn.storage import PathLike
 
 
 class CaseRegressor(RegressorMixin, CaseEstimator):
@@ -141,3 +144,22 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
         """
         labels, chances, explanation = self._explained(X)
         return explanation.of_classes(labels, self.coded_classes_, chances)
+
+
+def estimator_for(
+    y: Any, task: str | None = None, **parameters: Any
+) -> CaseClassifier | CaseRegressor:
+    """The estimator for this target, not yet fitted."""
+    if has_classes(y, task):
+        return CaseClassifier(**parameters)
+    if parameters.pop("class_weight", None) is not None:
+        raise ValueError("classes can be balanced, but the target holds numbers")
+    return CaseRegressor(**parameters)
+
+
+def load_estimator(path: PathLike) -> CaseClassifier | CaseRegressor:
+    """A saved classifier or regressor, whichever the file holds."""
+    predictor, about = read_model(path)
+    if about.classes is None:
+        return CaseRegressor._restored(predictor, about)
+    return CaseClassifier._restored(predictor, about)

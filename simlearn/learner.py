@@ -244,7 +244,7 @@ class MeasureLearner(BaseEstimator):
         )
 
         def forest() -> pd.Series:
-            from simlearn.evolution.forest import feedback_forest_weights
+            from simlearn.labels.forest import feedback_forest_weights
 
             return feedback_forest_weights(task.schema, task.asked, task.offered, lists, rng)
 

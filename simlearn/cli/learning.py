@@ -22,8 +22,8 @@ from simlearn.cli.inputs import (
     tell,
 )
 from simlearn.cluster import connected
+from simlearn.estimators import estimator_for
 from simlearn.feedback.holding import apart_from
-from simlearn.labels.task import estimator_for
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 from simlearn_filters import Knowledge

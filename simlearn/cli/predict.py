@@ -44,7 +44,7 @@ def predict(
     import pandas as pd
 
     from simlearn.cli import inputs
-    from simlearn.labels.estimator import load_estimator
+    from simlearn.estimators import load_estimator
 
     if len(sources := [source for source in (queries_path, queries, values) if source]) != 1:
         raise click.UsageError("give either one file of queries or --query")

@@ -130,7 +130,7 @@ def report(
 
 def _model_in(path: Path) -> Any:
     """The classifier or regressor, if the measure's file holds one."""
-    from simlearn.labels.estimator import load_estimator
+    from simlearn.estimators import load_estimator
     from simlearn.measure.document import read_document
 
     if path.suffix.lower() == ".prj" or "predictor" not in read_document(path):

@@ -160,9 +160,16 @@ class CaseEstimator(BaseEstimator):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read what `save` wrote. Parameters that were objects get their defaults."""
-        model = load_estimator(path)
-        if not isinstance(model, cls):
-            raise ValueError(f"{path} holds a {type(model).__name__}, not a {cls.__name__}")
+        predictor, about = read_model(path)
+        if is_classifier(cls()) != (about.classes is not None):
+            held = "CaseRegressor" if about.classes is None else "CaseClassifier"
+            raise ValueError(f"{path} holds a {held}, not a {cls.__name__}")
+        return cls._restored(predictor, about)
+
+    @classmethod
+    def _restored(cls, predictor: Predictor, about: About) -> Self:
+        model = cls().set_params(**about.parameters)
+        model._become(predictor, about, about.classes, about.class_weights)
         return model
 
     def _become(self, predictor: Predictor, about: About, classes: Any, weights: Any) -> None:
@@ -229,15 +236,3 @@ class CaseEstimator(BaseEstimator):
             raise ValueError(f"validation_fraction must be 'auto' or in [0, 1), not {fraction!r}")
         if not isinstance(self.adapt, bool | np.bool_):
             raise ValueError(f"adapt must be True or False, not {self.adapt!r}")
-
-
-def load_estimator(path: PathLike) -> Any:
-    """A saved classifier or regressor, whichever the file holds."""
-    from simlearn.estimators import CaseClassifier, CaseRegressor
-
-    predictor, about = read_model(path)
-    model = (CaseRegressor if about.classes is None else CaseClassifier)()
-    model.set_params(**about.parameters)._become(
-        predictor, about, about.classes, about.class_weights
-    )
-    return model

@@ -205,7 +205,7 @@ class Learning:
         return prior_and_population(genome, seeds, pd.Series, size, shrinkage, rng, spreads)
 
     def _forest(self, rng: np.random.Generator) -> pd.Series:
-        from simlearn.evolution.forest import label_forest_weights
+        from simlearn.labels.forest import label_forest_weights
 
         inputs = self.task.schema, self.task.offered, self.y, self.classes is not None
         return label_forest_weights(*inputs, self.rows.weight, rng)

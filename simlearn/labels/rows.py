@@ -43,6 +43,18 @@ class Labelled(NamedTuple):
         return np.asarray(classes)[ranked], np.argsort(ranked)[codes]
 
 
+def has_classes(y: Any, task: str | None = None) -> bool:
+    """Follow `task`. Without one, numbers are quantities unless they are two whole values."""
+    if task not in (None, "classification", "regression"):
+        raise ValueError(f"task must be 'classification', 'regression' or None, not {task!r}")
+    if task is not None:
+        return task == "classification"
+    values = pd.DataFrame(y).iloc[:, 0].dropna().infer_objects()
+    if types.is_bool_dtype(values) or not types.is_numeric_dtype(values):
+        return True
+    return values.nunique() <= 2 and not (values % 1).any()
+
+
 def frame_of(X: Any) -> pd.DataFrame:
     """A DataFrame as it is; anything else with its columns numbered."""
     if isinstance(X, pd.DataFrame):
@@ -54,12 +66,12 @@ def frame_of(X: Any) -> pd.DataFrame:
     return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False)).infer_objects()
 
 
-def labelled(X: Any, y: Any, weight: Any, groups: Any, has_classes: bool) -> Labelled:
+def labelled(X: Any, y: Any, weight: Any, groups: Any, classes: bool) -> Labelled:
     """Check the inputs of `fit`, which pair up by position, and drop the rows of weight 0."""
     X = frame_of(X)
     if y is None:
         raise ValueError("learning from labels requires y to be passed, but the target y is None")
-    y = _target(_beside(X, y, "y"), X.index, has_classes)
+    y = _target(_beside(X, y, "y"), X.index, classes)
     if X.empty:
         raise ValueError(f"the cases have {len(X)} rows and {X.shape[1]} columns")
     weight = np.ones(len(X)) if weight is None else _weights(weight, X)
@@ -69,7 +81,7 @@ def labelled(X: Any, y: Any, weight: Any, groups: Any, has_classes: bool) -> Lab
         _refuse_rows(pd.isna(groups), X.index, "groups is missing")
         groups = pd.factorize(groups[kept], sort=False)[0]
     X = X.copy() if kept.all() else X[kept]
-    return Labelled(X, y[kept], weight[kept], groups, has_classes)
+    return Labelled(X, y[kept], weight[kept], groups, classes)
 
 
 def _beside(X: pd.DataFrame, values: Any, name: str) -> np.ndarray:
@@ -89,15 +101,15 @@ def _beside(X: pd.DataFrame, values: Any, name: str) -> np.ndarray:
     return values
 
 
-def _target(y: np.ndarray, labels: pd.Index, has_classes: bool) -> np.ndarray:
+def _target(y: np.ndarray, labels: pd.Index, classes: bool) -> np.ndarray:
     blank = pd.Series(y).str.strip().eq("") if types.infer_dtype(y) == "string" else False
     _refuse_rows(pd.isna(y) | np.asarray(blank), labels, "the target is missing (NaN)")
-    if y.dtype == object and types.infer_dtype(y) != "string" and has_classes:
+    if y.dtype == object and types.infer_dtype(y) != "string" and classes:
         inferred = pd.Series(y).infer_objects().to_numpy()
         if inferred.dtype == object and len(y):
             raise ValueError(f"Unknown label type: the classes mix types: {listing(pd.unique(y))}")
         y = inferred
-    if has_classes:
+    if classes:
         if y.dtype.kind == "f":
             _refuse_rows(np.isinf(y), labels, "the target is infinite")
         with warnings.catch_warnings():

@@ -13,7 +13,7 @@ from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.schema import kind_of
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback, Teacher
-from simlearn.labels.task import has_classes
+from simlearn.labels.rows import has_classes
 from simlearn.randomness import generator
 from simlearn.storage import PathLike
 from simlearn.studies.folder import read_folder

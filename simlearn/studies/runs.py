@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from simlearn.estimators import estimator_for
 from simlearn.evolution.start import check_settings
 from simlearn.fitness.evaluation import mean_errors
-from simlearn.labels.task import estimator_for
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 from simlearn.studies.domain import Domain

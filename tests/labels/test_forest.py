@@ -5,8 +5,8 @@ from labelled_tables import every_kind, flats, price_bands
 from scipy.stats import chi2_contingency, norm
 
 from simlearn import Feedback, MeasureLearner, forest_measure, forest_weights
-from simlearn.evolution import importance
-from simlearn.evolution.forest import feedback_forest_weights
+from simlearn.labels import importance
+from simlearn.labels.forest import feedback_forest_weights
 from simlearn.labels.relevance import dependence
 from simlearn.task import Task
 

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from simlearn.cases.schema import Encoded, Schema
-from simlearn.evolution.importance import ForestTable
 from simlearn.fitness.lists import Lists
-from simlearn.labels.rows import frame_of, labelled, without_counters
-from simlearn.labels.task import has_classes
+from simlearn.labels.importance import ForestTable
+from simlearn.labels.rows import frame_of, has_classes, labelled, without_counters
 from simlearn.measure.measure import Measure
 from simlearn.randomness import generator
 from simlearn.threads import thread_count
