@@ -9,18 +9,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
-import openpyxl
 import pandas as pd
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from simlearn.cases.reading.delimited import FORMULA, SEPARATORS
 from simlearn.cases.reading.layout import LABEL_COLUMN
 from simlearn.storage import PathLike, replacing
 from simlearn_filters.wording import listing
 
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
-_EXACT_IN_SHEETS = 10**15  # a spreadsheet keeps 15 digits
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -112,50 +107,13 @@ def _write_delimited(table: pd.DataFrame, path: Path, separator: str) -> None:
         _print_delimited(table, stream, separator)
 
 
-def _sheet_value(value: Any) -> object:
-    value = _flat(value)
-    if pd.isna(value):
-        return None
-    if isinstance(value, pd.Timestamp) and value.tzinfo:
-        return value.isoformat()
-    if isinstance(value, int) and abs(value) >= _EXACT_IN_SHEETS:
-        return str(value)
-    if isinstance(value, str) and (
-        len(value) > _CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(value)
-    ):
-        raise ValueError(
-            f"a worksheet cannot hold {value!r:.40}, which is too long or has a control "
-            "character; write CSV or Parquet instead"
-        )
-    return value
-
-
-def _sheet_rows(table: pd.DataFrame) -> list[list[object]]:
-    if len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
-        raise ValueError(
-            f"{len(table):,} rows of {table.shape[1]:,} columns do not fit a worksheet; "
-            "write CSV or Parquet instead"
-        )
-    rows = [list(map(str, table.columns)), *table.astype(object).itertuples(index=False)]
-    return [[_sheet_value(value) for value in row] for row in rows]
-
-
 def _write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
-    contents = {title: _sheet_rows(table) for title, table in tables.items()}
-    book = openpyxl.Workbook(write_only=True)
-    for title, rows in contents.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append([_text_cell(sheet, v) if isinstance(v, str) else v for v in row])
-    book.save(path)
+    from simlearn.cases.worksheets import write_worksheets  # openpyxl is slow to import
 
+    def flat(column: pd.Series) -> pd.Series:
+        return pd.Series(map(_flat, column), column.index, dtype=object)
 
-def _text_cell(sheet: Any, text: str) -> Any:
-    cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "s"
-    if re.match(FORMULA, text):
-        cell.quotePrefix = True  # stays text when someone edits the cell
-    return cell
+    write_worksheets({title: table.apply(flat) for title, table in tables.items()}, path)
 
 
 def _write_json(table: pd.DataFrame, path: Path) -> None:

@@ -7,9 +7,9 @@ from typing import Any, Self
 import pandas as pd
 
 from simlearn.cases.reading import Cells, Reading, read_cells
-from simlearn.cases.reading.formats import READERS, ending
-from simlearn.cases.reading.json_tables import json_cells, load_json, read_json
-from simlearn.cases.reading.labels import as_labels, label_positions
+from simlearn.cases.reading.formats import JSON_ENDINGS, ending
+from simlearn.cases.reading.json_tables import json_cells, load_json
+from simlearn.cases.reading.labels import label_positions, typed_labels
 from simlearn.cases.writing import write_table
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.forms import FormReader
@@ -100,7 +100,7 @@ class FeedbackFile:
         mapped = [n for ns in columns.values() for n in ([ns] if isinstance(ns, str) else ns)]
         names = dict.fromkeys([*KNOWN_NAMES, *mapped], "label")
         reading = replace(reading, index=None, kinds=names, missing=(), role="feedback")
-        if READERS.get(ending(path)) is read_json:
+        if ending(path) in JSON_ENDINGS:
             document = _as_table(load_json(path, reading.encoding), reading)
             cells = json_cells(str(path), document, reading)
         else:
@@ -115,10 +115,13 @@ class FeedbackFile:
 
     def resolve(self, cases: pd.DataFrame | None, queries: pd.DataFrame | None) -> Feedback:
         """The feedback, in the very labels that these tables have."""
-        rows = self.rows.assign(
-            query=self._labels("query", *self._askers(cases, queries)),
-            case=self._labels("case", cases, "cases"),
-        )
+        if queries is None:
+            asking = self._labels(
+                "query", cases, "cases, which serve as queries when none are given"
+            )
+        else:
+            asking = self._labels("query", queries, "queries")
+        rows = self.rows.assign(query=asking, case=self._labels("case", cases, "cases"))
         if (twice := rows.duplicated(["query", "list", "case"]).to_numpy()).any():
             row = self.rows.iloc[twice.argmax()]
             problem = f"{row['case']!r} is judged twice in one list for {row['query']!r}"
@@ -129,18 +132,10 @@ class FeedbackFile:
         except ValueError as error:
             raise ValueError(f"{self.cells.source}: {error}") from None
 
-    @staticmethod
-    def _askers(
-        cases: pd.DataFrame | None, queries: pd.DataFrame | None
-    ) -> tuple[pd.DataFrame | None, str]:
-        if queries is None:
-            return cases, "cases, which serve as the queries when none are given"
-        return queries, "queries"
-
     def _labels(self, side: str, table: pd.DataFrame | None, what: str) -> Any:
         texts = self.rows[side]
         if table is None:
-            return as_labels(texts).array
+            return typed_labels(texts).array
         positions = label_positions(texts, table.index.to_series())
         if (unknown := positions < 0).any():
             row, others = self.rows.iloc[unknown.argmax()], texts[unknown].nunique() - 1

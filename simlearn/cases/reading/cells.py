@@ -11,6 +11,7 @@ import pyarrow as pa
 from simlearn_filters.wording import listing
 
 LIMITS = {"bytes": 2_000_000_000, "columns": 10_000, "cells": 500_000_000}  # bytes when unpacked
+SAMPLE = 1000  # cells that decide what a column holds
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,13 @@ def is_text(column: pd.Series) -> bool:
 def text_column(values: pa.Array | pa.ChunkedArray, index: pd.Index | None = None) -> pd.Series:
     """Arrow text as a pandas column."""
     return pd.Series(pd.array(values, dtype="str"), index=index)
+
+
+def cast_or_fail_early(values: pa.Array | pa.ChunkedArray, type_: pa.DataType) -> pa.Array:
+    """Arrow words an error for every cell that it cannot cast, so the first cells go first."""
+    for size in (size for size in (8, SAMPLE) if size < len(values)):
+        values[:size].cast(type_)
+    return values.cast(type_)
 
 
 def by_distinct(column: pd.Series, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:

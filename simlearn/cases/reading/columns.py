@@ -1,12 +1,14 @@
 """Working out what each column holds."""
 
+import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.reading.cells import Cells, Reading, by_distinct, is_text
+from simlearn.cases.reading.cells import SAMPLE, Cells, Reading, is_text
 from simlearn.cases.reading.dates import DateReader, is_clock, is_date
 from simlearn.cases.reading.labels import label_texts, read_index
 from simlearn.cases.reading.lists import (
@@ -16,7 +18,7 @@ from simlearn.cases.reading.lists import (
     read_vectors,
 )
 from simlearn.cases.reading.numbers import (
-    SAMPLE,
+    MISSING_MARKERS,
     NumberReader,
     head_has,
     is_marker,
@@ -142,16 +144,15 @@ class ColumnReader:
         if not declared and (plain := self.numbers.read_plain(texts)) is not None:
             return self._numbers_or_labels(texts, plain)
         sample = _telling_sample(texts)
-        if not sample.str.contains(r"\d").any():
+        if not re.search("[0-9]", "".join(sample)):
             return texts if declared else _truths(texts)
         if not declared and _mostly(is_number, sample):
             return self._numbers_or_labels(texts, None)
         if _mostly(is_date, sample):
             return self.dates.read(texts)
-        if _mostly(is_clock, sample):
-            distinct = texts.dropna().drop_duplicates()
-            if (is_clock(distinct) | is_marker(distinct)).all():  # else scores, or ratios
-                return self._hours(texts)
+        # Where only some cells are times of day, they are scores or ratios.
+        if _mostly(is_clock, sample) and all(map(is_clock, _telling(texts).unique())):
+            return self._hours(texts)
         return texts
 
     def _numbers_or_labels(self, texts: pd.Series, plain: pd.Series | None) -> pd.Series:
@@ -167,7 +168,7 @@ class ColumnReader:
         if texts.head(SAMPLE).nunique() <= _FEW_LEVELS and texts.nunique() <= _FEW_LEVELS:
             counts = texts.value_counts()
             levels = counts.index.to_series()
-            words = levels[~is_number(levels) & ~is_marker(levels)]
+            words = levels[~levels.map(is_number) & ~is_marker(levels)]
             recurring = counts[words].min() >= max(3, texts.count() / 20)
             if recurring and not words.str.fullmatch(_SPREADSHEET_ERROR).any():
                 self._warn_of_symbols(texts[texts.isin(words)], "is not a number")
@@ -190,23 +191,30 @@ def _sample(column: pd.Series) -> pd.Series:
     return cells.iloc[np.sort(np.random.default_rng(0).choice(len(cells), SAMPLE, replace=False))]
 
 
-def _telling_sample(texts: pd.Series) -> pd.Series:
-    """A sample without the cells that say `missing`."""
-    sample = _sample(texts)
-    markers = is_marker(sample)
-    return _sample(texts[~is_marker(texts)]) if markers.mean() > 0.9 else sample[~markers]
+def _telling(texts: pd.Series) -> pd.Series:
+    """The filled cells, other than those that say `missing`."""
+    return texts[~is_marker(texts)].dropna()
 
 
-def _mostly(test: Callable[[pd.Series], pd.Series], sample: pd.Series) -> bool:
-    return len(sample) > 0 and by_distinct(sample, test).mean() > 0.5
+def _telling_sample(texts: pd.Series) -> Counter[str]:
+    """How often each text stands in a sample of the telling cells."""
+    sample = Counter(_sample(texts).tolist())
+    telling = Counter({t: n for t, n in sample.items() if t.lower() not in MISSING_MARKERS})
+    if telling.total() < sample.total() / 10:
+        return Counter(_sample(_telling(texts)).tolist())
+    return telling
+
+
+def _mostly(test: Callable[[str], bool], sample: Counter[str]) -> bool:
+    return sum(count for text, count in sample.items() if test(text)) > sample.total() / 2
 
 
 def _truths(texts: pd.Series) -> pd.Series:
     """Booleans if every cell is true or false, else the text."""
     if texts[texts.first_valid_index()].lower() not in ("true", "false"):
         return texts
-    lowered = texts.str.lower()
-    if not lowered.dropna().isin(("true", "false")).all():
+    spellings = texts.dropna().unique()
+    if any(spelling.lower() not in ("true", "false") for spelling in spellings):
         return texts
-    truths = lowered == "true"
+    truths = texts.isin([spelling for spelling in spellings if spelling.lower() == "true"])
     return truths.astype("boolean").mask(texts.isna()) if texts.hasnans else truths

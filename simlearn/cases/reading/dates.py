@@ -8,8 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simlearn.cases.reading.cells import Cells, by_distinct, is_text, text_column
-from simlearn.cases.reading.numbers import ADVICE, SAMPLE, is_marker
+from simlearn.cases.reading.cells import (
+    Cells,
+    by_distinct,
+    cast_or_fail_early,
+    is_text,
+    text_column,
+)
+from simlearn.cases.reading.numbers import ADVICE, is_marker
 
 _MONTHS = (
     "january", "february", "march", "april", "may", "june", "july", "august", "september",
@@ -59,15 +65,15 @@ def _fields(day: str, vague: bool = False) -> dict[str, str] | None:
     return None
 
 
-def is_date(texts: pd.Series) -> pd.Series:
-    """Which cells are spelled like dates."""
-    days = _split(texts)[0].fillna("")
-    return by_distinct(days, lambda days: days.map(_fields).notna())
+def is_date(text: str) -> bool:
+    """Whether a cell is spelled like a date, with or without a time."""
+    parts = re.match(_DAY_AND_CLOCK, text)
+    return parts is not None and _fields(parts["day"]) is not None
 
 
-def is_clock(texts: pd.Series) -> pd.Series:
-    """Which cells are times of day."""
-    return texts.map(lambda text: bool(_CLOCK.fullmatch(text))).astype(bool)
+def is_clock(text: str) -> bool:
+    """Whether a cell is a time of day."""
+    return _CLOCK.fullmatch(text) is not None
 
 
 def _orders(days: pd.Series) -> dict[bool, int]:
@@ -91,8 +97,7 @@ class DateReader:
     def read(self, texts: pd.Series) -> pd.Series:
         """The column as timestamps: in UTC if any cell names a time zone."""
         try:
-            pc.cast(pa.array(texts.head(SAMPLE)), pa.timestamp("us"))
-            stamps = pc.cast(pa.array(texts), pa.timestamp("us"))
+            stamps = cast_or_fail_early(pa.array(texts), pa.timestamp("us"))
             return stamps.to_pandas().set_axis(texts.index).rename(texts.name)
         except pa.ArrowInvalid:
             return by_distinct(texts, self._timestamps)
@@ -159,6 +164,6 @@ class DateReader:
     def _order_in_file(self) -> bool | None:
         orders: set[bool] = set()
         for _, column in self.cells.frame.items():
-            if is_text(column) and is_date(column.dropna().head(10)).any():
+            if is_text(column) and any(map(is_date, column.dropna().head(10))):
                 orders.update(_orders(_split(column.dropna())[0].drop_duplicates()))
         return orders.pop() if len(orders) == 1 else None

@@ -131,7 +131,7 @@ def _read_regular(
     try:
         return pyarrow.csv.read_csv(
             pa.py_buffer(content).slice(len(text[:start].encode())),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
             ),

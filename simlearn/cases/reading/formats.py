@@ -1,37 +1,22 @@
 """Which reader a file gets."""
 
-from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
-from simlearn.cases.reading.arff import read_arff
 from simlearn.cases.reading.cells import Cells, Reading
-from simlearn.cases.reading.delimited import read_delimited
-from simlearn.cases.reading.json_tables import read_json
-from simlearn.cases.reading.parquet import read_parquet
 from simlearn.cases.reading.text import UNPACKERS
-from simlearn.cases.reading.workbook import read_workbook
 from simlearn.storage import PathLike
 
-
-def _read_mycbr(path: Path, reading: Reading) -> Cells:
-    from simlearn.exchange.mycbr import read_instances
-
-    frame = read_instances(path, reading.sheet)
-    return Cells(str(path), frame, labelled_by=frame.columns[0], declared_text=frozenset(frame))
-
-
-# Any other ending is taken for delimited text.
-READERS: dict[str, Callable[[Path, Reading], Cells]] = {
-    ".arff": read_arff,
-    ".json": read_json,
-    ".jsonl": read_json,
-    ".ndjson": read_json,
-    ".parquet": read_parquet,
-    ".pq": read_parquet,
-    ".prj": _read_mycbr,
-    ".xlsm": read_workbook,
-    ".xlsx": read_workbook,
+JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+# The module and function for each ending. They load on first use, as openpyxl is slow to import.
+_READERS = {
+    ".arff": ("arff", "read_arff"),
+    ".prj": ("mycbr.instances", "read_project"),
+    **dict.fromkeys(JSON_ENDINGS, ("json_tables", "read_json")),
+    **dict.fromkeys((".parquet", ".pq"), ("parquet", "read_parquet")),
+    **dict.fromkeys((".xlsx", ".xlsm"), ("workbook", "read_workbook")),
 }
+_ANY_OTHER = ("delimited", "read_delimited")
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".feather")
 
 
@@ -46,4 +31,5 @@ def read_cells(path: PathLike, reading: Reading) -> Cells:
     path = Path(path).expanduser()
     if ending(path) in _UNREADABLE:
         raise ValueError(f"{path}: {ending(path)} files cannot be read; save it as .xlsx or .csv")
-    return READERS.get(ending(path), read_delimited)(path, reading)
+    module, function = _READERS.get(ending(path), _ANY_OTHER)
+    return getattr(import_module(f"{__package__}.{module}"), function)(path, reading)

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,9 @@ def json_cells(source: str, document: Any, reading: Reading) -> Cells:
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise ValueError(f"{source}, record {number}: expected an object, not {record!r:.40}")
-    records = [dict(_flatten(record)) for record in records]
-    keys = list(dict.fromkeys(key for record in records for key in record))
+    if not _are_flat(records):
+        records = [dict(_flatten(record)) for record in records]
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
     check_size(source, len(records), len(keys))
     columns = [column_of([r.get(key) for r in records], reading.decimal) for key in keys]
     if labels is not None:
@@ -70,6 +72,12 @@ def json_cells(source: str, document: Any, reading: Reading) -> Cells:
     return Cells(
         source, frame, "record {}".format, labelled_by=None if labels is None else names[0]
     )
+
+
+def _are_flat(records: list[Record]) -> bool:
+    """Whether `_flatten` would change nothing, which is far quicker to see than to do."""
+    keys, values = set().union(*records), chain.from_iterable(map(dict.values, records))
+    return all(key == tidy(str(key)) for key in keys) and dict not in set(map(type, values))
 
 
 def _flatten(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simlearn.cases.reading.cells import Cells, by_distinct, is_text
+from simlearn.cases.reading.cells import Cells, by_distinct, cast_or_fail_early, is_text
 from simlearn.cases.reading.text import as_text
 
 _IDENTIFIER = re.compile(
@@ -37,11 +37,10 @@ def required_labels(cells: Cells, name: str) -> pd.Series:
     return texts
 
 
-def as_labels(texts: pd.Series) -> pd.Series:
+def typed_labels(texts: pd.Series) -> pd.Series:
     """Integers if every label is one as it stands, so that 7 is a number and 007 stays text."""
     try:
-        pc.cast(pa.array(texts.head(1)), pa.int64())  # a cast that fails is slow, so fail early
-        numbers = pc.cast(pa.array(texts), pa.int64())
+        numbers = cast_or_fail_early(pa.array(texts), pa.int64())
     except pa.ArrowInvalid:
         return texts
     as_typed = pc.all(pc.equal(pc.cast(numbers, pa.large_string()), pa.array(texts))).as_py()
@@ -58,7 +57,7 @@ def _counts_up(texts: pd.Series) -> bool:
 def read_index(cells: Cells, name: str) -> pd.Index:
     """A column as the labels of the rows."""
     texts = required_labels(cells, name)
-    labels = pd.Index(as_labels(texts), name=name)
+    labels = pd.Index(typed_labels(texts), name=name)
     if not _counts_up(texts) and len(labels.unique()) < len(labels):
         row = texts.duplicated().idxmax()
         first = cells.place((texts == texts[row]).idxmax())

@@ -1,21 +1,21 @@
 """Numbers as people write them: with either decimal mark, grouped thousands and units."""
 
 import re
-from functools import cached_property
+import unicodedata
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simlearn.cases.reading.cells import Cells, by_distinct, is_text
+from simlearn.cases.reading.cells import SAMPLE, Cells, by_distinct, cast_or_fail_early, is_text
 
 MISSING_MARKERS = frozenset(
     {"?", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none"}
     | {"nil", "missing", "-", "--", "---", "–", "—", ".", "..", "\\n"}
 )
 ADVICE = "correct it, list it in the option missing, or set the column's kind"
-SAMPLE = 1000  # cells that decide what a column holds
 
 
 def _spelling(decimal: str, group: str) -> str:
@@ -32,7 +32,12 @@ _UNITS = (
     "[$€£¥₹₩%°]|USD|EUR|GBP|CHF|°[CF]|[mkc]?m|m[²³23]|mi|ft|[mk]?g|lbs?|ml|km/h|mph|m/s|ms|min"
     "|[kM]?Wh?|hp|[kMG]?Hz|[kKMGT]B|rpm|cc| (?:[sthlL]|in|PS|years?|months?|days?|hours?|miles)"
 )
-_WITH_UNIT = rf"^(?P<sign>-?)(?P<before>{_CURRENCY})? ?(?P<number>.*?\d\.?) ?(?P<after>{_UNITS})?$"
+_WITH_UNIT = re.compile(
+    rf"(?P<sign>-?)(?P<before>{_CURRENCY})? ?(?P<number>.*?\d\.?) ?(?P<after>{_UNITS})?"
+)
+_NEGATIVE = re.compile(r"^\((.*)\)$|^(.*\d)-$")  # as accountants write
+_PLURAL = re.compile("(year|month|day|hour|lb)s")
+_PLAIN, _INFINITE = re.compile(NUMBER), re.compile(r"(?i)[+-]?inf(?:inity)?")
 
 
 def is_marker(texts: pd.Series) -> pd.Series:
@@ -40,23 +45,34 @@ def is_marker(texts: pd.Series) -> pd.Series:
     return texts.str.lower().isin(MISSING_MARKERS)
 
 
+def is_number(text: str) -> bool:
+    """Whether a cell is a number, however it is written."""
+    return bool(_PLAIN.fullmatch(text) or _INFINITE.fullmatch(text) or _number_and_unit(text)[0])
+
+
+def _number_and_unit(text: str) -> tuple[str | None, str]:
+    """A cell's number with a plain leading sign, if it holds one, and its unit."""
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
+    if negative := _NEGATIVE.match(text):
+        text = f"-{negative[1] or negative[2]}"
+    if not (parts := _WITH_UNIT.fullmatch(text)):
+        return None, ""
+    number, unit = parts["sign"] + parts["number"], (parts["before"] or "") + (parts["after"] or "")
+    return (number if _PLAIN.fullmatch(number) else None), _unit_name(unit)
+
+
+@cache
+def _unit_name(unit: str) -> str:
+    return _PLURAL.sub(r"\1", unit.strip())
+
+
 def _separate_units(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Each cell's number with a plain leading sign, and its unit. Other cells give no number."""
+    """`_number_and_unit` for a column, most of whose cells are often plain numbers."""
     numbers, units = texts.copy(), pd.Series("", index=texts.index, dtype="str")
     if (odd := ~texts.str.fullmatch(NUMBER) & texts.notna()).any():
-        plain = texts[odd].str.normalize("NFKC").str.replace("[−–]", "-", regex=True)
-        plain = plain.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # as accountants write
-        parts = plain.str.replace(r"^(.*\d)-$", r"-\1", regex=True).str.extract(_WITH_UNIT)
-        number = (parts["sign"] + parts["number"]).astype("str")
-        numbers[odd] = number.where(number.str.fullmatch(NUMBER))
-        unit = parts["before"].fillna("") + parts["after"].fillna("")
-        units[odd] = unit.str.strip().str.replace("(year|month|day|hour|lb)s", r"\1", regex=True)
+        parts = zip(*map(_number_and_unit, texts[odd].tolist()), strict=True)
+        numbers[odd], units[odd] = (pd.array(part, dtype="str") for part in parts)
     return numbers, units
-
-
-def is_number(texts: pd.Series) -> pd.Series:
-    """Which cells are numbers, however they are written."""
-    return _separate_units(texts)[0].notna() | texts.str.fullmatch(r"(?i)[+-]?inf(?:inity)?")
 
 
 def _marks(numbers: pd.Series) -> dict[str, pd.Series]:
@@ -101,8 +117,7 @@ def _cast(texts: pd.Series) -> pd.Series | None:
     values = pa.array(texts)
     for type_ in (pa.int64(), pa.uint64(), pa.float64()):
         try:
-            pc.cast(values[:SAMPLE], type_)  # a cast that fails is slow, so fail early
-            numbers = pc.cast(values, type_)
+            numbers = cast_or_fail_early(values, type_)
         except pa.ArrowInvalid:
             continue
         if type_ != pa.float64() and numbers.null_count:

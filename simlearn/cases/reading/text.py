@@ -106,7 +106,7 @@ def as_text(value: object, decimal: str | None = None) -> str | None:
 
 def column_of(values: Sequence[object], decimal: str | None = None) -> pd.Series:
     """One column from the values of a format that types each cell on its own."""
-    types = {type(value) for value in values} - {type(None)}
+    types = set(map(type, values)) - {type(None)}
     if list in types:
         return pd.Series(values, dtype=object)
     if float in types and types <= {int, float}:

@@ -60,6 +60,8 @@ def _choose_sheet(path: Path, book: Any, reading: Reading) -> Any:
     for name in filter(None, (reading.role, reading.sheet)):
         if fold(name) in sheets:
             return sheets[fold(name)]
+    if len(sheets) == 1:
+        return book.worksheets[0]
 
     def promise(sheet: Any) -> tuple[bool, ...]:
         head = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)

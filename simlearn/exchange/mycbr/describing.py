@@ -18,7 +18,7 @@ from simlearn.cases.kinds import (
     Taxonomy,
 )
 from simlearn.cases.kinds.vocabulary import symbol_text
-from simlearn.exchange.mycbr.archive import SPECIAL_VALUES
+from simlearn.cases.reading.mycbr.archive import SPECIAL_VALUES
 from simlearn.exchange.mycbr.curves import END_MARGIN
 from simlearn.limits import check_limit
 

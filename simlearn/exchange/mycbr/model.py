@@ -10,10 +10,11 @@ import pandas as pd
 from pydantic import ValidationError
 
 from simlearn.cases.kinds import Attribute
+from simlearn.cases.reading.mycbr import archive
+from simlearn.cases.reading.mycbr.archive import OTHERS, UNDEFINED, UNKNOWN, Concept, flag, text
+from simlearn.cases.reading.mycbr.instances import instance_texts
 from simlearn.cases.schema import Schema
-from simlearn.exchange.mycbr import archive, tables
-from simlearn.exchange.mycbr.archive import OTHERS, UNDEFINED, UNKNOWN, Concept, flag, text
-from simlearn.exchange.mycbr.cases import instance_texts
+from simlearn.exchange.mycbr import tables
 from simlearn.exchange.mycbr.curves import read_curve
 from simlearn.measure.measure import Measure
 from simlearn.storage import PathLike

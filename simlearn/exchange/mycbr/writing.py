@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from simlearn.cases.frames import as_frame, check_labels
+from simlearn.cases.reading.mycbr.archive import OTHERS, SPECIAL_VALUES, UNDEFINED, UNKNOWN
 from simlearn.cases.schema import Encoded, given
-from simlearn.exchange.mycbr.archive import OTHERS, SPECIAL_VALUES, UNDEFINED, UNKNOWN
 from simlearn.exchange.mycbr.describing import (
     FUNCTION,
     Described,

@@ -6,16 +6,17 @@ from xml.etree.ElementTree import Element
 import pandas as pd
 from defusedxml import ElementTree
 
-from simlearn.exchange.mycbr import archive
-from simlearn.exchange.mycbr.archive import Concept, flag, text
+from simlearn.cases.reading.cells import Cells, Reading
+from simlearn.cases.reading.mycbr import archive
+from simlearn.cases.reading.mycbr.archive import Concept, flag, text
 from simlearn.limits import check_limit
 from simlearn.storage import PathLike
 from simlearn_filters.wording import listing
 
 
-def read_instances(path: PathLike, concept: str | None = None) -> pd.DataFrame:
+def read_project(path: PathLike, reading: Reading) -> Cells:
     """A concept's cases, typed as its model declares. The first column holds their labels."""
-    found = archive.read_concept(path, concept, option="sheet")
+    found = archive.read_concept(path, reading.sheet, option="sheet")
     texts = instance_texts(path, found)
     texts = texts.mask(texts.isin(archive.SPECIAL_VALUES))
     try:
@@ -25,7 +26,8 @@ def read_instances(path: PathLike, concept: str | None = None) -> pd.DataFrame:
     label = "case"
     while label in columns:
         label += " id"
-    return pd.DataFrame(columns).rename_axis(label).reset_index()
+    frame = pd.DataFrame(columns).rename_axis(label).reset_index()
+    return Cells(str(path), frame, labelled_by=label, declared_text=frozenset(frame))
 
 
 def instance_texts(path: PathLike, concept: Concept) -> pd.DataFrame:
