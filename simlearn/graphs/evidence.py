@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from simlearn.graphs.cases import DOUBT, CaseBase
-from simlearn.graphs.graph import NOTHING, Adjacency, Queries
+from simlearn.graphs.graph import NOTHING, Adjacency, Queries, at
 from simlearn.graphs.walking import Reach
 from simlearn_filters.compiling import kernel
 
@@ -101,13 +101,14 @@ def _logarithm(values: np.ndarray) -> np.ndarray:
 
 @kernel
 def _gather(reach: Reach, figures: np.ndarray, lengths: np.ndarray, n_entities: int) -> tuple:
+    """The fields of `Candidates`, from the `figures[query, path]` that `Evidence` stacks."""
     n_queries, n_paths = reach.start.shape
     row_of = np.full(n_entities, NOTHING, np.int32)
-    capacity, query = 0, 0
+    capacity, query = 0, 0  # the distinct entities of each query, whose first record is its own
     for record in range(len(reach.entity)):
         query += reach.previous[record] == NOTHING
-        capacity += row_of[reach.entity[record]] != query
-        row_of[reach.entity[record]] = query
+        capacity += row_of[at(reach.entity[record])] != query
+        row_of[at(reach.entity[record])] = query
     offsets, entities = np.zeros(n_queries + 1, np.int64), np.empty(capacity, np.int32)
     table = np.empty((capacity, N_PATH_COLUMNS), np.float32)
     strongest = np.zeros((n_queries, N_PATH_COLUMNS), np.float32)
@@ -115,14 +116,14 @@ def _gather(reach: Reach, figures: np.ndarray, lengths: np.ndarray, n_entities: 
     n = 0
     for query in range(n_queries):
         for path in range(n_paths):
-            start, stop = reach.start[query, path], reach.stop[query, path]
+            start, stop = at(reach.start[query, path]), at(reach.stop[query, path])
             precision = figures[query, path, 0]
             if start == stop or precision == 0:
                 continue
             share, support = figures[query, path, 1], figures[query, path, 2]
             local, local_share = figures[query, path, 3], figures[query, path, 4]
             local_support = figures[query, path, 5]
-            by_length = BY_LENGTH + min(lengths[path], N_LENGTHS) - 1
+            by_length = at(BY_LENGTH + min(lengths[path], N_LENGTHS) - 1)
             total, n_known = np.float32(0), 0
             for record in range(start, stop):
                 if reach.known[record]:
@@ -133,14 +134,14 @@ def _gather(reach: Reach, figures: np.ndarray, lengths: np.ndarray, n_entities: 
             for record in range(start, stop):
                 if reach.known[record]:
                     continue
-                row = row_of[reach.entity[record]]
-                if row < offsets[query]:
-                    row = row_of[reach.entity[record]] = n
-                    entities[n] = reach.entity[record]
+                entity = at(reach.entity[record])
+                if row_of[entity] < offsets[query]:
+                    row_of[entity], entities[n] = n, entity
                     for column in range(N_PATH_COLUMNS):
                         table[n, column] = 0
                     table[n, WORST] = 1
                     n += 1
+                row = at(row_of[entity])
                 forward, backward = reach.forward[record] / total, reach.backward[record]
                 table[row, THIRD] = max(table[row, THIRD], min(table[row, SECOND], precision))
                 table[row, SECOND] = max(table[row, SECOND], min(table[row, BEST], precision))
@@ -182,6 +183,7 @@ def _describe(
     nearby: np.ndarray,
     prevalence: np.ndarray,
 ) -> np.ndarray:
+    """All the columns for the candidates in `rows`, of which `offsets` marks each query's."""
     table = np.empty((len(rows), N_COLUMNS), np.float32)
     votes = np.zeros(len(graph.step_bits), np.float32)
     fit, local_fit = np.empty(len(prevalence)), np.empty(len(prevalence))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -11,6 +12,8 @@ from simlearn.graphs.triples import name_of
 from simlearn_filters.wording import listing, near_names
 
 NOTHING = -1
+# In a kernel, `array[at(i)]` saves the check for an index that counts from the end.
+at = numba.uint64
 
 
 class Adjacency(NamedTuple):

@@ -111,8 +111,9 @@ def loss(weights: Weights, batch: Examples) -> tuple[float, Weights]:
     first, second = _layers(weights, inputs, np.repeat(context, slots, axis=0))
     second = second.reshape(n, slots, -1)
     out = weights["out"] + weights["step_out"][batch.step]
-    logits = (second @ out[:, :, None])[:, :, 0] + batch.offset
-    log_chances = log_softmax(np.pad(logits, ((0, 0), (0, 1))), axis=1)
+    logits = np.zeros((n, slots + 1), second.dtype)  # the last is "none of these"
+    logits[:, :slots] = (second @ out[:, :, None])[:, :, 0] + batch.offset
+    log_chances = log_softmax(logits, axis=1)
     truth = np.arange(n), np.where(np.isfinite(batch.offset[:, 0]), 0, slots)
 
     # The floor keeps subnormal numbers, which are slow, out of the products.

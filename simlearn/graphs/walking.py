@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simlearn.graphs.graph import NOTHING, Adjacency, Graph, Queries
+from simlearn.graphs.graph import NOTHING, Adjacency, Graph, Queries, at
 from simlearn_filters.compiling import kernel
 
 # Past this many edges in one step, the entities with the most edges get an even sample of them.
@@ -42,6 +42,14 @@ class Reach(NamedTuple):
             entities.append(int(self.entity[record]))
             record = self.previous[record]
         return entities[::-1]
+
+
+class Bundles(NamedTuple):
+    """The edges `first[i]` to `first[i] + size[i]` lead on from `record[i]`."""
+
+    record: np.ndarray
+    first: np.ndarray
+    size: np.ndarray
 
 
 class PathTree:
@@ -78,28 +86,38 @@ def find_paths(
 
 
 @kernel
-def _bundle(graph: Adjacency, entity: int, step: int) -> tuple[int, int]:
-    low, end = graph.first_bundle[entity], graph.first_bundle[entity + 1]
-    high = end
-    while low < high:
-        middle = (low + high) >> 1
-        if graph.bundle_step[middle] < step:
-            low = middle + 1
-        else:
-            high = middle
-    if low < end and graph.bundle_step[low] == step:
-        return graph.first_edge[low], graph.first_edge[low + 1]
-    return 0, 0
+def _bundles(graph: Adjacency, entity: np.ndarray, records: range, step: int, out: Bundles) -> int:
+    """Fill `out` with the edges of one step from the entities of `records`; return its length."""
+    first_bundle, bundle_step, first_edge = graph.first_bundle, graph.bundle_step, graph.first_edge
+    count = 0
+    for record in records:
+        here = entity[at(record)]
+        if not (graph.step_bits[at(here)] >> (step & 63)) & 1:
+            continue
+        low, high = first_bundle[at(here)], first_bundle[at(here + 1)] - 1
+        while low < high:
+            middle = (low + high) >> 1
+            if bundle_step[at(middle)] < step:
+                low = middle + 1
+            else:
+                high = middle
+        if bundle_step[at(low)] == step:
+            out.record[at(count)], out.first[at(count)] = record, first_edge[at(low)]
+            out.size[at(count)] = first_edge[at(low + 1)] - first_edge[at(low)]
+            count += 1
+    return count
 
 
 @kernel
-def _quota(sizes: np.ndarray, count: int) -> int:
+def _quota(sizes: np.ndarray) -> int:
     """The most edges that each entity may follow, so that all stay within `EDGES_PER_STEP`."""
-    low, high = 1, EDGES_PER_STEP
+    if sizes.sum() <= EDGES_PER_STEP:
+        return EDGES_PER_STEP
+    low, high = max(EDGES_PER_STEP // len(sizes), 1), EDGES_PER_STEP - len(sizes) + 1
     while low < high:
         middle = (low + high + 1) >> 1
         total = 0
-        for i in range(count):
+        for i in range(len(sizes)):
             total += min(sizes[i], middle)
         if total <= EDGES_PER_STEP:
             low = middle
@@ -117,70 +135,69 @@ def _follow(
     hidden: np.ndarray,
     revisit: bool,
 ) -> tuple:
-    capacity = len(entities) * (EDGES_PER_QUERY + EDGES_PER_STEP + 1)
+    """The records of `Reach`, and `offsets[query, node]`, where those of each node begin."""
     offsets = np.empty((len(entities), len(nodes) + 1), np.int32)
-    entity, previous = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
-    walks, forward = np.empty(capacity, np.float32), np.empty(capacity, np.float32)
-    backward, known = np.empty(capacity, np.float32), np.empty(capacity, np.bool_)
-    latest = np.full(len(graph.step_bits), NOTHING, np.int32)  # each entity's latest record
-    answer_of = np.full(len(graph.step_bits), NOTHING, np.int32)
-    sources, firsts = np.empty(EDGES_PER_STEP, np.int32), np.empty(EDGES_PER_STEP, np.int32)
-    sizes = np.empty(EDGES_PER_STEP, np.int32)
+    # The allocator keeps one large block for the next batch; five would be paged in afresh.
+    block = np.empty((5, len(entities) * (EDGES_PER_QUERY + EDGES_PER_STEP + 1)), np.int32)
+    entity, previous, numbers = block[0], block[1], block[2:].view(np.float32)
+    walks, forward, backward = numbers[0], numbers[1], numbers[2]
+    known = np.empty(len(entity), np.bool_)
+    # For each entity: its latest record, a record whose walk passes it, and a query it answers.
+    marks = np.full((3, len(graph.step_bits)), NOTHING, np.int32)
+    latest, on_walk_to, answer_of = marks[0], marks[1], marks[2]
+    scratch = np.empty((3, EDGES_PER_STEP), np.int32)
+    bundles = Bundles(scratch[0], scratch[1], scratch[2])
     n = 0
     for query in range(len(entities)):
         origin, secret = entities[query], hidden[query]
-        first, stop = _bundle(graph, origin, asked)
-        for edge in range(first, stop):
-            if graph.target[edge] != secret:
-                answer_of[graph.target[edge]] = query
-        offsets[query, 0] = n
         entity[n], previous[n], known[n] = origin, NOTHING, False
         walks[n] = forward[n] = backward[n] = 1.0
-        n += 1
-        offsets[query, 1] = n
-        work = 0
+        if _bundles(graph, entity, range(n, n + 1), asked, bundles):
+            for answer in graph.target[bundles.first[0] :][: bundles.size[0]]:
+                if answer != secret:
+                    answer_of[answer] = query
+        offsets[query, 0], offsets[query, 1] = n, n + 1
+        n, work = n + 1, 0
         for node in range(1, len(nodes)):
             parent, step = nodes[node, 0], nodes[node, 1]
+            sources = range(offsets[query, parent], offsets[query, parent + 1])
+            if work >= EDGES_PER_QUERY or not len(sources):
+                offsets[query, node + 1] = n
+                continue
             hidden_from = hidden_to = NOTHING
-            if step == asked:
-                hidden_from, hidden_to = origin, secret
-            elif step == asked ^ 1:
-                hidden_from, hidden_to = secret, origin
-            count = total = 0
-            if work < EDGES_PER_QUERY:
-                for record in range(offsets[query, parent], offsets[query, parent + 1]):
-                    if (graph.step_bits[entity[record]] >> (step & 63)) & 1:
-                        first, stop = _bundle(graph, entity[record], step)
-                        sources[count], firsts[count], sizes[count] = record, first, stop - first
-                        total += stop - first
-                        count += 1
-            quota = total if total <= EDGES_PER_STEP else _quota(sizes, count)
+            if secret != NOTHING and step >> 1 == asked >> 1:
+                hidden_from, hidden_to = (origin, secret) if step == asked else (secret, origin)
+            count = _bundles(graph, entity, sources, step, bundles)
+            quota, first_end = _quota(bundles.size[:count]), n
             for i in range(count):
-                record, size = sources[i], sizes[i]
-                here, taken = entity[record], min(size, quota)
-                leaves_by_hidden = secret != NOTHING and here == hidden_from
-                chance = forward[record] / (size - leaves_by_hidden)
+                record, first, size = bundles.record[i], bundles.first[i], bundles.size[i]
+                taken = min(size, quota)
                 work += taken
+                leaves_by_hidden = entity[at(record)] == hidden_from
+                chance = forward[at(record)] / (size - leaves_by_hidden)
+                n_walks, back = walks[at(record)], backward[at(record)]
+                passed = NOTHING if revisit else record
+                while passed != NOTHING:
+                    on_walk_to[at(entity[at(passed)])], passed = record, previous[at(passed)]
                 for j in range(taken):
-                    edge = firsts[i] + (j if taken == size else j * size // taken)
+                    edge = at(first) + (at(j) if taken == size else at(j * size) // at(taken))
                     there = graph.target[edge]
-                    visited = NOTHING if revisit else record
-                    while visited != NOTHING and entity[visited] != there:
-                        visited = previous[visited]
-                    arrives_by_hidden = secret != NOTHING and there == hidden_to
-                    if visited != NOTHING or (leaves_by_hidden and arrives_by_hidden):
+                    arrives_by_hidden = there == hidden_to
+                    if on_walk_to[at(there)] == record or (leaves_by_hidden and arrives_by_hidden):
                         continue
-                    end = latest[there]
-                    if end < offsets[query, node]:
-                        end = latest[there] = n
-                        entity[n], previous[n], known[n] = there, record, answer_of[there] == query
-                        walks[n] = forward[n] = backward[n] = 0.0
-                        n += 1
-                    elif chance > forward[end]:
-                        previous[end] = record
-                    walks[end] += walks[record]
-                    forward[end] += chance
-                    backward[end] += backward[record] / (graph.fan_in[edge] - arrives_by_hidden)
+                    chance_back = back / (graph.fan_in[edge] - arrives_by_hidden)
+                    if latest[at(there)] < first_end:
+                        end, latest[at(there)], n = at(n), n, n + 1
+                        entity[end], previous[end] = there, record
+                        known[end] = answer_of[at(there)] == query
+                        walks[end], forward[end], backward[end] = n_walks, chance, chance_back
+                    else:
+                        end = at(latest[at(there)])
+                        if chance > forward[end]:
+                            previous[end] = record
+                        walks[end] += n_walks
+                        forward[end] += chance
+                        backward[end] += chance_back
             offsets[query, node + 1] = n
     return offsets, entity[:n], previous[:n], walks[:n], forward[:n], backward[:n], known[:n]
 
@@ -218,7 +235,7 @@ def _find_walks(
                     sizes[side, record - start[side]] = size
                     totals[side] += size
             side = int(totals[1] < totals[0])
-            quota = _quota(sizes[side], stop[side] - start[side])
+            quota = _quota(sizes[side, : stop[side] - start[side]])
             grown = n
             for record in range(start[side], stop[side]):
                 first = graph.first_edge[graph.first_bundle[entity[record]]]
