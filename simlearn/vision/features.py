@@ -1,6 +1,6 @@
 """Deep features as case attributes (Leake, Wilkerson & Crandall)."""
 
-from collections.abc import Iterator
+import math
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -63,7 +63,8 @@ class DeepFeatures(TransformerMixin, ImageModel):
         See `Backbone`.
     cache : bool or path
         Keep the backbone's output on disk, by the content of each image. True uses the folder
-        in ``SIMLEARN_CACHE``, or else your account's cache folder.
+        in ``SIMLEARN_CACHE``, or else your account's cache folder. It holds the 5 GB that were
+        used last, or as many as ``SIMLEARN_CACHE_GB`` says.
     batch_size : int, optional
     random_state, verbose
         As in scikit-learn.
@@ -131,6 +132,11 @@ class DeepFeatures(TransformerMixin, ImageModel):
 
         Images of one of the `groups`, such as photographs of one animal, share a fold.
         """
+        self.fit_transform(X, y, groups)
+        return self
+
+    def fit_transform(self, X: Images, y: Any = None, groups: Any = None) -> pd.DataFrame:
+        """What `fit` and then `transform` give, but each image is read once."""
         self._check_settings(y)
         images, index = list_images(X)
         rng, backbone = generator(self.random_state), self._open_backbone()
@@ -139,9 +145,7 @@ class DeepFeatures(TransformerMixin, ImageModel):
         dense = labels is not None and self.location != "convolutions"
         width = self._width(labels, dense, len(images), backbone.channels)
         extractor = self._extractor(backbone)
-        digests, inputs = (
-            extractor.views(images) if not frozen else extractor.gather(images, "pooled")
-        )
+        digests, inputs = extractor.gather(images, "pooled") if frozen else extractor.views(images)
 
         def train(rows: np.ndarray) -> tuple[Backbone, Readout, Tensor]:
             if frozen or labels is None:
@@ -162,13 +166,13 @@ class DeepFeatures(TransformerMixin, ImageModel):
         if labels is not None and self.folds and (dense or not frozen):
             folds = deal_folds(digests, groups, labels.numpy(), self.folds, rng)
         network, readout, pooled = train(np.arange(len(images)))
-        held_out = {}
+        features, held_out = readout.features(pooled), {}
         if folds is not None:
-            honest = held_out_features(readout.features(pooled), folds, train_for_features)
+            honest = held_out_features(features, folds, train_for_features)
             held_out = dict(zip(digests, honest, strict=True))
         self._keep(readout, held_out, readout.importances(pooled, labels))
         self.backbone_ = network
-        return self
+        return self._attributes(digests, features, index)
 
     def transform(self, X: Images) -> pd.DataFrame:
         """A row of attributes for each image, with the index of `X` if it has one.
@@ -178,20 +182,13 @@ class DeepFeatures(TransformerMixin, ImageModel):
         check_is_fitted(self)
         images, index = list_images(X)
         table = np.empty((len(images), self._readout.width), np.float32)
-        done, pooling = 0, POOLINGS.index(self.pooling)
-        for digests, pooled in self._extractor(self.backbone_).batches(images, "pooled"):
-            fresh = self._readout.features(torch.from_numpy(pooled[:, pooling]))
-            for digest, features in zip(digests, fresh, strict=True):
-                table[done] = self._held_out.get(digest, features)
-                done += 1
-        if self.as_vector:
-            return pd.DataFrame({self.prefix: list(table)}, index=index)
-        return pd.DataFrame(table, index=index, columns=self.get_feature_names_out(), copy=False)
-
-    def fit_transform(self, X: Images, y: Any = None, groups: Any = None) -> pd.DataFrame:
-        """`fit`, then `transform`. `X` may be an iterator, such as the result of `Path.glob`."""
-        images = list(X) if isinstance(X, Iterator) else X
-        return self.fit(images, y, groups).transform(images)
+        pooling = POOLINGS.index(self.pooling)
+        digests: list[str] = []
+        for batch, pooled in self._extractor(self.backbone_).batches(images, "pooled"):
+            rows = slice(len(digests), len(digests) + len(batch))
+            table[rows] = self._readout.features(torch.from_numpy(pooled[:, pooling]))
+            digests += batch
+        return self._attributes(digests, table, index)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The attributes' names."""
@@ -203,6 +200,15 @@ class DeepFeatures(TransformerMixin, ImageModel):
         deep = measure.weights.index.isin(self.get_feature_names_out())
         shares = {"deep": measure.weights[deep].sum(), "engineered": measure.weights[~deep].sum()}
         return pd.Series(shares, name="weight")
+
+    def _attributes(self, digests: list[str], table: np.ndarray, index: pd.Index) -> pd.DataFrame:
+        """The table by name, in which training images have their held-out features."""
+        for row, digest in enumerate(digests):
+            if digest in self._held_out:
+                table[row] = self._held_out[digest]
+        if self.as_vector:
+            return pd.DataFrame({self.prefix: list(table)}, index=index)
+        return pd.DataFrame(table, index=index, columns=self.get_feature_names_out(), copy=False)
 
     def _check_settings(self, y: Any) -> None:
         check_choice("location", self.location, ("auto", "convolutions", "dense"))
@@ -227,16 +233,19 @@ class DeepFeatures(TransformerMixin, ImageModel):
             return self.n_features and int(self.n_features)
         n_classes = int(labels.max()) + 1
         if self.multi_net:
-            return n_classes * -(
-                -int(self.n_features or _FEATURES_A_CLASS * n_classes) // n_classes
-            )
+            each = math.ceil(self.n_features / n_classes) if self.n_features else _FEATURES_A_CLASS
+            return n_classes * each
         return int(self.n_features or max(_DENSE_FEATURES, n_classes))
 
     def _retrain(
         self, backbone: Backbone, views: np.ndarray, labels: Tensor, rows: np.ndarray, rng: Any
     ) -> Backbone:
         return retraining.retrain(
-            *(backbone, views, labels, rows, rng),
+            backbone,
+            views,
+            labels,
+            rows,
+            rng,
             scratch=self.training == "scratch",
             epochs=self.epochs or retraining.EPOCHS[self.training],
             pooling=POOLINGS.index(self.pooling),

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from simlearn.storage import PathLike
 
@@ -169,7 +169,10 @@ def _eight_bits(pixels: np.ndarray) -> np.ndarray:
 
 
 def _upright_rgb(picture: Image.Image) -> Image.Image:
-    picture = ImageOps.exif_transpose(picture)
+    """An upright RGB picture is returned itself, not as a copy."""
+    picture.load()
+    if picture.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        picture = ImageOps.exif_transpose(picture)
     if picture.mode[0] in "IF":  # deep greys, which `convert` would clip to white
         pixels = np.asarray(picture)
         if picture.mode == "I" and pixels.min() >= 0 and 255 < pixels.max() <= 65535:
@@ -182,4 +185,4 @@ def _upright_rgb(picture: Image.Image) -> Image.Image:
     if picture.has_transparency_data:
         paper = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(paper, picture.convert("RGBA"))
-    return picture.convert("RGB")
+    return picture if picture.mode == "RGB" else picture.convert("RGB")

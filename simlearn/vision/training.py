@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from simlearn.vision.extraction import progress
+from simlearn.vision.progress import progress
 
 _FEWEST_STEPS = 8  # in an epoch: a handful of images is gone through several times
 
@@ -31,14 +31,16 @@ def descend(
     batches = math.ceil(len(rows) / batch_size)
     passes = math.ceil(_FEWEST_STEPS / batches)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * passes * batches)
-    for _ in progress(range(epochs), shown_as or "", "epoch", shown_as is not None):
-        for batch in _batches(rows, batches, passes, rng):
-            with torch.enable_grad():
-                loss(batch).backward()
-            optimiser.step()
-            optimiser.zero_grad()
-            schedule.step()
-        after_epoch()
+    with progress(epochs, shown_as or "", "epoch", shown_as is not None) as bar:
+        for _ in range(epochs):
+            for batch in _batches(rows, batches, passes, rng):
+                with torch.enable_grad():
+                    loss(batch).backward()
+                optimiser.step()
+                optimiser.zero_grad()
+                schedule.step()
+            after_epoch()
+            bar.update()
 
 
 def _batches(

@@ -4,6 +4,7 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -108,11 +109,53 @@ def test_work_before_an_unreadable_image_is_kept(counted, files, tmp_path):
     assert batches == []
 
 
-def test_a_damaged_entry_is_computed_again(small, files, tmp_path):
-    first = pooled(small, files, tmp_path / "cache")
-    for length, entry in zip((0, 20, 200), (tmp_path / "cache").rglob("*.npy"), strict=False):
-        entry.write_bytes(entry.read_bytes()[:length])
-    np.testing.assert_allclose(pooled(small, files, tmp_path / "cache"), first, atol=1e-6)
+@pytest.mark.parametrize("fault", [b"no picture", None])
+def test_an_unreadable_image_is_named_wherever_it_lies(small, files, fault):
+    for position in (0, 7, 8, 10):  # around the ends of a batch, and of a reader's share
+        bad = files[0].with_name(f"bad{position}.png")
+        if fault:
+            bad.write_bytes(fault)
+        with pytest.raises(ValueError, match=bad.name):
+            pooled(small, [*files[:position], bad, *files[position + 1 :]])
+
+
+@pytest.mark.parametrize("damage", ["cut", "overwritten", "one byte"])
+def test_a_damaged_cache_is_filled_again(counted, files, tmp_path, damage):
+    backbone, batches = counted
+    first = pooled(backbone, files, tmp_path / "cache")
+    (file,) = (tmp_path / "cache").iterdir()
+    content = bytearray(file.read_bytes())
+    content[content.index(first[3].tobytes()) + 3] ^= 64
+    file.write_bytes({"cut": content[:5000], "overwritten": b"x" * 5000}.get(damage, content))
+    np.testing.assert_allclose(pooled(backbone, files, tmp_path / "cache"), first, atol=1e-6)
+    batches.clear()
+    pooled(backbone, files, tmp_path / "cache")
+    assert batches == []
+
+
+def test_a_full_cache_keeps_the_images_that_were_used_last(counted, train, tmp_path, monkeypatch):
+    backbone, batches = counted
+    monkeypatch.setenv("SIMLEARN_CACHE_GB", str(100_000 / 1e9))
+    extractor, images = Extractor(backbone, tmp_path, 4, False), list(train["image"])
+
+    def computed(some):
+        batches.clear()
+        extractor.gather(some, "patches")
+        return sum(batches)
+
+    assert computed(images[:2]) == 2
+    for at in range(2, 58, 4):
+        assert computed([images[0], *images[at : at + 4]]) == 4
+        assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 100_000
+    assert [computed([images[at]]) for at in (0, 57, 1, 2)] == [0, 0, 1, 1]
+
+
+def test_fit_transform_runs_the_network_once(counted, train):
+    backbone, batches = counted
+    features = DeepFeatures(backbone, n_features=4, cache=False)
+    table = features.fit_transform(train["image"], train["label"])
+    assert sum(batches) == len(train)
+    pd.testing.assert_frame_equal(table, features.transform(train["image"]))
 
 
 def test_memory_does_not_grow_with_the_images(small, files):
