@@ -3,8 +3,8 @@
 import charset_normalizer
 
 
-def decode(data: bytes, encoding: str | None = None) -> str | None:
-    """The text in `encoding`, or else in UTF-8, UTF-16 or cp1252. None if it is none of them."""
+def decode(data: bytes, encoding: str | None = None) -> tuple[str, str] | None:
+    """The text and its encoding: `encoding`, or else UTF-8, UTF-16 or cp1252. None if none fits."""
     match = charset_normalizer.from_bytes(
         data,
         cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
@@ -14,4 +14,4 @@ def decode(data: bytes, encoding: str | None = None) -> str | None:
         chunk_size=1,
         preemptive_behaviour=False,
     ).best()
-    return None if match is None else str(match)
+    return None if match is None else (str(match), match.encoding)

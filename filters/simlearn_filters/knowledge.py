@@ -210,9 +210,9 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise ValueError(f"{path}: a TOML file holds at most {MOST_BYTES >> 20} MiB")
-    if (text := decode(data)) is None:
+    if (decoded := decode(data)) is None:
         raise ValueError(f"{path} is not a text file")
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(decoded[0])
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None

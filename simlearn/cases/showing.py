@@ -1,4 +1,4 @@
-"""Values of a case as short texts for people."""
+"""Values and counts as short texts for people."""
 
 from typing import Any
 
@@ -29,6 +29,12 @@ def value_text(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return symbol_text(value)
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 query" or "2 queries"."""
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def one_line(value: Any) -> str:

@@ -1,5 +1,6 @@
 """The `simlearn` command: finds each subcommand in its own module and reports failures."""
 
+import gc
 import io
 import os
 import sys
@@ -19,6 +20,7 @@ COMMANDS = (
 BAD_INPUT = 2
 INTERRUPTED = 130  # 128 + SIGINT, as a shell reports it
 PIPE_CLOSED = 141  # 128 + SIGPIPE
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # the imports alone make half a million, all long-lived
 
 
 def _say(prefix: str, message: object) -> None:
@@ -60,6 +62,15 @@ def _reporting() -> Iterator[None]:
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """Run as a program of its own, sparing the garbage collector most of its rounds."""
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        try:
+            return super().__call__(*args, **options)
+        except SystemExit:
+            gc.freeze()  # or else the interpreter walks every object several times on its way out
+            raise
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

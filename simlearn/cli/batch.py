@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from simlearn.cli.options import INPUT
+from simlearn.cli.options import INPUT, cluster_option, quiet_option
+from simlearn.cli.outputs import print_table, tell
 
 SOME_RUNS_FAILED = 1
 _MOST_CAUSES_SHOWN = 5
@@ -22,11 +23,11 @@ _MOST_CAUSES_SHOWN = 5
     metavar="FOLDER",
     help="Where each result and measure is stored as it finishes.",
 )
-@click.option("--cluster", metavar="ADDRESS", help="Use Ray: local, auto or an address.")
+@cluster_option
 @click.option(
     "--jobs", "-j", "n_jobs", type=int, metavar="N", help="Runs at once.  [default: every core]"
 )
-@click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
+@quiet_option
 def batch(study: Path, out: Path, cluster: str | None, n_jobs: int | None, quiet: bool) -> None:
     """Run a grid of learning runs, and summarise them.
 
@@ -39,7 +40,6 @@ def batch(study: Path, out: Path, cluster: str | None, n_jobs: int | None, quiet
         sizes = [10, 50]
         repeats = 5
     """
-    from simlearn.cli.inputs import print_table, tell
     from simlearn.studies.batch import run_batch
     from simlearn.studies.batch_folder import TABLE
     from simlearn.studies.summary import summarise

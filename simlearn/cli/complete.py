@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import INPUT, OUTPUT, check_output, table_output_option
+from simlearn.cli.options import (
+    INPUT,
+    OUTPUT,
+    encoding_option,
+    separator_option,
+    sheet_option,
+    table_output_option,
+)
+from simlearn.cli.outputs import check_output, check_table_output, print_table, tell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,10 +52,10 @@ if TYPE_CHECKING:
     help="How to retrieve cases.  [default: cosine]",
 )
 @click.option("--max-steps", type=click.IntRange(1, 8), help="The longest path.  [default: 5]")
-@click.option("--seed", type=click.IntRange(0), help="For all that is random.  [default: 0]")
-@click.option("--separator", metavar="CHARACTER", help="Between cells, or 'tab'.")
-@click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or cp1252.")
-@click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
+@click.option("--random-state", type=click.IntRange(0), metavar="N", help="[default: 0]")
+@separator_option
+@encoding_option
+@sheet_option
 def complete(
     facts: Path,
     head: tuple[str, ...],
@@ -86,14 +94,12 @@ def complete(
 
     import pandas as pd
 
-    from simlearn.cli.inputs import check_table_output, print_table, tell
     from simlearn.graphs import PathReasoner, read_triples
     from simlearn.graphs.archive import is_archive
     from simlearn.graphs.graph import Graph, look_up
 
     def read(path: Path) -> pd.DataFrame:
-        between = "\t" if separator in ("tab", r"\t") else separator
-        triples = read_triples(path, separator=between, encoding=encoding, sheet=sheet)
+        triples = read_triples(path, separator=separator, encoding=encoding, sheet=sheet)
         tell(f"{path}: {len(triples):,} facts, the first being {tuple(triples.iloc[0])}")
         return triples
 
@@ -131,10 +137,10 @@ def complete(
         print_table(pd.concat(tables, ignore_index=True), out)
 
 
-def _untrained(scoring: str = "learned", seed: int = 0, **others: Any) -> "PathReasoner":
+def _untrained(scoring: str = "learned", random_state: int = 0, **others: Any) -> "PathReasoner":
     from simlearn.graphs import PathReasoner
 
-    others |= {"random_state": seed, "verbose": sys.stderr.isatty()}
+    others |= {"random_state": random_state, "verbose": sys.stderr.isatty()}
     return PathReasoner.paper(**others) if scoring == "paper" else PathReasoner(scoring, **others)
 
 
@@ -143,7 +149,7 @@ def _answers(
 ) -> "pd.DataFrame":
     found = reasoner.complete(entity, relation, k, inverse=inverse)
     if found.empty:
-        click.echo(f"No case's path leads from {entity!r} to a new answer.", err=True)
+        tell(f"No case's path leads from {entity!r} to a new answer.")
     head, tail = (found["answer"], entity) if inverse else (entity, found["answer"])
     return found.assign(
         head=head,

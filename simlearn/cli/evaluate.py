@@ -12,6 +12,7 @@ from simlearn.cli.options import (
     reading_options,
     table_output_option,
 )
+from simlearn.cli.outputs import check_table_output, print_table
 
 
 @click.command()
@@ -46,9 +47,9 @@ def evaluate(
 
     if feedback is None:
         raise click.UsageError("give the feedback to compare with: --feedback FILE")
-    inputs.check_table_output(out, measure_path, cases_path, feedback.path, queries)
-    measure = inputs.load_measure(measure_path)
-    task = inputs.load_feedback_task(cases_path, feedback, queries, reading, measure.kinds)
+    check_table_output(out, measure_path, cases_path, feedback.path, queries)
+    measure = Measure.load(measure_path)
+    task = inputs.load_judged(cases_path, feedback, queries, reading, measure.kinds)
     if by_list:
         errors = list_errors(measure.schema, measure.genes, *task)
         errors = errors.sort_values("index_error", ascending=False, kind="stable")
@@ -57,4 +58,4 @@ def evaluate(
         errors = pd.DataFrame(
             {"default": default.evaluate(*task), "measure": measure.evaluate(*task)}
         ).rename_axis("error")
-    inputs.print_table(errors.round(6), out)
+    print_table(errors.round(6), out)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import INPUT, OUTPUT, check_output, reading_options
+from simlearn.cli.options import INPUT, OUTPUT, reading_options
+from simlearn.cli.outputs import check_output, tell
 
 if TYPE_CHECKING:
     from simlearn.measure.measure import Measure
@@ -66,7 +67,7 @@ def export(
         write_workbook(measure, out)
     else:
         measure.save(out)
-    inputs.tell(f"Wrote {_FORMS[ending]} to {out}")
+    tell(f"Wrote {_FORMS[ending]} to {out}")
 
 
 def _load(path: Path, importing: dict[str, Any]) -> "Measure":

@@ -9,7 +9,7 @@ from simlearn.feedback.feedback import Feedback
 from simlearn.measure.measure import Measure
 
 _BAR = 30
-_MOST_WEIGHTS = 30
+_MOST_WEIGHTS, _MOST_CHANGES = 30, 8
 
 
 def show_held_back_errors(errors: pd.DataFrame, held: Feedback, feedback: Feedback) -> None:
@@ -55,6 +55,20 @@ def show_conflicts(conflicts: pd.DataFrame) -> None:
             f"  {row.attribute}, {row.part}: held at {row.value:.2f} by {row.entry}, "
             f"but the feedback prefers about {row.feedback_prefers:.2f}"
         )
+
+
+def show_front(front: pd.DataFrame, about_error: str) -> None:
+    """The best measure for each number of attributes, and how it differs from the one before."""
+    click.echo(f"\nFewer attributes ({about_error})")
+    width = max(len(str(file)) for file in front["file"])
+    before: tuple[Any, ...] = ()
+    for row in front.itertuples():
+        changes = [f"+{name}" for name in row.attributes if name not in before]
+        changes += [f"−{name}" for name in before if name not in row.attributes]
+        if len(rest := changes[_MOST_CHANGES:]):
+            changes[_MOST_CHANGES:] = [f"and {len(rest):,} more"]
+        click.echo(f"  {row.file!s:<{width}}  {row.error:.4f}  {', '.join(changes)}")
+        before = row.attributes
 
 
 def _section(title: str, table: pd.DataFrame) -> None:

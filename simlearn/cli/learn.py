@@ -9,13 +9,23 @@ from click.core import ParameterSource
 from simlearn.cli.options import (
     INPUT,
     OUTPUT,
-    check_measure_outputs,
-    domain_files,
+    cluster_option,
+    domain_option,
     feedback_options,
     grouped,
     jobs_option,
+    knowledge_option,
     queries_option,
+    quiet_option,
+    random_state_option,
+    rankings_option,
     reading_options,
+    seeds_option,
+)
+from simlearn.cli.outputs import (
+    check_front_folder,
+    check_measure_outputs,
+    domain_files,
 )
 
 _FOR_FEEDBACK = ("queries", "columns", "favourite_as_query", "objective", "hold_back", "rankings")
@@ -48,13 +58,9 @@ learner_options = grouped(
         "--patience", type=click.IntRange(1), metavar="N", help="Stop after N generations in vain."
     ),
     refine=click.option("--refine/--no-refine", default=None, help="Gradient-guided refinement."),
-    random_state=click.option(
-        "--random-state", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]"
-    ),
+    random_state=random_state_option,
     n_jobs=jobs_option,
-    cluster=click.option(
-        "--cluster", metavar="ADDRESS", help="Use Ray: local, auto or an address."
-    ),
+    cluster=cluster_option,
     checkpoint=click.option("--checkpoint", type=OUTPUT, help="A file to save to and resume from."),
 )
 
@@ -83,8 +89,8 @@ label_options = grouped(
 @click.option("--out", "-o", type=OUTPUT, required=True, help="Where to save the measure (JSON).")
 @feedback_options
 @queries_option
-@click.option("--knowledge", type=INPUT, help="A TOML file of attribute kinds and estimates.")
-@click.option("--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from.")
+@knowledge_option
+@seeds_option
 @click.option(
     "--hold-back",
     type=click.FloatRange(0, 0.9),
@@ -93,13 +99,17 @@ label_options = grouped(
     metavar="SHARE",
     help="The share of queries on which the error is estimated; 0 skips that.",
 )
-@label_options
-@click.option("--domain", metavar="NAME", help="A ready domain such as pc, or a domain's folder.")
 @click.option(
-    "--rankings", type=click.IntRange(1), metavar="N", help="How many the domain's teacher gives."
+    "--front",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Also find the best measure for each number of attributes, and save those here.",
 )
+@label_options
+@domain_option
+@rankings_option
 @learner_options
-@click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
+@quiet_option
 @reading_options
 def learn(
     cases_path: Path | None,
@@ -109,6 +119,7 @@ def learn(
     knowledge: Path | None,
     seeds: tuple[Path, ...],
     hold_back: float,
+    front: Path | None,
     labels: dict[str, Any],
     domain: str | None,
     rankings: int | None,
@@ -134,22 +145,23 @@ def learn(
     _refuse_options(_FOR_FILES if domain else ["rankings"], "--domain" if domain else "CASES")
     sources = [cases_path, feedback and feedback.path, queries, knowledge, *seeds]
     check_measure_outputs(out, settings.get("checkpoint"), [*sources, *domain_files(domain)])
+    if front is not None:
+        check_front_folder(front, [out, settings.get("checkpoint"), *sources])
 
-    from simlearn.cli.learning import Lesson
+    from simlearn.cli.learning import Run
+    from simlearn.cli.premises import Premises
 
-    lesson = Lesson(out, knowledge, seeds, {**settings, "verbose": int(not quiet)})
-    if domain is not None:
-        ready = lesson.open_domain(domain)
-        by_labels = ready.target is not None
-    else:
-        by_labels = feedback is None
+    premises = Premises(knowledge, seeds, {**settings, "verbose": int(not quiet)})
+    ready = None if domain is None else premises.open_domain(domain)
+    by_labels = feedback is None if ready is None else ready.target is not None
     _refuse_options(*((_FOR_FEEDBACK, "a target") if by_labels else (_FOR_LABELS, "feedback")))
-    if domain is not None:
-        lesson.from_domain(ready, rankings, hold_back, labels)
+    run = Run(premises, out, front, hold_back, labels)
+    if ready is not None:
+        run.from_domain(ready, rankings)
     elif cases_path is not None and by_labels:
-        lesson.from_labelled_file(cases_path, reading, labels)
+        run.from_labelled_file(cases_path, reading)
     elif cases_path is not None:
-        lesson.from_feedback_files(cases_path, feedback, queries, reading, hold_back)
+        run.from_feedback_files(cases_path, feedback, queries, reading)
 
 
 def _refuse_options(names: Any, source: str) -> None:

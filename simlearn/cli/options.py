@@ -1,7 +1,6 @@
 """Options that several commands share. Nothing heavy is imported here, so `--help` is quick."""
 
 import functools
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ Command = Callable[..., Any]
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
-_TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".toml", ".prj")
 
 
 class Assignment(click.ParamType):
@@ -44,13 +42,10 @@ def grouped(
     return decorate
 
 
-def _reading(kinds: tuple[tuple[str, str], ...], separator: str | None, **others: Any) -> Any:
+def _reading(kinds: tuple[tuple[str, str], ...], **others: Any) -> Any:
     from simlearn.cases.reading import Reading
 
-    separator = "\t" if separator in ("tab", r"\t") else separator
-    return Reading(
-        kinds={name: kind.lower() for name, kind in kinds}, separator=separator, **others
-    )
+    return Reading(kinds={name: kind.lower() for name, kind in kinds}, **others)
 
 
 def _feedback_source(path: Path | None, columns: Any, favourite_as_query: bool) -> Any:
@@ -61,6 +56,15 @@ def _feedback_source(path: Path | None, columns: Any, favourite_as_query: bool) 
         mapped.setdefault(role.lower(), []).append(name)
     return FeedbackSource(path, mapped, favourite_as_query) if path else None
 
+
+separator_option = click.option(
+    "--separator",
+    metavar="CHARACTER",
+    callback=lambda _, __, typed: "\t" if typed in ("tab", r"\t") else typed,
+    help="Between cells, or 'tab'.",
+)
+encoding_option = click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or cp1252.")
+sheet_option = click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
 
 reading_options = grouped(
     "reading",
@@ -76,13 +80,13 @@ reading_options = grouped(
     missing=click.option(
         "--missing", metavar="VALUE", multiple=True, help="A value that means missing, like -200."
     ),
-    separator=click.option("--separator", metavar="CHARACTER", help="Between cells, or 'tab'."),
+    separator=separator_option,
     decimal=click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     dayfirst=click.option(
         "--dayfirst/--monthfirst", default=None, help="How to read a date like 01/02/2024."
     ),
-    encoding=click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or cp1252."),
-    sheet=click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
+    encoding=encoding_option,
+    sheet=sheet_option,
     header=click.option(
         "--header",
         type=click.IntRange(0),
@@ -117,6 +121,25 @@ feedback_options = grouped(
 queries_option = click.option(
     "--queries", type=INPUT, help="The queries that the feedback names, if they are not cases."
 )
+knowledge_option = click.option(
+    "--knowledge", type=INPUT, help="A TOML file of attribute kinds and an expert's estimates."
+)
+seeds_option = click.option(
+    "--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from."
+)
+domain_option = click.option(
+    "--domain", metavar="NAME", help="A ready domain such as pc, or a domain's folder."
+)
+rankings_option = click.option(
+    "--rankings", type=click.IntRange(1), metavar="N", help="How many the domain's teacher gives."
+)
+random_state_option = click.option(
+    "--random-state", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]"
+)
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Use Ray: local, auto or an address."
+)
+quiet_option = click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
 jobs_option = click.option(
     "--jobs", "-j", "n_jobs", type=int, metavar="N", help="Threads to use.  [default: every core]"
 )
@@ -126,43 +149,6 @@ table_output_option = click.option(
     type=OUTPUT,
     help="Write the table to a .csv, .tsv, .xlsx, .json or .parquet file instead of printing it.",
 )
-
-
-def check_output(out: Path | None, *inputs: Path | str | None) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
-    if out is None:
-        return
-    target = Path(out).resolve()
-    if not target.parent.is_dir():
-        raise ValueError(f"cannot write {out}: the folder {target.parent} does not exist")
-    if target.exists() and not target.is_file():
-        raise ValueError(f"cannot write {out}: it is not a regular file")
-    if not os.access(target.parent, os.W_OK | os.X_OK):
-        raise ValueError(f"cannot write {out}: the folder {target.parent} is read-only")
-    for source in map(Path, filter(None, inputs)):
-        exist = source.exists() and target.exists()
-        if source.samefile(target) if exist else source.resolve() == target:
-            raise ValueError(f"writing {out} would overwrite {source}; choose another name")
-
-
-def check_measure_outputs(out: Path, checkpoint: Path | None, sources: list[Any]) -> None:
-    """`check_output`, for a measure that is to be learned and for its checkpoint."""
-    check_output(out, *sources)
-    check_output(checkpoint, out, *sources)
-    if out.suffix.lower() in _TABLE_ENDINGS:
-        raise ValueError(
-            f"a measure is saved as JSON; name it {out.with_suffix('.json')}, not {out}"
-        )
-
-
-def domain_files(domain: str | None) -> list[Path]:
-    """The files that a domain's folder describes itself with."""
-    if domain is None or not (folder := Path(domain)).is_dir():
-        return []
-    described = b"".join(path.read_bytes() for path in folder.glob("*.toml"))
-    return [path for path in folder.rglob("*") if path.name.encode() in described]
-
-
 single_query_option = click.option(
     "--query",
     "values",

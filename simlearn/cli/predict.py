@@ -12,6 +12,7 @@ from simlearn.cli.options import (
     single_query_option,
     table_output_option,
 )
+from simlearn.cli.outputs import check_table_output, print_table
 
 
 @click.command()
@@ -41,14 +42,16 @@ def predict(
     simlearn predict model.json new.csv --out predictions.csv
     simlearn predict model.json --query area=70 --query district=north --explain
     """
+    from dataclasses import replace
+
     import pandas as pd
 
-    from simlearn.cli import inputs
+    from simlearn.cli import inputs, remarks
     from simlearn.estimators import load_estimator
 
     if len(sources := [source for source in (queries_path, queries, values) if source]) != 1:
         raise click.UsageError("give either one file of queries or --query")
-    inputs.check_table_output(out, model_path, queries_path, queries)
+    check_table_output(out, model_path, queries_path, queries)
     model = load_estimator(model_path).set_params(n_jobs=n_jobs)
     if probabilities and (explain or not hasattr(model, "classes_")):
         raise click.UsageError("--probabilities needs a model of classes, and no --explain")
@@ -59,12 +62,14 @@ def predict(
     else:
         # The target is never read, even if the file has it, and must not become the labels.
         unused = {} if target is None or target in kinds else {target: "ignore"}
+        reading = replace(reading, role="cases" if reading.sheet else "queries")
         asked = inputs.load_cases(sources[0], reading, kinds | unused)  # type: ignore[arg-type]
+        remarks.show_odd_queries(asked, model.cases_, kinds)
     if explain:
-        return inputs.print_table(model.explain(asked), out)
+        return print_table(model.explain(asked), out)
     table = pd.DataFrame({"query": asked.index, "prediction": model.predict(asked)})
     if hasattr(model, "classes_"):
         chances = pd.DataFrame(model.predict_proba(asked), columns=model.classes_)
         table["probability"] = chances.max(axis="columns")
         table = table.join(chances.add_prefix("probability: ")) if probabilities else table
-    return inputs.print_table(table, out)
+    return print_table(table, out)

@@ -8,12 +8,17 @@ import click
 from simlearn.cli.options import (
     INPUT,
     OUTPUT,
-    check_output,
+    domain_option,
     feedback_options,
     jobs_option,
+    knowledge_option,
     queries_option,
+    quiet_option,
+    random_state_option,
+    rankings_option,
     reading_options,
 )
+from simlearn.cli.outputs import check_output, tell
 
 
 @click.command()
@@ -28,11 +33,9 @@ from simlearn.cli.options import (
     type=INPUT,
     help="Feedback, or solved cases for a model, that it has not learned from, to judge it on.",
 )
-@click.option("--knowledge", type=INPUT, help="The expert's file, whose bounds are drawn.")
-@click.option("--domain", metavar="NAME", help="Take cases, feedback and knowledge from a domain.")
-@click.option(
-    "--rankings", type=click.IntRange(1), metavar="N", help="How many the domain's teacher gave."
-)
+@knowledge_option
+@domain_option
+@rankings_option
 @click.option(
     "--folds",
     type=click.IntRange(0),
@@ -49,9 +52,9 @@ from simlearn.cli.options import (
     help="Queries to show with their best cases.",
 )
 @click.option("--title", help="The page's heading.")
-@click.option("--random-state", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]")
+@random_state_option
 @jobs_option
-@click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
+@quiet_option
 @reading_options
 def report(
     measure_path: Path,
@@ -93,10 +96,11 @@ def report(
 
     from simlearn.cli import inputs
     from simlearn.feedback.files import FeedbackFile
+    from simlearn.measure.measure import Measure
     from simlearn.report.page import write_report
     from simlearn.studies.domain import load_domain
 
-    measure = source = inputs.load_measure(measure_path)
+    measure = source = Measure.load(measure_path)
     kinds, model = measure.kinds, None if feedback else _model_in(measure_path)
     if model is not None:
         source, target = model, model.about_.target or "solution"
@@ -110,7 +114,7 @@ def report(
         else:
             cases = cases.join(ready.target)
     elif cases_path and feedback:
-        task = inputs.load_feedback_task(cases_path, feedback, queries, reading, measure.kinds)
+        task = inputs.load_judged(cases_path, feedback, queries, reading, measure.kinds)
         cases, lists, asking = task
     elif cases_path:
         cases = inputs.load_cases(cases_path, reading, kinds)
@@ -125,7 +129,7 @@ def report(
         held = file.resolve(cases, asking)
     options |= {"title": title or f"Similarity measure: {measure_path.stem}", "verbose": not quiet}
     write_report(source, out, cases, lists, asking, held_back=held, knowledge=knowledge, **options)
-    inputs.tell(f"Wrote the report to {out}")
+    tell(f"Wrote the report to {out}")
 
 
 def _model_in(path: Path) -> Any:

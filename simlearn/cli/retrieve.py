@@ -12,6 +12,7 @@ from simlearn.cli.options import (
     single_query_option,
     table_output_option,
 )
+from simlearn.cli.outputs import check_table_output, print_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,11 +57,12 @@ def retrieve(
     simlearn retrieve measure.json pcs.csv --query price=900 --query drive=RW --details
     """
     from simlearn.cli import inputs
+    from simlearn.measure.measure import Measure
 
     if queries and values:
         raise click.UsageError("give either --queries or --query")
-    inputs.check_table_output(out, measure_path, cases_path, queries)
-    measure = inputs.load_measure(measure_path)
+    check_table_output(out, measure_path, cases_path, queries)
+    measure = Measure.load(measure_path)
     cases = asked = inputs.load_cases(cases_path, reading, measure.kinds)
     if source := queries or dict(values):
         asked = inputs.load_queries(source, reading, measure.kinds, cases)
@@ -70,7 +72,7 @@ def retrieve(
         found = found.join(_contributions(measure, asked, cases, found))
     if details:
         found = found.join(cases.loc[found["case"]].set_axis(found.index), rsuffix=" (case)")
-    inputs.print_table(found, out)
+    print_table(found, out)
 
 
 def _excluded(cases: "pd.DataFrame", labels: tuple[str, ...], asked: "pd.DataFrame | None") -> Any:

@@ -8,13 +8,15 @@ import click
 from simlearn.cli.options import (
     INPUT,
     OUTPUT,
-    check_measure_outputs,
-    check_output,
-    domain_files,
+    domain_option,
     jobs_option,
+    knowledge_option,
     queries_option,
+    random_state_option,
     reading_options,
+    seeds_option,
 )
+from simlearn.cli.outputs import check_measure_outputs, check_output, domain_files
 
 
 @click.command()
@@ -28,10 +30,10 @@ from simlearn.cli.options import (
 )
 @click.option("--out", "-o", type=OUTPUT, help="Where to save the measure after each answer.")
 @queries_option
-@click.option("--knowledge", type=INPUT, help="A TOML file of attribute kinds and estimates.")
+@knowledge_option
 @click.option("--earlier", type=INPUT, help="Other feedback to learn from too; it is only read.")
-@click.option("--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from.")
-@click.option("--domain", metavar="NAME", help="A ready domain such as pc, or a domain's folder.")
+@seeds_option
+@domain_option
 @click.option(
     "--length",
     type=click.IntRange(2, 20),
@@ -39,7 +41,7 @@ from simlearn.cli.options import (
     show_default=True,
     help="The cases in one question.",
 )
-@click.option("--random-state", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]")
+@random_state_option
 @jobs_option
 @reading_options
 def teach(
@@ -65,7 +67,7 @@ def teach(
     """
     from simlearn.cli import inputs
     from simlearn.cli.dialogue import converse
-    from simlearn.cli.learning import Lesson
+    from simlearn.cli.premises import Premises
     from simlearn.feedback.files import read_feedback
     from simlearn.learner import MeasureLearner
     from simlearn.teaching.lesson import Teaching
@@ -76,21 +78,21 @@ def teach(
     check_output(answers, *sources)
     if out is not None:
         check_measure_outputs(out, None, [answers, *sources])
-    lesson = Lesson(out or answers, knowledge, seeds, settings)
+    premises = Premises(knowledge, seeds, settings)
     known = answers if answers.exists() and answers.stat().st_size else earlier
     if cases_path is None:
-        ready = lesson.open_domain(str(domain))
+        ready = premises.open_domain(str(domain))
         cases, asking = ready.cases, ready.queries
     elif known is not None:  # its labels tell which column holds them
         source = inputs.FeedbackSource(known, {}, False)
-        cases, _, asking = inputs.load_feedback_task(
-            cases_path, source, queries, reading, lesson.kinds(), learning=True
+        cases, _, asking = inputs.load_judged(
+            cases_path, source, queries, reading, premises.kinds, learning=True
         )
     else:
-        cases = inputs.load_cases(cases_path, reading, lesson.kinds(), learning=True)
-        kinds = inputs.kinds_for_queries(cases, lesson.kinds() | dict(reading.kinds))
+        cases = inputs.load_cases(cases_path, reading, premises.kinds, learning=True)
+        kinds = inputs.kinds_for_queries(cases, premises.kinds | dict(reading.kinds))
         asking = None if queries is None else inputs.load_queries(queries, reading, kinds, cases)
-    lesson.add_kinds(reading, cases)
-    learner = MeasureLearner(lesson.knowledge, **lesson.settings)
+    premises.add_kinds(reading, cases)
+    learner = MeasureLearner(**premises.parameters)
     feedback = None if earlier is None else read_feedback(earlier, cases, asking)
     converse(Teaching(learner, cases, asking, answers, length, feedback), answers, out)

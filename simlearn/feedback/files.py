@@ -116,9 +116,8 @@ class FeedbackFile:
     def resolve(self, cases: pd.DataFrame | None, queries: pd.DataFrame | None) -> Feedback:
         """The feedback, in the very labels that these tables have."""
         if queries is None:
-            asking = self._labels(
-                "query", cases, "cases, which serve as queries when none are given"
-            )
+            what = "cases, which serve as the queries when none are given"
+            asking = self._labels("query", cases, what)
         else:
             asking = self._labels("query", queries, "queries")
         rows = self.rows.assign(query=asking, case=self._labels("case", cases, "cases"))

@@ -1,12 +1,16 @@
 """Holding feedback back, so that what is learned from gives none of it away."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
 
 from simlearn.feedback.feedback import Feedback
+
+FEWEST_QUERIES = 4  # with fewer, none is held back
 
 
 def _mirrored(feedback: Feedback, other: Feedback) -> pd.Series:
@@ -37,8 +41,15 @@ def telling_queries(rows: pd.DataFrame) -> pd.Index:
     return pd.Index(rows.loc[telling, "query"].unique())
 
 
-def fit_quietly(learner: Any, *data: Any, **columns: Any) -> Any:
-    """Fit a copy of a learner once more, without the warnings that its `conflicts_` repeats."""
+@contextmanager
+def without_conflict_warnings() -> Iterator[None]:
+    """For a fit whose `conflicts_` are shown in another way."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the feedback pushes against")
-        return clone(learner).fit(*data, **columns)
+        yield
+
+
+def fit_quietly(learner: Any, *data: Any) -> Any:
+    """Fit a copy of a learner once more, without the warnings that its `conflicts_` repeats."""
+    with without_conflict_warnings():
+        return clone(learner).fit(*data)

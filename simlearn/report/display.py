@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from simlearn.cases.kinds import Attribute
-from simlearn.cases.showing import value_text
+from simlearn.cases.showing import counted, value_text
 from simlearn.report import style
 from simlearn.report.backing import Backing, Statement
 from simlearn.report.views import CurveView, View, cell_text, share_text, view_of
@@ -94,10 +94,8 @@ def _heat(similarity: float) -> str:
     return f"background:{to_hex(style.HEAT(float(similarity)))};color:{ink}"
 
 
-def _count(number: float, noun: str = "", plural: str = "") -> str:
-    if not noun:
-        return f"{number:,.0f}"
-    return f"1 {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"
+def _count(number: float, noun: str = "") -> str:
+    return counted(int(number), noun) if noun else f"{number:,.0f}"
 
 
 @cache

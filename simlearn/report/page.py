@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from simlearn.cases.frames import as_frame
 from simlearn.evolution.seeds import seeds_of, with_seed_kinds
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.holding import fit_quietly
+from simlearn.feedback.holding import FEWEST_QUERIES, fit_quietly
 from simlearn.fitness.lists import Lists, tables
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
@@ -195,7 +195,7 @@ class _Page:
             self.method = [_about_folds(min(self.folds, relearned.n_queries), settings)]
         else:
             self.method = [
-                f"It takes feedback about at least {quality.FEWEST_QUERIES} queries to hold some "
+                f"It takes feedback about at least {FEWEST_QUERIES} queries to hold some "
                 "back, so there is no fair figure yet."
             ]
         if self.backing.plausible is None and self.folds:

@@ -9,12 +9,11 @@ from scipy import stats
 from tqdm.auto import tqdm
 
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.holding import apart_from, fit_quietly, telling_queries
+from simlearn.feedback.holding import FEWEST_QUERIES, apart_from, fit_quietly, telling_queries
 from simlearn.fitness.evaluation import list_errors
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 
-FEWEST_QUERIES = 4
 RANKING_ERRORS = {
     "wrong_pairs": "Pairs of cases in the wrong order",
     "index_error": "The same, counting most where it matters (index error)",

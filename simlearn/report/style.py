@@ -1,15 +1,15 @@
 """The look that all plots and pages share."""
 
-import io
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib import font_manager
-from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
 
 from simlearn.cases.showing import one_line
+
+if TYPE_CHECKING:  # pages need only the colours, and these are slow to import
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 INK, MUTED, FAINT = "#1c2733", "#66727f", "#e4e8ec"
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#a3adb8"
@@ -23,18 +23,11 @@ DARK_FROM = 0.68  # the heat from which white text is the more legible
 _WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Arial Unicode MS")
 
 
-class _NotebookFigure(Figure):
-    """Jupyter draws a plain Figure only once pyplot has been used."""
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
-
-
-def new_figure(width: float, height: float) -> Figure:
+def new_figure(width: float, height: float) -> "Figure":
     """A figure of this many inches that lays itself out, and that pyplot knows nothing of."""
-    return _NotebookFigure((width, height), dpi=110, facecolor="white", layout="constrained")
+    from simlearn.report.figure import NotebookFigure
+
+    return NotebookFigure((width, height), dpi=110, facecolor="white", layout="constrained")
 
 
 def plain(size: float = 9, color: str = INK, **others: Any) -> dict[str, Any]:
@@ -51,7 +44,7 @@ def shorten(value: Any, most: int = 24) -> str:
 
 
 def style_axes(
-    axes: Axes, title: str = "", xlabel: str = "", ylabel: str = "", grid: str = "y"
+    axes: "Axes", title: str = "", xlabel: str = "", ylabel: str = "", grid: str = "y"
 ) -> None:
     """Quiet axes with plain labels. `grid` names the axes that get lines: "x", "y", "xy" or ""."""
     axes.set_facecolor("white")
@@ -69,5 +62,7 @@ def style_axes(
 
 @cache
 def _fonts() -> list[str]:
+    from matplotlib import font_manager
+
     installed = set(font_manager.get_font_names())
     return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]

@@ -7,7 +7,7 @@ from commands import printed, refusal, run, write_shop
 
 from simlearn import Feedback, Measure, MeasureLearner
 from simlearn.cases.reading import Reading
-from simlearn.cli.inputs import Task, load_cases
+from simlearn.cli.inputs import Judged, load_cases
 from simlearn.cli.learning import hold_back
 from simlearn.evolution.loop import Evolution
 
@@ -127,7 +127,7 @@ def test_ctrl_c_saves_the_best_so_far_and_a_checkpoint_resumes(monkeypatch):
 def test_a_held_back_pair_is_not_learned_from_its_mirror(shop):
     labels = list(shop[0].index[:8])
     feedback = Feedback.from_rankings({q: [c for c in labels if c != q] for q in labels})
-    training, held = hold_back(Task(shop[0], feedback, None), 0.25, 0)
+    training, held = hold_back(Judged(shop[0], feedback, None), 0.25, 0)
     learned, tested = (
         set(map(frozenset, task.feedback.to_frame()[["query", "case"]].to_numpy()))
         for task in (training, held)
@@ -141,6 +141,8 @@ def test_a_held_back_pair_is_not_learned_from_its_mirror(shop):
         ((*FILES, "-o", "feedback.csv"), "would overwrite feedback.csv"),
         ((*FILES, "-o", "m.json", "--checkpoint", "m.json"), "would overwrite m.json"),
         ((*FILES, "-o", "absent/m.json"), "does not exist"),
+        ((*FILES, "-o", "m.json", "--front", "absent/front"), "does not exist"),
+        ((*FILES, "-o", "2-attributes.json", "--front", "."), "could overwrite 2-attributes.json"),
         ((*FILES, "-o", "results.csv"), "saved as JSON"),
         ((*FILES, "-o", "m.json", "--target", "colour"), "one of --feedback, --target or --domain"),
         ((*FILES, "-o", "m.json", "--balanced"), "--balanced has no effect"),
@@ -173,3 +175,36 @@ def test_a_model_from_labels_also_retrieves(shop, target, error):
     assert learned < constant / 3
     found = printed("retrieve", "model.json", "cases.csv", "--query", f"price={price.iloc[7]}")
     assert found["case"][0] == "007"
+
+
+def test_the_front_is_printed_and_its_measures_are_saved(shop):
+    Path("front").mkdir()
+    Path("front/9-attributes.json").write_text("{}")
+    result = run(*LEARN, "--generations", 10, "--front", "front")
+    learner = MeasureLearner(front=True, generations=10, random_state=0).fit(*shop)
+    assert Measure.load("measure.json") == learner.measure_ and len(learner.front_) > 1
+    for row in learner.front_.itertuples():
+        file = f"front/{row.n_attributes}-attributes.json"
+        assert Measure.load(file) == row.measure and f"{file}  {row.error:.4f}" in result.stdout
+    assert "+price\n" in result.stdout and "earlier front" in result.stderr
+
+
+def test_the_models_of_a_front_predict_without_the_other_attributes(shop):
+    cases = shop[0].assign(dear=shop[0]["price"] > 900)
+    cases.to_csv("cases.csv", index=False)
+    result = run("learn", "cases.csv", "--target", "dear", "-o", "model.json", "--front", "small")
+    assert re.search(r"small/1-attributes.json  0\.0\d+  \+price", result.stdout)
+    Path("new.csv").write_text("price\n400\n1400\n")
+    table = printed("predict", "small/1-attributes.json", "new.csv")
+    assert table["prediction"].tolist() == [False, True]
+
+
+def test_a_row_of_dashes_is_no_query_to_predict(shop):
+    shop[0].to_csv("cases.csv", index=False)
+    run("learn", "cases.csv", "--target", "noise", "--out", "model.json")
+    Path("new.csv").write_text("id,price,colour\n-,-,-\na,400,rde\nb,-,\n")
+    result = run("predict", "model.json", "new.csv")
+    assert [line[0] for line in result.stdout.splitlines()[1:]] == ["a", "b"]
+    assert "line 2: left out a row of dashes" in result.stderr
+    assert "no case has the colour 'rde'" in result.stderr
+    assert "no attribute is given by the query 'b'" in result.stderr

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pandas as pd
-from commands import refusal, run
+from commands import refusal, run, write_shop
 
 from simlearn import Measure
 from simlearn.cli import COMMANDS
@@ -18,6 +18,18 @@ print(sorted({"numpy", "pandas", "numba", "ray"} & sys.modules.keys()))
 def test_help_imports_nothing_heavy():
     output = subprocess.check_output([sys.executable, "-c", HELP_THEN_MODULES], text=True)
     assert "retrieve" in output and output.splitlines()[-1] == "[]"
+
+
+def test_retrieving_imports_nothing_that_it_does_not_use(tmp_path):
+    write_shop(tmp_path)
+    Measure.default(pd.DataFrame({"price": [1, 2]})).save(tmp_path / "measure.json")
+    command = ["-X", "importtime", "-m", "simlearn", "retrieve", "measure.json", "cases.csv"]
+    result = subprocess.run(
+        [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
+    )
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0 and "pandas" in imported
+    assert not imported & {"sklearn", "scipy.stats", "matplotlib", "ray", "openpyxl", "deap"}
 
 
 def test_a_command_has_its_own_help():

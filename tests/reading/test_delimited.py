@@ -74,6 +74,10 @@ def test_utf_8_with_one_symbol_among_figures_is_not_taken_for_cp1252(read):
     assert read("query,case,utility\nq,1,−6.87\n" + rows)["utility"][0] == -6.87
 
 
+def test_in_a_table_of_signs_a_row_of_minuses_is_a_case(read):
+    assert read("fever,cough\n+,-\n-,-\n-,++\n")["fever"].tolist() == ["+", "-", "-"]
+
+
 def test_another_encoding_is_named(read):
     table = read("town,size\nМосква,1\nОмск,2\n", saved_as="cp1251", encoding="cp1251")
     assert table["town"].tolist() == ["Москва", "Омск"]
@@ -84,6 +88,7 @@ def test_another_encoding_is_named(read):
     [
         ("Total,,16299.25,6\n", "line 5: left out a row of totals"),
         ("\nSource: our own books\n", "line 6: left out the notes"),
+        ("----,-,,—\n", "line 5: left out a row of dashes"),
         (HEADER, "line 5: left out a repeat of the column names"),
     ],
 )

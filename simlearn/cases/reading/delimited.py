@@ -15,7 +15,7 @@ import pyarrow.csv
 from simlearn.cases.reading.cells import Cells, Reading, check_size, fold
 from simlearn.cases.reading.layout import HEAD_ROWS, cell_texts, find_header, lay_out
 from simlearn.cases.reading.numbers import NUMBER
-from simlearn.cases.reading.text import read_text, tidy_column
+from simlearn.cases.reading.text import read_text_and_utf8, tidy_column
 
 SEPARATORS = "\t;,|"  # the earlier wins a tie: a comma is the likeliest to be part of a value
 # Text that a spreadsheet would run. Written cells get an apostrophe before it, which reading drops.
@@ -27,7 +27,7 @@ _END = "\x1eend"
 
 def read_delimited(path: Path, reading: Reading) -> Cells:
     """The cells of a delimited text file."""
-    source, text = str(path), read_text(path, reading.encoding)
+    source, (text, content) = str(path), read_text_and_utf8(path, reading.encoding)
     hint = re.match(r'"?sep=(.)"?[^\w\r\n]*[\r\n]', text, re.IGNORECASE)
     separator = reading.separator or (hint[1] if hint else _find_separator(source, text, reading))
 
@@ -47,9 +47,10 @@ def read_delimited(path: Path, reading: Reading) -> Cells:
     check_size(source, 0, max(len(row) for _, row in head))
 
     named = max((i + 1 for i, name in enumerate(cell_texts(header or [])) if name), default=0)
-    columns = _read_regular(source, text, separator, head[start:], named) or _read_irregular(
-        source, text, separator, start, 0 if reading.role == "feedback" else named
-    )
+    columns = _read_regular(source, text, content, separator, head[start:], named)
+    if not columns:
+        fewest = 0 if reading.role == "feedback" else named  # rankings differ in length
+        columns = _read_irregular(source, text, separator, start, fewest)
     body = pd.DataFrame(dict(enumerate(map(tidy_column, columns))))
     body.index = pd.RangeIndex(start, start + len(body))
     if "'" in text:
@@ -117,14 +118,18 @@ def _is_one_column(rows: list[list[str]], separator: str, reading: Reading) -> b
 
 
 def _read_regular(
-    source: str, text: str, separator: str, head: list[tuple[int, list[str]]], named: int
+    source: str,
+    text: str,
+    content: bytes,
+    separator: str,
+    head: list[tuple[int, list[str]]],
+    named: int,
 ) -> list[pa.ChunkedArray] | None:
     """The columns from Arrow's fast parser, if the rows are alike enough for it."""
     width = max((len(row) for _, row in head), default=0)
     odd_quotes = '"' in text and (text.count('"') % 2 or f'{separator} "' in text)
     if width < max(named, 1) or odd_quotes or separator == " " or not separator.isascii():
         return None
-    content = text.encode()
     check_size(source, int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))), width)
     start = next(islice(_LINE.finditer(text), head[0][0] - 1, None)).start()
     names = [str(position) for position in range(width)]

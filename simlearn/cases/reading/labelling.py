@@ -88,4 +88,6 @@ def _holds_codes(column: pd.Series) -> bool:
 
 
 def _holds_words(column: pd.Series) -> bool:
-    return is_text(column) and column.head(TELLING_ROWS).str.contains(r"^0\d|[^\d.,+-]").all()
+    if not is_text(column) or len(column) <= 2:  # in two rows, even true and false are distinct
+        return False
+    return column.head(TELLING_ROWS).str.contains(r"^0\d|[^\d.,+-]").all()

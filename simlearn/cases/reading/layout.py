@@ -15,6 +15,7 @@ from simlearn.cases.reading.text import as_text, tidy
 HEAD_ROWS = 200  # the header is sought among these
 _HEAD_COLUMNS = 100
 LABEL_COLUMN = "label"  # the name for labels that come without one
+_DASHES = ("-", "–", "—")
 _TOTAL = re.compile(r"(grand )?(totals?|totaal|totale|sum|summe|somme|gesamt)\W*", re.IGNORECASE)
 
 Row = Sequence[object]
@@ -131,6 +132,24 @@ def _repeated_headers(frame: pd.DataFrame, names: Sequence[str]) -> pd.Index:
     return rows
 
 
+def _rules(frame: pd.DataFrame, names: Sequence[str]) -> pd.Index:
+    """Rows of nothing but dashes and empty cells, unless the table is one of signs: + and -."""
+    rows = frame.index
+    for _, column in frame.items():
+        cells = column if len(rows) == len(frame) else column[rows]
+        rows = rows[cells.isna() | _are_dashes(cells)]
+        if rows.empty:
+            return rows
+    others = (column.drop(rows).astype("str") for _, column in frame.items())
+    return rows[:0] if all(cells.str.fullmatch("[-+]+").any() for cells in others) else rows
+
+
+def _are_dashes(cells: pd.Series) -> pd.Series | bool:
+    if not is_text(cells) or not cells.str.endswith(_DASHES).any():  # far quicker than a pattern
+        return False
+    return cells.str.strip("".join(_DASHES)) == ""
+
+
 def _footnotes(frame: pd.DataFrame, names: Sequence[str]) -> pd.Index:
     """The last rows, if a blank row sets them off and they hold only words in the first column."""
     tail = frame.tail(HEAD_ROWS)
@@ -155,6 +174,7 @@ def _totals(frame: pd.DataFrame, names: Sequence[str]) -> pd.Index:
 
 _NOT_CASES = {
     "a repeat of the column names": _repeated_headers,
+    "a row of dashes": _rules,
     "the notes below the table": _footnotes,
     "a row of totals": _totals,
 }

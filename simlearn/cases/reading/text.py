@@ -1,6 +1,7 @@
 """From a file's bytes to text, and from any cell's value to trimmed text."""
 
 import bz2
+import codecs
 import datetime
 import gzip
 import lzma
@@ -60,13 +61,23 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path, encoding: str | None) -> str:
     """A file's content as text."""
-    text = decode(read_bytes(path), encoding and encoding.lower().removesuffix("-sig"))
-    if text is None or "\0" in text[:2]:
+    return _decoded(path, read_bytes(path), encoding)[0]
+
+
+def read_text_and_utf8(path: Path, encoding: str | None) -> tuple[str, bytes]:
+    """A file's content as text, and as the bytes that Arrow reads."""
+    text, found = _decoded(path, data := read_bytes(path), encoding)
+    return text, data.removeprefix(codecs.BOM_UTF8) if found == "utf_8" else text.encode()
+
+
+def _decoded(path: Path, data: bytes, encoding: str | None) -> tuple[str, str]:
+    decoded = decode(data, encoding and encoding.lower().removesuffix("-sig"))
+    if decoded is None or "\0" in decoded[0][:2]:
         raise ValueError(
             f"{path} is not text in {encoding or 'UTF-8, UTF-16 or cp1252'}; "
             "name its encoding with the option encoding"
         )
-    return text
+    return decoded
 
 
 def tidy(text: str) -> str:

@@ -1,0 +1,59 @@
+"""What `learn` and `teach` know before they read any case: knowledge, seeds and settings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from simlearn.cases.reading import Reading
+from simlearn.cases.reading.cells import fold
+from simlearn.cli.remarks import show_table
+from simlearn.measure.measure import Measure
+from simlearn_filters import Knowledge
+
+if TYPE_CHECKING:
+    from simlearn.studies.domain import Domain
+
+
+class Premises:
+    """Gathers a learner's parameters from the options, and from a domain if there is one."""
+
+    def __init__(
+        self, knowledge: Path | None, seeds: Sequence[Path], settings: Mapping[str, Any]
+    ) -> None:
+        self._has_own_knowledge = knowledge is not None
+        self._knowledge, self._settings = Knowledge.of(knowledge), settings
+        self.seeds = [Measure.load(path) for path in seeds]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """For a `MeasureLearner`, a classifier or a regressor."""
+        return {**self._settings, "knowledge": self._knowledge, "seeds": self.seeds or "auto"}
+
+    @property
+    def kinds(self) -> dict[str, str | None]:
+        """The attributes that the seeds and the knowledge name, with their kinds where known."""
+        ordered = (name for names in self._knowledge.weights.order for name in names)
+        kinds: dict[str, str | None] = dict.fromkeys([*self._knowledge.attributes, *ordered])
+        for seed in reversed(self.seeds):
+            kinds |= seed.kinds
+        return kinds | self._knowledge.kinds
+
+    def open_domain(self, name: str) -> "Domain":
+        """The domain, whose knowledge applies unless the user has brought some."""
+        from simlearn.studies.domain import load_domain
+
+        domain = load_domain(name)
+        if not self._has_own_knowledge:
+            self._knowledge = domain.knowledge
+        show_table(f"Domain {domain.name}", domain.cases, self._knowledge.kinds)
+        return domain
+
+    def add_kinds(self, reading: Reading, cases: pd.DataFrame) -> None:
+        """What --kind says becomes part of the knowledge."""
+        content = self._knowledge.model_dump(exclude_unset=True)
+        stated = {fold(name): kind for name, kind in reading.kinds.items()}
+        for name in (name for name in cases.columns if fold(name) in stated):
+            content.setdefault("attributes", {}).setdefault(name, {})["kind"] = stated[fold(name)]
+        self._knowledge = Knowledge.of(content, "--kind")

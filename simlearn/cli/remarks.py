@@ -1,0 +1,66 @@
+"""Showing what was read, so that a misreading or a slip catches the eye."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from simlearn.cases.kinds.vocabulary import Vocabulary
+from simlearn.cases.reading.cells import is_text
+from simlearn.cases.reading.labelling import looks_like_identifier
+from simlearn.cases.schema import kind_of
+from simlearn.cases.showing import counted
+from simlearn.cli.outputs import tell
+from simlearn_filters.wording import listing, near_names
+
+Kinds = Mapping[Any, str | None]  # None for an attribute whose kind is still to be found
+_MOST_NAMES_SHOWN = 40
+
+
+def show_table(source: str, table: pd.DataFrame, known: Kinds, noun: str = "case") -> None:
+    """Say how many rows a table has, what labels them, and each column's kind."""
+    if isinstance(table.index, pd.RangeIndex) and not table.index.name:
+        tell(f"{source}: {counted(len(table), noun)}, numbered from 0")
+    else:
+        labelled = f", labelled by {table.index.name!r}" if table.index.name else ""
+        tell(f"{source}: {counted(len(table), noun)}{labelled}")
+    kinds = {name: known.get(name) or kind_of(column) for name, column in table.items()}
+    units = table.attrs.get("units", {})
+    for kind in dict.fromkeys(kinds.values()):
+        names = [f"{n} ({units[n]})" if n in units else str(n) for n in kinds if kinds[n] == kind]
+        shown = ", ".join(names[:_MOST_NAMES_SHOWN])
+        if len(names) > _MOST_NAMES_SHOWN:
+            shown += f" and {len(names) - _MOST_NAMES_SHOWN:,} more"
+        label = f"  {'not used' if kind == 'ignore' else kind}: "
+        tell(textwrap.fill(shown, 100, initial_indent=label, subsequent_indent="    "))
+
+
+def show_doubts(table: pd.DataFrame, known: Kinds) -> None:
+    """Point out identifiers, and symbols that may be one: only the user can tell MB from Mb."""
+    for name, column in table.items():
+        if name not in known and looks_like_identifier(name, column):
+            tell(
+                f"  {name!r} looks like an identifier, as no two rows share a value; "
+                f"--kind '{name}=ignore' leaves it out"
+            )
+        elif is_text(column) and known.get(name) in (None, "symbol"):
+            symbols = column.dropna().drop_duplicates()
+            folded = (
+                symbols.str.normalize("NFKC").str.lower().str.replace(r"\s|\.$", "", regex=True)
+            )
+            if (repeated := folded[folded.duplicated()]).size:
+                one, other = symbols[folded == repeated.iloc[0]].iloc[:2]
+                tell(f"  {name!r} has both {one!r} and {other!r}, which count as different symbols")
+
+
+def show_odd_queries(queries: pd.DataFrame, cases: pd.DataFrame, kinds: Kinds) -> None:
+    """Point out queries that ask for nothing, and symbols that no case has."""
+    attributes = [name for name in queries if kinds.get(name, "ignore") != "ignore"]
+    if (empty := queries[attributes].isna().all(axis="columns")).any():
+        tell(f"  no attribute is given by the query {listing(queries.index[empty])}")
+    for name in (name for name in queries if kinds.get(name) == "symbol" and name in cases):
+        vocabulary = Vocabulary.of(cases[name])
+        if len(unseen := vocabulary.unseen(queries[name]).unique()):
+            hint = near_names(unseen[0], vocabulary.symbols)
+            tell(f"  no case has the {name} {listing(unseen)}{hint}")
