@@ -9,10 +9,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from simlearn.evolution.walkers import descend
 from simlearn.labels.basis import Basis
+from simlearn.labels.parts import parts_of, spread
+from simlearn.labels.posterior import Posterior, posterior_of, times
 from simlearn.labels.solutions import Classes, Solutions
 from simlearn.labels.vote import Vote
 
@@ -20,6 +22,7 @@ _FIRST_VARIANCE = {"line": 1, "ramps": 0.1, "levels": 1, "items": 0.3, "gap": 1,
 _PRODUCT_VARIANCE, _CONSTANT_VARIANCE = 0.04, 1.0
 _POOLING = 0.5  # how many coefficients' worth a variance leans on those of terms of its form
 _UPDATES, _STEPS = 4, 5
+_ROWS_AT_ONCE = 2048
 
 
 class Adaptation(NamedTuple):
@@ -54,59 +57,66 @@ class Problem(NamedTuple):
     weight: np.ndarray  # (queries,)
     values: np.ndarray  # (outputs, cases)
     solutions: Solutions
-
-
-def share_matrix(shares: np.ndarray, cases: np.ndarray, n_cases: int) -> sparse.csr_array:
-    starts = np.arange(len(shares) + 1) * shares.shape[1]
-    entries = shares.ravel(), np.maximum(cases, 0).ravel(), starts
-    return sparse.csr_array(entries, shape=(len(shares), n_cases))
+    n_jobs: int | None
 
 
 def fit(
     problem: Problem, basis: Basis, matrix: np.ndarray, vote: Vote, start: Adaptation
 ) -> tuple[Adaptation, Vote]:
     """Fit the coefficients, their variances and the trust in the vote, from `start`."""
-    shares, queries, weight, values, solutions = problem
-    truth, (coefficients, variances) = values[:, queries], start[:2]
+    shares, queries, weight, values, solutions, n_jobs = problem
+    truth, has_classes = values[:, queries], isinstance(solutions, Classes)
     support = solutions.support((shares @ values.T).T, vote.floor)[0]
     if vote.usual_pull is None:
         noise = solutions.noise(support, truth, weight)
         return start._replace(optimism=np.zeros_like(truth), noise=np.array(noise)), vote
-    design = np.ones((len(queries), len(variances)), np.float32)
-    design[:, :-1] = matrix[queries] - shares.astype(np.float32) @ matrix
-    fitting = _Fitting(design, support, truth, weight, solutions)
+    fitting = _Fitting(_design(problem, matrix), support, truth, weight, solutions)
+    coefficients, variances, curvature = start.coefficients, start.variances, start.curvature
     scores = fitting.scores(coefficients, vote)
     noise = solutions.noise(scores, truth, weight)
-    curvature = start.curvature
-    if len(curvature) != len(queries) or not isinstance(solutions, Classes):
+    if len(curvature) != len(queries) or not has_classes:
         curvature = solutions.curvature(scores, truth, noise, 0.0)
     for update in range(_UPDATES):
-        root = _covariance_root(design, curvature * weight, variances)
-        coefficients, vote = fitting.improve(coefficients, vote, variances, root, noise, curvature)
+        posterior = posterior_of(fitting.design, curvature * weight, variances, n_jobs)
+        coefficients, vote = fitting.improve(
+            coefficients, vote, variances, posterior, noise, curvature
+        )
         scores = fitting.scores(coefficients, vote)
         # One Newton step says what each score would be without its own label. Curvatures from
         # those scores keep the variances from running away where the classes can be separated.
-        doubt = np.square(design @ root.astype(np.float32)).sum(axis=1)
-        doubt = doubt / np.maximum(1 - curvature * weight * doubt, 0.2)
+        doubt = posterior.doubt / np.maximum(1 - curvature * weight * posterior.doubt, 0.2)
         pull = solutions.loss(scores, truth, noise)[1] * weight
-        optimism = -doubt * pull * (1 if isinstance(solutions, Classes) else 0.7)
+        optimism = -doubt * pull * (1 if has_classes else 0.7)
         noise = solutions.noise(scores - optimism, truth, weight)
-        seen = scores - optimism if isinstance(solutions, Classes) else scores
+        seen = scores - optimism if has_classes else scores
         curvature = solutions.curvature(seen, truth, noise, doubt)
         if update + 1 < _UPDATES:
-            variances = _evidence(basis, coefficients, variances, root, solutions.freedom)
+            determined = solutions.freedom * posterior.determined
+            variances = np.append(_evidence(basis, coefficients, determined), variances[-1])
     return Adaptation(coefficients, variances, optimism, curvature, np.array(noise)), vote
 
 
+def _design(problem: Problem, matrix: np.ndarray) -> np.ndarray:
+    """Each query's columns less its neighbours', and a 1 for the constant."""
+    design = np.ones((len(problem.queries), matrix.shape[1] + 1), np.float32)
+    shares = problem.shares.astype(np.float32, copy=False)
+
+    def fill(rows: slice) -> None:
+        np.subtract(matrix[problem.queries[rows]], shares[rows] @ matrix, out=design[rows, :-1])
+
+    spread(fill, parts_of(len(design), _ROWS_AT_ONCE), problem.n_jobs)
+    return design
+
+
 class _Fitting(NamedTuple):
-    design: np.ndarray  # (queries, columns + 1): a query's columns less its neighbours'
+    design: np.ndarray  # (queries, columns + 1)
     support: np.ndarray
     truth: np.ndarray
     weight: np.ndarray
     solutions: Solutions
 
     def scores(self, coefficients: np.ndarray, vote: Vote) -> np.ndarray:
-        corrections = _product(self.design, coefficients).T
+        corrections = times(self.design, coefficients).T
         return self.solutions.baseline + vote.trust * self.support + corrections
 
     def improve(
@@ -114,7 +124,7 @@ class _Fitting(NamedTuple):
         coefficients: np.ndarray,
         vote: Vote,
         variances: np.ndarray,
-        root: np.ndarray,
+        posterior: Posterior,
         noise: float,
         curvature: np.ndarray,
     ) -> tuple[np.ndarray, Vote]:
@@ -125,7 +135,7 @@ class _Fitting(NamedTuple):
         def moved(step: np.ndarray) -> tuple[np.ndarray, Vote]:
             first, second, trust, last = vote.dials
             dials = first, second, float(trust + unit * step[-1]), last
-            change = root @ step[:-1].reshape(coefficients.shape)
+            change = posterior.stretch(step[:-1].reshape(coefficients.shape))
             return coefficients + change, replace(vote, dials=dials)
 
         def energy(step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -134,18 +144,11 @@ class _Fitting(NamedTuple):
             by_scores, force = by_scores * self.weight, tried / variances[:, None]
             dial = trusting.dials[2]
             by_dial = trusting.trust_slope * (by_scores * self.support).sum() + dial
-            by_step = root.T @ (_product(self.design.T, by_scores.T) + force)
+            by_step = posterior.stretch_back(times(self.design.T, by_scores.T) + force)
             total = loss @ self.weight + 0.5 * ((tried * force).sum() + dial**2)
             return total, np.append(by_step, unit * by_dial * self.solutions.weighs_the_vote)
 
         return moved(descend(energy, np.zeros(coefficients.size + 1), _STEPS))
-
-
-def _product(design: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """BLAS is much slower with a matrix of a few columns than with as many vectors."""
-    if columns.shape[1] > 3:
-        return design @ columns.astype(np.float32)
-    return np.array([design @ column for column in columns.T.astype(np.float32)]).T
 
 
 def _unit(solutions: Solutions, basis: Basis) -> float:
@@ -153,28 +156,14 @@ def _unit(solutions: Solutions, basis: Basis) -> float:
     return (1.0 if isinstance(solutions, Classes) else 0.1) * min(1, 30 / max(len(basis.terms), 1))
 
 
-def _covariance_root(design: np.ndarray, weight: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """R such that R Rᵀ is the coefficients' posterior covariance."""
-    scaled = design * np.sqrt(weight, dtype=np.float32)[:, None]
-    precision = (scaled.T @ scaled).astype(float)
-    # The small share covers the rounding of a float32 product.
-    precision[np.diag_indices_from(precision)] += 1 / variances + 1e-5 * precision.diagonal()
-    return linalg.lapack.dtrtri(linalg.cholesky(precision, check_finite=False))[0]
-
-
-def _evidence(
-    basis: Basis, coefficients: np.ndarray, variances: np.ndarray, root: np.ndarray, freedom: int
-) -> np.ndarray:
+def _evidence(basis: Basis, coefficients: np.ndarray, determined: np.ndarray) -> np.ndarray:
     """Each term's variance is its squared coefficients over how many the data determine."""
-    keys: list[tuple] = [(term.form, term.attribute) for term in basis.terms for _ in term.means]
-    keys += [("product", *subject) for subject in basis.subjects[len(keys) :]]
-    term, form = (np.unique([str(k[:n]) for k in keys], return_inverse=True)[1] for n in (3, 1))
-    determined = freedom * np.maximum(1 - (root**2).sum(axis=1) / variances, 0)[:-1]
-    squares = (coefficients[:-1] ** 2).sum(axis=1)
+    term, form = basis.families
+    squares, determined = (coefficients[:-1] ** 2).sum(axis=1), determined[:-1]
 
     def summed(values: np.ndarray, by: np.ndarray) -> np.ndarray:
         return np.bincount(by, values)[by]
 
     pooled = (summed(squares, form) + 1e-3) / (summed(determined, form) + 0.1)
     own = (summed(squares, term) + _POOLING * pooled) / (summed(determined, term) + _POOLING)
-    return np.append(own.clip(1e-7, 1e3), variances[-1])
+    return own.clip(1e-7, 1e3)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from simlearn.cases.kinds import Attribute, Column, Cyclic, Difference, Ordinal, Set, Text, Vector
 from simlearn.cases.schema import Encoded, Schema
+from simlearn.labels.parts import parts_of, spread
 from simlearn.labels.solutions import fences_of
 
 Form = Literal["line", "ramps", "levels", "items", "components", "gap"]
@@ -21,6 +22,7 @@ _WILD = 3  # one value far beyond the rest would otherwise flatten the line
 _INTERACTING = 8
 _FACTOR_LIMIT = 2.5  # in standard deviations; a product of two outliers would be wild
 _MOST_COLUMNS, _MOST_CELLS = 2200, 100_000_000
+_SAMPLE, _ROWS_AT_ONCE = 4000, 4096
 
 
 @dataclass(frozen=True)
@@ -115,38 +117,51 @@ class Basis:
         pairs = [(owners[i], owners[j]) for i, j in self.products]
         return [*zip(self.owner.tolist()), *pairs]
 
-    def matrix(self, columns: Encoded) -> np.ndarray:
+    @cached_property
+    def families(self) -> tuple[np.ndarray, np.ndarray]:
+        """A number for each column's term or pair of attributes, and one for its form."""
+        forms = [term.form for term in self.terms for _ in term.means]
+        forms += ["product"] * len(self.products)
+        terms = [f"{form} {subject}" for form, subject in zip(forms, self.subjects, strict=True)]
+        return np.unique(terms, return_inverse=True)[1], np.unique(forms, return_inverse=True)[1]
+
+    def matrix(self, columns: Encoded, n_jobs: int | None = 1) -> np.ndarray:
         """`(rows, columns)` float32."""
-        plain, start = np.empty((len(columns[0]), len(self.owner)), np.float32), 0
-        for term in self.terms:
-            plain[:, start : start + len(term.means)] = term.columns(columns[term.attribute])
-            start += len(term.means)
-        if not self.products:
-            return plain
-        return np.hstack(
-            [plain, self._multiplied(plain) - np.array(self.product_means, np.float32)]
-        )
+        matrix = np.empty((len(columns[0]), len(self.owner) + len(self.products)), np.float32)
+
+        def fill(rows: slice) -> None:
+            start = 0
+            for term in self.terms:
+                stop = start + len(term.means)
+                matrix[rows, start:stop] = term.columns(columns[term.attribute][rows])
+                start = stop
+            if self.products:
+                matrix[rows, start:] = self._multiplied(matrix[rows, :start]) - self.product_means
+
+        spread(fill, parts_of(len(matrix), _ROWS_AT_ONCE), n_jobs)
+        return matrix
 
     def _multiplied(self, plain: np.ndarray) -> np.ndarray:
-        values = [
-            np.einsum("rc,c->r", plain[:, self.owner == f.attribute], f.mix) for f in self.factors
-        ]
-        values = list(np.clip(values, -_FACTOR_LIMIT, _FACTOR_LIMIT))
-        return np.array([values[i] * values[j] for i, j in self.products], np.float32).T
+        # einsum adds in one order, whatever the number of rows.
+        values = np.array(
+            [np.einsum("rc,c->r", plain[:, self.owner == f.attribute], f.mix) for f in self.factors]
+        ).clip(-_FACTOR_LIMIT, _FACTOR_LIMIT)
+        one, other = np.transpose(self.products)
+        return (values[one] * values[other]).T
 
     def with_interactions(
-        self, plain: np.ndarray, coefficients: np.ndarray, spread: np.ndarray
+        self, plain: np.ndarray, coefficients: np.ndarray, in_measure: np.ndarray
     ) -> Self:
         """Add the factors of the attributes that matter most: a number itself, and its effect.
 
-        `spread` says how much each attribute matters to the measure.
+        `in_measure` says how much each attribute matters to the measure.
         """
-        sample, effects = plain[:4000].astype(float), {}
+        sample, effects = plain[:_SAMPLE].astype(float), {}
         for a in np.unique(self.owner).tolist():
             effects[a] = sample[:, self.owner == a] @ coefficients[self.owner == a]
         sizes = {a: np.linalg.norm(effect) for a, effect in effects.items()}
-        total = sum(sizes.values()) or 1
-        ranked = sorted(sizes, key=lambda a: -sizes[a] / total - spread[a] / (spread.sum() or 1))
+        total, in_measure = sum(sizes.values()) or 1, in_measure / (in_measure.sum() or 1)
+        ranked = sorted(sizes, key=lambda a: -sizes[a] / total - in_measure[a])
         factors = []
         for a in sorted(ranked[: min(_INTERACTING, int(np.sqrt(len(plain) / 2)))]):
             own = sample[:, self.owner == a]
@@ -160,7 +175,7 @@ class Basis:
         basis = replace(self, factors=tuple(factors))
         if not basis.products:
             return self
-        return replace(basis, product_means=tuple(basis._multiplied(plain).mean(axis=0).tolist()))
+        return replace(basis, product_means=tuple(basis._multiplied(sample).mean(axis=0).tolist()))
 
 
 def _forms(attribute: Attribute, column: Column, ramps: int) -> list[tuple[Form, object]]:
@@ -201,6 +216,8 @@ def _frequent(
 
 def _knots(known: np.ndarray, ramps: int) -> np.ndarray:
     """Quantiles. Where many cases share a value, quantiles of the distinct values fill up."""
+    if ramps < 2:
+        return known[:0]
     knots = distinct = np.unique(known)
     if len(distinct) > ramps + 1:
         knots = np.unique(np.quantile(known, np.linspace(0, 1, ramps + 1)))

@@ -1,7 +1,7 @@
 """What the classifier and the regressor share."""
 
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from simlearn.cases.frames import as_frame
 from simlearn.cases.schema import Encoded
-from simlearn.evolution.front import check_front
-from simlearn.evolution.start import check_settings
 from simlearn.fitness.objectives import objective_of
 from simlearn.labels.document import About, read_model, write_model
 from simlearn.labels.explanation import Explanation
@@ -21,8 +19,8 @@ from simlearn.labels.learning import Learning, Outcome
 from simlearn.labels.predictor import Predictor, Retrieved
 from simlearn.labels.rows import class_weights, frame_of, labelled, without_counters
 from simlearn.measure.measure import Measure
+from simlearn.settings import check_settings, forget_fit
 from simlearn.storage import PathLike
-from simlearn.threads import thread_count
 from simlearn_filters.wording import listing, near_names
 
 _MOST_NEIGHBOURS = 1000
@@ -84,8 +82,7 @@ class CaseEstimator(BaseEstimator):
             Keep this measure, and fit only the vote and the adaptation.
         """
         self._check_settings()
-        for fitted in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, fitted)
+        forget_fit(self)
         rows = labelled(X, y, sample_weight, groups, is_classifier(self))
         if rows.groups is not None and not rows.groups.any():
             raise ValueError("all the rows are in one group, so none can predict another")
@@ -105,7 +102,7 @@ class CaseEstimator(BaseEstimator):
 
         learning.run(keep)
         if self.front and measure is None:
-            self.front_ = learning.front()
+            self.front_ = learning.front(self.predictor_)
         return self
 
     def kneighbors(
@@ -224,15 +221,11 @@ class CaseEstimator(BaseEstimator):
         return labels, outputs, Explanation(self.predictor_, queries, retrieved)
 
     def _check_settings(self) -> None:
-        check_settings(self.population, self.generations, self.patience, self.shrinkage)
-        thread_count(self.n_jobs)
-        check_front(self.front)
+        check_settings(self)
         if self.objective != "prediction":
             objective_of(self.objective)
-        k, fraction = self.n_neighbors, self.validation_fraction
+        k = self.n_neighbors
         if k != "auto" and not (isinstance(k, Integral) and 1 <= int(k) <= _MOST_NEIGHBOURS):
             raise ValueError(f"n_neighbors must be 'auto' or from 1 to {_MOST_NEIGHBOURS}: {k!r}")
-        if fraction != "auto" and not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
-            raise ValueError(f"validation_fraction must be 'auto' or in [0, 1), not {fraction!r}")
         if not isinstance(self.adapt, bool | np.bool_):
             raise ValueError(f"adapt must be True or False, not {self.adapt!r}")

@@ -1,14 +1,14 @@
 """The last choices, made by leave-one-out once the measure is settled."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from simlearn.labels.adaptation import share_matrix
+from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.solutions import Numbers, Solutions
-from simlearn.labels.training import Queries, Standing, Training
-from simlearn.labels.vote import NOTHING, Neighbours
+from simlearn.labels.training import Ballots, Queries, Standing, Training
 
 _COUNTS = (3, 5, 10, 15, 20)
 _GAIN_OF_LEVELS, _MOST_LEVELS = 0.01, 200
@@ -23,16 +23,12 @@ class Finish(NamedTuple):
 
 
 def finish(
-    training: Training, standing: Standing, genes: np.ndarray, queries: Queries, k: int | None
+    training: Training, standing: Standing, queries: Queries, found: Neighbours, k: int | None
 ) -> Finish:
-    """Adapt to the final neighbours, and choose their number if `k` is None."""
-    found = training.neighbours(genes, queries).nearest(k or training.k)
-    standing = training.adapted(training.with_interactions(standing, genes), queries, found)
-    k = k or _fewest_neighbours(training, standing, queries, found)
-    rows, solutions = (
-        _RowsLeftOut(training, standing, queries, found.nearest(k)),
-        standing.solutions,
-    )
+    """Choose the number of neighbours if `k` is None, the trust in copies, and any rounding."""
+    solutions, ballots = standing.solutions, training.ballots(standing, queries)
+    k = k or _fewest_neighbours(training, standing, queries, found, ballots)
+    rows = _RowsLeftOut(training, standing, queries, found.nearest(k), ballots)
     boost = rows.best_boost()
     error, levels = rows.error(solutions, boost), np.unique(training.y)
     # The absolute error is least at a median, and that of grades or counts is one of them.
@@ -45,15 +41,16 @@ def finish(
 
 
 def _fewest_neighbours(
-    training: Training, standing: Standing, queries: Queries, found: Neighbours
+    training: Training, standing: Standing, queries: Queries, found: Neighbours, ballots: Ballots
 ) -> int:
     """The fewest neighbours that predict as well as any number of them."""
     counts = [k for k in _COUNTS if k < found.cases.shape[1]] + [found.cases.shape[1]]
-    truth = training.values(standing.solutions)[:, queries.cases]
-    noise, losses = float(standing.adaptation.noise), []
-    for k in counts:
-        scores = training.scores(standing, queries, found.nearest(k))
-        losses.append(standing.solutions.loss(scores, truth, noise)[0] @ queries.weight)
+    sums, losses = np.zeros(()), []
+    for fewer, k in pairwise([0, *counts]):
+        further = Neighbours(found.cases[:, fewer:k], found.drops[:, fewer:k])
+        sums = sums + training.pooled(standing.vote, further, ballots.table)
+        scores = standing.vote.pooled_scores(standing.solutions, sums, ballots.own)
+        losses.append(training.loss(standing, queries, scores))
     return counts[int(np.argmax(np.array(losses) <= 1.001 * min(losses)))]
 
 
@@ -61,35 +58,34 @@ class _RowsLeftOut:
     """Each of the queries' rows, predicted by its neighbours and by its exact copies."""
 
     def __init__(
-        self, training: Training, standing: Standing, queries: Queries, found: Neighbours
+        self,
+        training: Training,
+        standing: Standing,
+        queries: Queries,
+        found: Neighbours,
+        ballots: Ballots,
     ) -> None:
         cases, self.standing = training.cases, standing
-        place, rows = cases.rows_of(queries.cases)
-        weight, twin = cases.row_weight[rows], queries.cases[place]
-        one = np.ones(len(rows)) if (cases.row_weight % 1 == 0).all() else weight
-        rest = np.maximum(cases.weight[twin] - one, 0) * (cases.group is None)
+        place, rows, self.weight = training.rows_of(queries)
         self.y, self.truth = training.y[rows], standing.solutions.encode(training.y[rows])
-        self.weight = weight * (queries.weight / training.mass[queries.cases])[place]
-        self.copies = weight / one * (rest > 0)
-        values, (effects, own) = (
-            training.values(standing.solutions),
-            training.effects(standing, queries),
-        )
-        pulls = standing.vote.pulls(found, training.mass)
+        # A whole weight is that many copies, of which one is left out. Otherwise the whole row is.
+        weight, case = cases.row_weight[rows], queries.cases[place]
+        left_out = np.ones(len(rows)) if (cases.row_weight % 1 == 0).all() else weight
+        rest = np.maximum(cases.weight[case] - left_out, 0) * (cases.group is None)
+        self.copies = weight / left_out * (rest > 0)
         # Sums of pull × (solutions, effects, 1), for the neighbours and for the copies.
-        table = np.vstack([values, effects, np.ones(len(training.mass))])
-        self.others = (share_matrix(pulls, found.cases, len(training.mass)) @ table.T).T[:, place]
-        self.own, self.twins = own[:, place], table[:, twin] * rest
-        self.twins[: len(values)] += (values[:, twin] - self.truth) * one * (rest > 0)
+        self.others = training.pooled(standing.vote, found, ballots.table)[:, place]
+        mean, outputs = ballots.table[case].T, len(self.truth)
+        self.twins = mean * rest
+        self.twins[:outputs] += (mean[:outputs] - self.truth) * left_out * (rest > 0)
         self.twins /= cases.weight.mean()
         # `own` forgets a whole case, but a row's copies would still have taught the adaptation.
-        self.taught = standing.adaptation.optimism[:, place] * rest / cases.weight[twin]
+        self.own = ballots.own[:, place]
+        self.taught = standing.adaptation.optimism[:, place] * rest / cases.weight[case]
 
     def _scores(self, boost: float) -> np.ndarray:
-        (solutions, vote), sums = self.standing[:2], self.others + boost * self.twins
-        total = sums[-1] + NOTHING
-        votes, effects = np.vsplit(sums[:-1] * (vote.retrieved_share(total) / total), 2)
-        return vote.scores(solutions, votes, self.own - effects)
+        solutions, vote = self.standing[:2]
+        return vote.pooled_scores(solutions, self.others + boost * self.twins, self.own)
 
     def best_boost(self) -> float:
         if not self.copies.any():

@@ -107,10 +107,18 @@ def forest_measure(X: Any, y: Any, *choices: Any, **options: Any) -> Measure:
 
 
 def label_forest_weights(
-    schema: Schema, cases: Encoded, y: np.ndarray, classes: bool, weight: np.ndarray, rng: Any
+    schema: Schema,
+    cases: Encoded,
+    y: np.ndarray,
+    classes: bool,
+    weight: np.ndarray,
+    rng: np.random.Generator,
+    n_jobs: int | None,
 ) -> pd.Series:
     """Distributed weights for encoded cases; `y` holds numbers or the codes of classes."""
-    table = ForestTable.of(schema, cases, y, classes, weight, rng)
+    table = replace(
+        ForestTable.of(schema, cases, y, classes, weight, rng), threads=thread_count(n_jobs)
+    )
     return _series(schema, table.importances(np.arange(len(schema))))
 
 

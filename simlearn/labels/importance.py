@@ -95,11 +95,8 @@ class ForestTable:
         yield attributes
         while len(attributes) > count:
             fewer = max(count, len(attributes) - max(len(attributes) // 8, 1))
-            yield (
-                attributes := _best(
-                    attributes, self.importances(attributes, _TREES_IN_A_TRIAL), fewer
-                )
-            )
+            attributes = _best(attributes, self.importances(attributes, _TREES_IN_A_TRIAL), fewer)
+            yield attributes
 
     def _permuted(self, attributes: np.ndarray, trees: int) -> np.ndarray:
         """How much the held-out error grows when an attribute's columns are shuffled together."""
@@ -146,9 +143,8 @@ class ForestTable:
         return self.matrix if self.owner.size else np.zeros((len(self.y), 1))
 
     def _summed(self, forest: Any, attributes: np.ndarray) -> np.ndarray:
-        return np.bincount(self.owner, forest.feature_importances_, attributes.max() + 1)[
-            attributes
-        ]
+        sums = np.bincount(self.owner, forest.feature_importances_, attributes.max() + 1)
+        return sums[attributes]
 
     def _error(self, forest: Any) -> float:
         """The squared error; for classes that of the probabilities, which a rare class moves."""

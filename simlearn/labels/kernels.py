@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from simlearn.labels.vote import TAIL
+from simlearn.labels.vote import TAIL, to_tail
 from simlearn.lanes import NARROW, full, load, multiply_add, store
 from simlearn_filters.compiling import kernel
 
 _NEGLIGIBLE = 1e-5  # a pair's gradient, in log likelihood for each unit of distance
+_to_tail = kernel(to_tail, inline="always")
 
 
 @kernel
@@ -17,14 +18,10 @@ def pool(
     mass: np.ndarray,
     values: np.ndarray,
     theta: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Σ pull × values over each query's `cases`, for a tile of individuals.
-
-    Returns the sums `(queries, values, lanes)`, and the first individual's 1 / (1 + D / TAIL).
-    """
+) -> np.ndarray:
+    """Σ pull × values over each query's `cases`: `(queries, values, lanes)` for a tile of θ."""
     (n, k), width = cases.shape, values.shape[1]
     sums = np.zeros((n * width, NARROW), np.float32)
-    closeness, spare = np.empty((n, k), np.float32), np.empty((1, NARROW), np.float32)
     rise = np.zeros_like(theta)
     rise[:-1] = theta[1:] - theta[:-1]
     for q in range(n):
@@ -33,17 +30,40 @@ def pool(
             for a in range(gene.shape[1]):
                 low += load(theta, gene[pair, a], NARROW)
                 blend = multiply_add(fraction[pair, a], load(rise, gene[pair, a], NARROW), blend)
-            near = TAIL / (TAIL + low + blend)
-            store(spare, 0, near)
-            closeness[q, j] = spare[0, 0]
-            cubed = near * near * near
-            pull = (cubed * cubed) * (cubed * cubed) * mass[q, j]
+            pull = _to_tail(TAIL / (TAIL + low + blend)) * mass[q, j]
+            case = np.uint64(cases[q, j])
             for v in range(width):
                 row = q * width + v
-                store(
-                    sums, row, multiply_add(pull, values[cases[q, j], v], load(sums, row, NARROW))
-                )
-    return sums.reshape(n, width, NARROW), closeness
+                store(sums, row, multiply_add(pull, values[case, v], load(sums, row, NARROW)))
+    return sums.reshape(n, width, NARROW)
+
+
+@kernel(fastmath={"reassoc", "contract"})  # so that a pair's additions need not wait in line
+def pool_one(
+    gene: np.ndarray,
+    fraction: np.ndarray,
+    cases: np.ndarray,
+    mass: np.ndarray,
+    values: np.ndarray,
+    theta: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sums `(queries, values)` for one individual, and each pair's 1 / (1 + D / TAIL)."""
+    n, k = cases.shape
+    sums, closeness = np.zeros((n, values.shape[1])), np.empty((n, k))
+    rise = np.zeros_like(theta)
+    rise[:-1] = theta[1:] - theta[:-1]
+    for q in range(n):
+        for j in range(k):
+            pair, distance = q * k + j, np.float32(0)
+            for a in range(gene.shape[1]):
+                row = np.uint32(gene[pair, a])
+                distance += theta[row] + fraction[pair, a] * rise[row]
+            closeness[q, j] = TAIL / (TAIL + distance)
+        for j in range(k):
+            pull, case = _to_tail(closeness[q, j]) * mass[q, j], np.uint64(cases[q, j])
+            for v in range(values.shape[1]):
+                sums[q, v] += pull * values[case, v]
+    return sums, closeness
 
 
 @kernel
@@ -61,10 +81,10 @@ def unpool(
     (n, k), by_gene = cases.shape, np.zeros((n_genes, 2))
     for q in range(n):
         for j in range(k):
-            by_pull = 0.0
+            by_pull, case = 0.0, np.uint64(cases[q, j])
             for v in range(values.shape[1]):
-                by_pull += by_sums[q, v] * values[cases[q, j], v]
-            by_distance = -by_pull * mass[q, j] * np.float64(closeness[q, j]) ** (TAIL + 1)
+                by_pull += by_sums[q, v] * values[case, v]
+            by_distance = -by_pull * mass[q, j] * closeness[q, j] * _to_tail(closeness[q, j])
             if abs(by_distance) > _NEGLIGIBLE:
                 for a in range(gene.shape[1]):
                     row = np.uint32(gene[q * k + j, a])

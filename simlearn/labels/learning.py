@@ -8,57 +8,41 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from simlearn.cluster import connected
-from simlearn.evolution import mining
 from simlearn.evolution.checkpoint import Checkpoint, digest, settings_of
 from simlearn.evolution.front import SubsetSearch, front_of
-from simlearn.evolution.genome import Genome, filters_of
+from simlearn.evolution.latent import Prior
 from simlearn.evolution.loop import Evolution
-from simlearn.evolution.penalties import PriorCost
-from simlearn.evolution.priors import Spreads
+from simlearn.evolution.penalties import KnowledgeCost, PriorCost
 from simlearn.evolution.start import prior_and_population
 from simlearn.fitness.objectives import objective_of
 from simlearn.interrupts import plain_interrupts
+from simlearn.labels import start
 from simlearn.labels.cases import Merged
 from simlearn.labels.finishing import Finish, finish
+from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.predictor import Predictor, Rules
 from simlearn.labels.refinement import Descent
 from simlearn.labels.relevance import binned, first_weights
 from simlearn.labels.rows import Labelled
 from simlearn.labels.solutions import Classes, Numbers
 from simlearn.labels.subsets import SubsetErrors
-from simlearn.labels.training import Training
+from simlearn.labels.training import Queries, Standing, Training
 from simlearn.limits import check_limit
 from simlearn.measure.measure import Measure
 from simlearn.randomness import generator
+from simlearn.settings import has_own_filters, is_auto, population_and_generations
 from simlearn.task import Task
-from simlearn_filters import Filter
 
 _REFINING = {"population": 4, "generations": 2}
 _SELECTING = {"population": 32, "generations": 100}
-_NEIGHBOURS, _SEGMENTS = 30, 7
+_NEIGHBOURS = 30
 _MOST_QUERIES, _LEAST_QUERIES, _MOST_PLACEMENTS = 4000, 300, 12_000_000
 _MOST_FINAL_QUERIES, _MOST_FINAL_COMPARISONS = 20_000, 2e10
 _COST_OF_PARTS = 200  # comparing two sets, texts or vectors, as against two numbers
 _PENALTY_ON_RANKINGS = 0.003
-_TYPICAL_WEIGHT = 9.0  # over the root of the number of attributes
-_SPREADS: dict[str, float] = {  # labels say less than rankings do, so these are tighter
-    "scale": 0.5,
-    "weight": 0.35,
-    "depth_mean": 1.5,
-    "depth": 0.45,
-    "step": 0.12,
-    "shape_of_all": 0.25,
-    "shape_of_attribute": 0.3,
-    "shape_of_side": 0.17,
-    "cell_mean": 0.3,
-    "table": 0.12,
-    "pair": 0.4,
-    "cell": 0.4,
-    "symbol": 0.35,
-    "role": 0.12,
-    "map": 0.0,
-    "fallback": 0.7,
-}
+# A move of z spreads costs z² / 2 under the priors. So a loss of 2, summed over many queries,
+# pays for a move of two spreads at most, shared among all the genes.
+_NOTHING_TO_GAIN, _QUERIES_THAT_SHOW_IT = 2.0, 500
 
 
 class Outcome(NamedTuple):
@@ -91,51 +75,47 @@ class Learning:
 
     def run(self, keep: Callable[[Outcome], None]) -> None:
         """Hand the outcome to `keep`; after Ctrl-C that is the best so far."""
-        model = self.model
+        model, columns = self.model, self.cases.columns
         # With one BLAS thread, sums do not depend on the machine's cores.
         with connected(model.cluster, model.n_jobs), threadpool_limits(1, user_api="blas"):
-            k = max(self.k or 0, _NEIGHBOURS)
-            inputs = self._genome(), self.cases, self.y, k, (model.n_jobs, model.cluster)
-            self.training = training = Training(*inputs)
-            room = _MOST_PLACEMENTS // (k * len(training.genome.schema))
-            self._n_queries = int(np.clip(room, _LEAST_QUERIES, _MOST_QUERIES))
             if self.given is None:
-                return self._evolve(training, keep)
-            genes, queries = self.given.genes, training.queries(self._n_queries, self.scales[0])
-            with Descent(training, queries, genes, self.scales, model.adapt) as descent:
-                descent.calibrate(genes[:, None])
-                return keep(self._outcome(self.given, self._finish(descent, genes), None))
+                genome = start.genome_of(self.task, columns, model.filters)
+            else:
+                genome = start.fixed_genome(self.given.schema, columns)
+            k = max(self.k or 0, _NEIGHBOURS)
+            self.training = Training(genome, self.cases, self.y, k, model.n_jobs, model.cluster)
+            room = _MOST_PLACEMENTS // (k * len(genome.schema))
+            self._n_queries = int(np.clip(room, _LEAST_QUERIES, _MOST_QUERIES))
+            queries = self.training.queries(self._n_queries, self.scales[0])
+            if self.given is None:
+                self._learn(queries, keep)
+            else:
+                keep(self._calibrated(self.given, queries))
 
-    def front(self) -> pd.DataFrame:
+    def front(self, predictor: Predictor) -> pd.DataFrame:
         """After `run`: the error against the number of attributes."""
-        model, rows = self.model, self.rows
+        model, rows, genome = self.model, self.rows, self.training.genome
         data = rows.X, rows.y, rows.weight, rows.groups
         errors = SubsetErrors(self.training, self.scales[0], model.adapt)
-        rng, promise = generator(model.random_state), errors.promise(model.predictor_)
+        rng, promise = generator(model.random_state), errors.promise(predictor)
         return front_of(
             model,
             self.task.knowledge,
-            SubsetSearch(self.training.genome, model.measure_.genes, errors, rng, promise),
+            SubsetSearch(genome, predictor.measure.genes, errors, rng, promise),
             lambda copy: copy.fit(*data),
             lambda copy, measure: copy.fit(*data, measure=measure).validation_error_,
         )
 
-    def _genome(self) -> Genome:
-        columns = self.cases.columns
-        if self.given is None:
-            task, filters = self.task, self.model.filters
-            seeds = task.seeds.measures if task.seeds else ()
-            inputs = task.schema, columns, columns, task.knowledge, filters
-            return Genome.build(*inputs, seeds=seeds, segments=_SEGMENTS)
-        schema = self.given.schema
-        shares = [
-            mining.importance(attribute, mining.consulted_pairs(attribute, column, column, None))
-            for attribute, column in zip(schema.attributes, columns, strict=True)
-        ]
-        return Genome(schema, np.concatenate([np.ones(len(schema)), *shares]), [])
+    def _calibrated(self, measure: Measure, queries: Queries) -> Outcome:
+        """Fit all but the measure."""
+        genes = measure.genes
+        standing, found = self._first_standing(genes, queries)
+        with Descent(self.training, queries, genes, standing, found) as descent:
+            descent.calibrate(genes[:, None])
+        return self._finished(measure, descent.standing_for(genes), found=found)
 
-    def _evolve(self, training: Training, keep: Callable[[Outcome], None]) -> None:
-        model, genome = self.model, training.genome
+    def _learn(self, queries: Queries, keep: Callable[[Outcome], None]) -> None:
+        model, training, genome = self.model, self.training, self.training.genome
         checkpoint, seed = None, int(generator(model.random_state).integers(2**63))
         if model.checkpoint is not None:
             checkpoint = Checkpoint(model.checkpoint, self._identity(), seed)
@@ -143,44 +123,35 @@ class Learning:
         rng = np.random.default_rng(seed)
         objective = None if model.objective == "prediction" else objective_of(model.objective)
         # The loss that guides refinement knows nothing of a user's objective or filters.
-        filters = filters_of(model.filters, self.task.knowledge)
-        in_doubt = objective is not None or not all(isinstance(f, Filter) for f in filters)
+        in_doubt = objective is not None or has_own_filters(model, self.task.knowledge)
         usual = _REFINING if model.refine and not in_doubt else _SELECTING
-        size, generations = (
-            usual[name] if getattr(model, name) in ("auto", None) else getattr(model, name)
-            for name in ("population", "generations")
-        )
-        prior, first = self._start(genome, size, rng)
-        queries = training.queries(self._n_queries, self.scales[0])
-        n = len(queries.cases)
-        fraction = 0 if model.validation_fraction == "auto" else model.validation_fraction
-        held = rng.permutation(n) < min(np.ceil(fraction * n), n - 1)
+        size, generations = population_and_generations(model, usual)
+        prior, first = self._prior_and_population(size, rng)
+        strength = (_PENALTY_ON_RANKINGS if objective else 1) / len(queries.cases)
+        queries, held = _held_back(queries, model.validation_fraction, rng)
         centre = genome.repair(prior.genes(np.zeros((prior.n_latents, 1))))[:, 0]
+        standing, found = self._first_standing(centre, queries)
+        if usual is _REFINING and not held and self._is_solved(prior, standing, queries, found):
+            return keep(self._finished(genome.measure(centre), standing, found=found, refit=False))
         with Descent(
-            *(training, queries, centre, self.scales, model.adapt),
+            *(training, queries, centre, standing, found),
             prior=prior if model.refine else None,
             generations=generations,
             held_back=held,
             objective=objective,
         ) as descent:
-            strength = (_PENALTY_ON_RANKINGS if objective else 1) / n
             evolution = Evolution(
                 *(genome, descent.errors, rng, generations),
                 penalty=model.shrinkage and PriorCost(prior, rng, strength),
                 refinement=descent,
-                held_back=descent.held_back_errors if held.any() else None,
+                held_back=descent.held_back_errors if held else None,
                 patience=model.patience,
             )
             try:
                 with plain_interrupts():
                     evolution.run(first, checkpoint, model.verbose)
-                    genes = evolution.result(model.refine)
-                    if model.refine and in_doubt:
-                        rivals = genome.repair(np.column_stack([genes, evolution.result(False)]))
-                        judge = evolution.held_back or descent.errors
-                        genes = rivals[:, np.argmin(judge(rivals))]
-                    measure = genome.measure(genes)
-                    keep(self._outcome(measure, self._finish(descent, measure.genes), evolution))
+                    measure = genome.measure(_result(evolution, descent, in_doubt))
+                    keep(self._finished(measure, descent.standing_for(measure.genes), evolution))
             except KeyboardInterrupt:
                 if evolution.logbook:
                     measure = genome.measure(evolution.result(model.refine))
@@ -188,35 +159,61 @@ class Learning:
                     keep(self._outcome(measure, so_far, evolution))
                 raise
 
-    def _start(self, genome: Genome, size: int, rng: np.random.Generator) -> Any:
-        seeds = self.task.seeds
-        if seeds and "forest" in seeds.names:  # as weights, the forest also centres the priors
-            weights = self._forest(rng)
-            seeds = seeds._replace(weights=[*seeds.weights, weights], names=[])
-        if seeds and "auto" in seeds.names and not (seeds.weights or seeds.measures):
-            values = self.cases.mean(self.scales[0].encode(self.y))
+    def _prior_and_population(self, size: int, rng: np.random.Generator) -> Any:
+        genome, task, model = self.training.genome, self.task, self.model
+
+        def forest() -> pd.Series:
+            from simlearn.labels.forest import label_forest_weights
+
+            inputs = task.schema, task.offered, self.y, self.classes is not None, self.rows.weight
+            return label_forest_weights(*inputs, rng, model.n_jobs)
+
+        def related() -> pd.Series:
+            values = self.training.values(self.scales[0])
             target = binned(values[0]) if self.classes is None else values.argmax(axis=0)
-            seeds = seeds._replace(
-                weights=[first_weights(genome.schema, self.cases.columns, target)]
-            )
-        used = np.count_nonzero(genome.chain.projection.upper[genome.layout.weights])
-        spreads = Spreads(scale_mean=float(np.log(_TYPICAL_WEIGHT / np.sqrt(used))), **_SPREADS)
-        shrinkage = self.model.shrinkage
-        return prior_and_population(genome, seeds, pd.Series, size, shrinkage, rng, spreads)
+            return first_weights(genome.schema, self.cases.columns, target)
 
-    def _forest(self, rng: np.random.Generator) -> pd.Series:
-        from simlearn.labels.forest import label_forest_weights
+        seeds, spreads = (
+            start.with_named_weights(task.seeds, forest, related),
+            start.spreads_for(genome),
+        )
+        return prior_and_population(genome, seeds, forest, size, model.shrinkage, rng, spreads)
 
-        inputs = self.task.schema, self.task.offered, self.y, self.classes is not None
-        return label_forest_weights(*inputs, self.rows.weight, rng)
+    def _first_standing(self, genes: np.ndarray, queries: Queries) -> tuple[Standing, Neighbours]:
+        adapted = start.weighable(self.training.genome) if self.model.adapt else None
+        return self.training.start(genes, queries, self.scales, adapted)
 
-    def _finish(self, descent: Descent, genes: np.ndarray) -> Finish:
-        training = descent.training
+    def _is_solved(
+        self, prior: Prior, standing: Standing, queries: Queries, found: Neighbours
+    ) -> bool:
+        """Whether the priors' centre predicts so well that no generation could move it."""
+        model, training = self.model, self.training
+        by_default = is_auto(model.generations) and model.shrinkage == "auto" and self.k is None
+        if not by_default or len(queries.cases) < _QUERIES_THAT_SHOW_IT or KnowledgeCost(prior):
+            return False
+        scores = training.scores(standing, queries, found)
+        return training.loss(standing, queries, scores) < _NOTHING_TO_GAIN
+
+    def _finished(
+        self,
+        measure: Measure,
+        standing: Standing,
+        evolution: Evolution | None = None,
+        found: Neighbours | None = None,
+        refit: bool = True,
+    ) -> Outcome:
+        """Adapt on more queries if there is room. `found` spares a search if there is not."""
+        training, genes = self.training, measure.genes
         costs = [1 if column.store is None else _COST_OF_PARTS for column in self.cases.columns]
         room = _MOST_FINAL_COMPARISONS / (len(training.mass) * sum(costs))
         count = int(np.clip(room, self._n_queries, _MOST_FINAL_QUERIES))
         queries = training.queries(count, self.scales[0])
-        return finish(training, descent.standing_for(genes), genes, queries, self.k)
+        if found is None or len(found.cases) != len(queries.cases):
+            found, refit = training.neighbours(genes, queries), True
+        found = found.nearest(self.k or training.k)
+        if refit:
+            standing = training.adapted(training.with_interactions(standing, genes), queries, found)
+        return self._outcome(measure, finish(training, standing, queries, found, self.k), evolution)
 
     def _outcome(self, measure: Measure, last: Finish, evolution: Evolution | None) -> Outcome:
         (solutions, vote, basis, adaptation), rows = last.standing, self.rows
@@ -231,3 +228,22 @@ class Learning:
         return (
             self.task.identity() | {"labels, weights or groups": labels} | settings_of(self.model)
         )
+
+
+def _held_back(
+    queries: Queries, fraction: Any, rng: np.random.Generator
+) -> tuple[Queries, Queries | None]:
+    """The queries to learn from, of which there is at least one, and any others."""
+    n = len(queries.cases)
+    held = rng.permutation(n) < min(0 if fraction == "auto" else np.ceil(fraction * n), n - 1)
+    return queries.only(~held), queries.only(held) if held.any() else None
+
+
+def _result(evolution: Evolution, descent: Descent, in_doubt: bool) -> np.ndarray:
+    """The learned genes. `in_doubt`, refinement's result must beat that of selection."""
+    refined = descent.prior is not None
+    if not (refined and in_doubt):
+        return evolution.result(refined)
+    rivals = np.column_stack([evolution.result(True), evolution.result(False)])
+    rivals, judge = evolution.genome.repair(rivals), evolution.held_back or descent.errors
+    return rivals[:, np.argmin(judge(rivals))]

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from simlearn.cases.schema import Encoded
-from simlearn.labels.adaptation import share_matrix
 from simlearn.labels.basis import Basis
 from simlearn.labels.cases import Merged, take
-from simlearn.labels.shards import drops_of
+from simlearn.labels.neighbours import Neighbours, drops_of
 from simlearn.labels.solutions import Classes, Solutions
-from simlearn.labels.vote import Neighbours, Vote
+from simlearn.labels.vote import Vote, by_case
 from simlearn.measure.measure import Measure
 from simlearn.measure.search import Search
 
@@ -111,7 +110,7 @@ class Predictor:
 
     def scores(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
         """`(outputs, queries)`."""
-        shares = share_matrix(retrieved.shares, retrieved.cases, len(self.cases.weight))
+        shares = by_case(retrieved.shares, retrieved.cases, len(self.cases.weight))
         votes, effects = np.vsplit((shares @ self._values_and_effects).T, 2)
         own = (self._effects(queries) + self.coefficients[-1]).T
         return self.rules.vote.scores(self.rules.solutions, votes, own - effects)

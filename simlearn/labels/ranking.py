@@ -11,9 +11,9 @@ from simlearn.fitness.evaluators import open_evaluator
 from simlearn.fitness.lists import Lists
 from simlearn.fitness.objectives import Objective
 from simlearn.fitness.ranking import RankingProblem
+from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.solutions import Solutions
 from simlearn.labels.training import Queries, Training
-from simlearn.labels.vote import Neighbours
 
 _STRANGERS = 5  # without some arbitrary cases, a query whose neighbours all agree teaches nothing
 
@@ -43,5 +43,5 @@ def ranking_problem(
     feedback = Feedback.from_utilities(judged[apart & (case >= 0)].drop_duplicates())
     numbered, schema = pd.DataFrame(index=range(n)), training.genome.schema
     shards = Lists(feedback, numbered, numbered).shards(schema, columns, columns)
-    with open_evaluator(shards, *training.evaluation) as evaluator:
+    with open_evaluator(shards, training.n_jobs, training.cluster) as evaluator:
         yield RankingProblem(schema, evaluator, objective)

@@ -13,19 +13,15 @@ from simlearn.evolution.walkers import descend, latents_like
 from simlearn.fitness.objectives import Objective
 from simlearn.labels.adaptation import Adaptation
 from simlearn.labels.basis import Basis
+from simlearn.labels.loss import voting_problem
+from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.ranking import ranking_problem
-from simlearn.labels.training import Queries, Standing, Training, VotingProblem
+from simlearn.labels.training import Queries, Standing, Training
 from simlearn.labels.vote import N_DIALS, Vote
 
 _STEPS, _CALIBRATING_STEPS, _MOST_REFRESHES = 15, 8, 6
 _LEVEL = 0.05  # a gentler slope moves no latent by more than this share of its prior's spread
-_USUAL_DISTANCE = 5.0  # times the root of the number of attributes
 _KEPT = TypeAdapter(tuple[Vote, Basis, float])
-
-
-def usual_distance(weights: np.ndarray) -> float:
-    """A first guess at the distance between any two cases."""
-    return float(_USUAL_DISTANCE / np.linalg.norm(weights))
 
 
 class Descent(ExitStack):
@@ -37,56 +33,49 @@ class Descent(ExitStack):
     Parameters
     ----------
     genes : array
-        The measure under which the first neighbours are found.
-    scales : list
-        The solutions, in each form that they might be learned in.
-    held_back : array of bool
-        The queries that are scored apart, and are not learned from.
+        The measure under which `Training.start` gave `standing` and `found`.
+    held_back : optional
+        More queries, which are scored apart, and are not learned from.
     objective : optional
         What selection minimises over each query's neighbours, in place of the prediction's loss.
     """
 
     changes_problem = True
     standing: Standing
-    _problem: VotingProblem
 
     def __init__(
         self,
         training: Training,
         queries: Queries,
         genes: np.ndarray,
-        scales: list[Any],
-        adapt: bool,
+        standing: Standing,
+        found: Neighbours,
         *,
         prior: Prior | None = None,
         generations: int = 1,
-        held_back: np.ndarray | None = None,
+        held_back: Queries | None = None,
         objective: Objective | None = None,
     ) -> None:
         super().__init__()
         self.training, self.prior, self.objective = training, prior, objective
         self.drops = training.genome.schema.drops
-        held = np.zeros(len(queries.cases), bool) if held_back is None else held_back
-        self.queries, self._held = (Queries(*(x[rows] for x in queries)) for rows in (~held, held))
+        self.queries, self._held = queries, held_back
         self._stride = -(-generations // _MOST_REFRESHES)
         self.settled_from = 1 + self._stride
         self._knowledge = (KnowledgeCost(prior) or None) if prior else None
         self.latents = np.zeros((prior.n_latents if prior else 0, 1))
-        weights = genes[training.genome.layout.weights]
-        self.distance = usual_distance(weights)
-        placed = training.placed(genes, self.queries)
-        first = scales, self.scale(genes), self.queries, placed[0], adapt
-        self._pose(genes, training.first_standing(*first), *placed)
+        self.distance = standing.vote.scale * training.usual_drop(self.drops(genes)).item()
+        self._pose(genes, standing, found)
 
     def scale(self, genes: np.ndarray) -> Any:
         """What turns these genes' drops into distances."""
         return self.distance / self.training.usual_drop(self.drops(genes))
 
     def errors(self, genes: np.ndarray) -> np.ndarray:
-        return self._errors(self._ranking or self._problem, genes)
+        return self._errors(self._selecting, genes)
 
     def held_back_errors(self, genes: np.ndarray) -> np.ndarray:
-        return self._errors(self._judge, genes)
+        return self._errors(self._judging, genes)
 
     def _errors(self, problem: Any, genes: np.ndarray) -> np.ndarray:
         if self.objective:
@@ -100,10 +89,7 @@ class Descent(ExitStack):
             return None
         if generation > 1:
             moved = self.prior.genes(self.latents) if self.prior else survivors[:, :1]
-            genes = self.training.genome.repair(moved)[:, 0]
-            placed = self.training.placed(genes, self.queries)
-            standing = self.training.with_interactions(self.standing_for(genes), genes)
-            self._pose(genes, self.training.adapted(standing, self.queries, placed[0]), *placed)
+            self._refresh(self.training.genome.repair(moved)[:, 0])
         if self.prior is None:
             self.calibrate(survivors[:, :1])
             return survivors[:, :1]
@@ -146,7 +132,7 @@ class Descent(ExitStack):
             dials, by_dials = both[:N_DIALS], both[:N_DIALS].copy()
 
             def loss(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                value, gradient, by_theta = self._problem.loss(theta, voting(both))
+                value, gradient, by_theta = self._voting.loss(theta, voting(both))
                 by_dials[:] += gradient
                 return value[0], by_theta
 
@@ -159,25 +145,29 @@ class Descent(ExitStack):
         self.standing = self.standing._replace(vote=voting(both))
         return both[N_DIALS:]
 
-    def _pose(self, genes: np.ndarray, standing: Standing, *placed: Any) -> None:
+    def _refresh(self, genes: np.ndarray) -> None:
+        training, found = self.training, self.training.neighbours(genes, self.queries)
+        standing = training.with_interactions(self.standing_for(genes), genes)
+        self._pose(genes, training.adapted(standing, self.queries, found), found)
+
+    def _pose(self, genes: np.ndarray, standing: Standing, found: Neighbours) -> None:
         """Hand the neighbours under `genes` to new evaluators."""
         self.close()
-        self._anchor, self.standing, training, held = genes, standing, self.training, self._held
-        self._problem = self.enter_context(training.problem(standing, self.queries, *placed))
-        self._ranking = self._judge = None
+        self._anchor, self.standing, training = genes, standing, self.training
+        self._voting = self.enter_context(voting_problem(training, standing, self.queries, found))
+        self._selecting = (
+            self._problem(standing, self.queries, found) if self.objective else self._voting
+        )
+        if self._held:
+            unseen = standing.adaptation._replace(optimism=np.zeros(1))
+            found = training.neighbours(genes, self._held)
+            self._judging = self._problem(standing._replace(adaptation=unseen), self._held, found)
+
+    def _problem(self, standing: Standing, queries: Queries, found: Neighbours) -> Any:
         if self.objective:
-            inputs = training, standing.solutions, self.objective
-            self._ranking = self.enter_context(ranking_problem(*inputs, self.queries, placed[0]))
-        if len(held.cases):
-            found, placements = training.placed(genes, held)
-            unseen = standing._replace(
-                adaptation=standing.adaptation._replace(optimism=np.zeros(1))
-            )
-            self._judge = self.enter_context(
-                ranking_problem(*inputs, held, found)
-                if self.objective
-                else training.problem(unseen, held, found, placements)
-            )
+            inputs = self.training, standing.solutions, self.objective, queries, found
+            return self.enter_context(ranking_problem(*inputs))
+        return self.enter_context(voting_problem(self.training, standing, queries, found))
 
     @property
     def state(self) -> dict[str, np.ndarray]:
@@ -190,8 +180,6 @@ class Descent(ExitStack):
     def state(self, state: dict[str, np.ndarray]) -> None:
         vote, basis, self.distance = _KEPT.validate_json(state["kept"].tobytes())
         adaptation = Adaptation(*(state[name] for name in Adaptation._fields))
-        standing, self.latents = (
-            Standing(self.standing.solutions, vote, basis, adaptation),
-            state["latents"],
-        )
-        self._pose(state["anchor"], standing, *self.training.placed(state["anchor"], self.queries))
+        standing = Standing(self.standing.solutions, vote, basis, adaptation)
+        self.latents, genes = state["latents"], state["anchor"]
+        self._pose(genes, standing, self.training.neighbours(genes, self.queries))

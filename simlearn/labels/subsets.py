@@ -4,7 +4,6 @@ import numpy as np
 
 from simlearn.labels.cases import Merged, take
 from simlearn.labels.predictor import Predictor
-from simlearn.labels.refinement import usual_distance
 from simlearn.labels.solutions import Classes, Solutions
 from simlearn.labels.training import Training
 
@@ -24,7 +23,7 @@ class SubsetErrors:
             cases.of_row[rows],
             cases.row_weight[rows],
         )
-        self.training = Training(whole.genome, sample, whole.y[rows], whole.k, (1, None))
+        self.training = Training(whole.genome, sample, whole.y[rows], whole.k)
         self.solutions, self.adapt = solutions, adapt
         self.queries = self.training.queries(_QUERIES, solutions)
 
@@ -42,14 +41,12 @@ class SubsetErrors:
 
     def _error(self, genes: np.ndarray) -> float:
         training, queries, solutions = self.training, self.queries, self.solutions
-        schema = training.genome.schema
-        weights, found = genes[: len(schema)], training.neighbours(genes, queries)
-        scale = usual_distance(weights) / training.usual_drop(schema.drops(genes))
-        inputs = [solutions], scale, queries, found, self.adapt
-        standing = training.first_standing(*inputs, used=weights > 0)
+        weighed = genes[training.genome.layout.weights] > 0
+        standing, found = training.start(
+            genes, queries, [solutions], weighed if self.adapt else None
+        )
         if not isinstance(solutions, Classes):
             return training.error(standing, queries, found)
         # A count of mistakes is too coarse to tell subsets apart, so classes get the log loss.
-        scores, truth = training.scores(standing, queries, found), training.values(solutions)
-        losses = solutions.loss(scores, truth[:, queries.cases], 1.0)[0]
-        return float(np.average(losses, weights=queries.weight))
+        scores = training.scores(standing, queries, found)
+        return training.loss(standing, queries, scores) / len(queries.cases)

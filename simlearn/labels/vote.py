@@ -5,27 +5,32 @@ is large where neighbours are far or tell little; it is how a prediction shrinks
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
+from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.solutions import Solutions
 
-TAIL = 12  # the kernels raise to this power by hand
+TAIL = 12
 NOTHING = 1e-300  # added to a total pull, which is 0 for a query without neighbours
 _FLOOR, _SPREAD = 0.02, 0.3
 N_DIALS = 4
 
 
-class Neighbours(NamedTuple):
-    """`(queries, k)`, nearest first. Where too few cases qualify, the rest are −1."""
+def to_tail(closeness: Any) -> Any:
+    """`closeness ** TAIL`, several times as fast. The kernels compile it too."""
+    cubed = closeness * closeness * closeness
+    return (cubed * cubed) * (cubed * cubed)
 
-    cases: np.ndarray
-    drops: np.ndarray  # Σ weight × (1 − similarity)
 
-    def nearest(self, k: int) -> "Neighbours":
-        return Neighbours(self.cases[:, :k], self.drops[:, :k])
+def by_case(amounts: np.ndarray, cases: np.ndarray, n_cases: int) -> sparse.csr_array:
+    """Pulls or shares `(queries, k)` as a matrix `(queries, cases)`."""
+    starts = np.arange(len(amounts) + 1) * amounts.shape[1]
+    entries = amounts.ravel(), np.maximum(cases, 0).ravel(), starts
+    return sparse.csr_array(entries, shape=(len(amounts), n_cases))
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Vote:
 
     def pulls(self, neighbours: Neighbours, mass: np.ndarray) -> np.ndarray:
         closeness = 1 / (1 + neighbours.drops * (self.scale / TAIL))
-        return np.where(neighbours.cases >= 0, mass[neighbours.cases] * closeness**TAIL, 0)
+        return np.where(neighbours.cases >= 0, mass[neighbours.cases] * to_tail(closeness), 0)
 
     def retrieved_share(self, total: np.ndarray) -> np.ndarray:
         """The share of all the retrieved cases, given their total pull."""
@@ -76,6 +81,12 @@ class Vote:
         return (
             solutions.baseline + self.trust * solutions.support(votes, self.floor)[0] + corrections
         )
+
+    def pooled_scores(self, solutions: Solutions, sums: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """From Σ pull × (solutions, g(case), 1), stacked along the outputs, and g(query)."""
+        total, outputs = sums[..., -1:, :] + NOTHING, len(own)
+        means = sums[..., :-1, :] * (self.retrieved_share(total) / total)
+        return self.scores(solutions, means[..., :outputs, :], own - means[..., outputs:, :])
 
     def backward(
         self, total: np.ndarray, by_share: np.ndarray, by_trust: float, by_floor: float

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from labelled_tables import flats
 
 from simlearn import Measure
-from simlearn.labels import shards
+from simlearn.labels import loss
 from simlearn.labels.solutions import Classes, Numbers
 from simlearn.labels.vote import Vote
 
@@ -27,7 +27,7 @@ def test_loss_and_gradient(solutions, usual_pull):
     compiled = gene, fraction.astype(np.float32), cases, mass.astype(np.float32), values
     for array in compiled:
         array.flags.writeable = False
-    shard = shards.Shard(*compiled, effects, truth, weight)
+    shard = loss.Shard(*compiled, effects, truth, weight)
     vote = Vote(1.0, (0.2, -0.1, 0.3 * (outputs > 1), 0.4), usual_pull)
 
     def reference(point):
@@ -44,11 +44,11 @@ def test_loss_and_gradient(solutions, usual_pull):
         [(reference(point + h) - reference(point - h)) / 2e-6 for h in 1e-6 * np.eye(12)]
     )
     slopes[2] *= solutions.weighs_the_vote
-    found = shards.loss_and_gradient(shard, point[4:, None], vote, solutions, 0.7)
+    found = loss.loss_and_gradient(shard, point[4:, None], vote, solutions, 0.7)
     assert found == pytest.approx([reference(point), *slopes], rel=1e-4, abs=1e-4)
     population = rng.random((8, 11))
     expected = [reference(np.append(vote.dials, theta)) for theta in population.T]
-    assert shards.losses(shard, population, vote, solutions, 0.7) == pytest.approx(expected, 1e-5)
+    assert loss.losses(shard, population, vote, solutions, 0.7) == pytest.approx(expected, 1e-5)
 
 
 @settings(max_examples=12)
