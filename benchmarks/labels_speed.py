@@ -3,12 +3,13 @@
 import argparse
 import resource
 import sys
+from functools import partial
 from pathlib import Path
-from time import perf_counter
 
 import pandas as pd
 from label_peers import fit_nca, load_table
 from threadpoolctl import threadpool_limits
+from timing import seconds
 
 from simlearn import CaseClassifier, CaseRegressor
 
@@ -30,18 +31,8 @@ def sample(table, rows: int):
 
 
 def fit(frame, y, classes, n_jobs=1):
-    return (CaseClassifier if classes else CaseRegressor)(n_jobs=n_jobs, random_state=0).fit(
-        frame, y
-    )
-
-
-def seconds(function, *arguments, repeats=3) -> float:
-    times = []
-    for _ in range(repeats):
-        began = perf_counter()
-        function(*arguments)
-        times.append(perf_counter() - began)
-    return min(times)
+    kind = CaseClassifier if classes else CaseRegressor
+    return kind(n_jobs=n_jobs, random_state=0).fit(frame, y)
 
 
 def show(title: str, rows: dict) -> None:
@@ -63,10 +54,10 @@ def main() -> None:
     growth = {}
     for name, table in tables.items():
         many = min(len(table[1]), 13 * options.rows)
-        few, all_of_them = (seconds(fit, *sample(table, n)) for n in (many // 10, many))
+        few, all_of_them = (seconds(partial(fit, *sample(table, n))) for n in (many // 10, many))
         growth[name] = {"rows": many, "a tenth, s": few, "all, s": all_of_them}
         growth[name] |= {"ratio": all_of_them / few}
-        growth[name] |= {"all on two threads, s": seconds(fit, *sample(table, many), 2)}
+        growth[name] |= {"all on two threads, s": seconds(partial(fit, *sample(table, many), 2))}
     show("Ten times the rows", growth)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(
@@ -76,7 +67,7 @@ def main() -> None:
     race = {}
     for name, table in tables.items():
         rows = sample(table, options.rows)
-        ours, theirs = seconds(fit, *rows), seconds(fit_nca, *rows, repeats=1)
+        ours, theirs = seconds(partial(fit, *rows)), seconds(partial(fit_nca, *rows), repeats=1)
         race[name] = {"simlearn, s": ours, "NCA, s": theirs, "times as fast": theirs / ours}
     show(f"A fit on {options.rows:,} rows", race)
 

@@ -115,9 +115,7 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
         verbose: int = 0,
     ) -> None:
         # scikit-learn reads parameters from the signature, so the shared ones are listed again.
-        shared = {k: v for k, v in locals().items() if k in CaseEstimator._get_param_names()}
-        super().__init__(**shared)
-        self.class_weight = class_weight
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
 
     @property
     def classes_(self) -> np.ndarray:

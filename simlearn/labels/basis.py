@@ -110,20 +110,29 @@ class Basis:
         pairs = combinations(enumerate(self.factors), 2)
         return [(i, j) for (i, one), (j, other) in pairs if one.attribute != other.attribute]
 
-    @property
+    @cached_property
+    def forms(self) -> list[str]:
+        forms: list[str] = [term.form for term in self.terms for _ in term.means]
+        return forms + ["product"] * len(self.products)
+
+    @cached_property
     def subjects(self) -> list[tuple[int, ...]]:
         """The one or two attributes that each column describes."""
         owners = [factor.attribute for factor in self.factors]
         pairs = [(owners[i], owners[j]) for i, j in self.products]
         return [*zip(self.owner.tolist()), *pairs]
 
+    def known(self, given: np.ndarray) -> np.ndarray:
+        """`(queries, columns)`: whether a column is about given attributes, or about a gap."""
+        one, other = ([subject[end] for subject in self.subjects] for end in (0, -1))
+        return given[:, one] & given[:, other] | (np.array(self.forms, str) == "gap")
+
     @cached_property
     def families(self) -> tuple[np.ndarray, np.ndarray]:
         """A number for each column's term or pair of attributes, and one for its form."""
-        forms = [term.form for term in self.terms for _ in term.means]
-        forms += ["product"] * len(self.products)
-        terms = [f"{form} {subject}" for form, subject in zip(forms, self.subjects, strict=True)]
-        return np.unique(terms, return_inverse=True)[1], np.unique(forms, return_inverse=True)[1]
+        terms = [str(term) for term in zip(self.forms, self.subjects, strict=True)]
+        term, form = (np.unique(names, return_inverse=True)[1] for names in (terms, self.forms))
+        return term, form
 
     def matrix(self, columns: Encoded, n_jobs: int | None = 1) -> np.ndarray:
         """`(rows, columns)` float32."""

@@ -18,7 +18,7 @@ class Explanation:
     """One line for each cited row, and then one for each query's average case."""
 
     def __init__(self, predictor: Predictor, queries: Encoded, retrieved: Retrieved) -> None:
-        self.predictor, self.queries = predictor, queries
+        self.predictor, self.queries, self.retrieved = predictor, queries, retrieved
         cases, (n, k) = predictor.cases, retrieved.cases.shape
         size = np.bincount(cases.of_row)[retrieved.cases].sum() * len(queries)
         check_limit("cited cases × attributes", int(size), "explain fewer queries at a time")
@@ -74,15 +74,16 @@ class Explanation:
         predictor, basis = self.predictor, self.predictor.rules.basis
         if not self.n_average:
             return pd.DataFrame(index=range(len(self.query)))
-        differences = basis.matrix(self.queries)[self.query].astype(float)
+        differences = predictor.completed(self.queries, self.retrieved)[self.query]
         differences[: len(self.rows)] -= basis.matrix(take(predictor.rows, self.rows))
-        slopes = contrast @ predictor.coefficients.T
+        slopes = (contrast @ predictor.coefficients.T) * predictor.sureness(self.queries)[
+            self.query, None
+        ]
         names = predictor.measure.schema.names
         subjects = [" × ".join(str(names[a]) for a in subject) for subject in basis.subjects]
-        parts = pd.DataFrame((differences * slopes[:, :-1]).T).groupby(
-            np.array(subjects), sort=False
-        )
-        return parts.sum().T.assign(**{"(constant)": slopes[:, -1]})
+        by_column = pd.DataFrame((differences * slopes[:, :-1]).T)
+        parts = by_column.groupby(np.array(subjects), sort=False).sum().T
+        return parts.assign(**{"(constant)": slopes[:, -1]})
 
     def _contributions(self) -> pd.DataFrame:
         """Each attribute's part of each similarity, as `Measure.explain` gives it."""

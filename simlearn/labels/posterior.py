@@ -14,7 +14,7 @@ from scipy import linalg
 from simlearn.labels.parts import parts_of, spread
 
 _ROUNDING = 1e-5  # added to a diagonal, as a share of it, to cover a float32 product's errors
-_ROWS_IN_A_PART, _MOST_PARTS, _COLUMNS_AT_ONCE = 1024, 8, 128
+_ROWS_AT_ONCE, _MOST_PARTS, _COLUMNS_AT_ONCE = 1024, 8, 128
 _LEAST_CURVATURE = 1e-9
 
 
@@ -24,7 +24,7 @@ class ByColumns:
     def __init__(
         self, design: np.ndarray, curvature: np.ndarray, variances: np.ndarray, n_jobs: int | None
     ) -> None:
-        parts = parts_of(len(design), max(_ROWS_IN_A_PART, len(design) / _MOST_PARTS))
+        parts = parts_of(len(design), max(_ROWS_AT_ONCE, len(design) / _MOST_PARTS))
 
         def precision_of(rows: slice) -> np.ndarray:
             scaled = design[rows] * np.sqrt(curvature[rows], dtype=np.float32)[:, None]
@@ -40,10 +40,10 @@ class ByColumns:
 
     def _doubt(self, design: np.ndarray) -> np.ndarray:
         """R is upper triangular, so its first columns need only its first rows."""
-        return sum(
-            _squared_rows(design[:, : block.stop] @ self._root[: block.stop, block])
-            for block in parts_of(len(self._root), _COLUMNS_AT_ONCE)
-        )
+        doubt = np.zeros(len(design))
+        for block in parts_of(len(self._root), _COLUMNS_AT_ONCE):
+            doubt += _squared_rows(design[:, : block.stop] @ self._root[: block.stop, block])
+        return doubt
 
     def stretch(self, step: np.ndarray) -> np.ndarray:
         return times(self._root, step)

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.schema import Encoded
+from simlearn.cases.schema import Encoded, given
 from simlearn.labels.basis import Basis
 from simlearn.labels.cases import Merged, take
 from simlearn.labels.neighbours import Neighbours, drops_of
-from simlearn.labels.solutions import Classes, Solutions
-from simlearn.labels.vote import Vote, by_case
+from simlearn.labels.parts import parts_of
+from simlearn.labels.solutions import Classes, Solutions, moderation
+from simlearn.labels.vote import NOTHING, Vote, by_case
 from simlearn.measure.measure import Measure
 from simlearn.measure.search import Search
 
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE, _SAMPLE = 8192, 500
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,13 @@ class Predictor:
         return np.hstack([values.T, self._effects(self.cases.columns)])
 
     def _effects(self, columns: Encoded) -> np.ndarray:
-        """g `(rows, outputs)`. einsum adds in one order, whatever the number of rows."""
-        starts, weights = range(0, len(columns[0]), _ROWS_AT_ONCE), self.coefficients[:-1]
-        parts = (
-            self.rules.basis.matrix(take(columns, slice(s, s + _ROWS_AT_ONCE))) for s in starts
-        )
-        effects = [np.einsum("rc,oc->ro", part.astype(float), weights.T.copy()) for part in parts]
-        return np.vstack([weights[:0], *effects])
+        """g `(rows, outputs)`."""
+        parts = parts_of(len(columns[0]), _ROWS_AT_ONCE)
+        return np.vstack([self._g(self.rules.basis.matrix(take(columns, rows))) for rows in parts])
+
+    def _g(self, matrix: np.ndarray) -> np.ndarray:
+        # einsum adds in one order, whatever the number of rows.
+        return np.einsum("rc,oc->ro", matrix.astype(float), self.coefficients[:-1].T.copy())
 
     def nearest_rows(
         self, queries: Encoded | None, k: int, n_jobs: int | None
@@ -106,14 +107,53 @@ class Predictor:
                 equal = (one == other) | (np.isnan(one) & np.isnan(other))
                 query, rank = query[equal], rank[equal]
         pulls[query, rank] *= rules.boost
+        if rules.vote.usual_pull is not None:  # an empty query is left to the average case
+            pulls[given(queries) @ weights == 0] = 0
         return Retrieved(cases, similarity, rules.vote.shares(pulls))
 
     def scores(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
         """`(outputs, queries)`."""
         shares = by_case(retrieved.shares, retrieved.cases, len(self.cases.weight))
         votes, effects = np.vsplit((shares @ self._values_and_effects).T, 2)
-        own = (self._effects(queries) + self.coefficients[-1]).T
-        return self.rules.vote.scores(self.rules.solutions, votes, own - effects)
+        own, sureness = self._effects(queries), self.sureness(queries)
+        partial = np.flatnonzero(~given(queries)[:, np.unique(self.rules.basis.owner)].all(axis=1))
+        at_once = max(_ROWS_AT_ONCE // self.rules.k, 1)
+        for start in range(0, len(partial), at_once):
+            rows = partial[start : start + at_once]
+            cited = Retrieved(*(array[rows] for array in retrieved))
+            own[rows] = self._g(self.completed(take(queries, rows), cited))
+        corrections = ((own + self.coefficients[-1]).T - effects) * sureness
+        return self.rules.vote.scores(self.rules.solutions, votes, corrections, sureness)
+
+    def completed(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
+        """The queries' columns of the basis. What one lacks is its neighbours' mean."""
+        basis, (cited, places) = self.rules.basis, np.unique(retrieved.cases, return_inverse=True)
+        shares = retrieved.shares / (retrieved.shares.sum(axis=1, keepdims=True) + NOTHING)
+        means = by_case(shares, places, len(cited)) @ basis.matrix(take(self.cases.columns, cited))
+        return np.where(basis.known(given(queries)), basis.matrix(queries), means)
+
+    def sureness(self, queries: Encoded) -> np.ndarray:
+        """What each query's corrections are multiplied by; 1 for numbers, and without gaps.
+
+        Log odds were fitted with the attributes known. They shrink as they would if averaged over
+        the effects of those that the query lacks (MacKay 1992).
+        """
+        stated = given(queries)
+        if stated.all() or not isinstance(self.rules.solutions, Classes):
+            return np.ones(len(stated))
+        return moderation(np.einsum("qc,c->q", ~self.rules.basis.known(stated), self._variances))
+
+    @cached_property
+    def _variances(self) -> np.ndarray:
+        """Each column's part in the variance of its term's effect over the cases."""
+        basis = self.rules.basis
+        sample, terms = basis.matrix(take(self.cases.columns, slice(_SAMPLE))), basis.families[0]
+        sizes = np.bincount(terms)
+        variances = [
+            (sample[:, terms == term] @ self.coefficients[:-1][terms == term]).var(axis=0).mean()
+            for term in range(len(sizes))
+        ]
+        return (variances / sizes)[terms]
 
     def with_rows(self, X: pd.DataFrame, y: np.ndarray, weight: np.ndarray) -> Self:
         """With more rows. A code past the known ones is a new class, which gets no corrections."""

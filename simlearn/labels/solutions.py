@@ -5,7 +5,7 @@ class, or one for a number.
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -20,6 +20,11 @@ def fences_of(
     low, high = np.quantile(values, [0.05, 0.95], weights=weight, method="inverted_cdf").tolist()
     beyond = reach * (high - low) or np.inf
     return low - beyond, high + beyond
+
+
+def moderation(variance: Any) -> Any:
+    """What averaging over a doubt of this variance multiplies the classes' scores by."""
+    return 1 / np.sqrt(1 + 0.8 * variance)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Classes:
         self, scores: np.ndarray, truth: np.ndarray, noise: float, doubt: np.ndarray | float
     ) -> np.ndarray:
         """The loss's curvature, averaged over classes and over scores of variance `doubt`."""
-        chances = self.decode(scores / np.sqrt(1 + 0.8 * doubt))
+        chances = self.decode(scores * moderation(doubt))
         return (chances * (1 - chances)).sum(axis=0) / self.freedom + 1e-4
 
     def noise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:

@@ -75,12 +75,14 @@ class Vote:
         return pulls * (self.retrieved_share(total) / total)
 
     def scores(
-        self, solutions: Solutions, votes: np.ndarray, corrections: np.ndarray
+        self, solutions: Solutions, votes: np.ndarray, corrections: np.ndarray, sureness: Any = 1
     ) -> np.ndarray:
-        """From Σ share × solution, and g(query) − Σ share × g(case)."""
-        return (
-            solutions.baseline + self.trust * solutions.support(votes, self.floor)[0] + corrections
-        )
+        """From Σ share × solution, and g(query) − Σ share × g(case).
+
+        A trust above 1 sharpens the vote. That fades with a query's `sureness`.
+        """
+        trust = self.trust - max(self.trust - 1, 0) * (1 - sureness)
+        return solutions.baseline + trust * solutions.support(votes, self.floor)[0] + corrections
 
     def pooled_scores(self, solutions: Solutions, sums: np.ndarray, own: np.ndarray) -> np.ndarray:
         """From Σ pull × (solutions, g(case), 1), stacked along the outputs, and g(query)."""

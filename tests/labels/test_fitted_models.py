@@ -39,8 +39,9 @@ def test_a_number_is_the_mean_of_the_adapted_solutions(adapt, form):
     assert corrections.any() == adapt
 
 
-def test_a_class_is_explained_by_its_cases(classifier):
-    (X, y), query = price_bands(150), NEW.iloc[0]
+@pytest.mark.parametrize("queries", [NEW, NEW.assign(area=np.nan)])
+def test_a_class_is_explained_by_its_cases(classifier, queries):
+    (X, y), query = price_bands(150), queries.iloc[0]
     lines = classifier.explain(query)
     cited = lines[:-1]
     assert lines["case"].iloc[-1] == "(average case)"
@@ -48,13 +49,14 @@ def test_a_class_is_explained_by_its_cases(classifier):
     expected = classifier.measure_.explain(query, X.loc[cited["case"][0]])["contribution"]
     assert cited.filter(like="similarity: ").iloc[0].tolist() == pytest.approx(list(expected))
     # The log odds follow from the lines alone.
-    chances = dict(zip(classifier.classes_, classifier.predict_proba(NEW[:1])[0], strict=True))
+    chances = dict(zip(classifier.classes_, classifier.predict_proba(queries[:1])[0], strict=True))
     vote, odds = classifier.predictor_.rules.vote, lines["share"] @ lines["correction"]
+    sureness = classifier.predictor_.sureness(classifier.measure_.schema.encode_queries(queries))[0]
+    assert (sureness == 1) == query.notna().all()
+    trust = min(vote.trust, 1 + (vote.trust - 1) * sureness)
     for sign, name in (1, lines["prediction"][0]), (-1, lines["runner_up"][0]):
         prior, votes = (y == name).mean(), cited["share"][cited["solution"] == name].sum()
-        odds += sign * (
-            np.log(prior / chances[name]) + vote.trust * np.log(votes / prior + vote.floor)
-        )
+        odds += sign * (np.log(prior / chances[name]) + trust * np.log(votes / prior + vote.floor))
     assert odds == pytest.approx(0, abs=1e-5)
 
 
@@ -115,3 +117,22 @@ def test_damaged_files_are_refused(classifier, damage, message, tmp_path):
     path.write_text(json.dumps(content))
     with pytest.raises(ValueError, match=message):
         CaseClassifier.load(path)
+
+
+def test_a_query_that_says_nothing_gets_about_the_classes_shares():
+    X, rent = flats(200)
+    model = CaseClassifier(random_state=0).fit(X, rent > rent.quantile(0.6))
+    nothing = X[:1].assign(area=np.nan, floor=np.nan, noise=np.nan, paint=None, district=None)
+    assert model.predict_proba(nothing)[0] == pytest.approx([0.6, 0.4], abs=0.05)
+    assert model.explain(nothing)["share"].iloc[-1] == 1
+
+
+def test_what_a_query_lacks_is_taken_from_its_neighbours():
+    rng = np.random.default_rng(0)
+    area = rng.uniform(30, 130, 400)
+    X = pd.DataFrame({"area": area, "rooms": (area + rng.normal(0, 5, 400)) // 20})
+    model = CaseRegressor(random_state=0).fit(X[:300], 10 * area[:300] + rng.normal(0, 5, 300))
+    queries = X[300:].assign(area=np.nan)
+    misses = np.abs(model.predict(queries) - 10 * area[300:])
+    assert misses.mean() < 0.4 * np.abs(10 * (area - area.mean())).mean()
+    assert model.predict(queries[7:8]) == model.predict(queries)[7]

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mean_absolute_error, recall_score
 
 from simlearn import CaseClassifier, CaseRegressor, Measure
-from simlearn.labels import learning, refinement, training
+from simlearn.labels import adaptation, basis, learning, posterior, refinement, training
 
 
 def error(model):
@@ -146,6 +146,17 @@ def test_a_rare_class_survives_the_sampling_of_queries(monkeypatch):
     assert model.predict([[6, 6], [1, 0], [-1, 0]]).tolist() == [2, 1, 0]
 
 
+def test_separated_classes_need_no_generation():
+    X = np.random.default_rng(0).normal(size=(1200, 3))
+    y = X[:, 0] > 0
+    apart = X + 4 * y[:, None]
+    model = CaseClassifier(random_state=0).fit(apart[:1000], y[:1000])
+    assert (len(model.history_), model.validation_error_, model.interrupted_) == (0, 0, False)
+    assert model.score(apart[1000:], y[1000:]) == 1
+    assert len(model.set_params(generations=2).fit(apart, y).history_) == 2
+    assert len(CaseClassifier(random_state=0).fit(X[:600], y[:600]).history_) == 2
+
+
 def test_grades_are_predicted_as_grades():
     X, rent = flats(400)
     grades = (rent // 300).to_numpy()
@@ -154,6 +165,8 @@ def test_grades_are_predicted_as_grades():
 
 def test_threads_give_the_identical_model(monkeypatch):
     monkeypatch.setattr(training, "_QUERIES_IN_A_SHARD", 50)
+    for module in adaptation, basis, posterior:
+        monkeypatch.setattr(module, "_ROWS_AT_ONCE", 50)
     X, y = price_bands(200)
     one, other = (CaseClassifier(n_jobs=n, random_state=0).fit(X, y) for n in (1, 3))
     assert one.measure_ == other.measure_
