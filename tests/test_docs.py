@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import simlearn
-from simlearn.cli import main
+from simlearn.cli import COMMANDS, main
 from simlearn.limits import LIMITS
 
 ROOT = Path(__file__).parents[1]
@@ -45,6 +45,14 @@ def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
     assert [name for name in simlearn.__all__ if f"`{name}" not in reference] == []
     assert all(getattr(simlearn, name).__doc__ for name in simlearn.__all__)
+
+
+def test_the_options_in_the_manual_exist():
+    commands = (main.get_command(None, name) for name in COMMANDS)
+    known = {o for c in commands for p in c.params for o in [*p.opts, *p.secondary_opts]}
+    for page in ("commands", "files", "report", "teaching", "exchange", "checkpoints"):
+        named = re.findall(r"`(--[a-z-]+)", (ROOT / f"docs/{page}.md").read_text("utf-8"))
+        assert set(named) <= known, page
 
 
 def test_the_manual_states_every_limit():

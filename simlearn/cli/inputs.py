@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -21,15 +21,20 @@ from simlearn.cli.outputs import tell
 from simlearn.cli.remarks import Kinds, show_doubts, show_odd_queries, show_table
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
-from simlearn_filters.wording import near_names
+from simlearn.measure.document import read_document
+from simlearn_filters.wording import listing, near_names
 
 
 class FeedbackSource(NamedTuple):
     """What `feedback_options` gives a command."""
 
     path: Path
-    columns: Mapping[str, list[str]]
-    favourite_as_query: bool
+    columns: Mapping[str, list[str]] | None = None
+    favourite_as_query: bool = False
+
+    def read(self, reading: Reading) -> FeedbackFile:
+        options = replace(reading, header=None)  # --header is about the cases
+        return FeedbackFile.read(self.path, options, self.columns, self.favourite_as_query)
 
 
 class Judged(NamedTuple):
@@ -92,8 +97,7 @@ def load_judged(
     learning: bool = False,
 ) -> Judged:
     """Cases, feedback and queries, labelled by the columns whose labels the feedback uses."""
-    options = replace(reading, header=None)
-    file = FeedbackFile.read(source.path, options, source.columns, source.favourite_as_query)
+    file = source.read(reading)
     cells, case_reading = _case_cells(path, reading, kinds)
     labels = reading.index or _label_column(cells, file, "case")
     cases = _typed(cells, replace(case_reading, index=labels), None if learning else kinds)
@@ -108,6 +112,37 @@ def load_judged(
         f"{counted(len(feedback.queries), 'query')}, {counted(len(file.rows), 'judged case')}"
     )
     return Judged(cases, feedback, queries)
+
+
+def load_model(path: Path) -> Any:
+    """The classifier or regressor that a measure's file holds, if it holds one."""
+    if path.suffix.lower() == ".prj" or "predictor" not in read_document(path):
+        return None
+    from simlearn.estimators import load_estimator  # scikit-learn is slow to import
+
+    return load_estimator(path)
+
+
+def load_solved_cases(path: Path, reading: Reading, model: Any) -> pd.DataFrame:
+    """Cases with their solutions, typed as the model's own are."""
+    target, kind = model.about_.target, "symbol" if hasattr(model, "classes_") else "number"
+    return load_cases(path, reading, model.measure_.kinds | {target or "solution": kind})
+
+
+def load_unsolved_cases(path: Path, reading: Reading, model: Any) -> pd.DataFrame:
+    """Cases whose solutions the model is to predict. They may have any other columns."""
+    kinds, target = model.measure_.kinds, model.about_.target
+    # The target is never read, even if the file has it, and must not become the labels.
+    unused = {} if target is None or target in kinds else {target: "ignore"}
+    reading = replace(reading, role="cases" if reading.sheet else "queries")
+    queries = load_cases(path, reading, kinds | unused)
+    if absent := [name for name in kinds if name not in queries]:
+        raise ValueError(
+            f"{path} lacks the column {listing(absent)}{near_names(absent[0], queries)}; "
+            "where a value is unknown, leave it empty"
+        )
+    show_odd_queries(queries, model.cases_, kinds)
+    return queries
 
 
 def kinds_for_queries(cases: pd.DataFrame, stated: Kinds) -> Kinds:

@@ -48,7 +48,7 @@ learner_options = grouped(
     objective=click.option(
         "--objective",
         metavar="ERROR",
-        help="What to minimise: index_error (the default), top_k, ndcg, or like top_5, ndcg@10.",
+        help="What to minimise: index_error (the default), wrong_pairs, or like top_5 or ndcg@10.",
     ),
     population=click.option(
         "--population", type=click.IntRange(2), metavar="N", help="Individuals."

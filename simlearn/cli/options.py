@@ -1,6 +1,7 @@
 """Options that several commands share. Nothing heavy is imported here, so `--help` is quick."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -149,10 +150,20 @@ table_output_option = click.option(
     type=OUTPUT,
     help="Write the table to a .csv, .tsv, .xlsx, .json or .parquet file instead of printing it.",
 )
+
+
+def _one_query(_: Any, __: Any, values: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    if len(query := dict(values)) < len(values):
+        twice = Counter(name for name, _ in values).most_common(1)[0][0]
+        raise click.UsageError(f"--query gives {twice!r} twice; several queries go in a file")
+    return query
+
+
 single_query_option = click.option(
     "--query",
     "values",
     type=Assignment("ATTRIBUTE=VALUE"),
     multiple=True,
+    callback=_one_query,
     help="One attribute of a single query; repeat it for more. The others count as unknown.",
 )

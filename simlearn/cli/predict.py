@@ -29,7 +29,7 @@ def predict(
     model_path: Path,
     queries_path: Path | None,
     queries: Path | None,
-    values: tuple[tuple[str, str], ...],
+    values: dict[str, str],
     probabilities: bool,
     explain: bool,
     out: Path | None,
@@ -42,29 +42,22 @@ def predict(
     simlearn predict model.json new.csv --out predictions.csv
     simlearn predict model.json --query area=70 --query district=north --explain
     """
-    from dataclasses import replace
-
     import pandas as pd
 
-    from simlearn.cli import inputs, remarks
+    from simlearn.cli import inputs
     from simlearn.estimators import load_estimator
 
-    if len(sources := [source for source in (queries_path, queries, values) if source]) != 1:
+    if sum(map(bool, (queries_path, queries, values))) != 1:
         raise click.UsageError("give either one file of queries or --query")
     check_table_output(out, model_path, queries_path, queries)
     model = load_estimator(model_path).set_params(n_jobs=n_jobs)
     if probabilities and (explain or not hasattr(model, "classes_")):
         raise click.UsageError("--probabilities needs a model of classes, and no --explain")
-    kinds, target = model.measure_.kinds, model.about_.target
-    if values:
-        asked = inputs.load_queries(dict(values), reading, kinds, model.cases_)
-        asked = asked.reindex(columns=list(kinds))
+    if (path := queries_path or queries) is None:
+        kinds = model.measure_.kinds
+        asked = inputs.load_queries(values, reading, kinds, model.cases_).reindex(columns=[*kinds])
     else:
-        # The target is never read, even if the file has it, and must not become the labels.
-        unused = {} if target is None or target in kinds else {target: "ignore"}
-        reading = replace(reading, role="cases" if reading.sheet else "queries")
-        asked = inputs.load_cases(sources[0], reading, kinds | unused)  # type: ignore[arg-type]
-        remarks.show_odd_queries(asked, model.cases_, kinds)
+        asked = inputs.load_unsolved_cases(path, reading, model)
     if explain:
         return print_table(model.explain(asked), out)
     table = pd.DataFrame({"query": asked.index, "prediction": model.predict(asked)})

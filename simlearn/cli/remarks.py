@@ -16,6 +16,7 @@ from simlearn_filters.wording import listing, near_names
 
 Kinds = Mapping[Any, str | None]  # None for an attribute whose kind is still to be found
 _MOST_NAMES_SHOWN = 40
+_NAMED_VALUES = ("symbol", "ordinal", "cyclic", "taxonomy")
 
 
 def show_table(source: str, table: pd.DataFrame, known: Kinds, noun: str = "case") -> None:
@@ -57,9 +58,11 @@ def show_doubts(table: pd.DataFrame, known: Kinds) -> None:
 def show_odd_queries(queries: pd.DataFrame, cases: pd.DataFrame, kinds: Kinds) -> None:
     """Point out queries that ask for nothing, and symbols that no case has."""
     attributes = [name for name in queries if kinds.get(name, "ignore") != "ignore"]
-    if (empty := queries[attributes].isna().all(axis="columns")).any():
+    if attributes and (empty := queries[attributes].isna().all(axis="columns")).any():
         tell(f"  no attribute is given by the query {listing(queries.index[empty])}")
-    for name in (name for name in queries if kinds.get(name) == "symbol" and name in cases):
+    for name in (name for name in attributes if kinds[name] in _NAMED_VALUES and name in cases):
+        if kinds[name] != "symbol" and not is_text(queries[name]):
+            continue
         vocabulary = Vocabulary.of(cases[name])
         if len(unseen := vocabulary.unseen(queries[name]).unique()):
             hint = near_names(unseen[0], vocabulary.symbols)

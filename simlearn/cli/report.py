@@ -92,51 +92,44 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"a report is a web page; name it {out.with_suffix('.html')}, not {out}")
 
-    from dataclasses import replace
-
     from simlearn.cli import inputs
-    from simlearn.feedback.files import FeedbackFile
     from simlearn.measure.measure import Measure
     from simlearn.report.page import write_report
-    from simlearn.studies.domain import load_domain
 
-    measure = source = Measure.load(measure_path)
-    kinds, model = measure.kinds, None if feedback else _model_in(measure_path)
-    if model is not None:
-        source, target = model, model.about_.target or "solution"
-        kinds |= {target: "symbol" if hasattr(model, "classes_") else "number"}
+    measure = Measure.load(measure_path)
+    model = None if feedback else inputs.load_model(measure_path)
     cases, lists, asking, held = None, None, None, None
     if domain:
-        ready = load_domain(domain)
-        cases, asking, knowledge = ready.cases, ready.queries, knowledge or ready.knowledge
-        if ready.target is None:
-            lists = ready.draw_feedback(rankings, random_state=options["random_state"])
-        else:
-            cases = cases.join(ready.target)
+        cases, lists, asking, known = _from_domain(domain, rankings, options["random_state"])
+        knowledge = knowledge or known
     elif cases_path and feedback:
-        task = inputs.load_judged(cases_path, feedback, queries, reading, measure.kinds)
-        cases, lists, asking = task
+        judged = inputs.load_judged(cases_path, feedback, queries, reading, measure.kinds)
+        cases, lists, asking = judged
     elif cases_path:
-        cases = inputs.load_cases(cases_path, reading, kinds)
+        if model is None:
+            cases = inputs.load_cases(cases_path, reading, measure.kinds)
+        else:
+            cases = inputs.load_solved_cases(cases_path, reading, model)
         asking = inputs.load_queries(queries, reading, measure.kinds, cases) if queries else None
     if held_path and model is not None:
-        held = inputs.load_cases(held_path, reading, kinds)
+        held = inputs.load_solved_cases(held_path, reading, model)
     elif held_path and lists is None:
         raise click.UsageError("--held-back is checked against --feedback, so give that too")
     elif held_path:
-        form = feedback[1:] if feedback else ()
-        file = FeedbackFile.read(held_path, replace(reading, header=None), *form)
-        held = file.resolve(cases, asking)
-    options |= {"title": title or f"Similarity measure: {measure_path.stem}", "verbose": not quiet}
-    write_report(source, out, cases, lists, asking, held_back=held, knowledge=knowledge, **options)
+        source = (feedback or inputs.FeedbackSource(held_path))._replace(path=held_path)
+        held = source.read(reading).resolve(cases, asking)
+    options |= {"held_back": held, "knowledge": knowledge, "verbose": not quiet}
+    title = title or f"Similarity measure: {measure_path.stem}"
+    write_report(model or measure, out, cases, lists, asking, title=title, **options)
     tell(f"Wrote the report to {out}")
 
 
-def _model_in(path: Path) -> Any:
-    """The classifier or regressor, if the measure's file holds one."""
-    from simlearn.estimators import load_estimator
-    from simlearn.measure.document import read_document
+def _from_domain(name: str, rankings: int | None, random_state: int) -> tuple[Any, Any, Any, Any]:
+    """The cases, feedback, queries and knowledge, as `simlearn learn --domain` has them."""
+    from simlearn.studies.domain import load_domain
 
-    if path.suffix.lower() == ".prj" or "predictor" not in read_document(path):
-        return None
-    return load_estimator(path)
+    domain = load_domain(name)
+    if domain.target is not None:
+        return domain.cases.join(domain.target), None, None, domain.knowledge
+    feedback = domain.draw_feedback(rankings, random_state=random_state)
+    return domain.cases, feedback, domain.queries, domain.knowledge

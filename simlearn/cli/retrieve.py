@@ -39,7 +39,7 @@ def retrieve(
     measure_path: Path,
     cases_path: Path,
     queries: Path | None,
-    values: tuple[tuple[str, str], ...],
+    values: dict[str, str],
     exclude: tuple[str, ...],
     exclude_self: bool,
     details: bool,
@@ -64,7 +64,7 @@ def retrieve(
     check_table_output(out, measure_path, cases_path, queries)
     measure = Measure.load(measure_path)
     cases = asked = inputs.load_cases(cases_path, reading, measure.kinds)
-    if source := queries or dict(values):
+    if source := queries or values:
         asked = inputs.load_queries(source, reading, measure.kinds, cases)
     excluded = _excluded(cases, exclude, asked if exclude_self or not source else None)
     found = measure.retrieve(asked, cases, exclude=excluded, **search)

@@ -84,7 +84,7 @@ def teach(
         ready = premises.open_domain(str(domain))
         cases, asking = ready.cases, ready.queries
     elif known is not None:  # its labels tell which column holds them
-        source = inputs.FeedbackSource(known, {}, False)
+        source = inputs.FeedbackSource(known)
         cases, _, asking = inputs.load_judged(
             cases_path, source, queries, reading, premises.kinds, learning=True
         )

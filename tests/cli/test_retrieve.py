@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from commands import printed, refusal, run, write_shop
 
-from simlearn import Measure, read_cases
+from simlearn import CaseRegressor, Measure, read_cases
 
 RETRIEVE = ("retrieve", "measure.json", "cases.csv")
 EVALUATE = ("evaluate", "measure.json", "cases.csv", "--feedback", "feedback.csv")
@@ -106,3 +106,29 @@ def test_evaluate_prints_the_errors_of_both_measures(shop):
 
 def test_evaluate_says_when_the_queries_are_wanting():
     assert "'q0' is not among the cases, which serve as the queries" in refusal(*EVALUATE)
+
+
+def test_an_attribute_given_twice_is_refused():
+    twice = ("--query", "price=900", "--query", "price=100")
+    assert "gives 'price' twice" in refusal("retrieve", "measure.json", "cases.csv", *twice)
+
+
+def test_a_level_that_no_case_has_is_pointed_out():
+    cases = pd.DataFrame({"size": ["S", "M", "L"]})
+    cases.to_csv("sizes.csv", index=False)
+    Measure.default(cases, {"attributes": {"size": {"order": ["S", "M", "L"]}}}).save("sizes.json")
+    said = run("retrieve", "sizes.json", "sizes.csv", "--query", "size=XXL").stderr
+    assert "no case has the size 'XXL'" in said
+
+
+def test_evaluate_judges_a_model_on_the_solved_cases_that_it_does_not_hold():
+    cases = pd.read_csv("cases.csv", index_col="article").rename_axis("id")
+    cases = cases.assign(noise=range(len(cases)))  # so that no two cases are equal
+    cases.to_csv("solved.csv")
+    X, y = cases.drop(columns="price"), cases["price"]
+    model = CaseRegressor(random_state=0).fit(X[:30], y[:30])
+    model.save("model.json")
+    errors = printed("evaluate", "model.json", "solved.csv")
+    expected = (model.predict(X[30:]) - y[30:]).abs().mean()
+    assert errors["model"].tolist() == pytest.approx([expected])
+    assert "--feedback" in refusal("evaluate", "measure.json", "solved.csv")

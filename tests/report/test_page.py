@@ -13,6 +13,7 @@ from simlearn import CaseClassifier, CaseRegressor, Feedback, Measure, MeasureLe
 from simlearn.feedback.files import write_feedback
 from simlearn.fitness.lists import Lists
 from simlearn.report import backing, examples, quality
+from simlearn.report.contradictions import contradictions
 from simlearn_filters import Knowledge
 
 QUICK = {"generations": 12, "random_state": 0, "n_jobs": 1}
@@ -160,7 +161,7 @@ def test_contradictions_are_each_lists_worst_pair():
         for _, one in feedback.to_frame().groupby("list")
     ]
     encoded, lists = measure.schema.encode_cases(cases), Lists(feedback, cases, cases)
-    found = examples.contradictions(measure, lists, cases, cases, encoded, encoded)
+    found = contradictions(measure, lists, cases, cases, encoded, encoded)
     assert [one[:3] for one in found.worst] == [e[1:] for e in sorted(expected)[::-1] if e[0] > 0]
 
 

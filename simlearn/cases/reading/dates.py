@@ -49,6 +49,7 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _DAY_AND_CLOCK = r"^(?P<day>.*?)(?:,?[T ]+(?P<clock>\d\d?:\d\d.*))?$"
+_DAY_NUMBER = re.compile(r"\d{5}([.,]\d+)?")  # as a spreadsheet counts days
 _CENTURY_TURNS = 69  # a two-digit year from here on is in the 1900s, as in POSIX
 
 
@@ -122,7 +123,10 @@ class DateReader:
 
     def _day(self, text: str, dayfirst: bool | None, row: int, column: object) -> datetime.date:
         if (fields := _fields(text, vague=True)) is None:
-            raise self.cells.error(row, column, f"{text!r:.60} is not a date; {ADVICE}")
+            advice = (
+                "in the spreadsheet, format it as one" if _DAY_NUMBER.fullmatch(text) else ADVICE
+            )
+            raise self.cells.error(row, column, f"{text!r:.60} is not a date; {advice}")
         day, month = fields.get("day") or "1", fields.get("month") or "1"
         order = ""
         if "first" in fields:
