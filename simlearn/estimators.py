@@ -115,7 +115,7 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
         verbose: int = 0,
     ) -> None:
         # scikit-learn reads parameters from the signature, so the shared ones are listed again.
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     @property
     def classes_(self) -> np.ndarray:

@@ -52,7 +52,7 @@ class CaseEstimator(BaseEstimator):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

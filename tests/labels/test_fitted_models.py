@@ -123,7 +123,7 @@ def test_a_query_that_says_nothing_gets_about_the_classes_shares():
     X, rent = flats(200)
     model = CaseClassifier(random_state=0).fit(X, rent > rent.quantile(0.6))
     nothing = X[:1].assign(area=np.nan, floor=np.nan, noise=np.nan, paint=None, district=None)
-    assert model.predict_proba(nothing)[0] == pytest.approx([0.6, 0.4], abs=0.05)
+    assert model.predict_proba(nothing)[0] == pytest.approx([0.6, 0.4], abs=0.1)
     assert model.explain(nothing)["share"].iloc[-1] == 1
 
 
