@@ -1,6 +1,7 @@
 """What stands behind each gene of a measure: evidence, a plausible range, and stated knowledge."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -77,6 +78,15 @@ def plausible_range(schema: Schema, learned: Measure, uncertainty: pd.DataFrame)
         ends.append(transferred(Measure(learned.schema, genes), schema))
         ends[-1][: len(schema)] = end[rows]
     return np.column_stack(ends)
+
+
+def about_attributes(knowledge: Knowledge, measure: Measure, columns: Iterable[Any]) -> Knowledge:
+    """Without what it says of columns that the measure leaves out, as those of a front do."""
+    unused = set(map(str, columns)) - set(map(str, measure.schema.names))
+    attributes = {name: a for name, a in knowledge.attributes.items() if name not in unused}
+    order = [[name for name in names if name not in unused] for names in knowledge.weights.order]
+    weights = knowledge.weights.model_copy(update={"order": order})
+    return knowledge.model_copy(update={"attributes": attributes, "weights": weights})
 
 
 def with_stated_places(measure: Measure, knowledge: Knowledge) -> Measure:

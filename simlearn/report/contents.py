@@ -1,5 +1,6 @@
 """Gathering what the report shows, from whatever came with the measure."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Contents:
         self,
         source: Any,
         knowledge: Any,
+        columns: Iterable[Any],
         folds: int,
         rng: np.random.Generator,
         n_jobs: int | None,
@@ -46,7 +48,7 @@ class Contents:
             knowledge = source.knowledge if knowledge is None else knowledge
         else:
             raise ValueError(f"expected a Measure or a fitted learner, not {type(source).__name__}")
-        self.knowledge = Knowledge.of(knowledge)
+        self.knowledge = backing.about_attributes(Knowledge.of(knowledge), self.measure, columns)
         self.folds, self.rng, self.n_jobs, self.verbose = folds, rng, n_jobs, verbose
         self.drawn = backing.with_stated_places(self.measure, self.knowledge)
         self.backing = backing.Backing()

@@ -72,7 +72,8 @@ def write_report(
             "can be checked against it"
         )
     with replacing(path) as scratch:
-        page = Contents(measure, knowledge, folds, generator(random_state), n_jobs, verbose)
+        columns, rng = getattr(cases, "columns", ()), generator(random_state)
+        page = Contents(measure, knowledge, columns, folds, rng, n_jobs, verbose)
         if predicts and feedback is None:
             page.add_model(measure, cases, queries, held_back, n_examples)
         elif cases is not None:

@@ -206,3 +206,13 @@ def test_the_command_reports_on_files_and_overwrites_none_of_them(tmp_path, monk
     assert "held.html" in refusal(*files, "-o", "held.csv")
     assert "--feedback" in refusal(*files, "--held-back", "held.csv", "-o", "page.html")
     assert "folds" in refusal(*files, "--folds", "1", "-o", "page.html")
+
+
+def test_knowledge_of_a_column_that_the_measure_leaves_out_is_passed_over(words):
+    cases = pd.DataFrame({"price": [4, 6, 8], "size": [1, 2, 3], "age": [3, 1, 2]})
+    measure = Measure.default(cases[["price", "size"]])
+    order = {"order": [["price", "age", "size"]]}
+    knowledge = {"attributes": {"age": {"shape": "less_is_better"}}, "weights": order}
+    assert "Weighs at least as much as size" in words(measure, cases, knowledge=knowledge)
+    with pytest.raises(ValueError, match="'aeg'"):
+        words(measure, cases, knowledge={"attributes": {"aeg": {"shape": "peak"}}})

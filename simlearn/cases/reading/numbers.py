@@ -27,6 +27,7 @@ def _spelling(decimal: str, group: str) -> str:
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 NUMBER = "|".join(_SPELLINGS.values())
 _CURRENCY = "[$€£¥₹₩]|(?:USD|EUR|GBP|CHF) "
+_COMMA_GROUPED = ("$", "£", "¥", "₹", "₩", "USD", "GBP")  # $1,299 is never a little over a dollar
 # Only well-known units: `4 door`, `2wd` and `12 High Street` are labels.
 _UNITS = (
     "[$€£¥₹₩%°]|USD|EUR|GBP|CHF|°[CF]|[mkc]?m|m[²³23]|mi|ft|[mk]?g|lbs?|ml|km/h|mph|m/s|ms|min"
@@ -196,6 +197,9 @@ class NumberReader:
         separator, elsewhere = self.cells.separator, self._marks_in_file
         if elsewhere == {"."} or (elsewhere == {","} and separator):
             return next(iter(elsewhere))
+        in_money = self.units.get(str(texts.name)) in _COMMA_GROUPED and separator != ";"
+        if in_money and not numbers.str.contains(".", regex=False).any():
+            return "."
         # Programs write 1.250; but beside 950, or between semicolons, it may well be grouped.
         grouped = separator == ";" or (
             separator == "\t" and not doubtful.all() and numbers[doubtful].str.endswith("0").any()
