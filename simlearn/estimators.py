@@ -11,6 +11,8 @@ from simlearn.labels.estimator import CaseEstimator
 from simlearn.labels.rows import has_classes
 from simlearn.storage import PathLike
 
+_ROWS_TO_TELL_AN_IDENTIFIER = 20
+
 
 class CaseRegressor(RegressorMixin, CaseEstimator):
     """Predict a number from the most similar cases, adapted for the differences that remain.
@@ -149,6 +151,11 @@ def estimator_for(
 ) -> CaseClassifier | CaseRegressor:
     """The estimator for this target, not yet fitted."""
     if has_classes(y, task):
+        if task is None and len(y) >= _ROWS_TO_TELL_AN_IDENTIFIER and pd.Series(y).is_unique:
+            raise ValueError(
+                "the target differs in every row, as an identifier does; if each row is a class "
+                "of its own, state the task as classification"
+            )
         return CaseClassifier(**parameters)
     if parameters.pop("class_weight", None) is not None:
         raise ValueError("classes can be balanced, but the target holds numbers")

@@ -26,7 +26,7 @@ _POPULATION, _GENERATIONS = 24, 10
 _SIZES = 12  # at most so many are learned afresh
 _WORTHWHILE = 0.002  # the share of the error that a larger subset must save
 _LEAST_WEIGHT = 0.2  # of the mean: an attribute of no use beside its twin may stand in for it
-_OFF, _RESCALINGS = 1e-6, 150
+_OFF, _RESCALINGS, _ROUNDING = 1e-6, 150, 1e-9
 
 
 class Tradeoff(base.Fitness):
@@ -159,7 +159,7 @@ def front_of(
             warnings.simplefilter("ignore", UserWarning)  # the first fit has given them
             measure = _only(fit(copy).measure_, subset.on)
             row = subset.size, tuple(measure.schema.names), error(copy, measure), measure
-        if not rows or row[2] < rows[-1][2]:
+        if not rows or row[2] < (1 - _ROUNDING) * rows[-1][2]:
             rows.append(row)
     columns = ["n_attributes", "attributes", "error", "measure"]
     return (

@@ -91,10 +91,8 @@ def _model_of(measure: Measure, entry: Any) -> tuple[Predictor, About]:
         y, count = y.astype(int), len(rules.solutions.prior)
         if {count} != {len(about.classes or ()), len(about.class_weights or ()), y.max() + 1}:
             raise ValueError("its classes and its solutions do not fit together")
-    if (
-        not len(labels) == len(y) == len(weight)
-        or min(weight.min(), rules.k, rules.unit_weight) <= 0
-    ):
+    least = min(weight.min(), rules.k, rules.k_with_gaps, rules.unit_weight)
+    if not len(labels) == len(y) == len(weight) or least <= 0:
         raise ValueError("it needs a solution and a positive weight for each case, and k above 0")
     X = pd.DataFrame({name: _narrowed(column) for name, column in columns.items()})
     predictor = Predictor(measure, rules, X, y, weight)

@@ -19,13 +19,13 @@ class Explanation:
 
     def __init__(self, predictor: Predictor, queries: Encoded, retrieved: Retrieved) -> None:
         self.predictor, self.queries, self.retrieved = predictor, queries, retrieved
-        cases, (n, k) = predictor.cases, retrieved.cases.shape
-        size = np.bincount(cases.of_row)[retrieved.cases].sum() * len(queries)
+        cases, n, cited = predictor.cases, len(retrieved.cases), retrieved.cited
+        size = np.bincount(cases.of_row)[retrieved.cases[cited]].sum() * len(queries)
         check_limit("cited cases × attributes", int(size), "explain fewer queries at a time")
-        pair, self.rows = cases.rows_of(retrieved.cases.ravel())
-        self.query, self.similarity = pair // k, retrieved.similarity.ravel()[pair]
+        pair, self.rows = cases.rows_of(retrieved.cases[cited])
+        self.query, self.similarity = np.nonzero(cited)[0][pair], retrieved.similarity[cited][pair]
         part = predictor.weight[self.rows] / cases.weight[cases.of_row[self.rows]]
-        self.share = retrieved.shares.ravel()[pair] * part
+        self.share = retrieved.shares[cited][pair] * part
         self.n_average = 0 if predictor.rules.vote.usual_pull is None else n
         if self.n_average:
             self.query = np.append(self.query, np.arange(n))

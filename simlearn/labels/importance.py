@@ -50,9 +50,9 @@ class ForestTable:
             matrix, np.append(np.flatnonzero(ordered), basis.owner), y, has_classes, weight, rng
         )
 
-    def importances(self, attributes: np.ndarray, trees: int = _TREES) -> np.ndarray:
+    def importances(self, attributes: np.ndarray, trees: int | None = None) -> np.ndarray:
         """One for each attribute, summed over its columns. They are equal if nothing matters."""
-        table = self._only(attributes)
+        table, trees = self._only(attributes), trees or _TREES
         if not table.owner.size:
             return np.ones(len(attributes))
         if self.permuting and len(self.y) >= 2 * _FOLDS:

@@ -218,8 +218,13 @@ class Learning:
     def _outcome(self, measure: Measure, last: Finish, evolution: Evolution | None) -> Outcome:
         (solutions, vote, basis, adaptation), rows = last.standing, self.rows
         coefficients = tuple(map(tuple, adaptation.coefficients.tolist()))
-        unit_weight = float(self.cases.weight.mean())
-        rules = Rules(solutions, vote, basis, coefficients, last.k, last.boost, unit_weight)
+        rules = Rules(
+            *(solutions, vote, basis, coefficients),
+            k=last.k,
+            k_with_gaps=self.k or _NEIGHBOURS,
+            boost=last.boost,
+            unit_weight=float(self.cases.weight.mean()),
+        )
         predictor = Predictor(measure, rules, rows.X[measure.schema.names], self.y, rows.weight)
         return Outcome(predictor, last.error, evolution, interrupted=last.error is None)
 

@@ -31,6 +31,7 @@ class Rules:
     k: int
     boost: float
     unit_weight: float  # the weight of a case whose mass is 1
+    k_with_gaps: int  # more, since cases that are alike in less agree less
 
 
 class Retrieved(NamedTuple):
@@ -39,6 +40,7 @@ class Retrieved(NamedTuple):
     cases: np.ndarray
     similarity: np.ndarray
     shares: np.ndarray
+    cited: np.ndarray  # False pads the queries that cite fewer cases than others
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,19 +99,30 @@ class Predictor:
 
     def retrieve(self, queries: Encoded, n_jobs: int | None) -> Retrieved:
         rules, weights = self.rules, self.measure.genes[: len(queries)]
-        cases, similarity = self._search.best(queries, rules.k, n_jobs=n_jobs)
+        stated = given(queries)[:, weights > 0]
+        counts = np.where(stated.all(axis=1), rules.k, rules.k_with_gaps)
+        cases, similarity = self._search.best(queries, counts.max(initial=rules.k), n_jobs=n_jobs)
         neighbours = Neighbours(cases, drops_of(similarity, queries, weights))
         pulls = rules.vote.pulls(neighbours, self.cases.weight / rules.unit_weight)
+        pulls[self._copies(queries, cases, similarity)] *= rules.boost
+        if rules.vote.usual_pull is not None:  # an empty query is left to the average case
+            pulls[~stated.any(axis=1)] = 0
+        shares = np.zeros_like(pulls)
+        for k in np.unique(counts):
+            shares[counts == k, :k] = rules.vote.shares(pulls[counts == k, :k])
+        return Retrieved(cases, similarity, shares, np.arange(cases.shape[1]) < counts[:, None])
+
+    def _copies(
+        self, queries: Encoded, cases: np.ndarray, similarity: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The query and rank of each retrieved case that equals its query in every attribute."""
         query, rank = np.nonzero(similarity == 1)
         for asked, offered in zip(queries, self.cases.columns, strict=True):
             if asked.store is None and len(query):
                 one, other = asked.values[query], offered.values[cases[query, rank]]
                 equal = (one == other) | (np.isnan(one) & np.isnan(other))
                 query, rank = query[equal], rank[equal]
-        pulls[query, rank] *= rules.boost
-        if rules.vote.usual_pull is not None:  # an empty query is left to the average case
-            pulls[given(queries) @ weights == 0] = 0
-        return Retrieved(cases, similarity, rules.vote.shares(pulls))
+        return query, rank
 
     def scores(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
         """`(outputs, queries)`."""
@@ -117,19 +130,19 @@ class Predictor:
         votes, effects = np.vsplit((shares @ self._values_and_effects).T, 2)
         own, sureness = self._effects(queries), self.sureness(queries)
         partial = np.flatnonzero(~given(queries)[:, np.unique(self.rules.basis.owner)].all(axis=1))
-        at_once = max(_ROWS_AT_ONCE // self.rules.k, 1)
+        at_once = max(_ROWS_AT_ONCE // retrieved.cases.shape[1], 1)
         for start in range(0, len(partial), at_once):
             rows = partial[start : start + at_once]
-            cited = Retrieved(*(array[rows] for array in retrieved))
-            own[rows] = self._g(self.completed(take(queries, rows), cited))
+            theirs = Retrieved(*(array[rows] for array in retrieved))
+            own[rows] = self._g(self.completed(take(queries, rows), theirs))
         corrections = ((own + self.coefficients[-1]).T - effects) * sureness
         return self.rules.vote.scores(self.rules.solutions, votes, corrections, sureness)
 
     def completed(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
         """The queries' columns of the basis. What one lacks is its neighbours' mean."""
-        basis, (cited, places) = self.rules.basis, np.unique(retrieved.cases, return_inverse=True)
+        basis, (used, places) = self.rules.basis, np.unique(retrieved.cases, return_inverse=True)
         shares = retrieved.shares / (retrieved.shares.sum(axis=1, keepdims=True) + NOTHING)
-        means = by_case(shares, places, len(cited)) @ basis.matrix(take(self.cases.columns, cited))
+        means = by_case(shares, places, len(used)) @ basis.matrix(take(self.cases.columns, used))
         return np.where(basis.known(given(queries)), basis.matrix(queries), means)
 
     def sureness(self, queries: Encoded) -> np.ndarray:

@@ -104,6 +104,8 @@ def _beside(X: pd.DataFrame, values: Any, name: str) -> np.ndarray:
 def _target(y: np.ndarray, labels: pd.Index, classes: bool) -> np.ndarray:
     blank = pd.Series(y).str.strip().eq("") if types.infer_dtype(y) == "string" else False
     _refuse_rows(pd.isna(y) | np.asarray(blank), labels, "the target is missing (NaN)")
+    if types.infer_dtype(y).startswith(("date", "time", "period")):
+        raise ValueError("the target holds dates or durations; give it as numbers, such as days")
     if y.dtype == object and types.infer_dtype(y) != "string" and classes:
         inferred = pd.Series(y).infer_objects().to_numpy()
         if inferred.dtype == object and len(y):
@@ -116,8 +118,6 @@ def _target(y: np.ndarray, labels: pd.Index, classes: bool) -> np.ndarray:
             warnings.filterwarnings("ignore", "The number of unique classes")  # tiny classes work
             check_classification_targets(pd.unique(y) if y.dtype == object else y)
         return y
-    if y.dtype.kind in "mM":
-        raise ValueError("the target holds dates or durations; give it as numbers, such as days")
     numbers = np.asarray(pd.to_numeric(y, errors="coerce"), dtype=float)
     _refuse_rows(~(np.abs(numbers) < 1e300), labels, "the target is not a finite number")
     return numbers

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from labelled_tables import flats, price_bands
 
 from simlearn import CaseClassifier, CaseRegressor
+from simlearn.estimators import estimator_for
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -99,3 +100,17 @@ def test_bad_weights_and_groups_are_named():
         CaseRegressor().fit(X, y, groups=["a", None, "b", "b"])
     with pytest.raises(ValueError, match="one group"):
         CaseRegressor().fit(X, y, groups=[7] * 4)
+
+
+@pytest.mark.parametrize("kind", [CaseClassifier, CaseRegressor])
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_a_target_of_dates_is_refused(kind, zone):
+    with pytest.raises(ValueError, match="holds dates"):
+        kind().fit(flats(8)[0], pd.Series(pd.date_range("2024", periods=8, tz=zone)))
+
+
+def test_an_identifier_is_a_target_only_on_request():
+    names = flats(30)[0].index.to_series()
+    with pytest.raises(ValueError, match="differs in every row"):
+        estimator_for(names)
+    assert isinstance(estimator_for(names, "classification"), CaseClassifier)

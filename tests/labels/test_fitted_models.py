@@ -127,6 +127,19 @@ def test_a_query_that_says_nothing_gets_about_the_classes_shares():
     assert model.explain(nothing)["share"].iloc[-1] == 1
 
 
+def test_a_query_with_gaps_cites_more_cases_and_is_less_sure():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"price": rng.random(300), "road": rng.random(300) < 0.5})
+    y = np.where(X["road"], "road", np.where(X["price"] < 0.5, "cheap", "dear"))
+    model = CaseClassifier(random_state=0).fit(X, y)
+    queries = pd.concat([X[:50], X[50:100].assign(road=None)])
+    chances, cited = model.predict_proba(queries), model.explain(queries).groupby("query").size()
+    assert model.n_neighbors_ < 30
+    assert cited.tolist() == [model.n_neighbors_ + 1] * 50 + [31] * 50
+    assert np.array_equal(chances[:50], model.predict_proba(X[:50]))
+    assert chances[50:].max(axis=1).mean() < 0.75 < 0.95 < chances[:50].max(axis=1).mean()
+
+
 def test_what_a_query_lacks_is_taken_from_its_neighbours():
     rng = np.random.default_rng(0)
     area = rng.uniform(30, 130, 400)

@@ -14,6 +14,7 @@ from simlearn.task import Task
 @pytest.fixture(autouse=True)
 def small_forests(monkeypatch):
     monkeypatch.setattr(importance, "_TREES_IN_A_TRIAL", 8)
+    monkeypatch.setattr(importance, "_TREES", 30)
 
 
 @pytest.mark.parametrize(
