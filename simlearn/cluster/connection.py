@@ -7,11 +7,11 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from ipaddress import ip_address
+from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 from simlearn.cluster.addresses import (
     ClusterError,
@@ -119,10 +119,7 @@ def _joined(
     if loopback:  # or else Ray swaps the address for an outward one
         constants["ENABLE_RAY_CLUSTER"] = False
     try:
-        with (
-            _process_kept(settings),
-            patch.multiple(ray_constants, **constants) if constants else nullcontext(),
-        ):
+        with _process_kept(settings), _replaced(ray_constants, **constants):
             _read_credentials()
             try:
                 ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
@@ -134,15 +131,23 @@ def _joined(
         # notice would replace `print` for good.
         say = worker.print_to_stdstream
         with (
-            patch.object(
-                worker, "print_to_stdstream", lambda data, **k: say(data | {"is_err": True}, **k)
-            ),
-            patch.object(builtins, "print", print),
+            _replaced(worker, print_to_stdstream=lambda d, **k: say(d | {"is_err": True}, **k)),
+            _replaced(builtins, print=print),
         ):
             yield
     finally:
         ray.shutdown()
         _read_credentials()
+
+
+@contextmanager
+def _replaced(module: ModuleType, **values: Any) -> Iterator[None]:
+    before = {name: getattr(module, name) for name in values}
+    vars(module).update(values)
+    try:
+        yield
+    finally:
+        vars(module).update(before)
 
 
 def _why_not(address: str, error: Exception) -> str:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from simlearn.graphs.finding import find_paths
 from simlearn.graphs.graph import Graph, Queries
-from simlearn.graphs.walking import PathTree, Reach, find_paths
+from simlearn.graphs.walking import PathTree, Reach
 from simlearn_filters.compiling import kernel
 
 # Trials added to every path's record, so that one lucky hit is not a precision of 1.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from simlearn.checks import check_choice
 from simlearn.graphs.graph import NOTHING, Graph
 
 DIRECTIONS = {"both": (False, True), "tails": (False,), "heads": (True,)}
@@ -19,8 +20,7 @@ def filtered_ranks(
     graph: Graph, ask: Ask, test: pd.DataFrame, known: pd.DataFrame, direction: str
 ) -> pd.DataFrame:
     """The distinct test facts, once for each direction, with the columns `inverse` and `rank`."""
-    if direction not in DIRECTIONS:
-        raise ValueError(f"direction must be 'both', 'tails' or 'heads', not {direction!r}")
+    check_choice("direction", direction, DIRECTIONS)
     if test.empty:
         raise ValueError("there are no facts to test")
     test = test.drop_duplicates()

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from simlearn.checks import check_count
 from simlearn.graphs import archive, evaluation, explanation
 from simlearn.graphs.engine import Engine, Settings
 from simlearn.graphs.graph import NOTHING, Graph, Queries, look_up
@@ -136,9 +137,8 @@ class PathReasoner(BaseEstimator):
             `rank`, `answer`, `score`, the weightiest `n_paths` `paths` as `Walk` objects, and the
             `cases`: the most similar entities which those paths led to their own answers.
         """
-        for name, value in (("k", k), ("n_paths", n_paths)):
-            if not isinstance(value, Integral) or value < 1:
-                raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+        check_count("k", k)
+        check_count("n_paths", n_paths)
         rows = []
         if explained := self._engine.explain(self._query(entity, relation, inverse)):
             answers, scores = explained.solution.answers, explained.solution.scores
@@ -171,8 +171,7 @@ class PathReasoner(BaseEstimator):
         `applied` counts the cases from which a rule reaches something, and `solved` those whose
         answer it reaches. `precision` is the share of right answers among all that it proposes.
         """
-        step = 2 * int(look_up(self.relations_, [relation], "relation")[0]) + bool(inverse)
-        return explanation.rule_table(self._engine.case_base(step))
+        return explanation.rule_table(self._engine.case_base(self._step(relation, inverse)))
 
     def scores(self, entities: Any, relations: Any, inverse: bool = False) -> np.ndarray:
         """An array `(queries, entities_)`: 1 for a known fact, and 0 where no path arrives.
@@ -252,8 +251,10 @@ class PathReasoner(BaseEstimator):
 
     def _query(self, entity: Any, relation: Any, inverse: bool) -> Queries:
         entities = look_up(self.entities_, [entity], "entity")
-        step = 2 * int(look_up(self.relations_, [relation], "relation")[0]) + bool(inverse)
-        return Queries(step, entities, np.full(1, NOTHING, np.int32))
+        return Queries(self._step(relation, inverse), entities, np.full(1, NOTHING, np.int32))
+
+    def _step(self, relation: Any, inverse: bool) -> int:
+        return 2 * int(look_up(self.relations_, [relation], "relation")[0]) + bool(inverse)
 
 
 def _listed(names: Any) -> Any:

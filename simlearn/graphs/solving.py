@@ -8,10 +8,11 @@ import numpy as np
 
 from simlearn.graphs.cases import CaseBase
 from simlearn.graphs.evidence import Evidence
+from simlearn.graphs.finding import find_paths
 from simlearn.graphs.graph import NOTHING, Graph, Queries
 from simlearn.graphs.retrieval import Similarity, nearest_cases
 from simlearn.graphs.scorer import Scorer
-from simlearn.graphs.walking import PathTree, Reach, find_paths
+from simlearn.graphs.walking import PathTree, Reach
 
 # The paper's method looks at this many answers of a case.
 _ANSWERS_PER_CASE = 25

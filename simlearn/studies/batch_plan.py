@@ -1,18 +1,13 @@
 """A study's grid, spread out into runs that are each named by all that decides their result."""
 
-import hashlib
-import io
 import os
-import sys
 from collections import Counter
 from collections.abc import Mapping
 from itertools import product
 from math import prod
 from pathlib import Path
-from types import CodeType, FunctionType
 from typing import Annotated, Any, NamedTuple
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -27,6 +22,7 @@ from simlearn.release import release
 from simlearn.storage import PathLike
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.folder import read_described
+from simlearn.studies.identity import known_by
 from simlearn.studies.runs import DEFAULT, check_run
 from simlearn_filters import Filter, Knowledge
 from simlearn_filters.knowledge import read_toml
@@ -111,8 +107,8 @@ def _runs(study: _Study, folder: Path) -> list[PlannedRun]:
     for chain in study.filters:
         if chain != DEFAULT:
             filters_of(chain, Knowledge.of(None))
-    domains = [(domain, _known_by(domain)) for domain in _domains(study, folder)]
-    filters = [(chain, _known_by(chain)) for chain in study.filters]
+    domains = [(domain, known_by(domain)) for domain in _domains(study, folder)]
+    filters = [(chain, known_by(chain)) for chain in study.filters]
     settings = [
         _settings(dict(zip(table, values, strict=True)), folder)
         for table in axes
@@ -174,50 +170,16 @@ def _settings(given: dict[str, Any], folder: Path) -> tuple[dict[str, Any], dict
         values["seeds"] = [seed for kind in seeds for seed in kind]
     shown = {k: v if isinstance(v, bool | int | float) else _shown(v) for k, v in given.items()}
     text = ", ".join(f"{name}={value}" for name, value in shown.items())
-    return values, {"settings": text, **shown}, _known_by(values)
+    return values, {"settings": text, **shown}, known_by(values)
 
 
 def _shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "+".join(map(_shown, value)) or "[]"
     if isinstance(value, Measure | pd.Series | Mapping):
-        return f"{type(value).__name__} {_known_by(value)[:6]}"
+        return f"{type(value).__name__} {known_by(value)[:6]}"
     if value is None:
         return "none"
     if isinstance(value, str | int | float | os.PathLike | Filter):
         return str(value).replace("attributes=None", "")
     return getattr(value, "__name__", type(value).__name__)
-
-
-def _known_by(value: Any) -> str:
-    """A digest of contents. It may differ for values that act alike, but never the reverse."""
-    if isinstance(value, Domain):
-        return digest(value.fingerprint(), _known_by(value.teacher))
-    if isinstance(value, Measure | pd.Series):
-        return digest(value.to_dict())
-    if isinstance(value, Mapping):
-        return _known_by(list(value.items()))
-    if isinstance(value, list | tuple):
-        return digest(*map(_known_by, value))
-    if value is None or isinstance(value, str | int | float):
-        return digest(value)
-    pickled = io.BytesIO()
-    _CodePickler(pickled).dump(value)
-    return hashlib.sha256(pickled.getvalue()).hexdigest()
-
-
-class _CodePickler(cloudpickle.Pickler):
-    """Writes what a function does and what it uses, never to be read back."""
-
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.file = file
-
-    def reducer_override(self, part: Any) -> Any:
-        if isinstance(part, CodeType):  # without its place, which moves with any edit above it
-            return tuple, ((part.co_code, part.co_consts, part.co_names),)
-        module = sys.modules.get(part.__module__) if isinstance(part, FunctionType | type) else None
-        source = getattr(module, "__file__", None)
-        if module and module.__name__ != "__main__" and source and source.endswith(".py"):
-            self.file.write(Path(source).read_bytes())  # a pickle holds only an imported name
-        return super().reducer_override(part)

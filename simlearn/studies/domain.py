@@ -1,7 +1,7 @@
 """A domain: cases, knowledge, and a teacher, feedback or a target to learn from."""
 
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 import simlearn_domains
 from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.schema import kind_of
+from simlearn.checks import check_count
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback, Teacher
 from simlearn.labels.rows import has_classes
@@ -192,11 +193,6 @@ def some_lists(feedback: Feedback, n: int, rng: np.random.Generator) -> Feedback
         raise ValueError(f"{n:,} lists are wanted, and there are only {len(feedback):,}")
     rows = feedback.to_frame()
     return Feedback(rows[rows["list"].isin(rng.permutation(len(feedback))[:n])])
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def _set_apart(given: Any, cases: pd.DataFrame, role: str) -> tuple[pd.Series, pd.DataFrame]:

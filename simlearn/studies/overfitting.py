@@ -9,11 +9,12 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from tqdm.auto import tqdm
 
+from simlearn.checks import check_count
 from simlearn.measure.measure import Measure
 from simlearn.storage import PathLike
-from simlearn.studies.domain import Domain, check_count, load_domain
+from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.runs import DEFAULT, Run, Trial, name_of, sampling_of
-from simlearn.studies.splits import most_training
+from simlearn.studies.splits import check_room, most_training
 from simlearn.studies.summary import finished, summarise
 
 FILTERS = (DEFAULT, "none", "m", "e", "me")
@@ -153,11 +154,7 @@ def study_filters(
     for what, names in (("sizes", sizes), ("filters", list(map(name_of, filters)))):
         if not names or len(set(names)) < len(names):
             raise ValueError(f"the {what} must be distinct, and at least one, not {names}")
-    if max(sizes) > room:
-        raise ValueError(
-            f"the training size {max(sizes):,} is too large: beside the test data, "
-            f"{domain.name!r} allows {room:,}"
-        )
+    check_room(domain, max(sizes), room)
     smallest = Trial(domain, min(sizes), settings, 0)
     for one in filters:
         smallest.check(one)

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from simlearn.estimators import estimator_for
-from simlearn.evolution.start import check_settings
 from simlearn.fitness.evaluation import mean_errors
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
+from simlearn.settings import check_settings
 from simlearn.studies.domain import Domain
 from simlearn.studies.splits import Sampling, split
 from simlearn.task import Task
@@ -99,7 +99,7 @@ class Trial:
     def check(self, filters: Any) -> None:
         """On the whole domain, as a split drops knowledge of values that it lacks, typos too."""
         domain, learner = self.domain, self.learner
-        check_settings(learner.population, learner.generations, learner.patience, learner.shrinkage)
+        check_settings(learner)
         if filters != DEFAULT:
             Task(domain.cases, domain.queries, domain.knowledge, learner.seeds).genome(filters)
 

@@ -9,8 +9,9 @@ import pandas as pd
 
 from simlearn.cases.kinds import Symbol
 from simlearn.cases.schema import Schema
+from simlearn.checks import check_count
 from simlearn.feedback.feedback import Feedback
-from simlearn.studies.domain import Domain, check_count, some_lists
+from simlearn.studies.domain import Domain, some_lists
 from simlearn_filters import Knowledge
 
 
@@ -48,13 +49,12 @@ def split(domain: Domain, size: int, repeat: int, sampling: Sampling) -> tuple[D
         raise ValueError(f"noise is for a teacher, and the domain {domain.name!r} has none")
     if domain.target is not None:
         pool, held = _divided_rows(domain, sampling.test_size, dividing)
-        _check_room(domain, size, len(pool), "rows")
+        check_room(domain, size, len(pool))
         train, test = _with_rows(domain, pool[:size]), _with_rows(domain, held)
     else:
         if domain.feedback is not None:
-            judged, tested = domain.feedback.split(sampling.test_size, dividing)
-            judged = _telling(judged, tested if domain.queries is None else None)
-            _check_room(domain, size, len(judged), "lists")
+            judged, tested = _divided_lists(domain, sampling.test_size, dividing)
+            check_room(domain, size, len(judged))
             taught = some_lists(judged, size, training)
         else:
             taught, tested = _ask_teacher(domain, size, sampling, dividing, testing, training)
@@ -68,13 +68,13 @@ def most_training(domain: Domain, repeat: int, sampling: Sampling) -> float:
     if domain.target is not None:
         return len(_divided_rows(domain, sampling.test_size, dividing)[0])
     if domain.feedback is not None:
-        judged, tested = domain.feedback.split(sampling.test_size, dividing)
-        return len(_telling(judged, tested if domain.queries is None else None))
+        return len(_divided_lists(domain, sampling.test_size, dividing)[0])
     return np.inf
 
 
-def _check_room(domain: Domain, size: int, room: int, what: str) -> None:
+def check_room(domain: Domain, size: int, room: float) -> None:
     if size > room:
+        what = "lists" if domain.target is None else "rows"
         raise ValueError(
             f"the training size {size:,} is too large: beside the test data, the domain "
             f"{domain.name!r} has {room:,} {what}"
@@ -96,15 +96,19 @@ def _ask_teacher(
     return pool.draw_feedback(size, sampling.list_length, sampling.noise, training), tested
 
 
-def _telling(feedback: Feedback, test: Feedback | None) -> Feedback:
-    """The lists that state a preference, once the pairs that `test` judges in reverse are gone."""
-    rows = feedback.to_frame()
-    if test is not None:
+def _divided_lists(
+    domain: Domain, test_size: float, rng: np.random.Generator
+) -> tuple[Feedback, Feedback]:
+    """(training, test) lists. Each training list states a preference that the test does not."""
+    assert domain.feedback is not None
+    judged, test = domain.feedback.split(test_size, rng)
+    rows = judged.to_frame()
+    if domain.queries is None:  # cases are the queries, so the test may judge a pair in reverse
         mirrored = pd.MultiIndex.from_frame(test.to_frame()[["case", "query"]])
         rows = rows[~pd.MultiIndex.from_frame(rows[["query", "case"]]).isin(mirrored)]
     by_list = rows.groupby("list")
     telling = by_list["utility"].transform("nunique") > 1
-    return Feedback(rows[telling & (by_list["weight"].transform("sum") > 0)])
+    return Feedback(rows[telling & (by_list["weight"].transform("sum") > 0)]), test
 
 
 def _with_feedback(domain: Domain, feedback: Feedback) -> Domain:

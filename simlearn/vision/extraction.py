@@ -20,6 +20,7 @@ import torch
 from numpy.typing import DTypeLike
 from torch import Tensor
 
+from simlearn.checks import check_count
 from simlearn.storage import PathLike
 from simlearn.threads import thread_count
 from simlearn.vision.backbone import Backbone
@@ -67,8 +68,8 @@ class Extractor:
     def __init__(
         self, backbone: Backbone, cache: bool | PathLike, batch_size: int | None, verbose: bool
     ):
-        if batch_size is not None and batch_size < 1:
-            raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+        if batch_size is not None:
+            check_count("batch_size", batch_size)
         self.backbone, self.verbose = backbone, verbose
         self.cache = FeatureCache(cache) if cache else None
         if backbone.device.type == "cpu":

@@ -10,6 +10,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from simlearn.checks import check_choice, check_count
 from simlearn.randomness import generator
 from simlearn.storage import PathLike
 from simlearn.vision import retraining
@@ -19,7 +20,6 @@ from simlearn.vision.files import Tensors, prefixed, section
 from simlearn.vision.images import Images, encode_labels, list_images
 from simlearn.vision.model import ImageModel
 from simlearn.vision.readout import Readout
-from simlearn.vision.training import check_choice, check_count
 
 if TYPE_CHECKING:
     from simlearn.measure.measure import Measure
@@ -215,7 +215,8 @@ class DeepFeatures(TransformerMixin, ImageModel):
         check_choice("training", self.training, ("frozen", "fine_tune", "scratch"))
         check_choice("pooling", self.pooling, POOLINGS)
         for name, least in (("n_features", 1), ("epochs", 1), ("folds", 2)):
-            check_count(name, getattr(self, name), least)
+            if (value := getattr(self, name)) is not None:
+                check_count(name, value, least)
         if y is None and (self.location == "dense" or self.multi_net or self.training != "frozen"):
             raise ValueError("dense layers, multi_net and training a backbone need labels: pass y")
         if self.multi_net and self.location == "convolutions":
@@ -241,17 +242,13 @@ class DeepFeatures(TransformerMixin, ImageModel):
         self, backbone: Backbone, views: np.ndarray, labels: Tensor, rows: np.ndarray, rng: Any
     ) -> Backbone:
         return retraining.retrain(
-            backbone,
-            views,
-            labels,
-            rows,
-            rng,
+            backbone, views, labels, rows, rng,
             scratch=self.training == "scratch",
             epochs=self.epochs or retraining.EPOCHS[self.training],
             pooling=POOLINGS.index(self.pooling),
             multi_net=self.multi_net,
             verbose=bool(self.verbose),
-        )
+        )  # fmt: skip
 
     def _keep(self, readout: Readout, held_out: dict[str, np.ndarray], importances: Any) -> None:
         self._readout, self._held_out = readout, held_out

@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from simlearn.checks import check_choice, check_count
 from simlearn.randomness import generator
 from simlearn.storage import PathLike
 from simlearn.vision import pictures
@@ -21,7 +22,6 @@ from simlearn.vision.files import Tensors, prefixed, section
 from simlearn.vision.images import ImageLike, Images, Source, encode_labels, list_images
 from simlearn.vision.model import ImageModel
 from simlearn.vision.regions import Regions
-from simlearn.vision.training import check_choice, check_count
 from simlearn.vision.tree import GATES, INFERENCES, Tree
 from simlearn.vision.tree_training import TreeTrainer
 
@@ -211,8 +211,11 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
     def _check_settings(self) -> None:
         check_choice("gate", self.gate, GATES)
         check_choice("inference", self.inference, INFERENCES)
-        for name in ("n_trees", "epochs", "max_depth", "region_size"):
-            check_count(name, getattr(self, name), optional=name in ("max_depth", "region_size"))
+        check_count("n_trees", self.n_trees)
+        check_count("epochs", self.epochs)
+        for name in ("max_depth", "region_size"):
+            if (value := getattr(self, name)) is not None:
+                check_count(name, value)
         if self.region_size and self.region_size % 2 == 0:
             raise ValueError(f"region_size must be odd, not {self.region_size}")
         shares = {

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 import torch
@@ -53,13 +51,3 @@ def _batches(
 def normal(rng: np.random.Generator, *shape: int) -> Tensor:
     """Standard normal draws that leave torch's global generator alone."""
     return torch.from_numpy(rng.standard_normal(shape, dtype=np.float32))
-
-
-def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
-def check_count(name: str, value: Any, least: int = 1, optional: bool = True) -> None:
-    if not ((value is None and optional) or (isinstance(value, Integral) and int(value) >= least)):
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from simlearn.graphs.cases import CaseBase
 from simlearn.graphs.evidence import DEGREE, Evidence
+from simlearn.graphs.finding import find_paths
 from simlearn.graphs.graph import NOTHING, Graph, Queries
 from simlearn.graphs.retrieval import describe
 from simlearn.graphs.triples import as_triples
-from simlearn.graphs.walking import EDGES_PER_QUERY, EDGES_PER_STEP, PathTree, find_paths
+from simlearn.graphs.walking import EDGES_PER_QUERY, EDGES_PER_STEP, PathTree
 
 entity = st.sampled_from("abcdefg")
 small_graphs = st.lists(st.tuples(entity, st.sampled_from("rs"), entity), max_size=14).map(
