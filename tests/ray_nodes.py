@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -50,6 +51,7 @@ class Nodes:
 
     def __init__(self):
         self.folder, self.settings, self.raylets = private_folder(), private_settings(), {}
+        self.worker = None  # the name of the living node beside the head
         environment = private_environment(self.folder, self.settings)
         self.holder = subprocess.Popen(
             [sys.executable, "-c", "import ray_nodes; ray_nodes.hold()"],
@@ -65,8 +67,20 @@ class Nodes:
         self.address, pid = self.holder.stdout.readline().split()
         self.raylets[name] = int(pid)
 
-    def kill(self, name):
-        kill(family(self.raylets[name]))
+    def ensure_worker(self):
+        if self.worker is None:
+            self.worker = f"worker{len(self.raylets)}"
+            self.add(self.worker)
+
+    def set_trap(self):
+        (self.folder / f"trap-{self.worker}").touch()
+
+    def kill_trapped_worker(self, ready=lambda: True):
+        """Wait for the worker node to be in the middle of a task and for `ready`, and kill it."""
+        wait_until((self.folder / f"sprung-{self.worker}").exists)
+        wait_until(ready)
+        kill(family(self.raylets[self.worker]))
+        self.worker = None
 
     def close(self):
         kill(family(self.holder.pid))
@@ -81,18 +95,23 @@ def hold():
     cluster = Cluster()
     head = {"include_dashboard": False, "no_monitor": True, "_system_config": QUICK_TO_NOTICE}
     for name in sys.stdin:
-        os.environ["NODE"] = name.strip()
+        os.environ["SIMLEARN_TEST_NODE"] = name.strip()
         node = cluster.add_node(num_cpus=1, num_gpus=0, resources={"TPU": 0}, **head)
         print(cluster.address, node.all_processes["raylet"][0].process.pid, flush=True)
         head = {}
 
 
 def best_case_missed(similarity, utility):
-    """An objective. On a node for which a trap is set, it springs it and never returns."""
-    trap = os.path.join(os.environ.get("RAY_TMPDIR", ""), f"trap-{os.environ.get('NODE')}")
-    if os.path.exists(trap):
-        os.rename(trap, f"{trap}-sprung")
-        time.sleep(600)
+    """An objective. On a node for which a trap is set, it springs it and never returns.
+
+    Other nodes wait for that, or they could finish all the work before a slow one has begun.
+    """
+    if node := os.environ.get("SIMLEARN_TEST_NODE"):
+        folder = Path(os.environ["RAY_TMPDIR"])
+        if (trap := folder / f"trap-{node}").exists():
+            trap.rename(folder / f"sprung-{node}")
+            time.sleep(600)
+        wait_until(lambda: not any(folder.glob("trap-*")))
     return (similarity >= similarity[utility.argmax()]).mean(axis=0)
 
 

@@ -26,6 +26,7 @@ def test_runs_and_draws(path, tmp_path, monkeypatch):
     if path.stem == "images":
         pytest.importorskip("torch")
     monkeypatch.setenv("SIMLEARN_SMALL", "1")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # beside other tests, more only wait for each other
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in code_cells(notebook) for output in cell.outputs]

@@ -19,7 +19,7 @@ from simlearn.studies.batch_plan import plan
 from simlearn.studies.domain import Domain
 from simlearn.studies.runs import run_once
 
-QUICK = {"generations": 2, "population": 8}
+QUICK = {"generations": 2, "population": 8, "test_lists": 20}
 STUDY = """
 filters = ["default", "m"]
 sizes = [3, 6]

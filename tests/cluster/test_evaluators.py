@@ -36,11 +36,10 @@ OWN_OBJECTIVE = {"objective": best_case_missed, "validation_fraction": 0, "refin
 
 
 @pytest.fixture(scope="module")
-def nodes():
+def cluster():
     cluster = Nodes()
     try:
         cluster.add("head")
-        cluster.add("first")
         with pytest.MonkeyPatch.context() as patch:
             for name, value in cluster.settings.items():
                 patch.setenv(name, value)
@@ -49,6 +48,14 @@ def nodes():
                 yield cluster
     finally:
         cluster.close()
+
+
+@pytest.fixture
+def nodes(cluster):
+    """A head and one worker node, whatever an earlier test has killed."""
+    cluster.ensure_worker()
+    wait_until(lambda: len(tasks.cpus_of_nodes(None)) == 2)
+    return cluster
 
 
 @pytest.fixture(params=WAYS)
@@ -143,11 +150,14 @@ def test_a_fit_to_labels_is_identical(way, several_shards, estimator):
 def test_shares_keep_to_their_own_nodes_and_use_one_blas_thread(nodes):
     def surroundings(_):
         blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
-        return os.environ["NODE"], *blas
+        return os.environ["SIMLEARN_TEST_NODE"], *blas
+
+    def settled():  # a share spills over while its node is busy, as when a worker starts
+        first, *later = (evaluator.map(surroundings) for _ in range(4))
+        return later == [first] * 3 and set(first) == {("head", 1), (nodes.worker, 1)}
 
     with open_evaluator(range(4), None, "auto") as evaluator:
-        seen = [tuple(evaluator.map(surroundings)) for _ in range(9)]
-    assert set(max(seen, key=seen.count)) == {("head", 1), ("first", 1)}
+        wait_until(settled, seconds=120)
 
 
 def test_a_ray_that_is_running_is_used_and_left_running(nodes):
@@ -156,7 +166,10 @@ def test_a_ray_that_is_running_is_used_and_left_running(nodes):
     environment, handler = dict(os.environ), signal.getsignal(signal.SIGTERM)
     for cluster in ("local", "auto", nodes.address.replace("127.0.0.1", "localhost")):
         with open_evaluator([0], 1, cluster) as evaluator:
-            assert evaluator.map(lambda _: os.environ["NODE"])[0] in ("head", "first")
+            assert evaluator.map(lambda _: os.environ["SIMLEARN_TEST_NODE"])[0] in (
+                "head",
+                nodes.worker,
+            )
     assert ray.get_runtime_context().gcs_address == nodes.address
     assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == (environment, handler)
 
@@ -183,44 +196,35 @@ def test_a_job_that_fails_on_ray_stops_no_other(nodes):
     assert outcomes == {0: (3, 1), 2: (4, 1)}
 
 
-def kill_when_trapped(nodes, name, ready):
-    """Once `ready`, wait for the node to be in the middle of a task, and kill all of it."""
-    wait_until(ready)
-    (nodes.folder / f"trap-{name}").touch()
-    wait_until((nodes.folder / f"trap-{name}-sprung").exists)
-    nodes.kill(name)
+def test_a_node_killed_in_the_middle_of_a_fit_changes_nothing(nodes, several_shards, tmp_path):
+    checkpoint, armed = tmp_path / "fit", []
 
-
-def test_a_node_killed_in_the_middle_of_a_fit_changes_nothing(nodes, several_shards):
-    def pausing(genes, layout):
-        if (nodes.folder / "checkpoint").exists():  # some generations are over
-            wait_until(lambda: any(nodes.folder.glob("trap-first*")))
+    def trapping(genes, layout):
+        if checkpoint.exists() and not armed:  # some generations are over
+            nodes.set_trap()
+            armed.append(True)
         return genes
 
-    options = {**SHORT, **OWN_OBJECTIVE, "generations": 8, "filters": ["m", pausing]}
+    options = {**SHORT, **OWN_OBJECTIVE, "generations": 8, "filters": ["m", trapping]}
     expected = MeasureLearner(**options, n_jobs=1).fit(*flats(30))
-    checkpoint = nodes.folder / "checkpoint"
     with ThreadPoolExecutor() as pool:
-        killer = pool.submit(kill_when_trapped, nodes, "first", checkpoint.exists)
+        killer = pool.submit(nodes.kill_trapped_worker)
         found = MeasureLearner(**options, cluster="auto", checkpoint=checkpoint).fit(*flats(30))
         killer.result()
     assert found.measure_.to_dict() == expected.measure_.to_dict()
 
 
 def test_a_node_killed_in_the_middle_of_a_batch_changes_nothing(nodes, tmp_path, capsys):
-    tuning = {"generations": 3, "population": 8, **OWN_OBJECTIVE}
+    tuning = {"generations": 3, "population": 8, "test_lists": 20, **OWN_OBJECTIVE}
     study = {"domains": load_domain("pc"), "sizes": 4, "repeats": 4, "settings": tuning}
     expected = run_batch(study, tmp_path / "here", n_jobs=1)
-    nodes.add("second")
-    (nodes.folder / "trap-second").touch()
+    nodes.set_trap()
 
-    def kill_later():
-        wait_until((nodes.folder / "trap-second-sprung").exists)
-        wait_until(lambda: len(list(tmp_path.glob("ray/runs/[!.]*"))) >= 2)
-        nodes.kill("second")
+    def some_have_finished():
+        return len(list(tmp_path.glob("ray/runs/[!.]*"))) >= 2
 
     with ThreadPoolExecutor() as pool:
-        killer = pool.submit(kill_later)
+        killer = pool.submit(nodes.kill_trapped_worker, some_have_finished)
         found = run_batch(study, tmp_path / "ray", nodes.address)
         killer.result()
     assert found["failure"].isna().all() and not capsys.readouterr().out

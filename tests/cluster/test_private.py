@@ -110,9 +110,11 @@ def test_it_never_even_tries_another_address(script):
 
 
 def test_a_driver_killed_in_the_middle_of_a_batch_loses_nothing_and_leaves_nothing(tmp_path):
-    study = {"domains": "pc", "sizes": 4, "settings": {"generations": 3, "population": 8}}
+    settings = {"generations": 3, "population": 8, "test_lists": 20}
+    study = {"domains": "pc", "sizes": 4, "settings": settings}
     (tmp_path / "study.toml").write_text(
-        'domains = "pc"\nsizes = 4\nrepeats = 1000\nsettings = {generations = 3, population = 8}'
+        'domains = "pc"\nsizes = 4\nrepeats = 1000\n[settings]\n'
+        + "".join(f"{name} = {value}\n" for name, value in settings.items())
     )
     command = [sys.executable, "-m", "simlearn", "batch", "study.toml", "--out", "out", "-qj1"]
     with subprocess.Popen([*command, "--cluster", "local"], cwd=tmp_path) as driver:

@@ -166,8 +166,9 @@ def test_memory_does_not_grow_with_the_images(small, files):
         tracemalloc.stop()
         return found
 
-    few, many = peak(files * 2), peak(files * 20)
-    assert many - few < 198 * 1000  # a view is 6,912 bytes, and its patches 2,304
+    # How far the readers get ahead varies, by at most 40 views.
+    few, many = peak(files * 4), peak(files * 54)
+    assert many - few < 550 * 1000  # a view is 6,912 bytes, and its patches 2,304
 
 
 def test_only_vision_needs_the_extra():
