@@ -5,6 +5,7 @@ reads as scalar code, its sums stay in registers, and LLVM picks the machine's i
 Indices are not checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +13,21 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_cast, models, overload, register_model
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
+
+from simlearn_filters.compiling import subroutine
 
 NARROW, WIDE = 8, 32  # lanes for the refined survivors, and for a tile of the population
+_MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
+_ROUNDER = 1.5 * 2**_MANTISSA_BITS  # a sum with it keeps no fraction
+_LARGEST_POWER = 60  # products of a few exponentials then stay finite
 
 
 class Lanes(types.Type):
@@ -79,17 +92,17 @@ def full(_: Any, value: Any, width: Any) -> Any:
     return lanes(value, width), lambda c, b, s, v: c.cast(b, v[0], s.args[0], lanes)
 
 
+def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    pairs = zip(values, signature.args, strict=True)
+    return [context.cast(builder, value, kind, signature.return_type) for value, kind in pairs]
+
+
 def _lanewise(build: Callable[..., Any], *arguments: Any) -> Any:
     """Type an operation whose arguments are lanes, or numbers to broadcast."""
     lanes = next((argument for argument in arguments if isinstance(argument, Lanes)), None)
     if lanes is None:
         return None
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        return build(builder, *(context.cast(builder, v, kind, lanes) for v, kind in pairs))
-
-    return lanes(*arguments), generate
+    return lanes(*arguments), lambda c, b, s, v: build(b, *_as_lanes(c, b, s, v))
 
 
 @intrinsic
@@ -125,21 +138,61 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _lanewise(build, a, b, c)
 
 
-def _define(operators: tuple[Any, Any], instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(getattr(ir.IRBuilder, instruction), a, b)
+def _define(symbol: Any, instruction: str) -> None:
+    @type_callable(symbol)
+    def typing(_: Any) -> Any:
+        return lambda a, b: next((side for side in (a, b) if isinstance(side, Lanes)), None)
 
-    def implement(a, b):  # type: ignore[no-untyped-def]  # numba compares the two signatures
-        if isinstance(a, Lanes) or isinstance(b, Lanes):
-            return lambda a, b: apply(a, b)
-        return None
-
-    for symbol in operators:
-        overload(symbol)(implement)
+    @lower_builtin(symbol, Lanes, Lanes)
+    @lower_builtin(symbol, Lanes, types.Number)
+    @lower_builtin(symbol, types.Number, Lanes)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*_as_lanes(context, builder, signature, values))
 
 
-_define((operator.add, operator.iadd), "fadd")
-_define((operator.sub, operator.isub), "fsub")
-_define((operator.mul, operator.imul), "fmul")
-_define((operator.truediv, operator.itruediv), "fdiv")
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _instruction)
+    _define(getattr(operator, f"i{_name}"), _instruction)
+
+
+def _bits(builder: Any, vector: Any) -> Any:
+    return builder.bitcast(vector, ir.VectorType(ir.IntType(32), vector.type.count))
+
+
+@intrinsic
+def _last_bits_as_exponent(_: Any, lanes: Any) -> Any:
+    def build(builder: Any, vector: Any) -> Any:
+        bits = _bits(builder, vector)
+        return builder.bitcast(builder.shl(bits, bits.type(_MANTISSA_BITS)), vector.type)
+
+    return _lanewise(build, lanes)
+
+
+@intrinsic
+def _biased_exponent(_: Any, lanes: Any) -> Any:
+    def build(builder: Any, vector: Any) -> Any:
+        bits = _bits(builder, vector)
+        return builder.sitofp(builder.lshr(bits, bits.type(_MANTISSA_BITS)), vector.type)
+
+    return _lanewise(build, lanes)
+
+
+@subroutine
+def exp(x: Any) -> Any:
+    """2^k · exp(r) with a small r, to about 1e-6. It is constant past ±60."""
+    x = if_less(x, -_LARGEST_POWER, -_LARGEST_POWER, if_less(_LARGEST_POWER, x, _LARGEST_POWER, x))
+    k = multiply_add(x, 1 / math.log(2), _ROUNDER + _EXPONENT_BIAS)
+    r = multiply_add(k - (_ROUNDER + _EXPONENT_BIAS), -math.log(2), x)
+    series = multiply_add(multiply_add(multiply_add(r, 1 / 720, 1 / 120), r, 1 / 24), r, 1 / 6)
+    series = multiply_add(multiply_add(multiply_add(series, r, 1 / 2), r, 1), r, 1)
+    return series * _last_bits_as_exponent(k)
+
+
+@subroutine
+def log(x: Any) -> Any:
+    """k · log(2) + 2 atanh(t) with a small t, for a positive x."""
+    k = _biased_exponent(x * math.sqrt(2)) - _EXPONENT_BIAS
+    near_one = x * _last_bits_as_exponent((_ROUNDER + _EXPONENT_BIAS) - k)
+    t = (near_one - 1) / (near_one + 1)
+    series = multiply_add(multiply_add(multiply_add(t * t, 2 / 7, 2 / 5), t * t, 2 / 3), t * t, 2)
+    return multiply_add(series, t, k * math.log(2))

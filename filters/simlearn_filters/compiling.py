@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -15,8 +16,13 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """
     if function is None:
         return lambda decorated: kernel(decorated, **options)
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no cache folder is writable
         return numba.njit(**options)(function)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """A part of kernels that allocates nothing. It compiles sooner, as Python cannot call it."""
+    return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)

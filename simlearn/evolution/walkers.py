@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from simlearn.evolution.drawing import SCALE
 from simlearn.evolution.latent import Energy, Prior
 from simlearn.evolution.penalties import KnowledgeCost
 from simlearn.lanes import NARROW
@@ -82,7 +83,7 @@ class Walkers:
         best = survivors[:, np.arange(NARROW) % survivors.shape[1]]
         latents = 0.5 * rng.standard_normal((self.prior.n_latents, NARROW))
         latents = latents_like(self.prior, best, latents)
-        latents[0] = _FIRST_SCALE
+        latents[SCALE] = _FIRST_SCALE
         latents = descend(self._energy_at_one_scale, latents, _DESCENT_STEPS)
         energy, gradient = self.energy(latents)
         self.state = {
@@ -96,22 +97,25 @@ class Walkers:
     def _energy_at_one_scale(self, latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Left free, the scale would explain near-ties by a random teacher, and stay there."""
         energy, gradient = self.energy(latents)
-        gradient[0] = 0.0
+        gradient[SCALE] = 0.0
         return energy, gradient
 
     def _move(self, rng: np.random.Generator, adapting: bool) -> None:
         old = self.state
-        latents, gradient = old["latents"], old["gradient"]
         step = old["step"] * rng.uniform(0.7, 1.3, NARROW) / np.sqrt(old["mass"])
-        momentum = rng.standard_normal(latents.shape)
+        momentum = rng.standard_normal(step.shape)
         before = old["energy"] + 0.5 * (momentum**2).sum(axis=0)
-        momentum = momentum - 0.5 * step * gradient
+        # The kernels work in single precision, so more would only cost time.
+        latents, gradient, step, momentum = (
+            part.astype(np.float32) for part in (old["latents"], old["gradient"], step, momentum)
+        )
+        momentum -= 0.5 * step * gradient
         for _ in range(self._steps):
-            latents = latents + step * momentum
+            latents += step * momentum
             energy, gradient = self.energy(latents)
             momentum -= step * gradient
         momentum += 0.5 * step * gradient
-        gained = before - energy - 0.5 * (momentum**2).sum(axis=0)
+        gained = before - energy - 0.5 * (momentum**2).sum(axis=0, dtype=float)
         chance = np.exp(np.minimum(np.where(np.isfinite(gained), gained, -np.inf), 0))
         accepted = rng.random(NARROW) < chance
         moved = {"latents": latents, "energy": energy, "gradient": gradient}

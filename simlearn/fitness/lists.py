@@ -17,6 +17,7 @@ from simlearn.limits import check_limit
 
 # Shards depend on the data alone, so sums do not depend on who computes them.
 _PLACEMENTS_IN_A_SHARD = 2**16
+_PLACEMENTS_FOR_A_GENE = 16  # or clearing and summing gradients would cost more than filling them
 
 
 class Shard(NamedTuple):
@@ -114,7 +115,7 @@ class Lists:
         """Place the pairs, one shard at a time."""
         size = len(self.case_rows) * len(schema)
         check_limit("judged cases × attributes", size)
-        count = shard_count(size)
+        count = shard_count(size, schema.n_genes)
         cuts = np.unique(np.searchsorted(self.starts, np.linspace(0, self.starts[-1], count + 1)))
         (query_rows, case_rows), novelty = self.pairs, self.novelty()
         for first, last in pairwise(cuts):
@@ -137,9 +138,9 @@ class Lists:
             yield shard
 
 
-def shard_count(placements: float) -> int:
+def shard_count(placements: float, n_genes: int = 0) -> int:
     """A power of two. Past 16 the shards grow too, as each sends back a gradient to be summed."""
-    smallest = max(placements / _PLACEMENTS_IN_A_SHARD, 1)
+    smallest = max(placements / max(_PLACEMENTS_IN_A_SHARD, _PLACEMENTS_FOR_A_GENE * n_genes), 1)
     return 2 ** int(np.log2(min(smallest, 4 * np.sqrt(smallest))))
 
 

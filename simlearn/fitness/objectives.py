@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,21 +59,22 @@ class UsersOwn:
     def __call__(self, shard: Shard, tiles: np.ndarray, n: int) -> np.ndarray:
         distance = np.hstack([kernels.distances(shard, tile) for tile in tiles])[:, :n]
         weights = np.hstack(list(tiles[:, : shard.given.shape[1]]))[:, :n].astype(float)
-        errors = np.zeros((len(shard.weight), len(tiles) * WIDE))
+        totals = np.maximum(shard.given @ weights, np.finfo(float).tiny)
         # Lists are stored best first. Shuffled, a sort that keeps ties in place gains nothing.
-        draws = np.random.default_rng(0).random(len(distance))
-        for q, (start, stop) in enumerate(zip(shard.starts[:-1], shard.starts[1:], strict=True)):
-            pairs = start + np.argsort(draws[start:stop])
-            total = np.maximum(weights[shard.given[q]].sum(axis=0), np.finfo(float).tiny)
-            similarity = np.maximum(1 - distance[pairs] / total, 0)
-            error = np.asarray(self.function(similarity, shard.utility[pairs]), dtype=float)
-            if error.shape != (n,) or not np.isfinite(error).all():
+        of_pair = np.repeat(np.arange(len(totals)), np.diff(shard.starts))
+        pairs = np.argsort(of_pair + 0.5 * np.random.default_rng(0).random(len(of_pair)))
+        similarity = np.maximum(1 - distance[pairs] / totals[of_pair], 0)
+        utility, errors = shard.utility[pairs], np.zeros((len(totals), len(tiles) * WIDE))
+        for q, (start, stop) in enumerate(pairwise(shard.starts.tolist())):
+            error = self.function(similarity[start:stop], utility[start:stop])
+            if np.shape(error) != (n,):
                 raise ValueError(
-                    f"the objective must return {n} finite errors, one for each individual; "
-                    f"it returned the shape {error.shape} with {np.sum(~np.isfinite(error))} "
-                    "that are NaN or infinite"
+                    f"the objective must return {n} errors, one for each individual; "
+                    f"it returned the shape {np.shape(error)}"
                 )
             errors[q, :n] = error
+        if not np.isfinite(errors).all():
+            raise ValueError("the objective must return finite errors, not NaN or infinity")
         return errors.reshape(len(errors), len(tiles), WIDE).transpose(1, 0, 2)
 
 

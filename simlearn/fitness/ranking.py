@@ -5,6 +5,7 @@ import numpy as np
 from simlearn.cases.schema import Schema
 from simlearn.fitness import kernels
 from simlearn.fitness.evaluators import Evaluator
+from simlearn.fitness.likelihood import loss_and_gradient
 from simlearn.fitness.lists import Shard
 from simlearn.fitness.objectives import Objective, tiled
 from simlearn.lanes import NARROW
@@ -49,8 +50,8 @@ def _errors(
 
 def _loss(shard: Shard, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(tiles) == 1:
-        return kernels.loss_and_gradient(shard, tiles[0])
-    losses, gradients = zip(*(kernels.loss_and_gradient(shard, t) for t in tiles), strict=True)
+        return loss_and_gradient(shard, tiles[0])
+    losses, gradients = zip(*(loss_and_gradient(shard, t) for t in tiles), strict=True)
     return np.concatenate(losses), np.hstack(gradients)
 
 

@@ -119,7 +119,7 @@ class Descent(ExitStack):
             return prior.energy(loss, self._knowledge)(latents)
 
         self.latents = self._with_dials(energy, self.latents, _STEPS)
-        theta = prior.theta(prior.forward(self.latents).values).values
+        theta = prior.theta(self.latents)
         self.distance = self.training.usual_drop(theta).item()
 
     def _with_dials(self, energy: Any, latents: np.ndarray, steps: int) -> np.ndarray:

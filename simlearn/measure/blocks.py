@@ -1,7 +1,5 @@
-"""Compiled retrieval: a tree of blocks of cases, searched with a bound on each block.
+"""Exact retrieval through a tree of blocks of cases, with a bound on each block.
 
-A case is a row of `values`: for a curve over differences its number, and for any other attribute
-the index of its distinct value. A score is summed as a distance, Σ weight × (1 − similarity).
 Kernels marked `_nrt=False` allocate nothing; counting references would take most of their time.
 """
 
@@ -10,34 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from simlearn.cases.kinds.interpolation import locate
-from simlearn_filters.compiling import kernel
+from simlearn.measure.heap import offer, sort_heap
+from simlearn.measure.scoring import (
+    Asked,
+    Scoring,
+    drop,
+    farthest,
+    is_looked_up,
+    on_curve,
+    similarity,
+)
+from simlearn_filters.compiling import kernel, subroutine
 
-# Scores are rounded to this many parts, so that sums which differ only by rounding errors tie.
-_RESOLUTION = 1e13
-SLACK = 2 / _RESOLUTION
 BUCKETS = 64
 _SAMPLED_PAIRS = 12
-
-
-class Scoring(NamedTuple):
-    """The local measures, as drops. An attribute with an empty range of points is looked up."""
-
-    starts: np.ndarray  # (attributes + 1,) into the next three
-    points: np.ndarray
-    drops: np.ndarray
-    least_beyond: np.ndarray  # the least drop at or outside each point
-    missing: np.ndarray  # (attributes,) the drop for a value that the case lacks
-    distinct: np.ndarray  # (attributes,) how many distinct values the cases have
-    typical: np.ndarray  # (attributes,) the usual drop between two different values
-
-
-class Asked(NamedTuple):
-    """Queries. A looked-up attribute's value is where its row of drops starts in `rows`."""
-
-    values: np.ndarray  # (queries, attributes), NaN where not given
-    rows: np.ndarray
-    weight: np.ndarray  # (queries,) the total that each gives
 
 
 class Tree(NamedTuple):
@@ -48,41 +32,9 @@ class Tree(NamedTuple):
     marks: np.ndarray  # (nodes, attributes): a bit for each bucket of values, or 1 for a gap
 
 
-@kernel(inline="always")
-def _on_curve(scoring: Scoring, drops: np.ndarray, a: int, difference: float) -> float:
-    gene, fraction = locate(scoring.points, scoring.starts[a], scoring.starts[a + 1], difference)
-    return drops[gene] + fraction * (drops[gene + 1] - drops[gene])
-
-
-@kernel(inline="always")
-def _drop(scoring: Scoring, rows: np.ndarray, a: int, query: float, case: float) -> float:
-    if scoring.starts[a] == scoring.starts[a + 1]:
-        return rows[int(query + case)]
-    if np.isnan(case):
-        return scoring.missing[a]
-    return _on_curve(scoring, scoring.drops, a, case - query)
-
-
-@kernel(inline="always")
-def similarity(distance: float, weight: float) -> float:
-    share = distance / weight if weight > 0 else 0.0
-    return max(np.rint((1 - share) * _RESOLUTION), 0.0) / _RESOLUTION
-
-
-@kernel(inline="always")
+@subroutine
 def _bucket(code: float, distinct: int) -> int:
     return int(code) * BUCKETS // max(distinct, BUCKETS)
-
-
-@kernel(_nrt=False)
-def score_all(scoring: Scoring, asked: Asked, values: np.ndarray, out: np.ndarray) -> None:
-    for q in range(len(asked.values)):
-        for c in range(len(values)):
-            distance = 0.0
-            for a in range(values.shape[1]):
-                if not np.isnan(asked.values[q, a]):
-                    distance += _drop(scoring, asked.rows, a, asked.values[q, a], values[c, a])
-            out[q, c] = similarity(distance, asked.weight[q])
 
 
 @kernel
@@ -94,13 +46,13 @@ def _widest(scoring: Scoring, values: np.ndarray, cases: np.ndarray) -> tuple[in
         spread = 0.0
         for s in range(_SAMPLED_PAIRS):
             one, other = values[sample[s], a], values[sample[s + _SAMPLED_PAIRS], a]
-            if scoring.starts[a] == scoring.starts[a + 1]:
+            if is_looked_up(scoring, a):
                 spread += 2 * scoring.typical[a] * (one != other)
             elif np.isnan(one) or np.isnan(other):
                 spread += 2 * scoring.typical[a] * (np.isnan(one) != np.isnan(other))
             else:
-                spread += _on_curve(scoring, scoring.drops, a, one - other)
-                spread += _on_curve(scoring, scoring.drops, a, other - one)
+                spread += on_curve(scoring, scoring.drops, a, one - other)
+                spread += on_curve(scoring, scoring.drops, a, other - one)
         if spread > most:
             widest, most = a, spread
     # The sampled value that comes nearest to halving the sample; gaps count as greatest.
@@ -161,7 +113,7 @@ def summarise(
                 mark = marks[child, a] | marks[child + 1, a]
             else:
                 for c in range(nodes[node, 0], nodes[node, 1]):
-                    if scoring.starts[a] == scoring.starts[a + 1]:
+                    if is_looked_up(scoring, a):
                         mark |= 1 << _bucket(values[c, a], scoring.distinct[a])
                     elif np.isnan(values[c, a]):
                         mark = 1
@@ -171,51 +123,21 @@ def summarise(
     return ranges, marks
 
 
-@kernel(inline="always")
+@subroutine
 def _least_drop(
     scoring: Scoring, tree: Tree, node: int, a: int, query: float, buckets: np.ndarray
 ) -> float:
     """A bound that no case of the node can beat on this attribute."""
     mark = tree.marks[node, a]
-    if scoring.starts[a] == scoring.starts[a + 1]:
+    if is_looked_up(scoring, a):
         least = np.inf
         while mark:
             least = min(least, buckets[a, trailing_zeros(mark)])
             mark &= mark - 1
         return least
     nearest = min(max(query, tree.ranges[node, a, 0]), tree.ranges[node, a, 1])
-    least = _on_curve(scoring, scoring.least_beyond, a, nearest - query)
+    least = on_curve(scoring, scoring.least_beyond, a, nearest - query)
     return min(least, scoring.missing[a]) if mark else least
-
-
-@kernel(inline="always")
-def worse(score: float, case: int, other_score: float, other_case: int) -> bool:
-    return score < other_score or (score == other_score and case > other_case)
-
-
-@kernel
-def replace_worst(
-    scores: np.ndarray, cases: np.ndarray, size: int, score: float, case: int
-) -> None:
-    """Put a case in place of the root of a heap that has its worst case on top."""
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size:
-            child += worse(scores[child + 1], cases[child + 1], scores[child], cases[child])
-        if not worse(scores[child], cases[child], score, case):
-            break
-        scores[at], cases[at], at = scores[child], cases[child], child
-    scores[at], cases[at] = score, case
-
-
-@kernel
-def sort_heap(scores: np.ndarray, cases: np.ndarray) -> None:
-    """Put a heap that `replace_worst` filled in order, best first."""
-    for size in range(len(scores) - 1, 0, -1):
-        score, case = scores[size], cases[size]
-        scores[size], cases[size] = scores[0], cases[0]
-        replace_worst(scores, cases, size, score, case)
 
 
 @kernel(_nrt=False)
@@ -236,8 +158,7 @@ def _descend(
     cases: np.ndarray,
 ) -> None:
     """Visit the blocks within one query's reach, nearest first, keeping a heap of the best."""
-    k = len(best)
-    reach = (1 - least_score + SLACK) * weight  # no case farther than this can be returned
+    reach = farthest(least_score, weight)
     pending[0], bounds[0], depth = 0, 0.0, 1
     while depth:
         depth -= 1
@@ -257,20 +178,15 @@ def _descend(
         for c in range(tree.nodes[node, 0], tree.nodes[node, 1]):
             distance = 0.0
             for a in attributes:
-                distance += _drop(scoring, rows, a, query[a], tree.values[c, a])
+                distance += drop(scoring, rows, a, query[a], tree.values[c, a])
                 if distance > reach:
                     break
             if distance > reach:
                 continue
-            score, case = similarity(distance, weight), tree.order[c]
-            if score < least_score or not allowed[case]:
-                continue
-            if not worse(best[0], cases[0], score, case):
-                continue
-            at = np.searchsorted(barred, case)
-            if at == len(barred) or barred[at] != case:
-                replace_worst(best, cases, k, score, case)
-                reach = (1 - max(best[0], least_score) + SLACK) * weight
+            score = similarity(distance, weight)
+            if score >= least_score:
+                offer(best, cases, score, tree.order[c], allowed, barred)
+                reach = farthest(max(best[0], least_score), weight)
 
 
 @kernel
@@ -293,7 +209,7 @@ def search(
         attributes = np.flatnonzero(~np.isnan(query))
         barred = excluded[excluded_starts[q] : excluded_starts[q + 1]]
         for a in attributes:
-            if scoring.starts[a] == scoring.starts[a + 1]:
+            if is_looked_up(scoring, a):
                 buckets[a] = np.inf
                 for code in range(scoring.distinct[a]):
                     bucket = _bucket(code, scoring.distinct[a])

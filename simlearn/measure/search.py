@@ -8,7 +8,9 @@ import pandas as pd
 
 from simlearn.cases.kinds import Column, Difference
 from simlearn.cases.schema import Encoded, Schema, given
+from simlearn.lanes import WIDE
 from simlearn.measure import blocks, sweep
+from simlearn.measure.scoring import Asked, Scoring, score_all
 from simlearn.threads import thread_count
 
 _BLOCK = 24
@@ -48,8 +50,8 @@ class Search:
         """The similarity of every case to every query."""
         out = np.empty((len(queries[0]), self.n_cases))
 
-        def fill(rows: slice, asked: blocks.Asked) -> None:
-            blocks.score_all(self._scoring, asked, self._values, out[rows])
+        def fill(rows: slice, asked: Asked) -> None:
+            score_all(self._scoring, asked, self._values, out[rows])
 
         self._in_batches(queries, fill, n_jobs)
         return out
@@ -83,7 +85,7 @@ class Search:
         starts = np.cumsum([0, *map(len, excluded)]) if excluded else np.zeros(n + 1, dtype=int)
         barred = np.concatenate([np.empty(0), *map(np.sort, excluded or ())]).astype(int)
 
-        def fill(rows: slice, asked: blocks.Asked) -> None:
+        def fill(rows: slice, asked: Asked) -> None:
             limits = open_to_all, starts[rows.start : rows.stop + 1], barred, float(least_score)
             search(self._scoring, asked, layout, *limits, found[rows], scores[rows])
 
@@ -106,7 +108,7 @@ class Search:
         values = self._values.take(order, axis=0) if len(nodes) > 1 else self._values
         return blocks.Tree(order, values, nodes, *blocks.summarise(self._scoring, values, nodes))
 
-    def _compile(self) -> blocks.Scoring:
+    def _compile(self) -> Scoring:
         points, drops, least_beyond, typical = [], [], [], []
         for a, drop in zip(self._used, self._drops, strict=True):
             attribute = self.schema.attributes[a]
@@ -119,7 +121,7 @@ class Search:
                 right = np.minimum.accumulate(core[: attribute.equal : -1])[::-1]
                 drops.append(core)
                 least_beyond += [left, np.zeros(1), right]
-        return blocks.Scoring(
+        return Scoring(
             starts=np.cumsum([0, *map(len, points)]),
             points=np.concatenate(points),
             drops=np.concatenate([*drops, [0.0]]),
@@ -130,10 +132,12 @@ class Search:
         )
 
     def _in_batches(
-        self, queries: Encoded, fill: Callable[[slice, blocks.Asked], None], n_jobs: int | None
+        self, queries: Encoded, fill: Callable[[slice, Asked], None], n_jobs: int | None
     ) -> None:
         n, looked_up = len(queries[0]), int(self._scoring.distinct.sum())
-        size = min(_QUERIES_AT_ONCE, 1 + _LOOKED_UP_AT_ONCE // max(looked_up, 1))
+        fitting = _LOOKED_UP_AT_ONCE // max(looked_up, 1)
+        # The sweep takes as long for one query as for a whole tile, which is worth more memory.
+        size = min(_QUERIES_AT_ONCE, fitting // WIDE * WIDE or min(1 + 4 * fitting, WIDE))
         batches = [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
         def run(rows: slice) -> None:
@@ -145,7 +149,7 @@ class Search:
         else:
             list(map(run, batches))
 
-    def _asked(self, queries: Encoded) -> blocks.Asked:
+    def _asked(self, queries: Encoded) -> Asked:
         values = np.column_stack([column.values for column in queries])
         rows, offset = [np.empty(0)], 0
         for slot, cases in self._distinct.items():
@@ -156,7 +160,7 @@ class Search:
             offset += rows[-1].size
         # A running sum adds in one order, whatever the size of the batch.
         weight = np.cumsum(given(queries) * self._weights, axis=1)[:, -1].copy()
-        return blocks.Asked(values, np.concatenate(rows), weight)
+        return Asked(values, np.concatenate(rows), weight)
 
 
 def _factorised(column: Column) -> tuple[np.ndarray, Column]:

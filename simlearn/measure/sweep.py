@@ -11,8 +11,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from simlearn.lanes import WIDE, at_most, full, if_less, load, store
-from simlearn.measure import blocks
-from simlearn.measure.blocks import Asked, Scoring
+from simlearn.measure.heap import offer, sort_heap
+from simlearn.measure.scoring import Asked, Scoring, farthest, on_curve, similarity
 from simlearn_filters.compiling import kernel
 
 _CASES_AT_ONCE = 4096
@@ -112,12 +112,17 @@ def _between(bounds: np.ndarray, limits: np.ndarray, picked: np.ndarray) -> np.n
     return counts
 
 
-@kernel
+@kernel(_nrt=False)
 def _distances(
-    scoring: Scoring, rows: np.ndarray, query: np.ndarray, columns: np.ndarray, cases: np.ndarray
-) -> np.ndarray:
-    distances = np.zeros(len(cases))
-    points, drops = scoring.points, scoring.drops
+    scoring: Scoring,
+    rows: np.ndarray,
+    query: np.ndarray,
+    columns: np.ndarray,
+    cases: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    for c in range(len(cases)):
+        distances[c] = 0.0
     for a in range(len(query)):
         start, stop, asked = scoring.starts[a], scoring.starts[a + 1], query[a]
         if np.isnan(asked):
@@ -128,10 +133,8 @@ def _distances(
             continue
         for c in range(len(cases)):
             difference = columns[a, cases[c]] - asked
-            gene, fraction = blocks.locate(points, start, stop, difference)
-            drop = drops[gene] + fraction * (drops[gene + 1] - drops[gene])
+            drop = on_curve(scoring, scoring.drops, a, difference)
             distances[c] += scoring.missing[a] if np.isnan(difference) else drop
-    return distances
 
 
 @kernel
@@ -154,6 +157,7 @@ def search(
         np.empty((2 * k, WIDE), np.float32),
     )
     limits, picked = np.empty((2, WIDE), np.float32), np.empty((WIDE, _CASES_AT_ONCE), np.int32)
+    distances = np.empty(_CASES_AT_ONCE)
     margin = 1 + _ROUNDING * (len(bins.columns) + 2)
     scores[:], found[:] = -1.0, -1
     for tile in range(0, len(asked.values), WIDE):
@@ -168,23 +172,20 @@ def search(
                 limits[0] = limits[1]
                 for lane in range(len(queries)):
                     worst = max(scores[tile + lane, 0], least_score)
-                    reach = (1 - worst + blocks.SLACK) * asked.weight[tile + lane] * margin
+                    reach = farthest(worst, asked.weight[tile + lane]) * margin
                     limits[1, lane] = reach if stage else _kth_least(least[:, lane], k)
                 counts = _between(bounds[: len(of_case)], limits, picked)
                 for q in range(tile, tile + len(queries)):
                     cases = first + picked[q - tile, : counts[q - tile]]
                     query, best, kept = asked.values[q], scores[q], found[q]
-                    distances = _distances(scoring, asked.rows, query, bins.columns, cases)
+                    _distances(scoring, asked.rows, query, bins.columns, cases, distances)
                     barred = excluded[excluded_starts[q] : excluded_starts[q + 1]]
                     for c in range(len(cases)):
-                        score = blocks.similarity(distances[c], asked.weight[q])
-                        case = cases[c]
-                        if score >= least_score and blocks.worse(best[0], kept[0], score, case):
-                            at = np.searchsorted(barred, case)
-                            if allowed[case] and (at == len(barred) or barred[at] != case):
-                                blocks.replace_worst(best, kept, k, score, case)
+                        score = similarity(distances[c], asked.weight[q])
+                        if score >= least_score:
+                            offer(best, kept, score, cases[c], allowed, barred)
     for q in range(len(found)):
-        blocks.sort_heap(scores[q], found[q])
+        sort_heap(scores[q], found[q])
 
 
 @kernel

@@ -68,6 +68,7 @@ def way(request):
 @pytest.fixture
 def several_shards(monkeypatch):
     monkeypatch.setattr(lists, "_PLACEMENTS_IN_A_SHARD", 128)
+    monkeypatch.setattr(lists, "_PLACEMENTS_FOR_A_GENE", 0)
     monkeypatch.setattr(training, "_QUERIES_IN_A_SHARD", 64)
 
 

@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import shop
+from scipy.special import expit, softmax
 
 from simlearn import Measure, Symmetry
 from simlearn.evolution.latent import Prior
 from simlearn.evolution.operators import Operators
 from simlearn.evolution.penalties import KnowledgeCost
+from simlearn.evolution.priors import Spreads
 from simlearn.evolution.seeds import transferred
 
 CASES = shop.cases(100, gaps=0.05)
@@ -47,6 +49,23 @@ def test_crossovers_exchange_whole_rows_and_attributes():
     assert (np.abs(np.diff(operators.one_point(50).astype(int), axis=0)).sum(axis=0) == 1).all()
 
 
+def plain_theta(prior, latents, centred):
+    mixture, n, spreads = prior.mixture, prior.n_weights, Spreads()
+    trust = np.exp(-0.7 + 0.5 * latents[1]) if centred else 1
+    z = mixture.matrix @ latents * trust + mixture.mean[:, None]
+    sizes = [n, len(mixture.runs), mixture.runs.size, len(mixture.cells)]
+    weights, depths, steps, cells, offsets = np.split(z, np.cumsum(sizes))
+    drops = np.repeat(mixture.constant[:, None], z.shape[1], axis=1)
+    steps = steps.reshape(*mixture.runs.shape, z.shape[1])
+    for run, depth, step in zip(mixture.runs, depths, steps, strict=True):
+        drops[run[run >= 0]] = expit(depth) * softmax(step[run >= 0], axis=0).cumsum(axis=0)
+    apart = offsets[::2] ** 2 + offsets[1::2] ** 2
+    cells[: mixture.n_mapped] += spreads.map * np.log((apart + 0.1) / 3)
+    drops[mixture.cells], drops[:n] = expit(cells), 1
+    weights = np.exp(weights + spreads.scale_mean + spreads.scale * latents[0])
+    return drops * weights[prior.genome.schema.owner]
+
+
 @pytest.mark.parametrize("filters", ["me", "e", ["m", Symmetry()]])
 @pytest.mark.parametrize("centred", [False, True])
 def test_the_priors_gradient_matches_finite_differences(filters, centred):
@@ -60,8 +79,20 @@ def test_the_priors_gradient_matches_finite_differences(filters, centred):
     prior, pull = Prior(genome, centre=centre), rng.normal(size=(genome.schema.n_genes, 1))
     energy = prior.energy(lambda theta: ((pull * theta).sum(axis=0), pull), KnowledgeCost(prior))
     latents, along = rng.normal(size=(2, prior.n_latents, 3))
-    slope = (energy(latents + 1e-6 * along)[0] - energy(latents - 1e-6 * along)[0]) / 2e-6
-    np.testing.assert_allclose((energy(latents)[1] * along).sum(axis=0), slope, rtol=1e-4)
+    theta = plain_theta(prior, latents, centred)
+    np.testing.assert_allclose(prior.theta(latents), theta, rtol=1e-4, atol=1e-9)
+
+    def plain_energy(latents):
+        theta = plain_theta(prior, latents, centred)
+        drops = theta / theta[genome.schema.owner]
+        drops[: prior.n_weights] = theta[: prior.n_weights]
+        walls = KnowledgeCost(prior)(prior._readable(drops)[0])[0]
+        return (latents**2).sum(axis=0) / 2 + (pull * theta).sum(axis=0) + walls
+
+    value, gradient = energy(latents)
+    slope = (plain_energy(latents + 1e-6 * along) - plain_energy(latents - 1e-6 * along)) / 2e-6
+    np.testing.assert_allclose(value, plain_energy(latents), rtol=1e-4)
+    np.testing.assert_allclose((gradient * along).sum(axis=0), slope, rtol=1e-3)
 
 
 def test_the_mean_individual_scores_the_mean():

@@ -1,8 +1,8 @@
 """The kinds of attribute. Each one encodes a column, and places pairs of values on its genes."""
 
 from simlearn.cases.kinds.attribute import Attribute, Column, Placement
+from simlearn.cases.kinds.composite import Set, Text, Vector
 from simlearn.cases.kinds.curve import Curve
-from simlearn.cases.kinds.overlap import Set, Text, Vector
 from simlearn.cases.kinds.scales import Cyclic, Date, Difference, Number, Ordinal
 from simlearn.cases.kinds.symbol import Symbol
 from simlearn.cases.kinds.taxonomy import Taxonomy

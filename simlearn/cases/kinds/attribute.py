@@ -36,8 +36,10 @@ class Placement(NamedTuple):
     fraction: np.ndarray
 
     def read(self, genes: np.ndarray) -> np.ndarray:
-        low = genes[self.gene]
-        return low + self.fraction * (genes.take(self.gene + 1, mode="clip") - low)
+        values = np.diff(genes, append=genes[-1]).take(self.gene)
+        values *= self.fraction
+        values += genes.take(self.gene)
+        return values
 
 
 class Attribute(BaseModel):
@@ -104,20 +106,25 @@ class Attribute(BaseModel):
 
     def place(self, query: Column, case: Column) -> Placement:
         """Place pairs of values. One that the query lacks counts as equal, so it costs nothing."""
-        gene, fraction = self._place(query, case)
-        for absent, instead in ((case.missing, self.n_genes - 1), (query.missing, self.equal)):
-            if absent.any():
-                gene[absent], fraction[absent] = instead, 0.0
-        return Placement(gene, fraction)
+        return self._with_gaps(self._place(query, case), query.missing, case.missing)
 
     def place_all(self, queries: Column, cases: Column) -> Placement:
         """Place every query against every case, in matrices `(queries, cases)`."""
         shape = len(queries), len(cases)
-        gene, fraction = self.place(
-            Column(np.repeat(queries.values, shape[1]), queries.store),
-            Column(np.tile(cases.values, shape[0]), cases.store),
+        placement = Placement(*(part.reshape(shape) for part in self._place_all(queries, cases)))
+        return self._with_gaps(placement, queries.missing, (..., cases.missing))
+
+    def _place_all(self, queries: Column, cases: Column) -> Placement:
+        """Place every pair, query by query."""
+        return self._place(
+            Column(np.repeat(queries.values, len(cases)), queries.store),
+            Column(np.tile(cases.values, len(queries)), cases.store),
         )
-        return Placement(gene.reshape(shape), fraction.reshape(shape))
+
+    def _with_gaps(self, placement: Placement, not_asked: Any, not_offered: Any) -> Placement:
+        for absent, instead in ((not_offered, self.n_genes - 1), (not_asked, self.equal)):
+            placement.gene[absent], placement.fraction[absent] = instead, 0.0
+        return placement
 
     def encode_values(self, *values: Any) -> Column:
         return self.encode(pd.Series(list(values), dtype=object).infer_objects())

@@ -60,7 +60,10 @@ class Curve(Attribute):
         return np.asarray(positions)
 
     def _place(self, query: Column, case: Column) -> Placement:
-        return Placement(*place_on_curve(np.array(self.points), self.positions(query, case)))
+        return self._at(self.positions(query, case))
+
+    def _at(self, positions: np.ndarray) -> Placement:
+        return Placement(*place_on_curve(np.array(self.points), positions.ravel()))
 
     def default_core(self) -> np.ndarray:
         return 1 - np.abs(self.points) / self.span

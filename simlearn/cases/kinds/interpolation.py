@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from simlearn_filters.compiling import kernel
+from simlearn_filters.compiling import kernel, subroutine
 
 _COUNTED = 32  # among so few points, counting beats a search whose branches cannot be predicted
 
 
-@kernel(inline="always")
+@subroutine
 def locate(points: np.ndarray, start: int, stop: int, position: float) -> tuple[int, float]:
     """The last of `points[start:stop]` at or before `position`, and how far it is to the next."""
     gene, size = start, stop - start
@@ -18,10 +18,16 @@ def locate(points: np.ndarray, start: int, stop: int, position: float) -> tuple[
     passed = 0
     for point in range(np.uint64(gene + 1), np.uint64(gene + size)):
         passed += int(points[point] <= position)
-    gene += passed
-    if gene == stop - 1 or not position > points[gene]:
-        return gene, 0.0
-    return gene, (position - points[gene]) / (points[gene + 1] - points[gene])
+    return gene + passed, fraction_past(points, gene + passed, stop, position)
+
+
+@subroutine
+def fraction_past(points: np.ndarray, gene: int, stop: int, position: float) -> float:
+    """How far `position` is from one point to the next; 0 outside the curve."""
+    here = points[np.uint64(gene)]
+    if gene == stop - 1 or not position > here:
+        return 0.0
+    return (position - here) / (points[np.uint64(gene + 1)] - here)
 
 
 @kernel

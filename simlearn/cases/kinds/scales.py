@@ -154,11 +154,14 @@ class _Ranked(Curve):
 
     def positions(self, query: Column, case: Column) -> np.ndarray:
         steps = case.values - query.values
-        return np.where(self._unseen(query, case), np.nan, steps)
+        steps[self._unseen(query, case)] = np.nan
+        return steps
 
     def _unseen(self, query: Column, case: Column) -> np.ndarray:
-        unknown = np.maximum(query.values, case.values) >= (len(self.order) or np.inf)
-        return unknown & (query.values != case.values)
+        if not self.order:
+            return np.empty(0, dtype=int)
+        unknown = np.maximum(query.values, case.values) >= len(self.order)
+        return np.flatnonzero(unknown & (query.values != case.values))
 
     def _place(self, query: Column, case: Column) -> Placement:
         placement = super()._place(query, case)

@@ -1,6 +1,6 @@
 """Kinds whose values have several parts: sets, short texts and vectors."""
 
-from collections.abc import Collection
+from abc import abstractmethod
 from itertools import chain
 from typing import Any, Literal, Self
 
@@ -8,13 +8,30 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from simlearn.cases.kinds.attribute import Column
+from simlearn.cases.kinds import comparing
+from simlearn.cases.kinds.attribute import Column, Placement
 from simlearn.cases.kinds.curve import Curve
 from simlearn.cases.kinds.vocabulary import caseless, distinct_texts, symbol_text, text_hashes
-from simlearn_filters.compiling import kernel
 
 
-class Set(Curve):
+class _Overlapping(Curve):
+    """Values that are sets of items. Items are hashes, so columns need no common vocabulary."""
+
+    @abstractmethod
+    def _position(self, asked: np.ndarray, offered: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        """From the sizes of the query's set, of the case's, and of what they share."""
+
+    def positions(self, query: Column, case: Column) -> np.ndarray:
+        asked, offered = _runs(query), _runs(case)
+        return self._position(asked.sizes, offered.sizes, comparing.shared_in_pairs(asked, offered))
+
+    def _place_all(self, queries: Column, cases: Column) -> Placement:
+        asked, offered = _runs(queries), _runs(cases)
+        shared = comparing.shared_in_all(asked, offered)
+        return self._at(self._position(asked.sizes[:, None], offered.sizes, shared))
+
+
+class Set(_Overlapping):
     """A set of symbols, given as a collection or as text joined by `separator`.
 
     A pair's position is minus the share of the query's items that the case lacks or, when it lacks
@@ -36,7 +53,8 @@ class Set(Curve):
 
     def encode(self, values: pd.Series) -> Column:
         rows, distinct = pd.factorize(np.array([self._items(v) for v in values.tolist()], object))
-        return _stored(rows, distinct.tolist())
+        items, texts = pd.factorize(np.array(list(chain.from_iterable(distinct)), dtype=object))
+        return _stored(rows, np.array([len(s) for s in distinct], int), text_hashes(texts)[items])
 
     def _items(self, value: Any) -> frozenset[str] | None:
         if isinstance(value, str) and value.strip():
@@ -48,18 +66,15 @@ class Set(Curve):
         items = (item for item in value if isinstance(item, str) or pd.isna(item) is not True)
         return frozenset(caseless(symbol_text(item)).strip() for item in items) - {""}
 
-    def positions(self, query: Column, case: Column) -> np.ndarray:
-        asked, offered, shared = _overlaps(query.values, *query.store, case.values, *case.store)
+    def _position(self, asked: np.ndarray, offered: np.ndarray, shared: np.ndarray) -> np.ndarray:
         if self.overlap == "jaccard":
-            lacking = extra = 1 - shared / np.maximum(asked + offered - shared, 1)
-            extra = np.where(offered > 0, extra, 0)
-        else:
-            lacking = (asked - shared) / np.maximum(asked, 1)
-            extra = (offered - shared) / np.maximum(offered, 1)
-        return np.where(shared < asked, -lacking, extra)
+            unshared = 1 - shared / np.maximum(asked + offered - shared, 1)
+            return np.where(shared < asked, -unshared, unshared * (offered > 0))
+        whole = np.where(shared < asked, -asked, offered)  # negative where items are lacking
+        return (np.abs(whole) - shared) / (whole + (whole == 0))
 
 
-class Text(Curve):
+class Text(_Overlapping):
     """A short text. A pair's position is one minus the Dice overlap of its character trigrams."""
 
     kind = "text"
@@ -71,11 +86,15 @@ class Text(Curve):
 
     def encode(self, values: pd.Series) -> Column:
         rows, texts = distinct_texts(values)
-        padded = (f" {' '.join(caseless(text).split())} " for text in texts)
-        return _stored(rows, [{t[i : i + 3] for i in range(len(t) - 2)} for t in padded])
+        padded = [f" {' '.join(caseless(text).split())} " for text in texts]
+        lengths = np.array([len(text) for text in padded], int)
+        letters = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), np.uint32)
+        # A letter has 21 bits, so three make one number. None begins at a text's last two.
+        first = np.delete(np.arange(len(letters)), (np.cumsum(lengths)[:, None] - [1, 2]).ravel())
+        trigrams = sum(letters[first + i].astype(np.uint64) << 21 * i for i in range(3))
+        return _stored(rows, lengths - 2, pd.util.hash_array(np.asarray(trigrams)))
 
-    def positions(self, query: Column, case: Column) -> np.ndarray:
-        asked, offered, shared = _overlaps(query.values, *query.store, case.values, *case.store)
+    def _position(self, asked: np.ndarray, offered: np.ndarray, shared: np.ndarray) -> np.ndarray:
         return 1 - 2 * shared / np.maximum(asked + offered, 1)
 
 
@@ -115,69 +134,29 @@ class Vector(Curve):
         return Column(np.where(given, np.arange(len(cells)), np.nan), matrix.astype(np.float32))
 
     def positions(self, query: Column, case: Column) -> np.ndarray:
-        gaps = np.isnan(query.values + case.values)
-        rows = (np.where(gaps, -1, column.values).astype(np.int64) for column in (query, case))
-        return _cosine_distances(query.store, case.store, *rows)
+        asked = _rows(query)[:, None]
+        return comparing.cosine_distances(query.store, asked, case.store, _rows(case))[0]
+
+    def _place_all(self, queries: Column, cases: Column) -> Placement:
+        asked = _rows(queries)[None]
+        return self._at(comparing.cosine_distances(queries.store, asked, cases.store, _rows(cases)))
 
 
 def _brief(value: Any) -> str:
     return f"{value!s:.40}"
 
 
-def _stored(rows: np.ndarray, sets: list[Collection[str]]) -> Column:
-    """Store each set as a sorted run of hashes, so that columns need no common vocabulary."""
-    sizes = np.array([len(items) for items in sets], dtype=np.int64)
-    tokens, distinct = pd.factorize(np.array(list(chain.from_iterable(sets)), dtype=object))
-    hashes = text_hashes(distinct)[tokens]
-    starts = np.concatenate([[0], np.cumsum(sizes)])
-    _sort_runs(starts, hashes)
-    return Column(np.where(rows < 0, np.nan, rows), (starts, hashes))
+def _rows(column: Column) -> np.ndarray:
+    """Each value's row in the store, or −1."""
+    return np.where(column.missing, -1, column.values).astype(np.int64)
 
 
-@kernel
-def _sort_runs(starts: np.ndarray, hashes: np.ndarray) -> None:
-    for run in range(len(starts) - 1):
-        hashes[starts[run] : starts[run + 1]].sort()
+def _runs(column: Column) -> comparing.Runs:
+    (starts, items), rows = column.store, _rows(column)
+    return comparing.Runs(starts[rows], (starts[rows + 1] - starts[rows]) * (rows >= 0), items)
 
 
-@kernel
-def _overlaps(
-    queries: np.ndarray,
-    query_starts: np.ndarray,
-    query_items: np.ndarray,
-    cases: np.ndarray,
-    case_starts: np.ndarray,
-    case_items: np.ndarray,
-) -> np.ndarray:
-    """For each pair: the size of the query's set, of the case's, and of what they share."""
-    sizes = np.zeros((3, len(queries)))
-    for pair in range(len(queries)):
-        if np.isnan(queries[pair] + cases[pair]):
-            continue
-        q, q_stop = query_starts[int(queries[pair])], query_starts[int(queries[pair]) + 1]
-        c, c_stop = case_starts[int(cases[pair])], case_starts[int(cases[pair]) + 1]
-        sizes[0, pair], sizes[1, pair] = q_stop - q, c_stop - c
-        shared = 0
-        while q < q_stop and c < c_stop:
-            one, other = query_items[q], case_items[c]
-            shared += one == other
-            q += one <= other
-            c += other <= one
-        sizes[2, pair] = shared
-    return sizes
-
-
-@kernel(fastmath={"reassoc", "contract"})
-def _cosine_distances(
-    queries: np.ndarray, cases: np.ndarray, query_rows: np.ndarray, case_rows: np.ndarray
-) -> np.ndarray:
-    """Half the squared distance of unit vectors: 1 − cosine, and exactly 0 for equal ones."""
-    distances = np.zeros(len(query_rows))
-    for pair in range(len(query_rows)):
-        if query_rows[pair] >= 0:
-            one, other = queries[query_rows[pair]], cases[case_rows[pair]]
-            total = np.float32(0)
-            for d in range(len(one)):
-                total += (one[d] - other[d]) * (one[d] - other[d])
-            distances[pair] = 0.5 * total
-    return distances
+def _stored(rows: np.ndarray, sizes: np.ndarray, items: np.ndarray) -> Column:
+    """Store each distinct value's items as a sorted run."""
+    starts = np.append(0, np.cumsum(sizes))
+    return Column(np.where(rows < 0, np.nan, rows), (starts, comparing.sort_runs(starts, items)))

@@ -1,0 +1,118 @@
+"""The compiled likelihood of a teacher's lists, with its gradient, for eight individuals at once.
+
+A sum of exponentials is held as `mass × exp(top)`, where `top` is the greatest exponent. Nothing
+overflows, and each exponential depends only on a running maximum, so the processor overlaps them.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from simlearn.fitness.kernels import longest_list, pair_distance
+from simlearn.fitness.lists import Shard
+from simlearn.lanes import NARROW, exp, full, if_less, load, log, multiply_add, store
+from simlearn_filters.compiling import kernel, subroutine
+
+_FACTORS_IN_A_LOGARITHM = 8  # a mass is at most the length of a list, so their product is finite
+_DECISIVE = 30  # past this lead, a case is as good as certain to be picked
+
+
+@subroutine
+def _joined(top: Any, mass: Any, score: Any) -> tuple[Any, Any, Any]:
+    """The top and the mass once `score` is added, and the earlier scores' share of it."""
+    higher = if_less(top, score, score, top)
+    behind = if_less(score, top, score, top) - higher
+    small = exp(if_less(behind, -_DECISIVE, -_DECISIVE, behind))
+    earlier = mass * if_less(top, score, small, 1)
+    mass = earlier + if_less(top, score, 1, small)
+    return higher, mass, earlier / mass
+
+
+@subroutine
+def _picking_loss(
+    distance: np.ndarray,
+    tied: np.ndarray,
+    worse: np.ndarray,
+    best_first: bool,
+    slope: np.ndarray,
+    shares: np.ndarray,
+) -> Any:
+    """Plackett-Luce: minus the log chance of picking each case before all that come later.
+
+    Adds the derivative by each distance to `slope`. Step s visits the case picked s-th from last.
+    The *pool* is all the cases visited so far, and a case's *rivals* are those not tied with it.
+    """
+    n, sign = len(tied), -1 if best_first else 1
+    loss, masses = full(0, NARROW), full(1, NARROW)
+    rivals_top = pool_top = load(distance, n - 1 if best_first else 0, NARROW) * sign
+    rivals_mass = pool_mass = full(1, NARROW)
+    for s in range(1, n):
+        i = n - 1 - s if best_first else s
+        n_rivals = n - worse[np.uint64(i)] if best_first else tied[np.uint64(i)]
+        score = load(distance, i, NARROW) * sign
+        if n_rivals == s:
+            rivals_top, rivals_mass = pool_top, pool_mass
+        top, mass, share = _joined(pool_top, pool_mass, score)
+        pool_top, pool_mass = top, mass
+        store(shares, 2 * s, share)
+        if n_rivals == 0:
+            top, mass, share = score, full(1, NARROW), full(0, NARROW)
+        elif n_rivals < s:
+            top, mass, share = _joined(rivals_top, rivals_mass, score)
+        store(shares, 2 * s + 1, share)
+        loss += top - score
+        masses *= mass
+        if s % _FACTORS_IN_A_LOGARITHM == 0 or s == n - 1:
+            loss += log(masses)
+            masses = full(1, NARROW)
+    by_pool, by_rivals = full(0, NARROW), full(0, NARROW)
+    for s in range(n - 1, 0, -1):
+        i = n - 1 - s if best_first else s
+        share, lost = load(shares, 2 * s, NARROW), load(shares, 2 * s + 1, NARROW)
+        store(slope, i, multiply_add(by_pool * (1 - share) - lost, sign, load(slope, i, NARROW)))
+        by_pool *= share
+        by_rivals += lost
+        if (n - worse[np.uint64(i)] if best_first else tied[np.uint64(i)]) == s:
+            by_pool += by_rivals
+            by_rivals = full(0, NARROW)
+    i = n - 1 if best_first else 0
+    store(slope, i, multiply_add(by_pool, sign, load(slope, i, NARROW)))
+    return loss
+
+
+@kernel
+def loss_and_gradient(shard: Shard, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The negative log likelihood of the lists for θ `(genes, lanes)`, and its gradient.
+
+    It is the mean of picking the best first and of picking the worst first, so that both ends of a
+    list count alike. The cost is linear in a list's length.
+    """
+    longest, gene, fraction = longest_list(shard), shard.gene, shard.fraction
+    work = np.empty((4 * longest, NARROW), np.float32)
+    distance, slope, shares = work[:longest], work[longest : 2 * longest], work[2 * longest :]
+    total, gradient = np.zeros(NARROW), np.zeros(theta.shape, np.float32)
+    for q in range(len(shard.weight)):
+        start, stop = shard.starts[q], shard.starts[q + 1]
+        weight = 0.5 * shard.weight[q] * shard.novelty[q]
+        for pair in range(start, stop):
+            store(distance, pair - start, pair_distance(gene, fraction, pair, theta, NARROW))
+            store(slope, pair - start, full(0, NARROW))
+        tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
+        loss = _picking_loss(distance, tied, worse, True, slope, shares)
+        if stop - start == 2:  # to pick one of two as the best is to pick the other as the worst
+            weight *= 2
+        else:
+            loss += _picking_loss(distance, tied, worse, False, slope, shares)
+        store(shares, 0, loss)
+        for lane in range(NARROW):
+            total[lane] += weight * shares[0, lane]
+        for pair in range(np.uint64(start), np.uint64(stop)):
+            pull = load(slope, np.int64(pair) - start, NARROW) * weight
+            for a in range(np.uint64(fraction.shape[1])):
+                g, high = gene[pair, a], pull * fraction[pair, a]
+                store(gradient, g, load(gradient, g, NARROW) + (pull - high))
+                store(gradient, g + 1, load(gradient, g + 1, NARROW) + high)
+            for a in range(np.uint64(fraction.shape[1]), np.uint64(gene.shape[1])):
+                g = gene[pair, a]
+                store(gradient, g, load(gradient, g, NARROW) + pull)
+    return total, gradient
