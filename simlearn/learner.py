@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from simlearn.cluster import connected
 from simlearn.evolution import diagnostics
 from simlearn.evolution.checkpoint import Checkpoint, settings_of
-from simlearn.evolution.front import SubsetSearch, check_front, front_of
-from simlearn.evolution.genome import Genome, filters_of
+from simlearn.evolution.front import SubsetSearch, front_of
+from simlearn.evolution.genome import Genome
 from simlearn.evolution.loop import Evolution
 from simlearn.evolution.penalties import PriorCost
 from simlearn.evolution.seeds import transferred
-from simlearn.evolution.start import check_settings, prior_and_population
+from simlearn.evolution.start import prior_and_population
 from simlearn.evolution.walkers import Walkers
 from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.evaluation import mean_errors
@@ -28,9 +27,13 @@ from simlearn.fitness.objectives import objective_of
 from simlearn.fitness.ranking import RankingProblem
 from simlearn.interrupts import plain_interrupts
 from simlearn.randomness import generator
+from simlearn.settings import (
+    check_settings,
+    forget_fit,
+    has_own_filters,
+    population_and_generations,
+)
 from simlearn.task import Task
-from simlearn.threads import thread_count
-from simlearn_filters import Filter
 
 _REFINING = {"population": 32, "generations": 80}
 _SELECTING = {"population": 96, "generations": 300}
@@ -148,16 +151,14 @@ class MeasureLearner(BaseEstimator):
 
         After Ctrl-C, `measure_` is the best so far and the interruption goes on.
         """
-        self._check_settings()
-        for fitted in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, fitted)
+        check_settings(self)
+        objective_of(self.objective)
+        forget_fit(self)
         task = Task(cases, queries, self.knowledge, self.seeds)
         lists, seed = task.lists(feedback), int(generator(self.random_state).integers(2**63))
         fraction = 0 if self.validation_fraction == "auto" else self.validation_fraction
         # The likelihood that guides refinement knows nothing of a user's objective or filters.
-        own_filters = any(
-            not isinstance(f, Filter) for f in filters_of(self.filters, task.knowledge)
-        )
+        own_filters = has_own_filters(self, task.knowledge)
         in_doubt = self.refine and (own_filters or self.objective != "index_error")
         can_split = len(np.unique(lists.query_rows)) >= _QUERIES_FOR_A_TRIAL
         with self._marking_interruption(), connected(self.cluster, self.n_jobs):
@@ -206,15 +207,6 @@ class MeasureLearner(BaseEstimator):
                 self.interrupted_ = True
             raise
 
-    def _check_settings(self) -> None:
-        check_settings(self.population, self.generations, self.patience, self.shrinkage)
-        objective_of(self.objective)
-        thread_count(self.n_jobs)
-        check_front(self.front)
-        fraction = self.validation_fraction
-        if fraction != "auto" and not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
-            raise ValueError(f"validation_fraction must be 'auto' or in [0, 1), not {fraction!r}")
-
     def _evolve(
         self,
         task: Task,
@@ -238,10 +230,7 @@ class MeasureLearner(BaseEstimator):
         usual = _REFINING if refine and not in_doubt else _SELECTING
         if usual is _REFINING and len(lists.case_rows) > _MUCH_FEEDBACK:
             usual = usual | {"generations": _GENERATIONS_FOR_MUCH}
-        size, generations = (
-            usual[name] if getattr(self, name) in ("auto", None) else getattr(self, name)
-            for name in ("population", "generations")
-        )
+        size, generations = population_and_generations(self, usual)
 
         def forest() -> pd.Series:
             from simlearn.labels.forest import feedback_forest_weights

@@ -3,8 +3,6 @@
 from graphlib import TopologicalSorter
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from simlearn_filters.compiling import kernel
 from simlearn_filters.constraints import AT_PRIOR, NO_GRID, ROUNDING, Constraints
@@ -91,8 +89,10 @@ class Projection:
 
 def _condense(pairs: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Ties (leader, follower), edges (higher, lower) from the top down, and each gene's leader."""
+    from scipy.sparse import coo_array, csgraph  # slow to import, and retrieval never repairs
+
     graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(n, n))
-    _, circle = connected_components(graph, connection="strong")
+    _, circle = csgraph.connected_components(graph, connection="strong")
     leader = np.unique(circle, return_index=True)[1][circle]
     followers = np.flatnonzero(leader != np.arange(n))
     parents: dict[int, list[int]] = {}

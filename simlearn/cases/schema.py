@@ -17,7 +17,7 @@ from simlearn_filters.wording import listing, near_names
 
 Encoded = list[Column]  # one for each attribute
 
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta"}
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta", "time"}
 _DATES = {"datetime", "datetime64", "date"}
 _MOSTLY = 0.8
 _SLIP = 0.8  # how alike two names are when one is the other mistyped
@@ -126,12 +126,12 @@ class Schema:
         self, queries: Encoded, cases: Encoded, query_rows: np.ndarray, case_rows: np.ndarray
     ) -> Placement:
         """Place pairs of rows on the genome, in matrices `(pairs, attributes)`."""
-        shape = len(query_rows), len(self)
+        shape = len(self), len(query_rows)
         gene, fraction = np.empty(shape, np.int32), np.empty(shape, np.float32)
         for a, attribute in enumerate(self.attributes):
             local = attribute.place(queries[a][query_rows], cases[a][case_rows])
-            gene[:, a], fraction[:, a] = local.gene + self.starts[a], local.fraction
-        return Placement(gene, fraction)
+            gene[a], fraction[a] = local.gene + self.starts[a], local.fraction
+        return Placement(np.ascontiguousarray(gene.T), np.ascontiguousarray(fraction.T))
 
 
 def given(queries: Sequence[Column]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The genome: a schema with genes where they are needed, and the filters that repair them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from simlearn.cases.kinds import Attribute, Column, Curve, Cyclic, Set, Symbol
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution import mining
+from simlearn.evolution.resolution import with_cells, with_points
 from simlearn.evolution.seeds import transferred
 from simlearn.measure.measure import Measure
 from simlearn_filters import (
@@ -26,8 +27,6 @@ from simlearn_filters import (
 )
 from simlearn_filters.expert import naming
 
-_MOST_INHERITED_POINTS = 48
-
 
 class Genome:
     """What the rows of a population mean, and how a population is repaired and averaged."""
@@ -37,13 +36,13 @@ class Genome:
         schema: Schema,
         importance: np.ndarray,
         filters: Sequence[Any],
-        seed: Measure | None = None,
+        default: np.ndarray | None = None,
+        seeded: Iterable[Any] = (),
     ) -> None:
         self.schema, self.filters = schema, list(filters)
-        self._seeded = set(seed.kinds if seed else ())
+        self._seeded = set(seeded)
         parts = tuple(_part(schema, a) for a in range(len(schema)))
-        # What the data never consult stays as the seed has it.
-        default = schema.default_genes() if seed is None else transferred(seed, schema)
+        default = schema.default_genes() if default is None else default
         self.layout = Layout(parts, default, importance)
         self.chain = Chain(self.filters, self.layout)
 
@@ -83,19 +82,22 @@ class Genome:
                 if isinstance(attribute, Curve):
                     spaced = attribute.span * np.arange(1, segments + 1) / segments
                     own = mining.busy_distances(attribute, consulted, segments) if mined else spaced
-                    attribute = _with_points(attribute, own, known, inherited)
+                    attribute = with_points(attribute, own, known, inherited)
                 elif isinstance(attribute, Symbol):
                     cells = mining.busy_cells(attribute, consulted, cases[a])
                     if n_judged:
                         cells = mining.settled_cells(attribute, cells, consulted[-1], n_judged)
-                    attribute = _with_cells(attribute, cells, known, inherited)
+                    attribute = with_cells(attribute, cells, known, inherited)
             attributes.append(attribute)
             shares.append(mining.importance(attribute, consulted))
             if not known and _tells_nothing(attribute, queries[a], cases[a], judged):
                 idle.append(a)
         if 0 < len(idle) < len(schema):
             filters.append(_Unweighted(tuple(idle)))
-        return cls(Schema(attributes), np.concatenate(shares), filters, next(iter(seeds), None))
+        fine, importance = Schema(attributes), np.concatenate(shares)
+        if seeds:  # what the data never consult stays as the seed has it
+            return cls(fine, importance, filters, transferred(seeds[0], fine), seeds[0].kinds)
+        return cls(fine, importance, filters, _default_genes(schema, fine))
 
     def repair(self, genes: np.ndarray) -> np.ndarray:
         return self.chain.repair(genes)
@@ -132,6 +134,15 @@ class Genome:
         return Measure(self.schema, self.repair(genes[:, None])[:, 0])
 
 
+def _default_genes(plain: Schema, fine: Schema) -> np.ndarray:
+    """A sampling point past the range of the cases does not stretch the default curve."""
+    genes = fine.default_genes()
+    for a, (old, new) in enumerate(zip(plain.attributes, fine.attributes, strict=True)):
+        if isinstance(old, Curve) and isinstance(new, Curve) and new.span > old.span:
+            genes[fine.rows(a)][: new.n_core] = np.maximum(1 - np.abs(new.points) / old.span, 0)
+    return genes
+
+
 def filters_of(filters: Any, knowledge: Knowledge) -> list[Any]:
     """Filter objects for a learner's `filters`. With a list, the knowledge always applies."""
     named: dict[str, list[Filter]] = {"m": [Monotony(), ImportanceGrid()], "e": [Expert(knowledge)]}
@@ -148,14 +159,17 @@ def filters_of(filters: Any, knowledge: Knowledge) -> list[Any]:
 
 @dataclass(frozen=True)
 class _Unweighted(Filter):
-    """No weight for attributes that tell no two cases apart: any other would be arbitrary."""
+    """No weight for attributes that tell no two cases apart: any other would be arbitrary.
+
+    Like a default shape, this gives way to a user's filter.
+    """
 
     attributes: tuple[int, ...]
     precedence = 5
 
     def constrain(self, layout: Layout, constraints: Constraints) -> None:
         ordered = {gene for order in constraints.orders for gene in order[:2]}
-        for a in set(self.attributes) - ordered:
+        for a in set(self.attributes) - ordered - constraints.shaped:
             if constraints.upper[layout.weights].sum() - constraints.upper[a] >= 1:
                 constraints.upper[a] = 0.0
 
@@ -180,49 +194,6 @@ def _swaps_places(
     if shapes := [k.shape for k in known if k.shape]:
         return "symmetric" in shapes
     return any(isinstance(f, Symmetry) and name in map(str, f.names([name])) for f in filters)
-
-
-def _stated_pairs(known: list[AttributeKnowledge]) -> list[tuple[Any, Any]]:
-    entries = [e for k in known for e in k.estimates + k.bounds + k.hints if e.query is not None]
-    closer = [(c.query, value) for k in known for c in k.closer for value in (c.case, c.than)]
-    return [(entry.query, entry.case) for entry in entries] + closer
-
-
-def _with_points(
-    curve: Curve, own: np.ndarray, known: list[AttributeKnowledge], inherited: list[Attribute]
-) -> Curve:
-    positions = [e.position for k in known for e in k.estimates + k.bounds + k.hints]
-    for query, case in _stated_pairs(known):
-        positions.append(curve.positions(curve.encode_known(query), curve.encode_known(case))[0])
-    stated = np.unique(np.abs([position for position in positions if position is not None]))
-    # One place stays one point, though 0.3 − 0.1 is not quite 0.2.
-    stated = stated[np.diff(stated, prepend=0) > 1e-12 * stated]
-    if curve.bounded:
-        if (stated > curve.span * (1 + 1e-6)).any():
-            raise ValueError(f"no two values differ by {stated[-1]:g}; the most is {curve.span:g}")
-        stated = np.minimum(stated, curve.span)
-    if any(k.fixed for k in known):
-        return curve.with_distances(np.append(stated, curve.span))
-    for seed in inherited[:1]:
-        if isinstance(seed, Curve) and (seed.kind, seed.axis) == (curve.kind, curve.axis):
-            theirs = np.unique(np.abs(seed.points))
-            if len(theirs) <= _MOST_INHERITED_POINTS:  # keep ours only if theirs are few
-                own = np.append(theirs, own[own > theirs[-1]] if len(theirs) > len(own) else own)
-    crowded = np.isclose(own[:, None], stated[None, :], rtol=0.02, atol=0).any(axis=1)
-    return curve.with_distances(np.append(own[~crowded], stated))
-
-
-def _with_cells(
-    symbol: Symbol, own: np.ndarray, known: list[AttributeKnowledge], inherited: list[Attribute]
-) -> Symbol:
-    code, codes = symbol.vocabulary.known, symbol.vocabulary.codes
-    stated = [(code(query), code(case)) for query, case in _stated_pairs(known)]
-    for seed in inherited[:1]:
-        if isinstance(seed, Symbol):
-            named = ((seed.symbols[q], seed.symbols[c]) for q, c in seed.cells)
-            stated += [(codes[q], codes[c]) for q, c in named if q in codes and c in codes]
-    cells = np.array([cell for cell in stated if cell[0] != cell[1]], dtype=int).reshape(-1, 2)
-    return symbol.with_cells(np.vstack([own, cells, cells[:, ::-1]]))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What an evolution starts from: its priors and its first population."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,22 +13,6 @@ from simlearn.evolution.seeds import Seeds
 from simlearn.limits import check_limit
 
 _WITHOUT_PRIORS = 0.1  # refinement still needs coordinates, so it gets very wide ones
-
-
-def check_settings(population: Any, generations: Any, patience: Any, shrinkage: Any) -> None:
-    """Refuse settings of an evolution that make no sense."""
-    counts = {
-        "population": (population, 2),
-        "generations": (generations, 1),
-        "patience": (patience, 1),
-    }
-    for name, (value, least) in counts.items():
-        if value not in ("auto", None) and (not isinstance(value, Integral) or int(value) < least):
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    if shrinkage not in ("auto", None) and not (
-        isinstance(shrinkage, Real) and 0 < float(shrinkage) < np.inf
-    ):
-        raise ValueError(f"shrinkage must be 'auto', None or a positive number, not {shrinkage!r}")
 
 
 def prior_and_population(

@@ -11,6 +11,7 @@ from simlearn.cases.kinds import Attribute, Column
 from simlearn.cases.schema import Schema, given
 from simlearn.limits import check_limit
 from simlearn.measure import document
+from simlearn.measure.explanation import similarities_and_shares
 from simlearn.measure.index import CaseIndex
 from simlearn.measure.retrieval import Shelf, retrieve
 from simlearn.measure.search import Search
@@ -70,6 +71,10 @@ class Measure:
         cases = as_frame(cases, "cases")
         schema = Schema.infer(cases, Knowledge.of(knowledge))
         return cls(schema, schema.default_genes())
+
+    def untrained(self) -> "Measure":
+        """The default measure on these attributes, as a baseline."""
+        return Measure(self.schema, self.schema.default_genes())
 
     @property
     def schema(self) -> Schema:
@@ -169,26 +174,29 @@ class Measure:
             raise ValueError("explain takes one query and one case")
         asked = self.schema.encode_queries(query, case.columns)
         offered = self.schema.encode_cases(case)
-        local = np.array(
-            [
-                attribute.place(asked[a], offered[a]).read(self.genes[self.schema.rows(a)])[0]
-                for a, attribute in enumerate(self.schema.attributes)
-            ]
-        )
-        counts = given(asked)[0]
-        weights = self.weights * counts
-        if not weights.any():  # nothing that matters was asked for, so every case scores 1
-            weights, local = self.weights, np.where(self.weights > 0, 1.0, local)
-        weights = weights / weights.sum()
+        (local,), (weights,) = similarities_and_shares(self.schema, self.genes, asked, offered)
+        names = self.weights.index
         return pd.DataFrame(
             {
-                "query": query.astype(object).iloc[0].reindex(weights.index),
-                "case": case.astype(object).iloc[0].reindex(weights.index),
-                "similarity": np.where(counts, local, np.nan),
+                "query": query.astype(object).iloc[0].reindex(names),
+                "case": case.astype(object).iloc[0].reindex(names),
+                "similarity": np.where(given(asked)[0], local, np.nan),
                 "weight": weights,
                 "contribution": weights * local,
             }
         )
+
+    def contributions(self, queries: Any, cases: Any) -> pd.DataFrame:
+        """For each query and the case in the same row, each attribute's part of the similarity."""
+        queries, cases = as_frame(queries, "queries"), as_frame(cases, "cases")
+        if len(queries) != len(cases):
+            raise ValueError(
+                f"expected a case for each of {len(queries)} queries, not {len(cases)}"
+            )
+        asked = self.schema.encode_queries(queries, cases.columns)
+        offered = self.schema.encode_cases(cases)
+        local, weights = similarities_and_shares(self.schema, self.genes, asked, offered)
+        return pd.DataFrame(weights * local, columns=self.weights.index)
 
     def evaluate(
         self, cases: pd.DataFrame, feedback: "Feedback", queries: pd.DataFrame | None = None

@@ -131,3 +131,22 @@ def test_gaps_are_learned_and_columns_that_tell_nothing_get_no_weight():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         fit(**settings)
+
+
+def test_a_users_filter_may_weigh_a_constant_column():
+    def at_least_a_tenth(genes, layout):
+        genes[layout.weights] = genes[layout.weights].clip(min=0.1)
+        return genes
+
+    cases = pd.DataFrame({"x": np.arange(9.0), "same": 1.0})
+    feedback = Feedback.from_rankings({0: [1, 4, 8], 8: [7, 3, 0]})
+    learner = MeasureLearner(filters=["m", at_least_a_tenth], generations=5, random_state=0)
+    assert learner.fit(cases, feedback).measure_.weights["same"] >= 0.1 - 1e-9
+
+
+def test_a_fixed_estimate_past_the_range_leaves_the_other_side_as_the_default():
+    cases = pd.DataFrame({"x": np.arange(11.0), "y": np.arange(11) % 3})
+    known = {"x": {"fixed": True, "estimates": [{"difference": 40, "similarity": 0.2}]}}
+    learner = MeasureLearner({"attributes": known}, generations=3, random_state=0)
+    curve = learner.fit(cases, Feedback.from_rankings({0: [1, 4, 8]})).measure_.local("x")
+    np.testing.assert_allclose(curve(0, [-10, -5, 20, 40]), [0, 0.5, 0.6, 0.2], atol=1e-9)

@@ -1,3 +1,5 @@
+from datetime import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -169,3 +171,18 @@ def test_a_stray_word_does_not_turn_numbers_into_symbols():
 def test_too_many_attributes_are_refused():
     with pytest.raises(ValueError, match="10,001 attributes is past the limit"):
         Measure.default(pd.DataFrame(np.zeros((1, 10_001))))
+
+
+def test_times_of_day_are_hours():
+    cases = pd.DataFrame({"at": [time(8), time(9, 30), None, time(14)]})
+    similarity = Measure.default(cases).similarity({"at": time(8)}, cases)
+    np.testing.assert_allclose(similarity, [[1, 0.75, 0, 0]])
+
+
+def test_contributions_sum_to_the_similarity_of_each_row():
+    cases = shop.cases(40, gaps=0.3)
+    measure, queries = Measure.default(cases, {"attributes": shop.KINDS}), cases[::-1]
+    parts = measure.contributions(queries, cases)
+    np.testing.assert_allclose(parts.sum(axis=1), measure.similarity(queries, cases).diagonal())
+    with pytest.raises(ValueError, match="a case for each of 40 queries"):
+        measure.contributions(queries, cases[:3])

@@ -1,5 +1,6 @@
 """Kinds whose values lie on a scale: numbers, dates, ranks and circles."""
 
+from datetime import time
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -17,13 +18,20 @@ _LARGEST = 1e300  # so that every difference is finite
 _DAY = pd.Timedelta(days=1)
 
 
+def _hours(clock: time) -> float:
+    return clock.hour + clock.minute / 60 + (clock.second + clock.microsecond / 1e6) / 3600
+
+
 class _Numeric(Curve):
     def _numbers(self, values: pd.Series, origin: int = 0) -> np.ndarray:
         """Finite floats. Integers are measured from `origin` before they can lose digits."""
         if values.dtype.kind in "Mc":
             self._refuse(values, values.notna().to_numpy(), "is not a real number")
             return np.full(len(values), np.nan)
-        if values.dtype == object and types.infer_dtype(values) == "timedelta":
+        inferred = None if values.dtype.kind in "iufb" else types.infer_dtype(values)
+        if inferred == "time":  # in hours, as times of day are read from files
+            values = values.astype(object).map(_hours, na_action="ignore")
+        elif inferred == "timedelta":
             values = pd.to_timedelta(values)
         if values.dtype.kind == "m":
             values = values / pd.Timedelta(seconds=1)
