@@ -102,7 +102,7 @@ def kernel_share(problem, feedback):
     """The kernel's time for a population, and its operations as a share of the core's peak."""
     task = Task(problem.cases, problem.queries, None, None)
     lists = task.lists(feedback)
-    genome = task.genome("me", lists)
+    genome = task.genome("me", lists, refining=False)
     shards = list(lists.shards(genome.schema, task.asked, task.offered))
     tiles = tiled(np.random.default_rng(0).random((genome.schema.n_genes, POPULATION)))
     spent = seconds(lambda: [kernels.list_errors(s, tiles, 0, 0) for s in shards], 50)

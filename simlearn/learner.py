@@ -225,8 +225,7 @@ class MeasureLearner(BaseEstimator):
             seed = checkpoint.seed
         rng, objective = np.random.default_rng(seed), objective_of(self.objective)
         lists, held = lists.split(fraction, rng)
-        # Refinement's priors tie rarely judged genes together. Selection needs fewer of them.
-        genome = task.genome(self.filters, lists, sparing=not refine)
+        genome = task.genome(self.filters, lists, refine)
         usual = _REFINING if refine and not in_doubt else _SELECTING
         if usual is _REFINING and len(lists.case_rows) > _MUCH_FEEDBACK:
             usual = usual | {"generations": _GENERATIONS_FOR_MUCH}

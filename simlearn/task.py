@@ -7,6 +7,7 @@ from typing import Any
 from simlearn.cases.schema import Schema
 from simlearn.evolution.checkpoint import digest
 from simlearn.evolution.genome import Genome
+from simlearn.evolution.resolution import segments_for
 from simlearn.evolution.seeds import seeds_of, with_seed_kinds, with_seed_symbols
 from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.evaluators import open_evaluator
@@ -33,10 +34,17 @@ class Task:
     def lists(self, feedback: Feedback) -> Lists:
         return Lists(feedback, self.cases, self.queries)
 
-    def genome(self, filters: Any, lists: Lists | None = None, sparing: bool = False) -> Genome:
+    def genome(self, filters: Any, lists: Lists | None = None, refining: bool = True) -> Genome:
+        """Refinement's priors tie rarely judged genes together. Selection needs fewer of them."""
         judged = None if lists is None else lists.pairs
-        inputs = self.schema, self.offered, self.asked, self.knowledge, filters
-        return Genome.build(*inputs, judged=judged, seeds=self._seed_measures, sparing=sparing)
+        each = len(lists.case_rows) / len(self.schema) if lists and refining else 0
+        return Genome.build(
+            *(self.schema, self.offered, self.asked, self.knowledge, filters),
+            judged=judged,
+            seeds=self._seed_measures,
+            segments=segments_for(each),
+            sparing=not refining,
+        )
 
     @contextmanager
     def problem(

@@ -9,7 +9,7 @@ import numpy as np
 from simlearn.cases.kinds import Attribute, Column, Curve, Cyclic, Set, Symbol
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution import mining
-from simlearn.evolution.resolution import with_cells, with_points
+from simlearn.evolution.resolution import FEWEST_SEGMENTS, with_cells, with_points
 from simlearn.evolution.seeds import transferred
 from simlearn.measure.measure import Measure
 from simlearn_filters import (
@@ -57,7 +57,7 @@ class Genome:
         *,
         judged: tuple[np.ndarray, np.ndarray] | None = None,
         seeds: Sequence[Measure] = (),
-        segments: int = 12,
+        segments: int = FEWEST_SEGMENTS,
         sparing: bool = False,
     ) -> Self:
         """Give a default `schema` its sampling points and table cells. Its encoding stays valid.

@@ -8,6 +8,12 @@ from simlearn.cases.kinds import Attribute, Curve, Symbol
 from simlearn_filters import AttributeKnowledge
 
 _MOST_INHERITED_POINTS = 48
+FEWEST_SEGMENTS, _MOST_SEGMENTS = 12, 24
+
+
+def segments_for(judged: float) -> int:
+    """The segments on each side of a curve, with this many judged cases for each attribute."""
+    return int(np.clip(1.5 * np.sqrt(judged), FEWEST_SEGMENTS, _MOST_SEGMENTS))
 
 
 def _stated_pairs(known: list[AttributeKnowledge]) -> list[tuple[Any, Any]]:

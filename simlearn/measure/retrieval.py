@@ -13,6 +13,8 @@ from pandas.api.types import is_bool_dtype, is_list_like
 from simlearn.cases.frames import as_frame, as_labels, check_labels, find_rows, rows_of
 from simlearn.measure.search import Search
 
+_EXPRESSIONS = "write it like: colour == 'red' and `frame size` >= 54"
+
 
 class Shelf(NamedTuple):
     """Cases that are searched together, and which of them have not been removed."""
@@ -141,7 +143,7 @@ def _mask(where: Any, cases: pd.DataFrame) -> np.ndarray:
         try:
             where = cases.eval(where, local_dict={}, global_dict={})
         except (AttributeError, NameError, NotImplementedError, SyntaxError, TypeError) as error:
-            raise ValueError(f"where={where!r}: {error}") from None
+            raise ValueError(f"where={where!r}: {error}; {_EXPRESSIONS}") from None
     elif callable(where):
         where = where(cases)
     if isinstance(where, pd.Series) and not where.index.equals(cases.index):
