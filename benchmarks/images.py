@@ -10,7 +10,6 @@ Settings are chosen with --folds, which never reads a test image. Feature maps a
 import argparse
 import os
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +25,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from timing import seconds
 from transformers import AutoImageProcessor, AutoModel
 
 from simlearn import CaseClassifier
@@ -156,20 +156,18 @@ def speed(backbone: Backbone, train, test, seed: int, options: argparse.Namespac
         model.to(memory_format=layout)
         batches = [batch.contiguous(memory_format=layout) for batch in pixels.split(batch_size)]
         model(batches[0])
-        start = time.perf_counter()
-        for batch in batches:
-            model(batch).pooler_output.cpu()
-        return len(paths) / (time.perf_counter() - start)
+        return len(paths) / seconds(
+            lambda: torch.cat([model(b).pooler_output for b in batches]).cpu(), 1
+        )
 
     def ours(images: list[str]) -> float:
         with tempfile.TemporaryDirectory() as cache:
             extractor = DeepFeatures(backbone, cache=cache, verbose=0).fit(test["path"][:8])
-            start = time.perf_counter()
-            extractor.transform(images)
-            return len(images) / (time.perf_counter() - start)
+            return len(images) / seconds(lambda: extractor.transform(images), 1)
 
-    plain = max(bare(size, torch.contiguous_format) for size in (8, 32))
-    tuned = max(plain, *(bare(size, torch.channels_last) for size in (8, 32)))
+    sizes = (8, 32) if backbone.device.type == "cpu" else (64, 128, 256)
+    plain = max(bare(size, torch.contiguous_format) for size in sizes)
+    tuned = max(plain, *(bare(size, torch.channels_last) for size in sizes))
     rate = ours(paths)
     yield "bare backbone, images a second", plain
     yield "  at its best memory layout", tuned
@@ -178,9 +176,9 @@ def speed(backbone: Backbone, train, test, seed: int, options: argparse.Namespac
     for images in (paths, list(train["path"])):
         yield f"peak MB for {len(images)} images", peak_megabytes(ours, images)
     tree = PrototypeTree(backbone, epochs=1, verbose=0).fit(train["path"], train["label"])  # caches
-    start = time.perf_counter()
-    tree.set_params(epochs=PrototypeTree().epochs).fit(train["path"], train["label"])
-    yield "seconds for a tree on cached maps", time.perf_counter() - start
+    tree.set_params(epochs=PrototypeTree().epochs)
+    on_cached_maps = seconds(lambda: tree.fit(train["path"], train["label"]), 1)
+    yield "seconds for a tree on cached maps", on_cached_maps
 
 
 def peak_megabytes(work, *arguments) -> float:

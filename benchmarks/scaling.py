@@ -14,6 +14,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+import timing
 from teachers import synthetic
 
 from simlearn import MeasureLearner, run_batch
@@ -21,6 +22,7 @@ from simlearn.cluster import connected
 from simlearn.fitness.evaluators import Threads, open_evaluator
 from simlearn.fitness.lists import shard_count
 from simlearn.lanes import NARROW
+from simlearn.studies.batch import read_batch
 
 PROJECTED_CORES = 64
 PLACEMENTS_IN_A_LIST = 10 * 11  # cases × attributes
@@ -34,19 +36,13 @@ class Fit(NamedTuple):
     generations: int
 
 
-def timed(work):
-    began = perf_counter()
-    result = work()
-    return perf_counter() - began, result
-
-
 @contextmanager
 def timing_calls():
     calls, shards, plain = [], [0], Threads.map
 
     def recording(evaluator, *arguments):
-        seconds, results = timed(partial(plain, evaluator, *arguments))
-        calls.append(seconds)
+        results = []
+        calls.append(timing.seconds(lambda: results.extend(plain(evaluator, *arguments)), 1))
         shards[0] = len(results)
         return results
 
@@ -57,7 +53,7 @@ def timing_calls():
 def fit(problem, feedback, **settings):
     learner = MeasureLearner(random_state=0, **settings)
     with timing_calls() as (calls, shards):
-        seconds, _ = timed(lambda: learner.fit(problem.cases, feedback, problem.queries))
+        seconds = timing.seconds(lambda: learner.fit(problem.cases, feedback, problem.queries), 1)
     print(f"fit of {len(feedback):,} lists, {settings}: {seconds:.2f} s", file=sys.stderr)
     return Fit(seconds, learner.measure_.genes, calls, shards[0], len(learner.history_))
 
@@ -66,9 +62,8 @@ def batch(repeats, n_jobs, cluster=None, **settings):
     """Seconds and errors of 4 × `repeats` runs."""
     study = {"domains": "pc", "filters": ["m", "me"], "sizes": [10, 25], "settings": settings}
     with TemporaryDirectory() as out:
-        seconds, rows = timed(
-            lambda: run_batch(study | {"repeats": repeats}, out, cluster, n_jobs=n_jobs)
-        )
+        work = partial(run_batch, study | {"repeats": repeats}, out, cluster, n_jobs=n_jobs)
+        seconds, rows = timing.seconds(work, 1), read_batch(out)
     print(f"batch of {len(rows)}, {n_jobs=}, {cluster=}: {seconds:.2f} s", file=sys.stderr)
     return seconds, rows["test_error"].to_numpy()
 
@@ -86,7 +81,8 @@ def round_trip(n_genes, shards, workers):
     """Median seconds of a `map` that sends θ and gets a gradient for each shard, without work."""
     theta = np.zeros((n_genes, NARROW), np.float32)
     with open_evaluator([np.zeros(1)] * shards, workers, "local") as evaluator:
-        return np.median([timed(lambda: evaluator.map(echo, theta))[0] for _ in range(100)][20:])
+        trips = [timing.seconds(lambda: evaluator.map(echo, theta), 1) for _ in range(100)]
+    return np.median(trips[20:])
 
 
 def scaling_rows(work, on, results):
