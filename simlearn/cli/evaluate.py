@@ -64,9 +64,7 @@ def evaluate(
 def _on_feedback(measure: "Measure", judged: "Judged") -> "pd.DataFrame":
     import pandas as pd
 
-    from simlearn.measure.measure import Measure
-
-    both = {"default": Measure(measure.schema, measure.schema.default_genes()), "measure": measure}
+    both = {"default": measure.untrained(), "measure": measure}
     errors = {name: one.evaluate(*judged) for name, one in both.items()}
     return pd.DataFrame(errors).rename_axis("error")
 

@@ -20,7 +20,6 @@ from simlearn.cluster import connected
 from simlearn.estimators import estimator_for
 from simlearn.feedback.holding import FEWEST_QUERIES, apart_from, without_conflict_warnings
 from simlearn.learner import MeasureLearner
-from simlearn.measure.measure import Measure
 from simlearn_filters.wording import listing
 
 if TYPE_CHECKING:
@@ -128,8 +127,7 @@ class Run:
             tell(f"Learning again with {counted(len(held.feedback.queries), 'query')} held back")
             with warnings.catch_warnings(action="ignore"):  # the first fit has said it all
                 learned = again.fit(*training).measure_
-            default = Measure(learned.schema, learned.schema.default_genes())
-            measures = {"default": default, **seed, "learned": learned}
+            measures = {"default": learned.untrained(), **seed, "learned": learned}
             errors = pd.DataFrame({name: m.evaluate(*held) for name, m in measures.items()})
         except ValueError as error:
             tell(f"The error could not be estimated on held-back queries: {error}")

@@ -17,8 +17,6 @@ from simlearn.cli.outputs import check_table_output, print_table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from simlearn.measure.measure import Measure
-
 
 @click.command()
 @click.argument("measure_path", metavar="MEASURE", type=INPUT)
@@ -69,7 +67,9 @@ def retrieve(
     excluded = _excluded(cases, exclude, asked if exclude_self or not source else None)
     found = measure.retrieve(asked, cases, exclude=excluded, **search)
     if explain:
-        found = found.join(_contributions(measure, asked, cases, found))
+        parts = measure.contributions(asked.loc[found["query"]], cases.loc[found["case"]])
+        shown = [name for name in parts if name in asked or parts[name].any()]
+        found = found.join(parts[shown].add_prefix("from "))
     if details:
         found = found.join(cases.loc[found["case"]].set_axis(found.index), rsuffix=" (case)")
     print_table(found, out)
@@ -93,23 +93,3 @@ def _excluded(cases: "pd.DataFrame", labels: tuple[str, ...], asked: "pd.DataFra
         query: [*always, cases.index[row]] if row >= 0 else always
         for query, row in zip(asked.index, own, strict=True)
     }
-
-
-def _contributions(
-    measure: "Measure", queries: "pd.DataFrame", cases: "pd.DataFrame", found: "pd.DataFrame"
-) -> "pd.DataFrame":
-    """For each row found, the part of its similarity that each attribute of the queries gives."""
-    import pandas as pd
-
-    asked = queries.loc[found["query"]]
-    offered = cases.loc[found["case"]]
-    local = pd.DataFrame(
-        {
-            name: measure.local(name)(asked[name], offered[name])
-            for name in measure.kinds
-            if name in asked
-        }
-    )
-    weights = local.notna() * measure.weights[local.columns]
-    shares = (local * weights).div(weights.sum(axis="columns"), axis="index")
-    return shares.fillna(0.0).add_prefix("from ")

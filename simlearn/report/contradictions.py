@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.schema import Encoded, given
+from simlearn.cases.schema import Encoded
 from simlearn.fitness.lists import Lists
+from simlearn.measure.explanation import similarities_and_shares
 from simlearn.measure.measure import Measure
 
 _MOST_CONTRADICTIONS, _MOST_REASONS = 20, 3
 _TIE = 1e-9
+_PLACEMENTS_AT_ONCE = 2**21
 
 
 class Reason(NamedTuple):
@@ -49,39 +51,36 @@ def contradictions(
 ) -> Contradictions:
     """Of each list, the pair that the measure most firmly fails to put in the teacher's order."""
     query_rows, case_rows = lists.pairs
-    scores = np.concatenate(
-        [
-            _contributions(measure, asked, offered, query_rows[some], case_rows[some]).sum(axis=1)
-            for some in np.array_split(
-                np.arange(len(case_rows)), 1 + len(case_rows) * len(measure.schema) // 2**21
-            )
+
+    def contributions(judged: Any) -> np.ndarray:
+        """`(judged cases, attributes)`; a row sums to the case's similarity to its query."""
+        asking = [column[query_rows[judged]] for column in asked]
+        shown = [column[case_rows[judged]] for column in offered]
+        return np.multiply(*similarities_and_shares(measure.schema, measure.genes, asking, shown))
+
+    def described(better: int, worse: int) -> Contradiction:
+        query, pair = queries.iloc[[query_rows[better]]], cases.iloc[case_rows[[better, worse]]]
+        margins = pd.Series(
+            np.diff(contributions([better, worse]), axis=0)[0], measure.schema.names
+        )
+        margins = margins[margins > max(_TIE, 0.1 * margins.max())].nlargest(_MOST_REASONS)
+        reasons = [
+            Reason._make([name, *query[name], *pair[name], margin])
+            for name, margin in margins.items()
         ]
-    )
+        return Contradiction._make([*query.index, *pair.index, *scores[[better, worse]], reasons])
+
+    n_batches = 1 + len(case_rows) * len(measure.schema) // _PLACEMENTS_AT_ONCE
+    batches = np.array_split(np.arange(len(case_rows)), n_batches)
+    scores = np.concatenate([contributions(batch).sum(axis=1) for batch in batches])
     found = []
     for start, stop in pairwise(lists.starts):
         better, worse = start + np.array(_worst_pair(scores[start:stop], lists.utility[start:stop]))
-        if (margin := scores[worse] - scores[better]) > -_TIE:
-            found.append((margin, better, worse))
-    worst = []
-    for _, *pair in sorted(found, key=lambda one: -one[0])[:_MOST_CONTRADICTIONS]:
-        shares = _contributions(measure, asked, offered, query_rows[pair], case_rows[pair])
-        margins = pd.Series(shares[1] - shares[0], measure.schema.names).nlargest(_MOST_REASONS)
-        query, both = queries.iloc[query_rows[pair[:1]]], cases.iloc[case_rows[pair]]
-        reasons = [
-            Reason(name, *query[name], *both[name], margin)  # type: ignore[call-arg]
-            for name, margin in margins[margins > max(_TIE, 0.1 * margins.max())].items()
-        ]
-        worst.append(Contradiction(*query.index, *both.index, *scores[pair], reasons))  # type: ignore[call-arg]
+        if scores[worse] - scores[better] > -_TIE:
+            found.append((better, worse))
+    found.sort(key=lambda pair: scores[pair[0]] - scores[pair[1]])
+    worst = [described(*pair) for pair in found[:_MOST_CONTRADICTIONS]]
     return Contradictions(worst, len(found), len(lists))
-
-
-def _contributions(
-    measure: Measure, asked: Encoded, offered: Encoded, query_rows: Any, case_rows: Any
-) -> np.ndarray:
-    """`(pairs, attributes)`; a row sums to the pair's similarity."""
-    local = measure.schema.place(asked, offered, query_rows, case_rows).read(measure.genes)
-    weights = given([column[query_rows] for column in asked]) * measure.weights.to_numpy()
-    return local * weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
 
 def _worst_pair(scores: np.ndarray, utility: np.ndarray) -> tuple[int, int]:

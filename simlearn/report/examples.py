@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from simlearn.measure.measure import Measure
-from simlearn.report.quality import default_of
 
 _RETRIEVED = 3
 
@@ -59,7 +58,7 @@ def example(
     own = (
         solutions.iloc[cases.index.get_loc(label)] if is_a_case and solutions is not None else None
     )
-    return Example(label, names, list(row[names]), best(default_of(measure)), best(measure), own)
+    return Example(label, names, list(row[names]), best(measure.untrained()), best(measure), own)
 
 
 def _is_given(value: Any) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from simlearn.checks import check_count
 from simlearn.feedback.feedback import Feedback
 from simlearn.randomness import generator
 from simlearn.report.contents import Contents
@@ -61,8 +62,7 @@ def write_report(
     """
     if not isinstance(folds, Integral) or folds < 0 or folds == 1:
         raise ValueError(f"folds must be 0, or a whole number of at least 2, not {folds!r}")
-    if not isinstance(n_examples, Integral) or n_examples < 0:
-        raise ValueError(f"n_examples must be a whole number from 0, not {n_examples!r}")
+    check_count("n_examples", n_examples, 0)
     predicts = hasattr(measure, "predictor_")
     if cases is None and not (feedback is None and (queries is None or predicts)):
         raise ValueError("feedback and queries need the cases that they are about")

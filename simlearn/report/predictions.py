@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from simlearn.cases.frames import as_frame
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.measure.search import Search
-from simlearn.report.quality import Quality, compare, default_of
+from simlearn.report.quality import Quality, compare
 from simlearn_filters.wording import near_names
 
 
@@ -31,7 +31,7 @@ def on_unseen_cases(model: Any, table: Any) -> Quality:
     if unseen.empty:
         raise ValueError("nothing is held back: the model holds every one of those solved cases")
     plain = type(model)(adapt=False, random_state=0, n_jobs=model.n_jobs)
-    plain.fit(model.cases_, known, model.predictor_.weight, measure=default_of(model.measure_))
+    plain.fit(model.cases_, known, model.predictor_.weight, measure=model.measure_.untrained())
     truth, X = unseen[known.name], unseen.reindex(columns=model.about_.columns)
     before, after = (
         _errors(one.predict(X[one.about_.columns]), truth, is_classifier(model))

@@ -49,10 +49,6 @@ class Quality(NamedTuple):
     as_shares: bool = True
 
 
-def default_of(measure: Measure) -> Measure:
-    return Measure(measure.schema, measure.schema.default_genes())
-
-
 def estimate(values: np.ndarray, weights: np.ndarray, queries: np.ndarray) -> Estimate:
     """A weighted mean. The rows of one query are not independent, so queries are the sample."""
     mean = float(np.average(values, weights=weights))
@@ -123,6 +119,6 @@ def _both_errors(
 ) -> list[pd.DataFrame]:
     """Each list's errors under the default and under the measure."""
     weights = feedback.to_frame().groupby("list")["weight"].mean()  # unscaled, so folds compare
-    both = default_of(measure), measure
+    both = measure.untrained(), measure
     tables = (list_errors(one.schema, one.genes, cases, feedback, queries) for one in both)
     return [table.assign(weight=weights) for table in tables]
