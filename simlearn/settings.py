@@ -1,11 +1,12 @@
 """The settings that learning from feedback and learning from labels share."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from simlearn.checks import check_count
 from simlearn.evolution.genome import filters_of
 from simlearn.threads import thread_count
 from simlearn_filters import Filter, Knowledge
@@ -16,9 +17,8 @@ _LEAST = {"population": 2, "generations": 1, "patience": 1}
 def check_settings(model: Any) -> None:
     """Refuse settings that make no sense."""
     for name, least in _LEAST.items():
-        value = getattr(model, name)
-        if not (is_auto(value) or (isinstance(value, Integral) and int(value) >= least)):
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+        if not is_auto(getattr(model, name)):
+            check_count(name, getattr(model, name), least)
     shrinkage, fraction = model.shrinkage, model.validation_fraction
     if not (is_auto(shrinkage) or (isinstance(shrinkage, Real) and 0 < float(shrinkage) < np.inf)):
         raise ValueError(f"shrinkage must be 'auto', None or a positive number, not {shrinkage!r}")

@@ -167,11 +167,6 @@ def front_of(
     )
 
 
-def check_front(front: Any) -> None:
-    if not isinstance(front, bool | np.bool_):
-        raise ValueError(f"front must be True or False, not {front!r}")
-
-
 def _only(measure: Measure, on: np.ndarray) -> Measure:
     schema = measure.schema
     kept = Schema(schema.attributes[a] for a in np.flatnonzero(on))

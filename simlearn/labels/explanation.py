@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.schema import Encoded, given
+from simlearn.cases.schema import Encoded
 from simlearn.labels.cases import take
 from simlearn.labels.predictor import Predictor, Retrieved
 from simlearn.labels.solutions import Numbers
 from simlearn.limits import check_limit
+from simlearn.measure.explanation import similarities_and_shares
 
 AVERAGE_CASE = "(average case)"
 
@@ -88,13 +89,9 @@ class Explanation:
     def _contributions(self) -> pd.DataFrame:
         """Each attribute's part of each similarity, as `Measure.explain` gives it."""
         measure, query = self.predictor.measure, self.query[: len(self.rows)]
-        local = measure.schema.place(self.queries, self.predictor.rows, query, self.rows)
-        weights = given(self.queries) * measure.weights.to_numpy()
-        weights[~weights.any(axis=1)] = measure.weights.to_numpy()
-        weights /= weights.sum(axis=1, keepdims=True)
-        return pd.DataFrame(
-            local.read(measure.genes) * weights[query], columns=measure.schema.names
-        )
+        pairs = take(self.queries, query), take(self.predictor.rows, self.rows)
+        local, shares = similarities_and_shares(measure.schema, measure.genes, *pairs)
+        return pd.DataFrame(local * shares, columns=measure.schema.names)
 
     def _table(
         self, labels: pd.Index, columns: dict[str, Any], parts: pd.DataFrame

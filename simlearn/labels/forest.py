@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simlearn.cases.schema import Encoded, Schema
+from simlearn.checks import check_choice, check_count
 from simlearn.fitness.lists import Lists
 from simlearn.labels.importance import ForestTable
 from simlearn.labels.rows import frame_of, has_classes, labelled, without_counters
@@ -146,10 +147,9 @@ def _check(stages: list[Any], floor: Any, k: Any, importance: Any) -> None:
         )
     if floor is not None and not (isinstance(floor, Real) and 0 <= float(floor) <= 1):
         raise ValueError(f"floor must be None or in [0, 1], not {floor!r}")
-    if k is not None and not (isinstance(k, Integral) and int(k) >= 1):
-        raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
-    if importance not in ("impurity", "permutation"):
-        raise ValueError(f"importance must be 'impurity' or 'permutation', not {importance!r}")
+    if k is not None:
+        check_count("k", k)
+    check_choice("importance", importance, ("impurity", "permutation"))
 
 
 def _series(schema: Schema, weights: np.ndarray) -> pd.Series:

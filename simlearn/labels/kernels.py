@@ -4,10 +4,10 @@ import numpy as np
 
 from simlearn.labels.vote import TAIL, to_tail
 from simlearn.lanes import NARROW, full, load, multiply_add, store
-from simlearn_filters.compiling import kernel
+from simlearn_filters.compiling import kernel, subroutine
 
 _NEGLIGIBLE = 1e-5  # a pair's gradient, in log likelihood for each unit of distance
-_to_tail = kernel(to_tail, inline="always")
+_to_tail = subroutine(to_tail)
 
 
 @kernel
@@ -50,14 +50,14 @@ def pool_one(
     """The sums `(queries, values)` for one individual, and each pair's 1 / (1 + D / TAIL)."""
     n, k = cases.shape
     sums, closeness = np.zeros((n, values.shape[1])), np.empty((n, k))
-    rise = np.zeros_like(theta)
-    rise[:-1] = theta[1:] - theta[:-1]
+    lines = np.zeros((len(theta), 2), np.float32)  # θ and its rise, side by side in the cache
+    lines[:, 0], lines[:-1, 1] = theta, theta[1:] - theta[:-1]
     for q in range(n):
         for j in range(k):
             pair, distance = q * k + j, np.float32(0)
             for a in range(gene.shape[1]):
                 row = np.uint32(gene[pair, a])
-                distance += theta[row] + fraction[pair, a] * rise[row]
+                distance += lines[row, 0] + fraction[pair, a] * lines[row, 1]
             closeness[q, j] = TAIL / (TAIL + distance)
         for j in range(k):
             pull, case = _to_tail(closeness[q, j]) * mass[q, j], np.uint64(cases[q, j])
