@@ -1,8 +1,8 @@
-"""A numba type for a few float32 lanes, one for each individual, held in vector registers.
+"""A numba type for a few lanes, one for each individual or query, held in vector registers.
 
 numba vectorises a loop over individuals, but keeps its sums in memory. With this type a kernel
 reads as scalar code, its sums stay in registers, and LLVM picks the machine's instructions.
-Indices are not checked.
+Lanes are float32, or uint16 where coarse sums will do. Indices are not checked.
 """
 
 import math
@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -25,27 +26,37 @@ from numba.extending import (
 from simlearn_filters.compiling import subroutine
 
 NARROW, WIDE = 8, 32  # lanes for the refined survivors, and for a tile of the population
+_DTYPES = types.float32, types.uint16
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _ROUNDER = 1.5 * 2**_MANTISSA_BITS  # a sum with it keeps no fraction
 _LARGEST_POWER = 60  # products of a few exponentials then stay finite
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line, so that no row of lanes straddles two."""
+    size = math.prod(shape)
+    room = np.zeros(size + 32, dtype)
+    start = -room.__array_interface__["data"][0] % 64 // room.itemsize
+    return room[start : start + size].reshape(shape)
+
+
 class Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(name=f"Lanes({width})")
+    def __init__(self, width: int, dtype: Any) -> None:
+        self.width, self.dtype = width, dtype
+        super().__init__(name=f"Lanes({width}, {dtype})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.width))
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 @lower_cast(types.Number, Lanes)
 def _broadcast(context: Any, builder: Any, number: Any, lanes: Lanes, value: Any) -> Any:
     vector = context.get_value_type(lanes)(ir.Undefined)
-    value = context.cast(builder, value, number, types.float32)
+    value = context.cast(builder, value, number, lanes.dtype)
     first = builder.insert_element(vector, value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, vector, ir.VectorType(ir.IntType(32), lanes.width)(None))
 
@@ -57,29 +68,29 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lan
 
 
 def _is_matrix(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+    return isinstance(array, types.Array) and array.dtype in _DTYPES and array.layout == "C"
 
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, matrix: Any, row: Any, width: Any) -> Any:
-    """A row of a float32 matrix that is `width` wide."""
+    """A row of a matrix that is `width` wide."""
     if not (_is_matrix(matrix) and isinstance(width, types.IntegerLiteral)):
         return None
-    lanes = Lanes(width.literal_value)
+    lanes = Lanes(width.literal_value, matrix.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, lanes), align=4)
+        return builder.load(_address(context, builder, signature, values, lanes), align=2)
 
     return lanes(matrix, row, width), generate
 
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, lanes: Any) -> Any:
-    if not (_is_matrix(matrix) and isinstance(lanes, Lanes)):
+    if not (_is_matrix(matrix) and isinstance(lanes, Lanes) and lanes.dtype == matrix.dtype):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, lanes), align=4)
+        builder.store(values[2], _address(context, builder, signature, values, lanes), align=2)
 
     return types.void(matrix, row, lanes), generate
 
@@ -88,7 +99,7 @@ def store(_: Any, matrix: Any, row: Any, lanes: Any) -> Any:
 def full(_: Any, value: Any, width: Any) -> Any:
     if not isinstance(width, types.IntegerLiteral):
         return None
-    lanes = Lanes(width.literal_value)
+    lanes = Lanes(width.literal_value, value if value in _DTYPES else types.float32)
     return lanes(value, width), lambda c, b, s, v: c.cast(b, v[0], s.args[0], lanes)
 
 
@@ -105,12 +116,17 @@ def _lanewise(build: Callable[..., Any], *arguments: Any) -> Any:
     return lanes(*arguments), lambda c, b, s, v: build(b, *_as_lanes(c, b, s, v))
 
 
+def _compare(builder: Any, symbol: str, a: Any, b: Any) -> Any:
+    whole = isinstance(a.type.element, ir.IntType)
+    return (builder.icmp_unsigned if whole else builder.fcmp_ordered)(symbol, a, b)
+
+
 @intrinsic
 def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then if a < b else otherwise`, lane by lane."""
 
     def build(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+        return builder.select(_compare(builder, "<", a, b), then, otherwise)
 
     return _lanewise(build, a, b, then, otherwise)
 
@@ -120,7 +136,7 @@ def at_most(_: Any, a: Any, b: Any) -> Any:
     """An integer with a bit set for each lane in which `a <= b`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(a.width))
+        bits = builder.bitcast(_compare(builder, "<=", *values), ir.IntType(a.width))
         return builder.zext(bits, ir.IntType(64))
 
     return (types.int64(a, b), generate) if isinstance(a, Lanes) and a == b else None
@@ -138,6 +154,18 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _lanewise(build, a, b, c)
 
 
+@intrinsic
+def share_of(_: Any, a: Any, b: Any) -> Any:
+    """`a * b // 2**16` in uint16 lanes, which is one instruction."""
+
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        wide = ir.VectorType(ir.IntType(32), a.type.count)
+        product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
+        return builder.trunc(builder.lshr(product, wide(16)), a.type)
+
+    return _lanewise(build, a, b)
+
+
 def _define(symbol: Any, instruction: str) -> None:
     @type_callable(symbol)
     def typing(_: Any) -> Any:
@@ -147,10 +175,11 @@ def _define(symbol: Any, instruction: str) -> None:
     @lower_builtin(symbol, Lanes, types.Number)
     @lower_builtin(symbol, types.Number, Lanes)
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return getattr(builder, instruction)(*_as_lanes(context, builder, signature, values))
+        name = f"f{instruction}" if signature.return_type.dtype == types.float32 else instruction
+        return getattr(builder, name)(*_as_lanes(context, builder, signature, values))
 
 
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+for _name, _instruction in {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div"}.items():
     _define(getattr(operator, _name), _instruction)
     _define(getattr(operator, f"i{_name}"), _instruction)
 

@@ -7,7 +7,7 @@ distance is a higher similarity. Nothing the size of pairs × individuals is eve
 import numpy as np
 
 from simlearn.fitness.lists import Shard
-from simlearn.lanes import WIDE, Lanes, full, if_less, load, multiply_add, store
+from simlearn.lanes import WIDE, Lanes, aligned_zeros, full, if_less, load, multiply_add, store
 from simlearn.limits import LIMITS
 from simlearn_filters.compiling import kernel, subroutine
 
@@ -16,34 +16,32 @@ _MAGNIFICATION = 2.0**80  # a power of two, so no digit changes
 _DISCOUNTS = 1 / np.log2(2 + np.arange(LIMITS["cases in one list"]))
 
 
-@subroutine
-def longest_list(shard: Shard) -> int:
-    longest = 0
-    for q in range(len(shard.weight)):
-        longest = max(longest, shard.starts[q + 1] - shard.starts[q])
-    return longest
-
-
 @kernel(inline="always")
-def pair_distance(
-    gene: np.ndarray, fraction: np.ndarray, pair: int, theta: np.ndarray, width: int
-) -> Lanes:
+def pair_distance(shard: Shard, pair: int, theta: np.ndarray, width: int) -> Lanes:
+    gene, fraction, row = shard.gene, shard.fraction, np.uint64(pair)
     low, high = full(0, width), full(0, width)
     for a in range(fraction.shape[1]):
-        share = fraction[pair, a]
-        low = multiply_add(load(theta, gene[pair, a], width), np.float32(1) - share, low)
-        high = multiply_add(load(theta, gene[pair, a] + 1, width), share, high)
+        share = fraction[row, a]
+        low = multiply_add(load(theta, gene[row, a], width), np.float32(1) - share, low)
+        high = multiply_add(load(theta, gene[row, a] + 1, width), share, high)
     for a in range(fraction.shape[1], gene.shape[1]):
-        low += load(theta, gene[pair, a], width)
+        low += load(theta, gene[row, a], width)
     return low + high
+
+
+@subroutine
+def _fill_distances(
+    shard: Shard, start: int, stop: int, theta: np.ndarray, factor: float, out: np.ndarray
+) -> None:
+    for pair in range(start, stop):
+        store(out, pair - start, pair_distance(shard, pair, theta, WIDE) * factor)
 
 
 @kernel
 def distances(shard: Shard, tile: np.ndarray) -> np.ndarray:
     """Every pair's distance, `(pairs, lanes)`, for objectives that are not compiled."""
     out = np.empty((len(shard.gene), WIDE), np.float32)
-    for pair in range(len(out)):
-        store(out, pair, pair_distance(shard.gene, shard.fraction, pair, tile, WIDE))
+    _fill_distances(shard, 0, len(out), tile, 1.0, out)
     return out
 
 
@@ -100,53 +98,46 @@ def _gain_missed(
     return if_less(missed, 0, 0, missed)
 
 
-@subroutine
-def _top_relevance(tied: np.ndarray, worse: np.ndarray, k: int, out: np.ndarray) -> None:
-    """1 for the teacher's best k cases, and for those tied with one, but 0 for the very worst."""
-    for i in range(len(tied)):
-        out[i] = tied[i] < k and worse[i] < len(tied)
+@kernel(_nrt=False)
+def _pair_errors(
+    shard: Shard, theta: np.ndarray, weighted: bool, distance: np.ndarray, out: np.ndarray
+) -> None:
+    for q in range(len(shard.weight)):
+        start, stop = shard.starts[q], shard.starts[q + 1]
+        _fill_distances(shard, start, stop, theta, _MAGNIFICATION, distance)
+        tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
+        if weighted:  # as a constant, it leaves the innermost loop
+            store(out, q, _misordered(distance, shard.gain[start:stop], tied, worse, True))
+        else:
+            store(out, q, _misordered(distance, shard.gain[start:stop], tied, worse, False))
 
 
 @kernel
+def _gain_errors(shard: Shard, theta: np.ndarray, k: int, top_k: bool, out: np.ndarray) -> None:
+    distance, work = np.empty((shard.longest, WIDE), np.float32), np.empty((2, WIDE), np.float32)
+    relevance, summed = np.empty(shard.longest, np.float32), np.zeros(shard.longest + 1)
+    for q in range(len(shard.weight)):
+        start, stop = shard.starts[q], shard.starts[q + 1]
+        _fill_distances(shard, start, stop, theta, 1.0, distance)
+        size = stop - start
+        counted = min(k, size // 2) if top_k else k
+        for place in range(size):
+            # The teacher's best k count, and those tied with one, but never the very worst.
+            pair = start + place
+            wanted = shard.first_tied[pair] < counted and shard.first_worse[pair] < size
+            relevance[place] = wanted if top_k else shard.gain[pair]
+            discount = 1.0 if top_k else _DISCOUNTS[place]
+            summed[place + 1] = summed[place] + discount * (place < counted)
+        store(out, q, _gain_missed(distance, relevance[:size], summed, work))
+
+
 def list_errors(shard: Shard, tiles: np.ndarray, objective: int, k: int) -> np.ndarray:
     """Each list's error for each individual, `(tiles, lists, lanes)`."""
     errors = np.empty((len(tiles), len(shard.weight), WIDE), np.float32)
-    longest = longest_list(shard)
-    distance, relevance = np.empty((longest, WIDE), np.float32), np.empty(longest, np.float32)
-    summed, work = np.zeros(longest + 1), np.empty((2, WIDE), np.float32)
-    for place in range(longest):
-        summed[place + 1] = summed[place] + _DISCOUNTS[place] * (place < k)
-    gene, fraction = shard.gene, shard.fraction
-    for t in range(len(tiles)):
-        theta, out = tiles[t], errors[t]
-        for q in range(len(shard.weight)):
-            start, stop = shard.starts[q], shard.starts[q + 1]
-            for pair in range(start, stop):
-                magnified = pair_distance(gene, fraction, pair, theta, WIDE) * _MAGNIFICATION
-                store(distance, pair - start, magnified)
-            gain = shard.gain[start:stop]
-            tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
-            if objective == INDEX_ERROR:
-                store(out, q, _misordered(distance, gain, tied, worse, True))
-            elif objective == WRONG_PAIRS:
-                store(out, q, _misordered(distance, gain, tied, worse, False))
-            else:
-                if objective == TOP_K:
-                    top = min(k, (stop - start) // 2)
-                    _top_relevance(tied, worse, top, relevance)
-                    gain = relevance[: stop - start]
-                    for place in range(stop - start + 1):
-                        summed[place] = min(place, top)
-                store(out, q, _gain_missed(distance, gain, summed, work))
+    distance = aligned_zeros((shard.longest, WIDE))
+    for theta, out in zip(tiles, errors, strict=True):
+        if objective in (INDEX_ERROR, WRONG_PAIRS):
+            _pair_errors(shard, theta, objective == INDEX_ERROR, distance, out)
+        else:
+            _gain_errors(shard, theta, k, objective == TOP_K, out)
     return errors
-
-
-@kernel
-def weighted_sum(errors: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """From `(tiles, lists, lanes)` to `(tiles, lanes)`, adding in the order of the lists."""
-    total = np.zeros((len(errors), WIDE))
-    for t in range(len(errors)):
-        for q in range(len(weight)):
-            for lane in range(WIDE):
-                total[t, lane] += weight[q] * errors[t, q, lane]
-    return total

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from simlearn.fitness.kernels import longest_list, pair_distance
+from simlearn.fitness.kernels import pair_distance
 from simlearn.fitness.lists import Shard
-from simlearn.lanes import NARROW, exp, full, if_less, load, log, multiply_add, store
+from simlearn.lanes import NARROW, aligned_zeros, exp, full, if_less, load, log, multiply_add, store
 from simlearn_filters.compiling import kernel, subroutine
 
 _FACTORS_IN_A_LOGARITHM = 8  # a mass is at most the length of a list, so their product is finite
@@ -80,39 +80,48 @@ def _picking_loss(
     return loss
 
 
-@kernel
+@subroutine
+def _spread(shard: Shard, pair: int, pull: Any, gradient: np.ndarray) -> None:
+    """Add `pull` to the genes that a pair consults."""
+    gene, fraction, row = shard.gene, shard.fraction, np.uint64(pair)
+    for a in range(fraction.shape[1]):
+        g, high = gene[row, a], pull * fraction[row, a]
+        store(gradient, g, load(gradient, g, NARROW) + (pull - high))
+        store(gradient, g + 1, load(gradient, g + 1, NARROW) + high)
+    for a in range(fraction.shape[1], gene.shape[1]):
+        store(gradient, gene[row, a], load(gradient, gene[row, a], NARROW) + pull)
+
+
+@kernel(_nrt=False)
+def _add_lists(
+    shard: Shard, theta: np.ndarray, work: np.ndarray, total: np.ndarray, gradient: np.ndarray
+) -> None:
+    distance, slope, shares = work[0], work[1], work[2]
+    for q in range(len(shard.weight)):
+        start, stop = shard.starts[q], shard.starts[q + 1]
+        for pair in range(start, stop):
+            store(distance, pair - start, pair_distance(shard, pair, theta, NARROW))
+            store(slope, pair - start, full(0, NARROW))
+        tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
+        weight = shard.weight[q] * shard.novelty[q]
+        loss = _picking_loss(distance, tied, worse, True, slope, shares)
+        if stop - start > 2:  # of two cases, to pick the best is to pick the worst
+            loss += _picking_loss(distance, tied, worse, False, slope, shares)
+            weight /= 2
+        store(shares, 0, loss)
+        for lane in range(NARROW):
+            total[lane] += weight * shares[0, lane]
+        for pair in range(start, stop):
+            _spread(shard, pair, load(slope, pair - start, NARROW) * weight, gradient)
+
+
 def loss_and_gradient(shard: Shard, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The negative log likelihood of the lists for θ `(genes, lanes)`, and its gradient.
 
     It is the mean of picking the best first and of picking the worst first, so that both ends of a
     list count alike. The cost is linear in a list's length.
     """
-    longest, gene, fraction = longest_list(shard), shard.gene, shard.fraction
-    work = np.empty((4 * longest, NARROW), np.float32)
-    distance, slope, shares = work[:longest], work[longest : 2 * longest], work[2 * longest :]
-    total, gradient = np.zeros(NARROW), np.zeros(theta.shape, np.float32)
-    for q in range(len(shard.weight)):
-        start, stop = shard.starts[q], shard.starts[q + 1]
-        weight = 0.5 * shard.weight[q] * shard.novelty[q]
-        for pair in range(start, stop):
-            store(distance, pair - start, pair_distance(gene, fraction, pair, theta, NARROW))
-            store(slope, pair - start, full(0, NARROW))
-        tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
-        loss = _picking_loss(distance, tied, worse, True, slope, shares)
-        if stop - start == 2:  # to pick one of two as the best is to pick the other as the worst
-            weight *= 2
-        else:
-            loss += _picking_loss(distance, tied, worse, False, slope, shares)
-        store(shares, 0, loss)
-        for lane in range(NARROW):
-            total[lane] += weight * shares[0, lane]
-        for pair in range(np.uint64(start), np.uint64(stop)):
-            pull = load(slope, np.int64(pair) - start, NARROW) * weight
-            for a in range(np.uint64(fraction.shape[1])):
-                g, high = gene[pair, a], pull * fraction[pair, a]
-                store(gradient, g, load(gradient, g, NARROW) + (pull - high))
-                store(gradient, g + 1, load(gradient, g + 1, NARROW) + high)
-            for a in range(np.uint64(fraction.shape[1]), np.uint64(gene.shape[1])):
-                g = gene[pair, a]
-                store(gradient, g, load(gradient, g, NARROW) + pull)
+    work = np.empty((3, 2 * shard.longest, NARROW), np.float32)
+    total, gradient = np.zeros(NARROW), aligned_zeros(theta.shape)
+    _add_lists(shard, theta, work, total, gradient)
     return total, gradient

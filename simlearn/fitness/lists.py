@@ -33,6 +33,7 @@ class Shard(NamedTuple):
     weight: np.ndarray  # (lists,)
     novelty: np.ndarray  # (lists,) the share of a list's evidence that others do not repeat
     given: np.ndarray  # (lists, attributes) bool
+    longest: int  # the cases in the longest list
 
 
 class Lists:
@@ -132,8 +133,9 @@ class Lists:
                 self.weight[first:last],
                 novelty[first:last],
                 given([column[self.query_rows[first:last]] for column in queries]),
+                int(np.diff(starts).max()),
             )
-            for array in shard:  # as on Ray, so that each kernel is compiled once for both
+            for array in shard[:-1]:  # as on Ray, so that each kernel is compiled once for both
                 array.flags.writeable = False
             yield shard
 

@@ -1,6 +1,5 @@
 """Objectives: the error of each individual on each list of a shard."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 
 from simlearn.fitness import kernels
 from simlearn.fitness.lists import Shard
-from simlearn.lanes import WIDE
+from simlearn.lanes import WIDE, aligned_zeros
 from simlearn.limits import LIMITS
 
 _WHOLE_LIST = LIMITS["cases in one list"]
@@ -21,14 +20,6 @@ NAMED = {
     "top_k": (kernels.TOP_K, 3),
     "ndcg": (kernels.NDCG, _WHOLE_LIST),
 }
-
-
-def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
-    """float32 zeros that start on a cache line, so that no row of lanes straddles two."""
-    size = math.prod(shape)
-    room = np.zeros(size + 16, np.float32)
-    start = -room.__array_interface__["data"][0] % 64 // 4
-    return room[start : start + size].reshape(shape)
 
 
 def tiled(theta: np.ndarray, width: int = WIDE) -> np.ndarray:

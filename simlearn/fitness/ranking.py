@@ -3,7 +3,6 @@
 import numpy as np
 
 from simlearn.cases.schema import Schema
-from simlearn.fitness import kernels
 from simlearn.fitness.evaluators import Evaluator
 from simlearn.fitness.likelihood import loss_and_gradient
 from simlearn.fitness.lists import Shard
@@ -44,7 +43,7 @@ class RankingProblem:
 def _errors(
     shard: Shard, objective: Objective, tiles: np.ndarray, n: int
 ) -> tuple[np.ndarray, float]:
-    errors = kernels.weighted_sum(objective(shard, tiles, n), shard.weight)
+    errors = np.einsum("tql,q->tl", objective(shard, tiles, n), shard.weight)
     return errors.ravel()[:n], shard.weight.sum()
 
 

@@ -8,16 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from simlearn.measure.heap import offer, sort_heap
-from simlearn.measure.scoring import (
-    Asked,
-    Scoring,
-    drop,
-    farthest,
-    is_looked_up,
-    on_curve,
-    similarity,
-)
+from simlearn.measure.heap import Best, Wanted, offer, reach
+from simlearn.measure.scoring import Asked, Scoring, distance_within, is_looked_up, on_curve
 from simlearn_filters.compiling import kernel, subroutine
 
 BUCKETS = 64
@@ -140,96 +132,67 @@ def _least_drop(
     return min(least, scoring.missing[a]) if mark else least
 
 
+@subroutine
+def _least_distance(
+    scoring: Scoring, tree: Tree, node: int, query: np.ndarray, buckets: np.ndarray
+) -> float:
+    total = 0.0
+    for a in range(len(query)):
+        if not np.isnan(query[a]):
+            total += _least_drop(scoring, tree, node, a, query[a], buckets)
+    return total
+
+
+@subroutine
+def _fill_buckets(
+    scoring: Scoring, rows: np.ndarray, query: np.ndarray, buckets: np.ndarray
+) -> None:
+    """The least drop in each bucket of each looked-up attribute."""
+    for a in range(len(query)):
+        if is_looked_up(scoring, a) and not np.isnan(query[a]):
+            for bucket in range(BUCKETS):
+                buckets[a, bucket] = np.inf
+            for code in range(scoring.distinct[a]):
+                bucket = _bucket(code, scoring.distinct[a])
+                buckets[a, bucket] = min(buckets[a, bucket], rows[int(query[a]) + code])
+
+
+def search(scoring: Scoring, asked: Asked, tree: Tree, wanted: Wanted, best: Best) -> None:
+    """Offer each query the cases of the blocks within its reach, nearest first."""
+    buckets, depth = np.empty((tree.values.shape[1], BUCKETS)), len(tree.nodes) + 1
+    _descend(scoring, asked, tree, wanted, best, buckets, np.empty(depth, int), np.empty(depth))
+
+
 @kernel(_nrt=False)
 def _descend(
     scoring: Scoring,
-    rows: np.ndarray,
-    tree: Tree,
-    query: np.ndarray,
-    weight: float,
-    attributes: np.ndarray,
-    buckets: np.ndarray,
-    allowed: np.ndarray,
-    barred: np.ndarray,
-    least_score: float,
-    pending: np.ndarray,
-    bounds: np.ndarray,
-    best: np.ndarray,
-    cases: np.ndarray,
-) -> None:
-    """Visit the blocks within one query's reach, nearest first, keeping a heap of the best."""
-    reach = farthest(least_score, weight)
-    pending[0], bounds[0], depth = 0, 0.0, 1
-    while depth:
-        depth -= 1
-        if bounds[depth] > reach:
-            continue
-        node = pending[depth]
-        child = tree.nodes[node, 2]
-        if child >= 0:
-            left = right = 0.0
-            for a in attributes:
-                left += _least_drop(scoring, tree, child, a, query[a], buckets)
-                right += _least_drop(scoring, tree, child + 1, a, query[a], buckets)
-            pending[depth], bounds[depth] = child + (left <= right), max(left, right)
-            pending[depth + 1], bounds[depth + 1] = child + (left > right), min(left, right)
-            depth += 2
-            continue
-        for c in range(tree.nodes[node, 0], tree.nodes[node, 1]):
-            distance = 0.0
-            for a in attributes:
-                distance += drop(scoring, rows, a, query[a], tree.values[c, a])
-                if distance > reach:
-                    break
-            if distance > reach:
-                continue
-            score = similarity(distance, weight)
-            if score >= least_score:
-                offer(best, cases, score, tree.order[c], allowed, barred)
-                reach = farthest(max(best[0], least_score), weight)
-
-
-@kernel
-def search(
-    scoring: Scoring,
     asked: Asked,
     tree: Tree,
-    allowed: np.ndarray,
-    excluded_starts: np.ndarray,
-    excluded: np.ndarray,
-    least_score: float,
-    found: np.ndarray,
-    scores: np.ndarray,
+    wanted: Wanted,
+    best: Best,
+    buckets: np.ndarray,
+    pending: np.ndarray,
+    bounds: np.ndarray,
 ) -> None:
-    """Fill `found` and `scores` (queries, k) with the best cases, best first; −1 pads."""
-    buckets = np.empty((tree.values.shape[1], BUCKETS))
-    pending, bounds = np.empty(len(tree.nodes) + 1, np.int64), np.empty(len(tree.nodes) + 1)
     for q in range(len(asked.values)):
-        query, weight = asked.values[q], asked.weight[q]
-        attributes = np.flatnonzero(~np.isnan(query))
-        barred = excluded[excluded_starts[q] : excluded_starts[q + 1]]
-        for a in attributes:
-            if is_looked_up(scoring, a):
-                buckets[a] = np.inf
-                for code in range(scoring.distinct[a]):
-                    bucket = _bucket(code, scoring.distinct[a])
-                    buckets[a, bucket] = min(buckets[a, bucket], asked.rows[int(query[a]) + code])
-        best, cases = scores[q], found[q]
-        best[:], cases[:] = -1.0, -1
-        _descend(
-            scoring,
-            asked.rows,
-            tree,
-            query,
-            weight,
-            attributes,
-            buckets,
-            allowed,
-            barred,
-            least_score,
-            pending,
-            bounds,
-            best,
-            cases,
-        )
-        sort_heap(best, cases)
+        query, limit = asked.values[q], reach(asked, wanted, best, q)
+        _fill_buckets(scoring, asked.rows, query, buckets)
+        pending[0], bounds[0], depth = 0, 0.0, 1
+        while depth:
+            depth -= 1
+            if bounds[depth] > limit:
+                continue
+            node = pending[depth]
+            child = tree.nodes[node, 2]
+            if child >= 0:
+                left = _least_distance(scoring, tree, child, query, buckets)
+                right = _least_distance(scoring, tree, child + 1, query, buckets)
+                pending[depth], bounds[depth] = child + (left <= right), max(left, right)
+                pending[depth + 1], bounds[depth + 1] = child + (left > right), min(left, right)
+                depth += 2
+                continue
+            for c in range(tree.nodes[node, 0], tree.nodes[node, 1]):
+                distance = distance_within(scoring, asked.rows, query, tree.values[c], limit)
+                if distance <= limit:
+                    offer(asked, wanted, best, q, tree.order[c], distance)
+                    limit = reach(asked, wanted, best, q)

@@ -1,8 +1,27 @@
-"""The best cases so far for one query, in a heap that has the worst of them on top."""
+"""The best cases so far for each query, in a heap that has the worst of them on top."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from simlearn.measure.scoring import Asked, farthest, similarity
 from simlearn_filters.compiling import kernel, subroutine
+
+
+class Wanted(NamedTuple):
+    """Which cases qualify."""
+
+    allowed: np.ndarray  # (cases,) bool, for all queries
+    starts: np.ndarray  # (queries + 1,) into `barred`
+    barred: np.ndarray  # sorted for each query
+    least_score: float
+
+
+class Best(NamedTuple):
+    """A heap in each row of `(queries, k)`. An empty place has the case and the score −1."""
+
+    cases: np.ndarray
+    scores: np.ndarray
 
 
 @subroutine
@@ -26,26 +45,40 @@ def _replace_worst(
     scores[at], cases[at] = score, case
 
 
-@kernel
-def sort_heap(scores: np.ndarray, cases: np.ndarray) -> None:
-    """Put a heap in order, best first."""
-    for size in range(len(scores) - 1, 0, -1):
-        score, case = scores[size], cases[size]
-        scores[size], cases[size] = scores[0], cases[0]
-        _replace_worst(scores, cases, size, score, case)
+@subroutine
+def _is_barred(wanted: Wanted, q: int, case: int) -> bool:
+    low, high = wanted.starts[q], wanted.starts[q + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if wanted.barred[middle] == case:
+            return True
+        low, high = (middle + 1, high) if wanted.barred[middle] < case else (low, middle)
+    return False
 
 
 @subroutine
-def offer(
-    scores: np.ndarray,
-    cases: np.ndarray,
-    score: float,
-    case: int,
-    allowed: np.ndarray,
-    barred: np.ndarray,
-) -> None:
-    """Keep a case if it beats the worst, is `allowed`, and is not among the sorted `barred`."""
-    if _worse(scores[0], cases[0], score, case) and allowed[case]:
-        at = np.searchsorted(barred, case)
-        if at == len(barred) or barred[at] != case:
-            _replace_worst(scores, cases, len(scores), score, case)
+def offer(asked: Asked, wanted: Wanted, best: Best, q: int, case: int, distance: float) -> None:
+    """Keep a case for query `q`, if it qualifies and beats the worst so far."""
+    score = similarity(distance, asked.weight[q])
+    better = score >= wanted.least_score and _worse(
+        best.scores[q, 0], best.cases[q, 0], score, case
+    )
+    if better and wanted.allowed[case] and not _is_barred(wanted, q, case):
+        _replace_worst(best.scores[q], best.cases[q], best.cases.shape[1], score, case)
+
+
+@subroutine
+def reach(asked: Asked, wanted: Wanted, best: Best, q: int) -> float:
+    """The distance past which `offer` would refuse any case."""
+    return farthest(max(best.scores[q, 0], wanted.least_score), asked.weight[q])
+
+
+@kernel(_nrt=False)
+def sort(best: Best) -> None:
+    """Put each heap in order, best first."""
+    for q in range(len(best.cases)):
+        scores, cases = best.scores[q], best.cases[q]
+        for size in range(len(scores) - 1, 0, -1):
+            score, case = scores[size], cases[size]
+            scores[size], cases[size] = scores[0], cases[0]
+            _replace_worst(scores, cases, size, score, case)

@@ -64,6 +64,20 @@ def drop(scoring: Scoring, rows: np.ndarray, a: int, query: float, case: float) 
 
 
 @subroutine
+def distance_within(
+    scoring: Scoring, rows: np.ndarray, query: np.ndarray, case: np.ndarray, limit: float
+) -> float:
+    """One pair's distance, or as much of it as first passes `limit`."""
+    distance = 0.0
+    for a in range(len(query)):
+        if not np.isnan(query[a]):
+            distance += drop(scoring, rows, a, query[a], case[a])
+            if distance > limit:
+                break
+    return distance
+
+
+@subroutine
 def similarity(distance: float, weight: float) -> float:
     share = distance / weight if weight > 0 else 0.0
     return max(np.rint((1 - share) * _RESOLUTION), 0.0) / _RESOLUTION

@@ -9,12 +9,13 @@ import pandas as pd
 from simlearn.cases.kinds import Column, Difference
 from simlearn.cases.schema import Encoded, Schema, given
 from simlearn.lanes import WIDE
-from simlearn.measure import blocks, sweep
+from simlearn.measure import blocks, heap, sweep
 from simlearn.measure.scoring import Asked, Scoring, score_all
 from simlearn.threads import thread_count
 
 _BLOCK = 24
 _LOOKED_UP_AT_ONCE = 2**20
+_PLACED_AT_ONCE = 2**15  # so that the arrays in between stay in cache
 _QUERIES_AT_ONCE = 512
 _QUERIES_THAT_PAY_FOR_A_TREE = 16
 _CASES_THAT_PAY_FOR_A_TREE = 500  # with one attribute; each further one about doubles it
@@ -32,7 +33,7 @@ class Search:
         weights, theta = genes[: len(schema)], schema.drops(genes)
         # Heavy attributes come first, so that a poor case is given up early.
         self._used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
-        self._weights = weights[self._used]
+        self._weights = weights[self._used]  # they sum to 1
         self._cases_for_a_tree = _CASES_THAT_PAY_FOR_A_TREE * 2.2 ** min(len(self._used) - 1, 40)
         self._drops = [theta[schema.rows(a)] for a in self._used]
         self._distinct: dict[int, Column] = {}
@@ -71,7 +72,7 @@ class Search:
         """
         n = len(queries[0])
         found = np.full((n, min(k, self.n_cases)), -1)
-        scores = np.empty(found.shape)
+        scores = np.full(found.shape, -1.0)
         if not found.size:
             return found, scores
         layout: blocks.Tree | sweep.Bins
@@ -81,19 +82,22 @@ class Search:
             if n >= _QUERIES_THAT_PAY_FOR_A_TREE:
                 self.build_tree()
             search, layout = blocks.search, self._tree or self._split(self.n_cases)
+        least = float(least_score)
         open_to_all = np.ones(self.n_cases, bool) if allowed is None else np.array(allowed, bool)
         starts = np.cumsum([0, *map(len, excluded)]) if excluded else np.zeros(n + 1, dtype=int)
         barred = np.concatenate([np.empty(0), *map(np.sort, excluded or ())]).astype(int)
 
         def fill(rows: slice, asked: Asked) -> None:
-            limits = open_to_all, starts[rows.start : rows.stop + 1], barred, float(least_score)
-            search(self._scoring, asked, layout, *limits, found[rows], scores[rows])
+            own = starts[rows.start : rows.stop + 1]
+            best = heap.Best(found[rows], scores[rows])
+            search(self._scoring, asked, layout, heap.Wanted(open_to_all, own, barred, least), best)
+            heap.sort(best)
 
         self._in_batches(queries, fill, n_jobs)
         return found, scores
 
     def build_bins(self) -> sweep.Bins:
-        self._bins = self._bins or sweep.bins_of(self._scoring, self._values)
+        self._bins = self._bins or sweep.bins_of(self._scoring, self._values, self._weights)
         return self._bins
 
     def prepare(self) -> None:
@@ -151,16 +155,28 @@ class Search:
 
     def _asked(self, queries: Encoded) -> Asked:
         values = np.column_stack([column.values for column in queries])
-        rows, offset = [np.empty(0)], 0
-        for slot, cases in self._distinct.items():
-            codes, distinct = _factorised(queries[slot])
-            attribute = self.schema.attributes[self._used[slot]]
-            rows.append(attribute.place_all(distinct, cases).read(self._drops[slot]).ravel())
-            values[:, slot] = np.where(queries[slot].missing, np.nan, offset + codes * len(cases))
-            offset += rows[-1].size
+        asking = {slot: _factorised(queries[slot]) for slot in self._distinct}
+        rows = np.empty(sum(len(asking[s][1]) * len(cases) for s, cases in self._distinct.items()))
+        offset = 0
+        for slot, (codes, distinct) in asking.items():
+            n_values = len(self._distinct[slot])
+            table = rows[offset : offset + len(distinct) * n_values].reshape(
+                len(distinct), n_values
+            )
+            self._look_up(slot, distinct, table)
+            values[:, slot] = np.where(queries[slot].missing, np.nan, offset + codes * n_values)
+            offset += table.size
         # A running sum adds in one order, whatever the size of the batch.
         weight = np.cumsum(given(queries) * self._weights, axis=1)[:, -1].copy()
-        return Asked(values, np.concatenate(rows), weight)
+        return Asked(values, rows, weight)
+
+    def _look_up(self, slot: int, queries: Column, table: np.ndarray) -> None:
+        """Fill `table` with the drop from each query to each distinct value of the cases."""
+        attribute, cases = self.schema.attributes[self._used[slot]], self._distinct[slot]
+        step = 1 + _PLACED_AT_ONCE // len(queries)
+        for start in range(0, len(cases), step):
+            placement = attribute.place_all(queries, cases[start : start + step])
+            table[:, start : start + step] = placement.read(self._drops[slot])
 
 
 def _factorised(column: Column) -> tuple[np.ndarray, Column]:

@@ -3,20 +3,22 @@
 Each attribute's values are put in bins. For a tile of queries, one in each SIMD lane, a table
 holds the least drop in every bin, so a case's lower bounds for the whole tile cost one vector
 addition for each attribute. Only the few cases whose bound is within reach are scored exactly.
+Bounds are whole numbers of 16 bits, rounded down, which halves the memory that a sweep reads.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from simlearn.lanes import WIDE, at_most, full, if_less, load, store
-from simlearn.measure.heap import offer, sort_heap
-from simlearn.measure.scoring import Asked, Scoring, farthest, on_curve, similarity
-from simlearn_filters.compiling import kernel
+from simlearn.lanes import WIDE, aligned_zeros, at_most, full, if_less, load, share_of, store
+from simlearn.measure.heap import Best, Wanted, offer, reach
+from simlearn.measure.scoring import Asked, Scoring, drop
+from simlearn_filters.compiling import kernel, subroutine
 
 _CASES_AT_ONCE = 4096
-_ROUNDING = 1.2e-7  # what one float32 addition can add to a sum, as a share of it
+_FULL_WEIGHT = 65_000  # as a bound, with room to spare in 16 bits
+_GROUP = 32  # attributes that are summed on a scale of their own, so that many lose no precision
 
 
 class Bins(NamedTuple):
@@ -26,9 +28,11 @@ class Bins(NamedTuple):
     of_case: np.ndarray  # (cases, attributes) uint32, into `ranges`
     starts: np.ndarray  # (attributes + 1,) into `ranges`
     ranges: np.ndarray  # (bins, 2): least and greatest value
+    shares: np.ndarray  # (groups,) uint16: each group's share of the weight, in 2**-16
+    scales: np.ndarray  # (groups,) from a drop to its bound in the group
 
 
-def bins_of(scoring: Scoring, values: np.ndarray) -> Bins:
+def bins_of(scoring: Scoring, values: np.ndarray, weights: np.ndarray) -> Bins:
     """Narrower bins give tighter bounds, and cost more for each query."""
     count = int(np.clip(0.4 * np.sqrt(values.size), 8, 256))
     of_case, starts, ranges = np.empty(values.shape, np.uint32), [0], []
@@ -48,71 +52,94 @@ def bins_of(scoring: Scoring, values: np.ndarray) -> Bins:
             of_case[:, a] = starts[-1] + np.where(np.isnan(column), len(firsts), found)
             ranges.append(np.vstack([np.column_stack([known[firsts], known[lasts]]), [0, 0]]))
         starts.append(starts[-1] + len(ranges[-1]))
-    return Bins(columns, of_case, np.array(starts), np.vstack(ranges))
+    totals = np.add.reduceat(weights, np.arange(0, len(weights), _GROUP))
+    shares = np.minimum(totals * 2**16, 2**16 - 1).astype(np.uint16)
+    return Bins(
+        columns, of_case, np.array(starts), np.vstack(ranges), shares, _FULL_WEIGHT / totals
+    )
 
 
-@kernel
+@subroutine
 def _least_drops(
     scoring: Scoring, asked: Asked, bins: Bins, queries: np.ndarray, table: np.ndarray
 ) -> None:
     """Fill `table` (bins, lanes) with a drop that no value in the bin can beat."""
     points, least, ranges, rows = scoring.points, scoring.least_beyond, bins.ranges, asked.rows
-    slopes = np.diff(least[:-1]) / np.diff(points)
     for a in range(queries.shape[1]):
-        first, end = bins.starts[a], bins.starts[a + 1]
+        first, end, scale = bins.starts[a], bins.starts[a + 1], bins.scales[a // _GROUP]
         start, last = scoring.starts[a], scoring.starts[a + 1] - 1
         for lane in range(len(queries)):
-            query, gene = queries[lane, a], start
+            query, gene = queries[lane, a], start - 1
             if np.isnan(query):
-                table[first:end, lane] = 0
-            elif last < start:
                 for b in range(first, end):
-                    table[b, lane] = rows[int(query) + b - first]
+                    table[b, lane] = 0
+            elif last < start:
+                row = rows[int(query) :]
+                for b in range(end - first):
+                    table[np.uint64(first + b), lane] = np.int32(scale * row[b])
             else:
-                lowest, highest, end_of_segment = points[start], points[last], points[start + 1]
-                point, height, slope = lowest, least[start], slopes[start]
+                lowest, highest = points[start], points[last]
+                point, end_of_segment, height, slope = 0.0, -np.inf, 0.0, 0.0
                 for b in range(np.uint64(first), np.uint64(end - 1)):
                     nearest = min(max(query, ranges[b, 0]), ranges[b, 1]) - query
                     nearest = min(max(nearest, lowest), highest)
                     while nearest > end_of_segment:
                         gene += 1
-                        point, end_of_segment = end_of_segment, points[gene + 1]
-                        height, slope = least[gene], slopes[gene]
-                    table[b, lane] = max(height + (nearest - point) * slope, 0.0)
-                table[end - 1, lane] = scoring.missing[a]
+                        point, end_of_segment, height = points[gene], points[gene + 1], least[gene]
+                        slope = (least[gene + 1] - height) / (end_of_segment - point)
+                    table[b, lane] = np.int32(scale * (height + (nearest - point) * slope))
+                table[end - 1, lane] = np.int32(scale * scoring.missing[a])
 
 
-@kernel
-def _bound(of_case: np.ndarray, table: np.ndarray, bounds: np.ndarray, least: np.ndarray) -> None:
-    """Each case's `bounds`, and the `least` of them in each of some interleaved groups."""
-    least[:], group = np.inf, 0
-    for c in range(len(of_case)):
-        total = full(0, WIDE)
-        for a in range(of_case.shape[1]):
-            total += load(table, of_case[c, a], WIDE)
-        store(bounds, c, total)
-        so_far = load(least, group, WIDE)
-        store(least, group, if_less(total, so_far, total, so_far))
-        group = group + 1 if group + 1 < len(least) else 0
+@subroutine
+def _bound(of_case: np.ndarray, shares: np.ndarray, table: np.ndarray, bounds: np.ndarray) -> None:
+    for group in range(len(shares)):
+        attributes = range(group * _GROUP, min((group + 1) * _GROUP, of_case.shape[1]))
+        for c in range(len(of_case)):
+            total = full(np.uint16(0), WIDE)
+            for a in attributes:
+                total += load(table, of_case[c, np.uint64(a)], WIDE)
+            total = share_of(total, shares[group])
+            store(bounds, c, total + load(bounds, c, WIDE) if group else total)
 
 
-@kernel
-def _between(bounds: np.ndarray, limits: np.ndarray, picked: np.ndarray) -> np.ndarray:
-    """List for each lane the cases whose bound is past `limits[0]` and within `limits[1]`."""
-    counts = np.zeros(WIDE, np.int64)
-    past, within = load(limits, 0, WIDE), load(limits, 1, WIDE)
+@subroutine
+def _promising(bounds: np.ndarray, k: int, least: np.ndarray) -> Any:
+    """A bound that about `k` cases are within: the k-th of the `least` in interleaved groups."""
+    n_groups = min(len(least), len(bounds))
+    for group in range(n_groups):
+        lowest = load(bounds, group, WIDE)
+        for c in range(group + n_groups, len(bounds), n_groups):
+            lowest = if_less(load(bounds, c, WIDE), lowest, load(bounds, c, WIDE), lowest)
+        store(least, group, lowest)
+    limit = full(np.uint16(0), WIDE)
+    for bit in range(15, -1, -1):
+        tried, count = limit + (1 << bit), full(np.uint16(0), WIDE)
+        for group in range(n_groups):
+            count += if_less(load(least, group, WIDE), tried, 1, 0)
+        limit = if_less(count, min(k, n_groups), tried, limit)
+    return limit
+
+
+@subroutine
+def _between(
+    bounds: np.ndarray, limits: np.ndarray, picked: np.ndarray, counts: np.ndarray
+) -> None:
+    """List for each lane the cases whose bound is at least `limits[0]` and below `limits[1]`."""
+    for lane in range(WIDE):
+        counts[lane] = 0
+    low, high = load(limits, 0, WIDE), load(limits, 1, WIDE)
     for c in range(len(bounds)):
         bound = load(bounds, c, WIDE)
-        lanes = at_most(bound, within) & ~at_most(bound, past)
+        lanes = at_most(if_less(bound, low, high, bound) + 1, high)
         while lanes:
             lane = trailing_zeros(lanes)
             picked[lane, counts[lane]] = c
             counts[lane] += 1
             lanes &= lanes - 1
-    return counts
 
 
-@kernel(_nrt=False)
+@subroutine
 def _distances(
     scoring: Scoring,
     rows: np.ndarray,
@@ -124,77 +151,58 @@ def _distances(
     for c in range(len(cases)):
         distances[c] = 0.0
     for a in range(len(query)):
-        start, stop, asked = scoring.starts[a], scoring.starts[a + 1], query[a]
-        if np.isnan(asked):
-            continue
-        if start == stop:
+        if not np.isnan(query[a]):
             for c in range(len(cases)):
-                distances[c] += rows[int(asked + columns[a, cases[c]])]
-            continue
-        for c in range(len(cases)):
-            difference = columns[a, cases[c]] - asked
-            drop = on_curve(scoring, scoring.drops, a, difference)
-            distances[c] += scoring.missing[a] if np.isnan(difference) else drop
+                distances[c] += drop(scoring, rows, a, query[a], columns[a, cases[c]])
 
 
-@kernel
-def search(
-    scoring: Scoring,
-    asked: Asked,
-    bins: Bins,
-    allowed: np.ndarray,
-    excluded_starts: np.ndarray,
-    excluded: np.ndarray,
-    least_score: float,
-    found: np.ndarray,
-    scores: np.ndarray,
-) -> None:
+class _Work(NamedTuple):
+    table: np.ndarray  # (bins, lanes)
+    bounds: np.ndarray  # (cases at once, lanes)
+    least: np.ndarray  # (2 k, lanes)
+    limits: np.ndarray  # (2, lanes)
+    picked: np.ndarray  # (lanes, cases at once)
+    counts: np.ndarray  # (lanes,)
+    distances: np.ndarray  # (cases at once,)
+
+
+def search(scoring: Scoring, asked: Asked, bins: Bins, wanted: Wanted, best: Best) -> None:
     """As `blocks.search`, with the same result."""
-    k, n = found.shape[1], len(bins.of_case)
-    table = np.zeros((len(bins.ranges), WIDE), np.float32)
-    bounds, least = (
-        np.empty((_CASES_AT_ONCE, WIDE), np.float32),
-        np.empty((2 * k, WIDE), np.float32),
+    sizes = len(bins.ranges), _CASES_AT_ONCE, min(2 * best.cases.shape[1], _CASES_AT_ONCE), 2
+    work = _Work(
+        *(aligned_zeros((size, WIDE), np.uint16) for size in sizes),
+        picked=np.empty((WIDE, _CASES_AT_ONCE), np.uint32),
+        counts=np.empty(WIDE, np.uint32),
+        distances=np.empty(_CASES_AT_ONCE),
     )
-    limits, picked = np.empty((2, WIDE), np.float32), np.empty((WIDE, _CASES_AT_ONCE), np.int32)
-    distances = np.empty(_CASES_AT_ONCE)
-    margin = 1 + _ROUNDING * (len(bins.columns) + 2)
-    scores[:], found[:] = -1.0, -1
+    _sweep(scoring, asked, bins, wanted, best, work)
+
+
+@kernel(_nrt=False)
+def _sweep(
+    scoring: Scoring, asked: Asked, bins: Bins, wanted: Wanted, best: Best, work: _Work
+) -> None:
+    limits, k = work.limits, best.cases.shape[1]
     for tile in range(0, len(asked.values), WIDE):
         queries = asked.values[tile : tile + WIDE]
-        _least_drops(scoring, asked, bins, queries, table)
-        for first in range(0, n, _CASES_AT_ONCE):
+        _least_drops(scoring, asked, bins, queries, work.table)
+        for first in range(0, len(bins.of_case), _CASES_AT_ONCE):
             of_case = bins.of_case[first : first + _CASES_AT_ONCE]
-            _bound(of_case, table, bounds, least)
-            limits[1] = -1
+            bounds, columns = work.bounds[: len(of_case)], bins.columns[:, first:]
+            _bound(of_case, bins.shares, work.table, bounds)
+            store(limits, 1, full(np.uint16(0), WIDE))
             # At first nothing is out of reach, so about k promising cases are scored beforehand.
             for stage in range(first > 0, 2):
-                limits[0] = limits[1]
+                store(limits, 0, load(limits, 1, WIDE))
+                if stage == 0:
+                    store(limits, 1, _promising(bounds, k, work.least) + 1)
+                else:
+                    for lane in range(len(queries)):
+                        q = tile + lane
+                        limits[1, lane] = reach(asked, wanted, best, q) * _FULL_WEIGHT + 2
+                _between(bounds, limits, work.picked, work.counts)
                 for lane in range(len(queries)):
-                    worst = max(scores[tile + lane, 0], least_score)
-                    reach = farthest(worst, asked.weight[tile + lane]) * margin
-                    limits[1, lane] = reach if stage else _kth_least(least[:, lane], k)
-                counts = _between(bounds[: len(of_case)], limits, picked)
-                for q in range(tile, tile + len(queries)):
-                    cases = first + picked[q - tile, : counts[q - tile]]
-                    query, best, kept = asked.values[q], scores[q], found[q]
-                    _distances(scoring, asked.rows, query, bins.columns, cases, distances)
-                    barred = excluded[excluded_starts[q] : excluded_starts[q + 1]]
+                    cases, distances = work.picked[lane, : work.counts[lane]], work.distances
+                    _distances(scoring, asked.rows, queries[lane], columns, cases, distances)
                     for c in range(len(cases)):
-                        score = similarity(distances[c], asked.weight[q])
-                        if score >= least_score:
-                            offer(best, kept, score, cases[c], allowed, barred)
-    for q in range(len(found)):
-        sort_heap(scores[q], found[q])
-
-
-@kernel
-def _kth_least(values: np.ndarray, k: int) -> float:
-    """A value that about `k` of the values do not exceed, by bisection."""
-    low, high = values.min(), values.max()
-    for _ in range(6):
-        middle, count = (low + high) / 2, 0
-        for value in values:
-            count += value <= middle
-        low, high = (low, middle) if count >= k else (middle, high)
-    return high
+                        offer(asked, wanted, best, tile + lane, first + cases[c], distances[c])

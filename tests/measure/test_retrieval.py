@@ -110,3 +110,20 @@ def test_retrieve_sees_changes_and_an_index_does_not():
 def test_bad_retrievals_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         Measure.default(CASES).retrieve(CASES[:1], **{"cases": CASES} | options)
+
+
+@pytest.mark.parametrize(("n_attributes", "k"), [(8, 5), (70, 5), (70, 5000)])
+def test_sweeping_many_cases_with_uneven_weights_changes_nothing(n_attributes, k):
+    rng = np.random.default_rng(n_attributes)
+    values = rng.normal(size=(4340, n_attributes)).round(2)
+    table = pd.DataFrame(np.where(rng.random(values.shape) < 0.1, np.nan, values))
+    queries, cases = table[:40], table[40:]
+    default = Measure.default(cases)
+    genes = default.genes.copy()
+    genes[:n_attributes] = rng.lognormal(0, 3, n_attributes)
+    measure = Measure(default.schema, genes)
+    found = measure.retrieve(queries, cases, k)
+    scores = measure.similarity(queries, cases)
+    best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    np.testing.assert_array_equal(found["case"], 40 + best.ravel())
+    np.testing.assert_array_equal(found["similarity"], np.take_along_axis(scores, best, 1).ravel())
