@@ -157,6 +157,32 @@ def _fill_buckets(
                 buckets[a, bucket] = min(buckets[a, bucket], rows[int(query[a]) + code])
 
 
+@subroutine
+def _offer_block(
+    scoring: Scoring,
+    asked: Asked,
+    values: np.ndarray,
+    cases: np.ndarray,
+    wanted: Wanted,
+    best: Best,
+    q: int,
+) -> None:
+    limit = reach(asked, wanted, best, q)
+    for c in range(len(cases)):
+        distance = distance_within(scoring, asked.rows, asked.values[q], values[c], limit)
+        if distance <= limit:
+            offer(asked, wanted, best, q, cases[c], distance)
+            limit = reach(asked, wanted, best, q)
+
+
+@kernel
+def scan(scoring: Scoring, asked: Asked, values: np.ndarray, wanted: Wanted, best: Best) -> None:
+    """Offer each query every case, as one block. For a few queries, nothing is worth building."""
+    cases = np.arange(len(values))
+    for q in range(len(asked.values)):
+        _offer_block(scoring, asked, values, cases, wanted, best, q)
+
+
 def search(scoring: Scoring, asked: Asked, tree: Tree, wanted: Wanted, best: Best) -> None:
     """Offer each query the cases of the blocks within its reach, nearest first."""
     buckets, depth = np.empty((tree.values.shape[1], BUCKETS)), len(tree.nodes) + 1
@@ -191,8 +217,8 @@ def _descend(
                 pending[depth + 1], bounds[depth + 1] = child + (left > right), min(left, right)
                 depth += 2
                 continue
-            for c in range(tree.nodes[node, 0], tree.nodes[node, 1]):
-                distance = distance_within(scoring, asked.rows, query, tree.values[c], limit)
-                if distance <= limit:
-                    offer(asked, wanted, best, q, tree.order[c], distance)
-                    limit = reach(asked, wanted, best, q)
+            start, stop = tree.nodes[node, 0], tree.nodes[node, 1]
+            _offer_block(
+                scoring, asked, tree.values[start:stop], tree.order[start:stop], wanted, best, q
+            )
+            limit = reach(asked, wanted, best, q)

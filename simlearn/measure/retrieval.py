@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_list_like
 
 from simlearn.cases.frames import as_frame, as_labels, check_labels, find_rows, rows_of
+from simlearn.checks import check_count
 from simlearn.measure.search import Search
 
 _EXPRESSIONS = "write it like: colour == 'red' and `frame size` >= 54"
@@ -40,8 +41,7 @@ def retrieve(
     n_jobs: int | None,
 ) -> pd.DataFrame:
     """The best `k` cases of all the shelves for each query. An earlier shelf wins ties."""
-    if not isinstance(k, Integral) or isinstance(k, bool) or k < 1:
-        raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
+    check_count("k", k)
     least = 0.0 if min_similarity is None else min_similarity
     if not isinstance(least, Real) or not 0 <= float(least) <= 1:
         raise ValueError(f"min_similarity must be between 0 and 1, not {min_similarity!r}")

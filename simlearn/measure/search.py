@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,8 @@ _BLOCK = 24
 _LOOKED_UP_AT_ONCE = 2**20
 _PLACED_AT_ONCE = 2**15  # so that the arrays in between stay in cache
 _QUERIES_AT_ONCE = 512
-_QUERIES_THAT_PAY_FOR_A_TREE = 16
-_CASES_THAT_PAY_FOR_A_TREE = 500  # with one attribute; each further one about doubles it
+_QUERIES_THAT_PAY_FOR_BUILDING = 16
+_CASES_THAT_PAY_FOR_A_TREE = 1000  # with one attribute; each further one about doubles it
 
 
 class Search:
@@ -34,7 +35,7 @@ class Search:
         # Heavy attributes come first, so that a poor case is given up early.
         self._used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
         self._weights = weights[self._used]  # they sum to 1
-        self._cases_for_a_tree = _CASES_THAT_PAY_FOR_A_TREE * 2.2 ** min(len(self._used) - 1, 40)
+        self._cases_for_a_tree = _CASES_THAT_PAY_FOR_A_TREE * 2.3 ** min(len(self._used) - 1, 40)
         self._drops = [theta[schema.rows(a)] for a in self._used]
         self._distinct: dict[int, Column] = {}
         self._values = np.empty((self.n_cases, len(self._used)))
@@ -75,13 +76,9 @@ class Search:
         scores = np.full(found.shape, -1.0)
         if not found.size:
             return found, scores
-        layout: blocks.Tree | sweep.Bins
-        if n >= _QUERIES_THAT_PAY_FOR_A_TREE and self.n_cases < self._cases_for_a_tree:
-            search, layout = sweep.search, self.build_bins()
-        else:
-            if n >= _QUERIES_THAT_PAY_FOR_A_TREE:
-                self.build_tree()
-            search, layout = blocks.search, self._tree or self._split(self.n_cases)
+        if n >= _QUERIES_THAT_PAY_FOR_BUILDING:
+            self.prepare()
+        search, layout = self._method(n)
         least = float(least_score)
         open_to_all = np.ones(self.n_cases, bool) if allowed is None else np.array(allowed, bool)
         starts = np.cumsum([0, *map(len, excluded)]) if excluded else np.zeros(n + 1, dtype=int)
@@ -96,21 +93,26 @@ class Search:
         self._in_batches(queries, fill, n_jobs)
         return found, scores
 
-    def build_bins(self) -> sweep.Bins:
-        self._bins = self._bins or sweep.bins_of(self._scoring, self._values, self._weights)
-        return self._bins
-
     def prepare(self) -> None:
         """Build what a search for many queries needs, before threads or workers share it."""
-        self.build_bins() if self.n_cases < self._cases_for_a_tree else self.build_tree()
+        if self.n_cases >= self._cases_for_a_tree:
+            self.build_tree()
+        elif self._bins is None:
+            self._bins = sweep.bins_of(self._scoring, self._values, self._weights)
 
     def build_tree(self) -> None:
-        self._tree = self._tree or self._split(_BLOCK)
+        """A tree also serves single queries."""
+        if self._tree is None:
+            order, nodes = blocks.split(self._scoring, self._values, _BLOCK)
+            values = self._values.take(order, axis=0)
+            summary = blocks.summarise(self._scoring, values, nodes)
+            self._tree = blocks.Tree(order, values, nodes, *summary)
 
-    def _split(self, block: int) -> blocks.Tree:
-        order, nodes = blocks.split(self._scoring, self._values, block)
-        values = self._values.take(order, axis=0) if len(nodes) > 1 else self._values
-        return blocks.Tree(order, values, nodes, *blocks.summarise(self._scoring, values, nodes))
+    def _method(self, n_queries: int) -> tuple[Callable[..., None], Any]:
+        """The quickest search among those that are built, and its form of the cases."""
+        if self._bins and n_queries >= _QUERIES_THAT_PAY_FOR_BUILDING:
+            return sweep.search, self._bins
+        return (blocks.search, self._tree) if self._tree else (blocks.scan, self._values)
 
     def _compile(self) -> Scoring:
         points, drops, least_beyond, typical = [], [], [], []

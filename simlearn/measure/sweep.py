@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from simlearn.cases.kinds.interpolation import place_on_curve
 from simlearn.lanes import WIDE, aligned_zeros, at_most, full, if_less, load, share_of, store
 from simlearn.measure.heap import Best, Wanted, offer, reach
-from simlearn.measure.scoring import Asked, Scoring, drop
+from simlearn.measure.scoring import Asked, Scoring, distance_within
 from simlearn_filters.compiling import kernel, subroutine
 
 _CASES_AT_ONCE = 4096
@@ -24,7 +25,7 @@ _GROUP = 32  # attributes that are summed on a scale of their own, so that many 
 class Bins(NamedTuple):
     """A looked-up attribute has a bin for each distinct value; a curve's gaps have the last."""
 
-    columns: np.ndarray  # (attributes, cases)
+    values: np.ndarray  # (cases, attributes)
     of_case: np.ndarray  # (cases, attributes) uint32, into `ranges`
     starts: np.ndarray  # (attributes + 1,) into `ranges`
     ranges: np.ndarray  # (bins, 2): least and greatest value
@@ -48,15 +49,13 @@ def bins_of(scoring: Scoring, values: np.ndarray, weights: np.ndarray) -> Bins:
             after = np.searchsorted(known, known[firsts], side="right")
             firsts = np.union1d(firsts, after[(after - firsts > 1) & (after < len(known))])
             lasts = np.append(firsts[1:], len(known)) - 1
-            found = np.searchsorted(known[firsts], column, side="right") - 1
+            found, _ = place_on_curve(known[firsts], column)
             of_case[:, a] = starts[-1] + np.where(np.isnan(column), len(firsts), found)
             ranges.append(np.vstack([np.column_stack([known[firsts], known[lasts]]), [0, 0]]))
         starts.append(starts[-1] + len(ranges[-1]))
     totals = np.add.reduceat(weights, np.arange(0, len(weights), _GROUP))
     shares = np.minimum(totals * 2**16, 2**16 - 1).astype(np.uint16)
-    return Bins(
-        columns, of_case, np.array(starts), np.vstack(ranges), shares, _FULL_WEIGHT / totals
-    )
+    return Bins(values, of_case, np.array(starts), np.vstack(ranges), shares, _FULL_WEIGHT / totals)
 
 
 @subroutine
@@ -139,23 +138,6 @@ def _between(
             lanes &= lanes - 1
 
 
-@subroutine
-def _distances(
-    scoring: Scoring,
-    rows: np.ndarray,
-    query: np.ndarray,
-    columns: np.ndarray,
-    cases: np.ndarray,
-    distances: np.ndarray,
-) -> None:
-    for c in range(len(cases)):
-        distances[c] = 0.0
-    for a in range(len(query)):
-        if not np.isnan(query[a]):
-            for c in range(len(cases)):
-                distances[c] += drop(scoring, rows, a, query[a], columns[a, cases[c]])
-
-
 class _Work(NamedTuple):
     table: np.ndarray  # (bins, lanes)
     bounds: np.ndarray  # (cases at once, lanes)
@@ -163,7 +145,6 @@ class _Work(NamedTuple):
     limits: np.ndarray  # (2, lanes)
     picked: np.ndarray  # (lanes, cases at once)
     counts: np.ndarray  # (lanes,)
-    distances: np.ndarray  # (cases at once,)
 
 
 def search(scoring: Scoring, asked: Asked, bins: Bins, wanted: Wanted, best: Best) -> None:
@@ -173,7 +154,6 @@ def search(scoring: Scoring, asked: Asked, bins: Bins, wanted: Wanted, best: Bes
         *(aligned_zeros((size, WIDE), np.uint16) for size in sizes),
         picked=np.empty((WIDE, _CASES_AT_ONCE), np.uint32),
         counts=np.empty(WIDE, np.uint32),
-        distances=np.empty(_CASES_AT_ONCE),
     )
     _sweep(scoring, asked, bins, wanted, best, work)
 
@@ -188,7 +168,7 @@ def _sweep(
         _least_drops(scoring, asked, bins, queries, work.table)
         for first in range(0, len(bins.of_case), _CASES_AT_ONCE):
             of_case = bins.of_case[first : first + _CASES_AT_ONCE]
-            bounds, columns = work.bounds[: len(of_case)], bins.columns[:, first:]
+            bounds = work.bounds[: len(of_case)]
             _bound(of_case, bins.shares, work.table, bounds)
             store(limits, 1, full(np.uint16(0), WIDE))
             # At first nothing is out of reach, so about k promising cases are scored beforehand.
@@ -202,7 +182,8 @@ def _sweep(
                         limits[1, lane] = reach(asked, wanted, best, q) * _FULL_WEIGHT + 2
                 _between(bounds, limits, work.picked, work.counts)
                 for lane in range(len(queries)):
-                    cases, distances = work.picked[lane, : work.counts[lane]], work.distances
-                    _distances(scoring, asked.rows, queries[lane], columns, cases, distances)
-                    for c in range(len(cases)):
-                        offer(asked, wanted, best, tile + lane, first + cases[c], distances[c])
+                    q, query = tile + lane, queries[lane]
+                    for c in work.picked[lane, : work.counts[lane]]:
+                        case = bins.values[first + c]
+                        distance = distance_within(scoring, asked.rows, query, case, np.inf)
+                        offer(asked, wanted, best, q, first + c, distance)

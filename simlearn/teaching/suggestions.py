@@ -7,7 +7,6 @@ close comparisons of other queries: a greedy Bayesian I-optimal design.
 """
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from scipy import sparse
 
 from simlearn.cases.frames import rows_of
 from simlearn.cases.schema import Schema
+from simlearn.checks import check_count
 from simlearn.evolution.start import prior_and_population
 from simlearn.fitness.lists import tables
 from simlearn.limits import check_limit
@@ -90,9 +90,8 @@ def suggest(
     >>> list(lists), lists["list"].tolist()
     (['query', 'list', 'case'], [0, 0, 0, 1, 1, 1])
     """
-    for name, value, least in (("n", n, 1), ("length", length, 2)):
-        if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    check_count("n", n)
+    check_count("length", length, 2)
     check_limit("lists suggested at once", n, "learn from some answers first")
     check_limit("cases in a suggested list", length)
     cases, askers = tables(cases, queries)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,8 +28,12 @@ def by_sorting(measure, queries, cases, k, allowed=True):
 def test_skipping_blocks_changes_nothing(columns, seed, filters, k):
     cases, queries = CASES[columns], shop.cases(20, seed + 1, gaps=0.2)[columns]
     measure = shop.random_measure(cases, seed, filters)
-    found = measure.retrieve(queries, cases, k)
-    assert found.to_numpy().tolist() == by_sorting(measure, queries, cases, k)
+    expected = by_sorting(measure, queries, cases, k)
+    swept = measure.retrieve(queries, cases, k)
+    assert swept.to_numpy().tolist() == expected
+    for few in (partial(measure.retrieve, cases=cases), measure.index(cases).retrieve):
+        halves = [few(queries[:10], k=k), few(queries[10:], k=k)]  # by a scan, and by the tree
+        assert pd.concat(halves).to_numpy().tolist() == expected
 
 
 def test_many_distinct_symbols_and_threads():
