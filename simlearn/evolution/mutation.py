@@ -6,8 +6,8 @@ import numpy as np
 
 from simlearn_filters.compiling import kernel
 
-# How many of each an offspring takes, in a genome of the usual size.
-_REDRAWS, _STEPS, _NEIGHBOURHOODS, _WEIGHTS = 0.7, 4.0, 2.5, 2.0
+_REDRAW, _STEP, _NEIGHBOURHOOD, _WEIGHT = range(4)
+_RATES = np.array([0.7, 4.0, 2.5, 2.0])  # of each, for one offspring in a genome of the usual size
 _USUAL_GENES = 300
 _REACH = 3  # sampling points on either side of a neighbourhood's centre
 
@@ -24,36 +24,46 @@ class Sites(NamedTuple):
     leeway: np.ndarray  # infinite without a hint
 
 
-@kernel
 def mutate(genes: np.ndarray, sites: Sites, size: float, rng: np.random.Generator) -> None:
     """`size` is the usual length of a step, which shrinks with time."""
-    n, n_weights = genes.shape[1], len(sites.weight_odds)
-    chances = n * np.sqrt(len(genes) / _USUAL_GENES)
-    # Redraw a gene: near its hint where it has one, and otherwise anywhere allowed.
-    for _ in range(1 + int(_REDRAWS * chances)):
-        g, i = n_weights + _pick(sites.local_odds, rng.random()), int(n * rng.random())
-        if np.isfinite(sites.leeway[g]):
-            genes[g, i] = sites.hint[g] + 0.5 * sites.leeway[g] * rng.standard_normal()
-        else:
-            genes[g, i] = sites.lower[g] + (sites.upper[g] - sites.lower[g]) * rng.random()
-    # Take a non-uniform step.
-    for _ in range(1 + int(_STEPS * chances)):
-        g, i = n_weights + _pick(sites.local_odds, rng.random()), int(n * rng.random())
-        genes[g, i] += size * rng.standard_normal()
-    # Raise or lower neighbouring sampling points, or cells of one row, together.
-    for _ in range(1 + int(_NEIGHBOURHOODS * chances)):
-        centre, i = n_weights + _pick(sites.local_odds, rng.random()), int(n * rng.random())
-        height = size * rng.standard_normal()
-        for g in range(max(centre - _REACH, 0), min(centre + _REACH + 1, len(genes))):
-            if sites.row[g] == sites.row[centre]:
-                genes[g, i] += height * (1 - abs(g - centre) / (_REACH + 1))
-    # Scale a weight. The small constant lets one come back from 0.
-    small = 0.1 / n_weights
-    for _ in range(1 + int(_WEIGHTS * chances)):
-        g, i = _pick(sites.weight_odds, rng.random()), int(n * rng.random())
-        genes[g, i] = (genes[g, i] + small) * np.exp(2 * size * rng.standard_normal()) - small
+    chances = genes.shape[1] * np.sqrt(len(genes) / _USUAL_GENES)
+    ends = np.cumsum(1 + (_RATES * chances).astype(int))
+    where, who, uniform = rng.random((3, ends[-1]))
+    local, weight = np.split(where, [ends[_NEIGHBOURHOOD]])
+    local = len(sites.weight_odds) + _pick(sites.local_odds, local)
+    rows = np.append(local, _pick(sites.weight_odds, weight))
+    columns = (genes.shape[1] * who).astype(int)
+    _apply(genes, sites, size, ends, rows, columns, uniform, rng.standard_normal(ends[-1]))
 
 
-@kernel
-def _pick(odds: np.ndarray, draw: float) -> int:
-    return int(np.searchsorted(odds[:-1], draw * odds[-1]))
+def _pick(odds: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    return np.searchsorted(odds[:-1], draws * odds[-1])
+
+
+@kernel(_nrt=False)
+def _apply(
+    genes: np.ndarray,
+    sites: Sites,
+    size: float,
+    ends: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    uniform: np.ndarray,
+    normal: np.ndarray,
+) -> None:
+    for m in range(len(rows)):
+        g, i = rows[m], columns[m]
+        if m < ends[_REDRAW]:  # near the gene's hint if it has one, or else anywhere allowed
+            if np.isfinite(sites.leeway[g]):
+                genes[g, i] = sites.hint[g] + 0.5 * sites.leeway[g] * normal[m]
+            else:
+                genes[g, i] = sites.lower[g] + (sites.upper[g] - sites.lower[g]) * uniform[m]
+        elif m < ends[_STEP]:
+            genes[g, i] += size * normal[m]
+        elif m < ends[_NEIGHBOURHOOD]:  # sampling points, or cells of one row, move together
+            for near in range(max(g - _REACH, 0), min(g + _REACH + 1, len(genes))):
+                if sites.row[near] == sites.row[g]:
+                    genes[near, i] += size * normal[m] * (1 - abs(near - g) / (_REACH + 1))
+        else:  # the small constant lets a weight come back from 0
+            small = 0.1 / len(sites.weight_odds)
+            genes[g, i] = (genes[g, i] + small) * np.exp(2 * size * normal[m]) - small
