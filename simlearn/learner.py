@@ -92,6 +92,8 @@ class MeasureLearner(BaseEstimator):
         The entries of the knowledge that the feedback pushes hard against.
     samples_ : array (genes, individuals)
         Plausible measures, on the schema of `measure_`.
+    consistency_ : float
+        The factor on similarities that explains the feedback best; large for a consistent teacher.
     front_ : DataFrame
         With `front`: `n_attributes`, `attributes`, `error` and `measure`, a row for each size.
     refined_ : bool
@@ -292,6 +294,6 @@ class MeasureLearner(BaseEstimator):
 def _selection_wins(evolution: Evolution, judge: RankingProblem) -> bool:
     """Whether selection's result beats refinement's by more than a standard error."""
     results = np.column_stack([evolution.result(refined) for refined in (True, False)])
-    refined, selected = judge.list_errors(evolution.genome.repair(results)).T
+    refined, selected = judge.error_matrix(evolution.genome.repair(results)).T
     gain = refined - selected
     return bool(gain.mean() > gain.std() / np.sqrt(len(gain)))

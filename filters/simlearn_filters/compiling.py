@@ -12,7 +12,8 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
     Kernels are serial: callers spread them over a thread pool, which survives `fork` and gives
     sums that do not depend on the number of threads. numba notices changes only in a kernel's own
-    file: after editing one that other files call, run `make clean`.
+    file: after editing one that other files call, run `make clean`. Give `_nrt=False` to a
+    kernel that allocates nothing, as counting references to arrays can take most of its time.
     """
     if function is None:
         return lambda decorated: kernel(decorated, **options)

@@ -70,9 +70,9 @@ def _on_feedback(measure: "Measure", judged: "Judged") -> "pd.DataFrame":
 
 
 def _by_list(measure: "Measure", judged: "Judged") -> "pd.DataFrame":
-    from simlearn.fitness.evaluation import list_errors
+    from simlearn.fitness.evaluation import errors_by_list
 
-    errors = list_errors(measure.schema, measure.genes, *judged)
+    errors = errors_by_list(measure.schema, measure.genes, *judged)
     return errors.sort_values("index_error", ascending=False, kind="stable")
 
 

@@ -1,6 +1,7 @@
 """The compiled map from latents to drops and to θ, and its gradient, for eight individuals at once.
 
-`priors.py` gives the equations. All matrices have a row of lanes for each latent, term or gene.
+`priors.py` gives the equations. A drop is 1 − similarity, and θ is weight × drop.
+All matrices have a row of lanes for each latent, term or gene.
 """
 
 from typing import Any, NamedTuple, Self
@@ -116,7 +117,7 @@ def forward(
             logit += recipe.map * log(_apart(mixed, offsets + 2 * cell) * (1 / _USUALLY_APART))
         store(drops, recipe.cells[cell], 1 / (1 + exp(0 - logit)))
     scale = multiply_add(_row(latents, SCALE), recipe.scale_spread, recipe.scale_mean)
-    for a in range(depths):
+    for a in range(len(recipe.starts) - 1):
         weight = exp(multiply_add(_row(mixed, a), trust, mean[a]) + scale)
         store(drops, a, weight)
         store(theta, a, weight)
@@ -138,7 +139,7 @@ def backward(
     by_mixed, by_own = np.zeros(mixed.shape, np.float32), np.empty((2, NARROW), np.float32)
     depths, steps, cells, offsets = _first_rows(recipe)
     trust, runs, by_scale = _trust(recipe, latents), recipe.runs, full(0, NARROW)
-    for a in range(depths):
+    for a in range(len(recipe.starts) - 1):
         weight, by_weight = _row(drops, a), _row(by_drops, a) + _row(by_theta, a)
         for gene in range(recipe.starts[a], recipe.starts[a + 1]):
             by_weight = multiply_add(_row(by_theta, gene), _row(drops, gene), by_weight)

@@ -182,7 +182,10 @@ def _tells_nothing(attribute: Attribute, queries: Column, cases: Column, judged:
         # A case that is its own query matches itself, which no new query will.
         others = query_rows != case_rows if queries is cases else True
         return not (others & (queries.values[query_rows] == cases.values[case_rows])).any()
-    return bool(cases.missing.all() or (cases.values == cases.values[0]).all())
+    if cases.missing.any():
+        return bool(cases.missing.all())
+    values = cases.store[cases.values.astype(int)] if attribute.kind == "vector" else cases.values
+    return bool((values == values[0]).all())
 
 
 def _swaps_places(

@@ -42,6 +42,7 @@ class Prior:
         self.mixture = mixture = MixtureBuilder(genome, spreads, centre).build(weights)
         matrix = mixture.matrix / np.sqrt(strength)
         self.n_latents = matrix.shape[1]
+        self.moderation = min(np.sqrt(strength), 1)  # keeps first draws from weak priors sensible
         self._matrix, self._transposed = drawing.Sparse.of(matrix), drawing.Sparse.of(matrix.T)
         self._recipe = drawing.Recipe(
             mixture.mean,

@@ -10,6 +10,7 @@ import numpy as np
 from simlearn.cases.kinds import Attribute, Column, Curve, Symbol
 
 _BINS = 128
+_LEAP = 10  # from one sampling point to the next, as a factor
 _SYMBOL_BINS = 512
 _MOST_JUDGED_PAIRS = 20_000
 MOST_CELLS = 1024
@@ -72,7 +73,10 @@ def busy_distances(curve: Curve, consulted: list[Pairs], segments: int) -> np.nd
     # Retrieval is decided among near cases, so the first stretch is halved once more.
     quantiles = np.append(0.5, np.arange(1, segments - 1)) / (segments - 1)
     inner = _rounded(distance[np.searchsorted(below, quantiles * below[-1])], 3)
-    return np.append(inner[inner < 0.99 * end], _rounded(np.array([end]), 9))
+    points = np.append(inner[inner < 0.99 * end], _rounded(np.array([end]), 9))
+    # A stretch that ends at an outlier would be flat over the ordinary distances in it.
+    leaps = points[:-1][points[1:] > _LEAP * points[:-1]]
+    return np.append(points, _rounded(2 * leaps[-1:], 3))
 
 
 def busy_cells(symbol: Symbol, consulted: list[Pairs], cases: Column) -> np.ndarray:

@@ -17,7 +17,8 @@ from simlearn.evolution.genome import Genome
 from simlearn_filters import Part
 
 _WAVES = np.arange(1, 5)
-NEVER = -60.0  # a logarithm for what is to be 0
+_OUTLYING = 10  # times the median distance
+NEVER = -60.0  # a logarithm for what is to be 0; the least that `lanes.exp` takes
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,17 @@ class _Rows:
         return sparse.coo_array((values, (rows, latents)), shape=(self.size, n_latents))
 
 
+def _usual_range(distance: np.ndarray, share: np.ndarray) -> float:
+    """Three mean distances, which is the range of an even spread. Outliers do not stretch it."""
+    order = np.argsort(distance)
+    below = np.cumsum((share * (distance > 0))[order])
+    median = distance[order][np.searchsorted(below, below[-1] / 2)]
+    mean = share @ np.minimum(distance, _OUTLYING * median) / (share.sum() or 1)
+    return float(min(3 * mean or np.inf, distance.max()))
+
+
 class MixtureBuilder:
-    """Latents 0 and 1 are kept for the overall scale and for the trust in a seed."""
+    """Hands out the latents, after the first two: `SCALE` and `TRUST`."""
 
     def __init__(self, genome: Genome, spreads: Spreads, centre: np.ndarray | None) -> None:
         self.genome, self.spreads, self.centre = genome, spreads, centre
@@ -153,8 +163,7 @@ class MixtureBuilder:
         assert part.differences is not None
         spreads, rows = self.spreads, np.arange(part.core.start, part.core.stop)
         distance, share = np.abs(part.differences), self.genome.layout.importance[part.core]
-        # Three mean distances are the range of an even spread, but outliers do not stretch them.
-        reach = min(3 * (share @ distance) / (share.sum() or 1) or np.inf, distance.max())
+        reach = _usual_range(distance, share)
         own_shape, first_latent = self._latents(len(_WAVES)), self.n_latents
         for side in (rows[part.differences > 0], rows[part.differences < 0][::-1]):
             edges = np.append(0, distance[side - part.core.start])[(self.lower[side] == 1).sum() :]

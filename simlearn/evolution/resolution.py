@@ -25,6 +25,7 @@ def _stated_pairs(known: list[AttributeKnowledge]) -> list[tuple[Any, Any]]:
 def with_points(
     curve: Curve, own: np.ndarray, known: list[AttributeKnowledge], inherited: list[Attribute]
 ) -> Curve:
+    """The curve with its `own` distances, those that the knowledge states, and a seed's."""
     positions = [e.position for k in known for e in k.estimates + k.bounds + k.hints]
     for query, case in _stated_pairs(known):
         positions.append(curve.positions(curve.encode_known(query), curve.encode_known(case))[0])
@@ -40,8 +41,10 @@ def with_points(
     for seed in inherited[:1]:
         if isinstance(seed, Curve) and (seed.kind, seed.axis) == (curve.kind, curve.axis):
             theirs = np.unique(np.abs(seed.points))
-            if len(theirs) <= _MOST_INHERITED_POINTS:  # keep ours only if theirs are few
-                own = np.append(theirs, own[own > theirs[-1]] if len(theirs) > len(own) else own)
+            if len(theirs) <= _MOST_INHERITED_POINTS:
+                if len(theirs) > len(own):  # a finer seed needs our points only past its end
+                    own = own[own > theirs[-1]]
+                own = np.append(theirs, own)
     crowded = np.isclose(own[:, None], stated[None, :], rtol=0.02, atol=0).any(axis=1)
     return curve.with_distances(np.append(own[~crowded], stated))
 

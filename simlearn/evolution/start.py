@@ -41,7 +41,7 @@ def prior_and_population(
         seeded = genome.repair(seeds.genes(genome.schema, forest))[:, :size]
         centre = seeded[:, 0] if seeds.measures else None
         prior = Prior(genome, spreads, strength, centre, seeded[:n, 0] if seeds.weights else None)
-        genes = prior.draw(rng, size, 0.7 * min(np.sqrt(strength), 1))
+        genes = prior.draw(rng, size, 0.7 * prior.moderation)
     genes[:n] /= genes[:n].sum(axis=0)
     hint, leeway = genome.chain.constraints.target, genome.chain.constraints.leeway
     hinted = np.flatnonzero(np.isfinite(leeway))

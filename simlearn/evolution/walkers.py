@@ -81,7 +81,7 @@ class Walkers:
 
     def _start(self, survivors: np.ndarray, rng: np.random.Generator) -> None:
         best = survivors[:, np.arange(NARROW) % survivors.shape[1]]
-        latents = 0.5 * rng.standard_normal((self.prior.n_latents, NARROW))
+        latents = 0.5 * self.prior.moderation * rng.standard_normal((self.prior.n_latents, NARROW))
         latents = latents_like(self.prior, best, latents)
         latents[SCALE] = _FIRST_SCALE
         latents = descend(self._energy_at_one_scale, latents, _DESCENT_STEPS)

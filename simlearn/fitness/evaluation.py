@@ -9,10 +9,12 @@ import pandas as pd
 from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.lists import Lists, tables
-from simlearn.fitness.objectives import NAMED, objective_of, tiled
+from simlearn.fitness.objectives import NAMED, objective_of
+from simlearn.measure.explanation import similarities_and_shares
+from simlearn.measure.scoring import DIGITS
 
 
-def list_errors(
+def errors_by_list(
     schema: Schema,
     genes: np.ndarray,
     cases: pd.DataFrame,
@@ -25,11 +27,20 @@ def list_errors(
     lists = Lists(feedback, cases, queries)
     asked, offered = schema.encode_queries(queries, cases.columns), schema.encode_cases(cases)
     judges = {name: objective_of(o) for name, o in (objectives or {n: n for n in NAMED}).items()}
-    tiles = tiled(schema.drops(genes)[:, None])
-    errors = [
-        np.column_stack([judge(shard, tiles, 1)[0, :, 0] for judge in judges.values()])
-        for shard in lists.shards(schema, asked, offered)
-    ]
+    (query_rows, case_rows), errors, start = lists.pairs, [], 0
+    for shard in lists.shards(schema, asked, offered):
+        pairs = slice(start, start := start + len(shard.gene))
+        # The shard's own placements have too few digits to tie where retrieval does.
+        local, shares = similarities_and_shares(
+            schema,
+            genes,
+            [column[query_rows[pairs]] for column in asked],
+            [column[case_rows[pairs]] for column in offered],
+        )
+        similarity = (local * shares).sum(axis=1).round(DIGITS)
+        errors.append(
+            np.column_stack([j.of_similarities(shard, similarity) for j in judges.values()])
+        )
     table = pd.DataFrame(
         np.vstack(errors), pd.Index(lists.numbers, name="list"), list(judges), float
     )
@@ -39,7 +50,7 @@ def list_errors(
 
 
 def mean_errors(*arguments: Any) -> pd.Series:
-    """The weighted mean of `list_errors(*arguments)` for each objective."""
-    table = list_errors(*arguments).drop(columns="query")
+    """The weighted mean of `errors_by_list(*arguments)` for each objective."""
+    table = errors_by_list(*arguments).drop(columns="query")
     weight = table.pop("weight")
     return (table.mul(weight, axis=0).sum() / weight.sum()).rename("error")

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 from simlearn.threads import thread_count
 
-Task = Callable[..., Any]
+ShardTask = Callable[..., Any]
 
 
 class Evaluator(Protocol):
-    def map(self, task: Task, *arguments: Any) -> list[Any]:
+    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
         """`task(shard, *arguments)` for each shard, in the order of the shards.
 
         A task may run twice or in another process, so it changes neither shard nor arguments.
@@ -27,7 +27,7 @@ class Threads:
         self._helpers = min(thread_count(n_jobs), len(self.shards)) - 1
         self._pool = ThreadPoolExecutor(max(self._helpers, 1))
 
-    def map(self, task: Task, *arguments: Any) -> list[Any]:
+    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
         if self._helpers < 1:
             return [task(shard, *arguments) for shard in self.shards]
         results: list[Any] = [None] * len(self.shards)

@@ -87,6 +87,7 @@ class Lists:
         circle = connected_components(graph, connection="strong")[1]
         contradicted = np.isin(self.query_rows, query_rows[np.bincount(circle)[circle[pair]] > 1])
         # Pairs that share a case still differ in the other one; long lists have little else.
+        # So the power runs from −0.4 for a pair towards −1, at which repeats add nothing.
         return np.where(contradicted, 1, (1 + repeats) ** (1.2 / sizes - 1))
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self | None]:

@@ -40,6 +40,14 @@ class Compiled:
         """Errors `(tiles, lists, lanes)`, of which the first `n` lanes in all are individuals."""
         return kernels.list_errors(shard, tiles, self.code, self.k)
 
+    def of_similarities(self, shard: Shard, similarity: np.ndarray) -> np.ndarray:
+        """Each list's error for one measure. Single precision keeps the order of ranks exactly."""
+        ranks = np.unique(-similarity, return_inverse=True)[1].astype(np.int32)[:, None]
+        no_blends = np.empty((len(ranks), 0), np.float32)
+        ranks.flags.writeable = no_blends.flags.writeable = False  # as in any shard
+        theta = np.arange(ranks.max() + 1)[:, None]
+        return self(shard._replace(gene=ranks, fraction=no_blends), tiled(theta), 1)[0, :, 0]
+
 
 @dataclass(frozen=True)
 class UsersOwn:
@@ -51,11 +59,20 @@ class UsersOwn:
         distance = np.hstack([kernels.distances(shard, tile) for tile in tiles])[:, :n]
         weights = np.hstack(list(tiles[:, : shard.given.shape[1]]))[:, :n].astype(float)
         totals = np.maximum(shard.given @ weights, np.finfo(float).tiny)
+        similarity = 1 - distance / np.repeat(totals, np.diff(shard.starts), axis=0)
+        errors = np.zeros((len(totals), len(tiles) * WIDE))
+        errors[:, :n] = self._errors(shard, np.maximum(similarity, 0))
+        return errors.reshape(len(errors), len(tiles), WIDE).transpose(1, 0, 2)
+
+    def of_similarities(self, shard: Shard, similarity: np.ndarray) -> np.ndarray:
+        return self._errors(shard, similarity[:, None])[:, 0]
+
+    def _errors(self, shard: Shard, similarity: np.ndarray) -> np.ndarray:
         # Lists are stored best first. Shuffled, a sort that keeps ties in place gains nothing.
-        of_pair = np.repeat(np.arange(len(totals)), np.diff(shard.starts))
+        of_pair = np.repeat(np.arange(len(shard.weight)), np.diff(shard.starts))
         pairs = np.argsort(of_pair + 0.5 * np.random.default_rng(0).random(len(of_pair)))
-        similarity = np.maximum(1 - distance[pairs] / totals[of_pair], 0)
-        utility, errors = shard.utility[pairs], np.zeros((len(totals), len(tiles) * WIDE))
+        similarity, utility, n = similarity[pairs], shard.utility[pairs], similarity.shape[1]
+        errors = np.empty((len(shard.weight), n))
         for q, (start, stop) in enumerate(pairwise(shard.starts.tolist())):
             error = self.function(similarity[start:stop], utility[start:stop])
             if np.shape(error) != (n,):
@@ -63,10 +80,10 @@ class UsersOwn:
                     f"the objective must return {n} errors, one for each individual; "
                     f"it returned the shape {np.shape(error)}"
                 )
-            errors[q, :n] = error
+            errors[q] = error
         if not np.isfinite(errors).all():
             raise ValueError("the objective must return finite errors, not NaN or infinity")
-        return errors.reshape(len(errors), len(tiles), WIDE).transpose(1, 0, 2)
+        return errors
 
 
 Objective = Compiled | UsersOwn

@@ -22,7 +22,7 @@ class RankingProblem:
         errors, weights = zip(*self.evaluator.map(_errors, self.objective, tiles, n), strict=True)
         return np.sum(errors, axis=0) / sum(weights)
 
-    def list_errors(self, genes: np.ndarray) -> np.ndarray:
+    def error_matrix(self, genes: np.ndarray) -> np.ndarray:
         """The errors of each column of `genes`, as a matrix `(lists, individuals)`."""
         tiles, n = tiled(self.schema.drops(genes)), genes.shape[1]
         shards = self.evaluator.map(self.objective, tiles, n)

@@ -21,7 +21,7 @@ from simlearn.cluster.tasks import (
     with_one_blas_thread,
     worker_count,
 )
-from simlearn.fitness.evaluators import Task
+from simlearn.fitness.evaluators import ShardTask
 
 _SHARDS_AT_ONCE = 128  # the driver holds no more, so all of them need not fit in its memory
 _LARGEST_INLINE_CALL = 100 * 1024  # Ray would store a larger argument once for each task
@@ -45,7 +45,7 @@ class RayShards:
         self.shares = [share for share in shares if share]
         self._tasks = [_task_on(node) for node in _seats(cpus, len(self.shares))]
 
-    def map(self, task: Task, *arguments: Any) -> list[Any]:
+    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
         call: Any = packed((task, arguments))
         if len(call) > _LARGEST_INLINE_CALL:
             call = ray.put(call)

@@ -1,7 +1,4 @@
-"""Exact retrieval through a tree of blocks of cases, with a bound on each block.
-
-Kernels marked `_nrt=False` allocate nothing; counting references would take most of their time.
-"""
+"""Exact retrieval through a tree of blocks of cases, with a bound on each block."""
 
 from typing import NamedTuple
 

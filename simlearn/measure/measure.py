@@ -52,7 +52,8 @@ class Measure:
         weights = genes[: len(schema)]
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
             raise ValueError("weights must be finite, not negative, and not all 0")
-        if abs(weights.sum() - 1) > 1e-9:
+        if weights.max() > 2 or abs(weights.sum() - 1) > 1e-9:
+            weights /= weights.max()  # so that the sum is finite
             weights /= weights.sum()
         for a, attribute in enumerate(schema.attributes):
             local = genes[schema.rows(a)]

@@ -12,13 +12,13 @@ import numpy as np
 from simlearn.cases.kinds.interpolation import fraction_past, locate
 from simlearn_filters.compiling import kernel, subroutine
 
-# Scores are rounded to this many parts, so that sums which differ only by rounding errors tie.
-_RESOLUTION = 1e13
+DIGITS = 13  # of a score, so that sums which differ only by rounding errors tie
+_RESOLUTION = 10.0**DIGITS
 _QUERIES_FOR_A_WALK = 16
 
 
 class Scoring(NamedTuple):
-    """The local measures, as drops. An attribute with an empty range of points is looked up."""
+    """The local measures. Drops include the weight. An attribute without points is looked up."""
 
     starts: np.ndarray  # (attributes + 1,) into the next three
     points: np.ndarray

@@ -18,6 +18,7 @@ _BLOCK = 24
 _LOOKED_UP_AT_ONCE = 2**20
 _PLACED_AT_ONCE = 2**15  # so that the arrays in between stay in cache
 _QUERIES_AT_ONCE = 512
+_QUICKER_SORTED_THAN_HASHED = 512
 _QUERIES_THAT_PAY_FOR_BUILDING = 16
 _CASES_THAT_PAY_FOR_A_TREE = 1000  # with one attribute; each further one about doubles it
 
@@ -120,9 +121,9 @@ class Search:
             attribute = self.schema.attributes[a]
             core = drop[: attribute.n_core]
             typical.append(core.sum() / max(len(core) - 1, 1))
-            is_curve = isinstance(attribute, Difference)
-            points.append(np.array(attribute.points if isinstance(attribute, Difference) else []))
-            if is_curve:
+            points.append(np.empty(0))
+            if isinstance(attribute, Difference):
+                points[-1] = np.array(attribute.points)
                 left = np.minimum.accumulate(core[: attribute.equal])
                 right = np.minimum.accumulate(core[: attribute.equal : -1])[::-1]
                 drops.append(core)
@@ -143,7 +144,8 @@ class Search:
         n, looked_up = len(queries[0]), int(self._scoring.distinct.sum())
         fitting = _LOOKED_UP_AT_ONCE // max(looked_up, 1)
         # The sweep takes as long for one query as for a whole tile, which is worth more memory.
-        size = min(_QUERIES_AT_ONCE, fitting // WIDE * WIDE or min(1 + 4 * fitting, WIDE))
+        size = fitting // WIDE * WIDE if fitting >= WIDE else min(1 + 4 * fitting, WIDE)
+        size = min(size, _QUERIES_AT_ONCE)
         batches = [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
         def run(rows: slice) -> None:
@@ -185,7 +187,7 @@ def _factorised(column: Column) -> tuple[np.ndarray, Column]:
     """Each row's index among the distinct values, which are sorted and may include a gap."""
     if len(column) == 1:
         return np.zeros(1, dtype=int), column
-    if len(column) <= _QUERIES_AT_ONCE:  # sorting a few values is quicker than hashing them
+    if len(column) <= _QUICKER_SORTED_THAN_HASHED:
         distinct, codes = np.unique(column.values, return_inverse=True)
     else:
         codes, distinct = pd.factorize(column.values, sort=True, use_na_sentinel=False)

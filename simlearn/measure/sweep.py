@@ -14,10 +14,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from simlearn.cases.kinds.interpolation import place_on_curve
 from simlearn.lanes import WIDE, aligned_zeros, at_most, full, if_less, load, share_of, store
 from simlearn.measure.heap import Best, Wanted, offer, reach
-from simlearn.measure.scoring import Asked, Scoring, distance_within
+from simlearn.measure.scoring import Asked, Scoring, distance_within, is_looked_up
 from simlearn_filters.compiling import kernel, subroutine
 
 _CASES_AT_ONCE = 4096
+_PROMISING, _IN_REACH = range(2)  # the stages in which cases are picked for exact scoring
 _FULL_WEIGHT = 65_000  # as a bound, with room to spare in 16 bits
 _GROUP = 32  # attributes that are summed on a scale of their own, so that many lose no precision
 
@@ -39,7 +40,7 @@ def bins_of(scoring: Scoring, values: np.ndarray, weights: np.ndarray) -> Bins:
     of_case, starts, ranges = np.empty(values.shape, np.uint32), [0], []
     columns = np.ascontiguousarray(values.T)
     for a, column in enumerate(columns):
-        if scoring.starts[a] == scoring.starts[a + 1]:
+        if is_looked_up(scoring, a):
             of_case[:, a] = starts[-1] + column
             ranges.append(np.zeros((scoring.distinct[a], 2)))
         else:
@@ -72,7 +73,7 @@ def _least_drops(
             if np.isnan(query):
                 for b in range(first, end):
                     table[b, lane] = 0
-            elif last < start:
+            elif is_looked_up(scoring, a):
                 row = rows[int(query) :]
                 for b in range(end - first):
                     table[np.uint64(first + b), lane] = np.int32(scale * row[b])
@@ -130,7 +131,7 @@ def _between(
     low, high = load(limits, 0, WIDE), load(limits, 1, WIDE)
     for c in range(len(bounds)):
         bound = load(bounds, c, WIDE)
-        lanes = at_most(if_less(bound, low, high, bound) + 1, high)
+        lanes = at_most(low, bound) & ~at_most(high, bound)
         while lanes:
             lane = trailing_zeros(lanes)
             picked[lane, counts[lane]] = c
@@ -150,12 +151,9 @@ class _Work(NamedTuple):
 def search(scoring: Scoring, asked: Asked, bins: Bins, wanted: Wanted, best: Best) -> None:
     """As `blocks.search`, with the same result."""
     sizes = len(bins.ranges), _CASES_AT_ONCE, min(2 * best.cases.shape[1], _CASES_AT_ONCE), 2
-    work = _Work(
-        *(aligned_zeros((size, WIDE), np.uint16) for size in sizes),
-        picked=np.empty((WIDE, _CASES_AT_ONCE), np.uint32),
-        counts=np.empty(WIDE, np.uint32),
-    )
-    _sweep(scoring, asked, bins, wanted, best, work)
+    table, bounds, least, limits = (aligned_zeros((size, WIDE), np.uint16) for size in sizes)
+    picked, counts = np.empty((WIDE, _CASES_AT_ONCE), np.uint32), np.empty(WIDE, np.uint32)
+    _sweep(scoring, asked, bins, wanted, best, _Work(table, bounds, least, limits, picked, counts))
 
 
 @kernel(_nrt=False)
@@ -172,9 +170,9 @@ def _sweep(
             _bound(of_case, bins.shares, work.table, bounds)
             store(limits, 1, full(np.uint16(0), WIDE))
             # At first nothing is out of reach, so about k promising cases are scored beforehand.
-            for stage in range(first > 0, 2):
+            for stage in range(_IN_REACH if first else _PROMISING, _IN_REACH + 1):
                 store(limits, 0, load(limits, 1, WIDE))
-                if stage == 0:
+                if stage == _PROMISING:
                     store(limits, 1, _promising(bounds, k, work.least) + 1)
                 else:
                     for lane in range(len(queries)):

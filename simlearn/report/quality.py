@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.holding import FEWEST_QUERIES, apart_from, fit_quietly, telling_queries
-from simlearn.fitness.evaluation import list_errors
+from simlearn.fitness.evaluation import errors_by_list
 from simlearn.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 
@@ -120,5 +120,5 @@ def _both_errors(
     """Each list's errors under the default and under the measure."""
     weights = feedback.to_frame().groupby("list")["weight"].mean()  # unscaled, so folds compare
     both = measure.untrained(), measure
-    tables = (list_errors(one.schema, one.genes, cases, feedback, queries) for one in both)
+    tables = (errors_by_list(one.schema, one.genes, cases, feedback, queries) for one in both)
     return [table.assign(weight=weights) for table in tables]

@@ -150,3 +150,29 @@ def test_a_fixed_estimate_past_the_range_leaves_the_other_side_as_the_default():
     learner = MeasureLearner({"attributes": known}, generations=3, random_state=0)
     curve = learner.fit(cases, Feedback.from_rankings({0: [1, 4, 8]})).measure_.local("x")
     np.testing.assert_allclose(curve(0, [-10, -5, 20, 40]), [0, 0.5, 0.6, 0.2], atol=1e-9)
+
+
+def held_out_error(outlier=0.0, **settings):
+    """After ten rankings of ten. The `outlier` is in a case that no list holds."""
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame({"x": rng.normal(size=200), "y": rng.normal(size=200)})
+    values, lists = cases.to_numpy().copy(), []
+    for query in range(110):
+        shown = rng.choice(199, 10, replace=False)
+        distance = np.abs(values[shown] - values[query]) @ [1, 0.5]
+        lists.append((query, shown[np.argsort(distance)].tolist()))
+    cases.loc[199, "x"] = outlier
+    learner = MeasureLearner(random_state=0, **settings)
+    learner.fit(cases, Feedback.from_rankings(lists[:10]))
+    return learner.measure_.evaluate(cases, Feedback.from_rankings(lists[10:]))["wrong_pairs"]
+
+
+@pytest.mark.parametrize("trouble", [{"outlier": 999_999}, {"shrinkage": 0.001}])
+def test_an_outlier_or_weak_priors_do_not_ruin_learning(trouble):
+    assert held_out_error(**trouble) < held_out_error() + 0.035
+
+
+def test_a_constant_vector_gets_no_weight():
+    cases = pd.DataFrame({"x": np.arange(9.0), "v": [np.array([1.0, 2.0])] * 9})
+    learner = MeasureLearner(generations=5, random_state=0)
+    assert learner.fit(cases, Feedback.from_rankings({0: [1, 4, 8]})).measure_.weights["v"] == 0

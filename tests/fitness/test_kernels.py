@@ -138,3 +138,25 @@ def test_repeated_lists_count_once_unless_they_disagree():
     np.testing.assert_allclose(novelty(ranking, ranking, other), [0.6, 0.6, 1], atol=0.05)
     assert 3 <= novelty(*pairs).sum() <= 4  # about the three gaps of the ranking
     assert novelty(ranking, ("c0", ["c4", "c1"])).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("values", "ranking", "wrong"),
+    [
+        ([3, 2, 4, 0, 7], [1, 2], 0.5),
+        ([3, 2, 4, 0, 7], [2, 1], 0.5),
+        ([50, 49, 45, 1e10], [1, 2], 0),
+    ],
+)
+def test_evaluation_ties_exactly_where_retrieval_does(values, ranking, wrong):
+    cases = pd.DataFrame({"x": values})
+    errors = Measure.default(cases).evaluate(cases, Feedback.from_rankings({0: ranking}))
+    assert errors["wrong_pairs"] == wrong
+
+
+def test_evaluation_matches_the_references_on_every_kind():
+    rng = np.random.default_rng(0)
+    feedback, genes = random_lists(rng), GENOME.repair(rng.random((GENOME.schema.n_genes, 1)))[:, 0]
+    errors = Measure(GENOME.schema, genes).evaluate(CASES, feedback)
+    for name, error in errors.items():
+        assert error == pytest.approx(mean_by_list(feedback, genes, REFERENCES[name]), abs=1e-6)

@@ -30,7 +30,7 @@ class Column:
 
 
 class Placement(NamedTuple):
-    """A similarity is `genes[index]`, blended by `fraction` with `genes[index + 1]`."""
+    """A similarity is `genes[gene]`, blended by `fraction` with `genes[gene + 1]`."""
 
     gene: np.ndarray
     fraction: np.ndarray
