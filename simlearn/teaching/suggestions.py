@@ -35,7 +35,7 @@ _TOP_SHARE = 0.15  # half of the windows lie among this share of the best cases
 _FIRST_CONSISTENCY = 20.0  # before any feedback, the teacher is taken to be unsure
 _NOISE = 1.6  # the variance of a score, as a ranking of near-ties reveals it
 _BLUR = 0.09  # an order also hides this share of the variance of the scores themselves
-_REACH = 6.0  # past this, and past the measures' disagreement, a case is no near-tie
+_REACH = 12.0  # past this, and past the measures' disagreement, a case is no near-tie
 _FAR = 0.1  # how quickly a case tells less as it lies farther from the others
 # Near-ties alone are explained as well by a teacher who answers at random. A few cases from
 # outside the window show how large the differences are that do decide.
