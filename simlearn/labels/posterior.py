@@ -13,7 +13,9 @@ from scipy import linalg
 
 from simlearn.labels.parts import parts_of, spread
 
-_ROUNDING = 1e-5  # added to a diagonal, as a share of it, to cover a float32 product's errors
+# Added to a diagonal, as a share of it, so that its inverse can be used in single precision. The
+# products that are factorised need double: with copied columns, rounding errors add up past this.
+_ROUNDING = 1e-5
 _ROWS_AT_ONCE, _MOST_PARTS, _COLUMNS_AT_ONCE = 1024, 8, 128
 _LEAST_CURVATURE = 1e-9
 
@@ -27,7 +29,7 @@ class ByColumns:
         parts = parts_of(len(design), max(_ROWS_AT_ONCE, len(design) / _MOST_PARTS))
 
         def precision_of(rows: slice) -> np.ndarray:
-            scaled = design[rows] * np.sqrt(curvature[rows], dtype=np.float32)[:, None]
+            scaled = design[rows] * np.sqrt(curvature[rows], dtype=float)[:, None]
             return scaled.T @ scaled
 
         precision = sum(spread(precision_of, parts, n_jobs), np.zeros(()))
@@ -64,14 +66,15 @@ class ByQueries:
         self._spreads = np.sqrt(variances)[:, None]
         self._scaled = design * self._spreads.T.astype(np.float32)
         self._scaled *= np.sqrt(curvature, dtype=np.float32)[:, None]
-        covariance = (self._scaled @ self._scaled.T).astype(float)
+        scaled = self._scaled.astype(float)
+        covariance = scaled @ scaled.T
         noise, diagonal = 1 + _ROUNDING * covariance.diagonal(), np.diag_indices_from(covariance)
         covariance[diagonal] += noise
         factor = linalg.cholesky(covariance, check_finite=False)  # Lᵀ
         inverse = _inverse(factor)
-        self.doubt = noise * (1 - noise * _squared_rows(inverse)) / curvature
+        self.doubt = noise * np.maximum(1 - noise * _squared_rows(inverse), 0) / curvature
         self._whitened = linalg.blas.strmm(1, inverse, self._scaled.T, side=1)  # (L⁻¹S)ᵀ
-        self.determined = _squared_rows(self._whitened)
+        self.determined = np.minimum(_squared_rows(self._whitened), 1)
         factor[diagonal] += np.sqrt(noise)
         self._gain = _inverse(factor).T.astype(np.float32)  # (L + J)⁻¹
 
