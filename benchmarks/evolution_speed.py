@@ -11,11 +11,11 @@ from threadpoolctl import threadpool_limits
 from timing import seconds
 
 from simlearn import MeasureLearner
+from simlearn.base.compiling import kernel
+from simlearn.base.lanes import WIDE, full, multiply_add, store
 from simlearn.fitness import kernels
 from simlearn.fitness.objectives import tiled
-from simlearn.lanes import WIDE, full, multiply_add, store
-from simlearn.task import Task
-from simlearn_filters.compiling import kernel
+from simlearn.learning.task import Task
 
 RANKINGS, LENGTH, POPULATION, GENERATIONS, POINTS = 600, 20, 128, 300, 25
 PURE = {"refine": False, "seeds": None, "shrinkage": None, "validation_fraction": 0}

@@ -13,8 +13,8 @@ import pandas as pd
 from click.testing import CliRunner
 
 from simlearn import read_cases
-from simlearn.cases.writing import write_table
 from simlearn.cli import main as simlearn
+from simlearn.tables.writing import write_table
 
 PAIRS = ("rectangles", "kinship", "morse", "faces")
 ERRORS = ("index_error", "wrong_pairs")

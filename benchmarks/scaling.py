@@ -18,10 +18,10 @@ import timing
 from teachers import synthetic
 
 from simlearn import MeasureLearner, run_batch
+from simlearn.base.lanes import NARROW
 from simlearn.cluster import connected
-from simlearn.fitness.evaluators import Threads, open_evaluator
+from simlearn.cluster.evaluators import Threads, open_evaluator
 from simlearn.fitness.lists import shard_count
-from simlearn.lanes import NARROW
 from simlearn.studies.batch import read_batch
 
 PROJECTED_CORES = 64

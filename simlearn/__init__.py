@@ -5,15 +5,15 @@ from typing import Any
 
 # Names load on first use, so that `simlearn --help` never waits for numba or scikit-learn.
 _HOMES = {
-    "CaseClassifier": "simlearn.estimators",
-    "CaseIndex": "simlearn.measure.index",
-    "CaseRegressor": "simlearn.estimators",
+    "CaseClassifier": "simlearn.learning.estimators",
+    "CaseIndex": "simlearn.retrieval.index",
+    "CaseRegressor": "simlearn.learning.estimators",
     "Domain": "simlearn.studies.domain",
     "Feedback": "simlearn.feedback.feedback",
     "ImportanceGrid": "simlearn_filters",
     "Knowledge": "simlearn_filters",
     "Measure": "simlearn.measure.measure",
-    "MeasureLearner": "simlearn.learner",
+    "MeasureLearner": "simlearn.learning.learner",
     "Monotony": "simlearn_filters",
     "Reflexivity": "simlearn_filters",
     "Study": "simlearn.studies.overfitting",
@@ -23,14 +23,14 @@ _HOMES = {
     "forest_weights": "simlearn.labels.forest",
     "load_domain": "simlearn.studies.domain",
     "read_batch": "simlearn.studies.batch",
-    "read_cases": "simlearn.cases.reading",
+    "read_cases": "simlearn.tables.reading",
     "read_feedback": "simlearn.feedback.files",
     "read_run": "simlearn.studies.batch",
     "run_batch": "simlearn.studies.batch",
     "study_filters": "simlearn.studies.overfitting",
     "write_feedback": "simlearn.feedback.files",
     "write_report": "simlearn.report.page",
-    "write_table": "simlearn.cases.writing",
+    "write_table": "simlearn.tables.writing",
 }
 __all__ = sorted(_HOMES)
 

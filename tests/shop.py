@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from simlearn import Feedback, Knowledge, Measure
-from simlearn.task import Task
+from simlearn.learning.task import Task
 
 TREE = {"all": ["fruit", "grain"], "fruit": ["apple", "citrus"], "citrus": ["lemon", "lime"]}
 KINDS = {

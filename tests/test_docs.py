@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 import simlearn
+from simlearn.base.limits import LIMITS
 from simlearn.cli import COMMANDS, main
-from simlearn.limits import LIMITS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from simlearn_filters.decoding import decode
-from simlearn_filters.wording import faults
+from simlearn.base.decoding import decode
+from simlearn.base.wording import faults
 
 FORMAT_VERSION = 1
 MOST_BYTES = 16 * 2**20

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simlearn_filters.wording import near_names
+from simlearn.base.wording import near_names
 
 
 @dataclass(frozen=True, eq=False)

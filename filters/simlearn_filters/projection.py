@@ -4,7 +4,7 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from simlearn_filters.compiling import kernel
+from simlearn.base.compiling import kernel
 from simlearn_filters.constraints import AT_PRIOR, NO_GRID, ROUNDING, Constraints
 
 

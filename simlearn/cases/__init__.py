@@ -1,1 +1,1 @@
-"""Reading tables, and encoding each kind of attribute once, at the edge."""
+"""The kinds of attribute, and the schema that encodes a table once, at the edge."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from simlearn_filters.wording import listing, near_names
+from simlearn.base.wording import listing, near_names
 
 
 def as_frame(table: Any, what: str) -> pd.DataFrame:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from simlearn.base.limits import check_limit
+from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame
 from simlearn.cases.kinds import KINDS, Attribute, Column, Placement
 from simlearn.cases.kinds.vocabulary import Vocabulary
-from simlearn.limits import check_limit
 from simlearn_filters import AttributeKnowledge, Knowledge
-from simlearn_filters.wording import listing, near_names
 
 Encoded = list[Column]  # one for each attribute
 

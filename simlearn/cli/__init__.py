@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from simlearn.interrupts import plain_interrupts
+from simlearn.base.interrupts import plain_interrupts
 
 COMMANDS = (
     "learn", "retrieve", "evaluate", "predict", "report", "teach", "export", "complete", "batch",

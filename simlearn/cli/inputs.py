@@ -7,14 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from simlearn.cases.reading import Cells, Reading, read_cells, type_columns
-from simlearn.cases.reading.cells import fold
-from simlearn.cases.reading.json_tables import json_cells
-from simlearn.cases.reading.labelling import (
-    TELLING_ROWS,
-    column_beside,
-    column_for_feedback,
-)
+from simlearn.base.wording import listing, near_names
 from simlearn.cases.schema import kind_of
 from simlearn.cases.showing import counted
 from simlearn.cli.outputs import tell
@@ -22,7 +15,14 @@ from simlearn.cli.remarks import Kinds, show_doubts, show_odd_queries, show_tabl
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
 from simlearn.measure.document import read_document
-from simlearn_filters.wording import listing, near_names
+from simlearn.tables.reading import Cells, Reading, read_cells, type_columns
+from simlearn.tables.reading.cells import fold
+from simlearn.tables.reading.json_tables import json_cells
+from simlearn.tables.reading.labelling import (
+    TELLING_ROWS,
+    column_beside,
+    column_for_feedback,
+)
 
 
 class FeedbackSource(NamedTuple):
@@ -118,7 +118,7 @@ def load_model(path: Path) -> Any:
     """The classifier or regressor that a measure's file holds, if it holds one."""
     if path.suffix.lower() == ".prj" or "predictor" not in read_document(path):
         return None
-    from simlearn.estimators import load_estimator  # scikit-learn is slow to import
+    from simlearn.learning.estimators import load_estimator  # scikit-learn is slow to import
 
     return load_estimator(path)
 

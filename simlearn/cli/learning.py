@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from sklearn.base import clone
 
-from simlearn.cases.reading import Reading
-from simlearn.cases.reading.cells import fold
+from simlearn.base.wording import listing
 from simlearn.cases.showing import counted
 from simlearn.cli import findings
 from simlearn.cli.inputs import FeedbackSource, Judged, load_cases, load_judged
 from simlearn.cli.outputs import front_file, tell
 from simlearn.cli.premises import Premises
 from simlearn.cluster import connected
-from simlearn.estimators import estimator_for
 from simlearn.feedback.holding import FEWEST_QUERIES, apart_from, without_conflict_warnings
-from simlearn.learner import MeasureLearner
-from simlearn_filters.wording import listing
+from simlearn.learning.estimators import estimator_for
+from simlearn.learning.learner import MeasureLearner
+from simlearn.tables.reading import Reading
+from simlearn.tables.reading.cells import fold
 
 if TYPE_CHECKING:
     from simlearn.studies.domain import Domain

@@ -44,7 +44,7 @@ def grouped(
 
 
 def _reading(kinds: tuple[tuple[str, str], ...], **others: Any) -> Any:
-    from simlearn.cases.reading import Reading
+    from simlearn.tables.reading import Reading
 
     return Reading(kinds={name: kind.lower() for name, kind in kinds}, **others)
 

@@ -20,7 +20,7 @@ def tell(message: str) -> None:
 
 def check_table_output(out: Path | None, *inputs: Path | None) -> None:
     """`check_output`, for a file that `print_table` will write."""
-    from simlearn.cases.writing import writer_for
+    from simlearn.tables.writing import writer_for
 
     check_output(out, *inputs)
     if out is not None:
@@ -30,7 +30,7 @@ def check_table_output(out: Path | None, *inputs: Path | None) -> None:
 def print_table(table: "pd.DataFrame", out: Path | None = None) -> None:
     """Write a result to `out`, or else print it: aligned on a terminal, as CSV into a pipe."""
     from simlearn.cases.showing import counted
-    from simlearn.cases.writing import write_table
+    from simlearn.tables.writing import write_table
 
     if out is not None:
         write_table(table, out)

@@ -45,7 +45,7 @@ def predict(
     import pandas as pd
 
     from simlearn.cli import inputs
-    from simlearn.estimators import load_estimator
+    from simlearn.learning.estimators import load_estimator
 
     if sum(map(bool, (queries_path, queries, values))) != 1:
         raise click.UsageError("give either one file of queries or --query")

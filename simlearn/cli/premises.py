@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from simlearn.cases.reading import Reading
-from simlearn.cases.reading.cells import fold
 from simlearn.cli.remarks import show_table
 from simlearn.measure.measure import Measure
+from simlearn.tables.reading import Reading
+from simlearn.tables.reading.cells import fold
 from simlearn_filters import Knowledge
 
 if TYPE_CHECKING:

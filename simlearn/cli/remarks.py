@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from simlearn.base.wording import listing, near_names
 from simlearn.cases.kinds.vocabulary import Vocabulary
-from simlearn.cases.reading.cells import is_text
-from simlearn.cases.reading.labelling import looks_like_identifier
 from simlearn.cases.schema import kind_of
 from simlearn.cases.showing import counted
 from simlearn.cli.outputs import tell
-from simlearn_filters.wording import listing, near_names
+from simlearn.tables.reading.cells import is_text
+from simlearn.tables.reading.labelling import looks_like_identifier
 
 Kinds = Mapping[Any, str | None]  # None for an attribute whose kind is still to be found
 _MOST_NAMES_SHOWN = 40

@@ -79,7 +79,7 @@ def _excluded(cases: "pd.DataFrame", labels: tuple[str, ...], asked: "pd.DataFra
     """The cases to leave out: for all queries, or by query when each leaves out itself."""
     import pandas as pd
 
-    from simlearn.cases.reading.labels import label_positions, label_texts
+    from simlearn.tables.reading.labels import label_positions, label_texts
 
     known = cases.index.to_series()
     rows = label_positions(pd.Series(labels, dtype="str"), known)

@@ -69,7 +69,7 @@ def teach(
     from simlearn.cli.dialogue import converse
     from simlearn.cli.premises import Premises
     from simlearn.feedback.files import read_feedback
-    from simlearn.learner import MeasureLearner
+    from simlearn.learning.learner import MeasureLearner
     from simlearn.teaching.lesson import Teaching
 
     if (cases_path is None) == (domain is None) or (domain and queries):

@@ -13,6 +13,7 @@ from ipaddress import ip_address
 from types import ModuleType
 from typing import Any
 
+from simlearn.base.threads import thread_count
 from simlearn.cluster.addresses import (
     ClusterError,
     check_cluster,
@@ -21,7 +22,6 @@ from simlearn.cluster.addresses import (
     running_address,
 )
 from simlearn.cluster.private import private_head
-from simlearn.threads import thread_count
 
 _lock = threading.Lock()
 _opened = ExitStack()  # undoes what we started, and stays empty on the user's own connection

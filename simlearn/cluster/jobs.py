@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from tqdm import tqdm
 
+from simlearn.base.interrupts import plain_interrupts
+from simlearn.base.threads import thread_count
 from simlearn.cluster.connection import connected
 from simlearn.cluster.tasks import (
     RETRIES,
@@ -23,8 +25,6 @@ from simlearn.cluster.tasks import (
     with_one_blas_thread,
     worker_count,
 )
-from simlearn.interrupts import plain_interrupts
-from simlearn.threads import thread_count
 
 Job = tuple[Any, Sequence[Any]]  # something large that many jobs share, and their own arguments
 Outcomes = Generator[tuple[int, Any], None, None]

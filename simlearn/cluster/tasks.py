@@ -10,9 +10,9 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import ThreadpoolController
 
+from simlearn.base.release import release
 from simlearn.cluster.addresses import ClusterError
 from simlearn.cluster.private import USERS_HOME
-from simlearn.release import release
 
 RETRIES = 3  # after its worker or node has died; a task that raises is not tried again
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from simlearn.randomness import generator
-from simlearn.release import release
-from simlearn.storage import PathLike, replacing
+from simlearn.base.randomness import generator
+from simlearn.base.release import release
+from simlearn.base.storage import PathLike, replacing
 from simlearn_filters import Filter
 
 FORMAT, VERSION = "simlearn checkpoint", 1

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from simlearn.evolution.genome import Genome
-from simlearn.evolution.latent import Energy
+from simlearn.genome.genome import Genome
+from simlearn.genome.latent import Energy
 from simlearn_filters import Chain, Monotony
 
 _AT_THE_BOUND = 0.03

@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from simlearn.cases.schema import Schema
-from simlearn.evolution.genome import Genome
 from simlearn.evolution.loop import Errors
 from simlearn.evolution.operators import Operators
+from simlearn.genome.genome import Genome
 from simlearn.measure.measure import Measure
 from simlearn_filters import Constraints, Filter, Knowledge, Layout
 

@@ -10,10 +10,10 @@ from deap import base, tools
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
+from simlearn.base.interrupts import plain_interrupts
 from simlearn.evolution.checkpoint import Checkpoint, State
-from simlearn.evolution.genome import Genome
 from simlearn.evolution.operators import Operators, gather
-from simlearn.interrupts import plain_interrupts
+from simlearn.genome.genome import Genome
 
 Errors = Callable[[np.ndarray], np.ndarray]  # from genes to a number for each individual
 

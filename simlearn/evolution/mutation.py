@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simlearn_filters.compiling import kernel
+from simlearn.base.compiling import kernel
 
 _REDRAW, _STEP, _NEIGHBOURHOOD, _WEIGHT = range(4)
 _RATES = np.array([0.7, 4.0, 2.5, 2.0])  # of each, for one offspring in a genome of the usual size

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from simlearn.base.compiling import kernel
 from simlearn.cases.kinds import Symbol
 from simlearn.evolution import mutation
-from simlearn.evolution.genome import Genome
-from simlearn_filters.compiling import kernel
+from simlearn.genome.genome import Genome
 
 # The share of the offspring that each crossover makes.
 _CROSSOVERS = {"one_point": 0.1, "uniform": 0.3, "rows": 0.2, "attributes": 0.3, "arithmetic": 0.1}

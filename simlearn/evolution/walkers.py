@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from simlearn.evolution.drawing import SCALE
-from simlearn.evolution.latent import Energy, Prior
-from simlearn.evolution.penalties import KnowledgeCost
-from simlearn.lanes import NARROW
+from simlearn.base.lanes import NARROW
+from simlearn.genome.latent import Energy, Prior
+from simlearn.genome.latent_kernels import SCALE
+from simlearn.genome.penalties import KnowledgeCost
 
 _LEAPFROG_STEPS = 25  # for each generation
 _DESCENT_STEPS = 12  # many more would overfit before the walk has begun

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlearn.base.storage import PathLike, replacing
 from simlearn.cases.kinds import Number
 from simlearn.measure.measure import Measure
-from simlearn.storage import PathLike, replacing
 
 _REMEMBERED_PAIRS = 2**16  # for each attribute
 _PLAIN_NUMBERS = {int, float, np.int64, np.float64}

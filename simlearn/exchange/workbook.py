@@ -6,10 +6,10 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from simlearn.base.storage import PathLike
 from simlearn.cases.kinds import Attribute, Column, Curve, Symbol, Taxonomy
-from simlearn.cases.writing import write_sheets
 from simlearn.measure.measure import Measure
-from simlearn.storage import PathLike
+from simlearn.tables.writing import write_sheets
 
 _MOST_SYMBOLS_IN_A_MATRIX = 200
 _LONGEST_TITLE = 31

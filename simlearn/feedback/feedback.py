@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from simlearn.base.limits import check_limit
+from simlearn.base.randomness import generator
+from simlearn.base.wording import listing
 from simlearn.cases.frames import as_frame, check_labels, rows_of
-from simlearn.limits import check_limit
-from simlearn.randomness import generator
-from simlearn_filters.wording import listing
 
 Teacher = Callable[[pd.Series, pd.DataFrame], Any]
 

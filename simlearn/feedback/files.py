@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import pandas as pd
 
-from simlearn.cases.reading import Cells, Reading, read_cells
-from simlearn.cases.reading.formats import JSON_ENDINGS, ending
-from simlearn.cases.reading.json_tables import json_cells, load_json
-from simlearn.cases.reading.labels import label_positions, typed_labels
-from simlearn.cases.writing import write_table
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import near_names
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.forms import FormReader
 from simlearn.feedback.roles import KNOWN_NAMES, Mapped, Roles
-from simlearn.storage import PathLike
-from simlearn_filters.wording import near_names
+from simlearn.tables.reading import Cells, Reading, read_cells
+from simlearn.tables.reading.formats import JSON_ENDINGS, ending
+from simlearn.tables.reading.json_tables import json_cells, load_json
+from simlearn.tables.reading.labels import label_positions, typed_labels
+from simlearn.tables.writing import write_table
 
 
 def read_feedback(

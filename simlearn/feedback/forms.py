@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.reading.cells import Cells, Reading
-from simlearn.cases.reading.columns import ColumnReader
-from simlearn.cases.reading.labels import label_texts, required_labels
-from simlearn.cases.reading.lists import parse_list
-from simlearn.cases.reading.text import as_text, tidy
+from simlearn.base.wording import listing
 from simlearn.feedback.roles import Roles
-from simlearn_filters.wording import listing
+from simlearn.tables.reading.cells import Cells, Reading
+from simlearn.tables.reading.columns import ColumnReader
+from simlearn.tables.reading.labels import label_texts, required_labels
+from simlearn.tables.reading.lists import parse_list
+from simlearn.tables.reading.text import as_text, tidy
 
 _CHOSEN = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓", "✔"), 1.0)
 _CHOSEN |= dict.fromkeys(("0", "0.0", "false", "no", "n", "-", ""), 0.0)

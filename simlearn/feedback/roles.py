@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from simlearn.cases.reading.cells import Cells, fold
-from simlearn_filters.wording import listing
+from simlearn.base.wording import listing
+from simlearn.tables.reading.cells import Cells, fold
 
 # Each role, and the other names under which files have it.
 NAMES = {

@@ -11,7 +11,7 @@ from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.lists import Lists, tables
 from simlearn.fitness.objectives import NAMED, objective_of
 from simlearn.measure.explanation import similarities_and_shares
-from simlearn.measure.scoring import DIGITS
+from simlearn.retrieval.scoring import DIGITS
 
 
 def errors_by_list(

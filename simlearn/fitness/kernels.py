@@ -6,10 +6,10 @@ distance is a higher similarity. Nothing the size of pairs × individuals is eve
 
 import numpy as np
 
+from simlearn.base.compiling import kernel, subroutine
+from simlearn.base.lanes import WIDE, Lanes, aligned_zeros, full, if_less, load, multiply_add, store
+from simlearn.base.limits import LIMITS
 from simlearn.fitness.lists import Shard
-from simlearn.lanes import WIDE, Lanes, aligned_zeros, full, if_less, load, multiply_add, store
-from simlearn.limits import LIMITS
-from simlearn_filters.compiling import kernel, subroutine
 
 INDEX_ERROR, WRONG_PAIRS, TOP_K, NDCG = range(4)
 _MAGNIFICATION = 2.0**80  # a power of two, so no digit changes

@@ -8,10 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from simlearn.base.compiling import kernel, subroutine
+from simlearn.base.lanes import (
+    NARROW,
+    aligned_zeros,
+    exp,
+    full,
+    if_less,
+    load,
+    log,
+    multiply_add,
+    store,
+)
 from simlearn.fitness.kernels import pair_distance
 from simlearn.fitness.lists import Shard
-from simlearn.lanes import NARROW, aligned_zeros, exp, full, if_less, load, log, multiply_add, store
-from simlearn_filters.compiling import kernel, subroutine
 
 _FACTORS_IN_A_LOGARITHM = 8  # a mass is at most the length of a list, so their product is finite
 _DECISIVE = 30  # past this lead, a case is as good as certain to be picked

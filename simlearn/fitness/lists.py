@@ -10,10 +10,10 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from simlearn.base.limits import check_limit
 from simlearn.cases.frames import as_frame, check_labels, rows_of
 from simlearn.cases.schema import Encoded, Schema, given
 from simlearn.feedback.feedback import Feedback
-from simlearn.limits import check_limit
 
 # Shards depend on the data alone, so sums do not depend on who computes them.
 _PLACEMENTS_IN_A_SHARD = 2**16

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from simlearn.base.lanes import WIDE, aligned_zeros
+from simlearn.base.limits import LIMITS
 from simlearn.fitness import kernels
 from simlearn.fitness.lists import Shard
-from simlearn.lanes import WIDE, aligned_zeros
-from simlearn.limits import LIMITS
 
 _WHOLE_LIST = LIMITS["cases in one list"]
 NAMED = {

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from simlearn.base.lanes import NARROW
 from simlearn.cases.schema import Schema
-from simlearn.fitness.evaluators import Evaluator
+from simlearn.cluster.evaluators import Evaluator
 from simlearn.fitness.likelihood import loss_and_gradient
 from simlearn.fitness.lists import Shard
 from simlearn.fitness.objectives import Objective, tiled
-from simlearn.lanes import NARROW
 
 
 class RankingProblem:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from simlearn.base.storage import PathLike, replacing
 from simlearn.graphs.evidence import N_COLUMNS, N_QUERY_COLUMNS
 from simlearn.graphs.graph import Graph
 from simlearn.graphs.retrieval import ATTRIBUTES
 from simlearn.graphs.scorer import Scorer, shapes
 from simlearn.measure.measure import Measure
-from simlearn.storage import PathLike, replacing
 
 FORMAT, VERSION = "simlearn path reasoner", 1
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from simlearn.base.compiling import kernel
 from simlearn.graphs.finding import find_paths
 from simlearn.graphs.graph import Graph, Queries
 from simlearn.graphs.walking import PathTree, Reach
-from simlearn_filters.compiling import kernel
 
 # Trials added to every path's record, so that one lucky hit is not a precision of 1.
 DOUBT = 5.0

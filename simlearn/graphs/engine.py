@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, PositiveInt
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from simlearn.base.threads import thread_count
 from simlearn.graphs import retrieval, training
 from simlearn.graphs.cases import CaseBase, usable_facts
 from simlearn.graphs.evaluation import Visit
@@ -18,7 +19,6 @@ from simlearn.graphs.graph import Graph, Queries
 from simlearn.graphs.scorer import Examples, Scorer, train_scorer
 from simlearn.graphs.solving import FrequentPaths, WeightedPaths
 from simlearn.measure.measure import Measure
-from simlearn.threads import thread_count
 
 _SOLVERS_KEPT = 64
 _STEPS_TRAINED = 512

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from simlearn.checks import check_choice
+from simlearn.base.checks import check_choice
 from simlearn.graphs.graph import NOTHING, Graph
 
 DIRECTIONS = {"both": (False, True), "tails": (False,), "heads": (True,)}

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from simlearn.base.compiling import kernel
 from simlearn.graphs.cases import DOUBT, CaseBase
 from simlearn.graphs.graph import NOTHING, Adjacency, Queries, at
 from simlearn.graphs.walking import Reach
-from simlearn_filters.compiling import kernel
 
 # Columns that gather over the paths which reach a candidate. LOCAL ones rest on the retrieved
 # cases, and OWN ones on how many of a path's ends are known answers of the query itself.

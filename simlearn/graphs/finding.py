@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from simlearn.base.compiling import kernel
 from simlearn.graphs.graph import NOTHING, Adjacency, Graph, Queries
 from simlearn.graphs.walking import EDGES_PER_STEP, edge_quota
-from simlearn_filters.compiling import kernel
 
 WALKS_PER_CASE = 400
 

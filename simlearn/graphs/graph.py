@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from simlearn.base.wording import listing, near_names
 from simlearn.graphs.triples import name_of
-from simlearn_filters.wording import listing, near_names
 
 NOTHING = -1
 # In a kernel, `array[at(i)]` saves the check for an index that counts from the end.

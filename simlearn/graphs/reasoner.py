@@ -11,16 +11,16 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from simlearn.checks import check_count
+from simlearn.base.checks import check_count
+from simlearn.base.randomness import generator
+from simlearn.base.storage import PathLike
+from simlearn.base.threads import thread_count
+from simlearn.base.wording import faults
 from simlearn.graphs import archive, evaluation, explanation
 from simlearn.graphs.engine import Engine, Settings
 from simlearn.graphs.graph import NOTHING, Graph, Queries, look_up
 from simlearn.graphs.triples import PARTS, as_triples
 from simlearn.measure.measure import Measure
-from simlearn.randomness import generator
-from simlearn.storage import PathLike
-from simlearn.threads import thread_count
-from simlearn_filters.wording import faults
 
 MOST_SCORES = 1_000_000_000
 

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from simlearn.base.compiling import kernel
 from simlearn.graphs.graph import NOTHING, Adjacency, Graph, Queries, pair_noise
 from simlearn.measure.measure import Measure
-from simlearn.measure.search import Search
-from simlearn_filters.compiling import kernel
+from simlearn.retrieval.search import Search
 
 Similarity = Callable[[Queries], np.ndarray]  # to an array [queries, cases]
 

@@ -68,7 +68,7 @@ def learn_similarity(
     graph: Graph, seed: int, max_steps: int, max_rules: int, n_jobs: int | None
 ) -> Measure | None:
     """A measure under which a case is near if its paths answer the query; None if too few do."""
-    from simlearn.learner import MeasureLearner
+    from simlearn.learning.learner import MeasureLearner
 
     rng = np.random.default_rng(seed)
     tables, judgements, n_rows = [], [], 0

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.reading import Reading, read_cells
-from simlearn.cases.reading.cells import fold
-from simlearn.cases.reading.text import as_text, tidy
-from simlearn.storage import PathLike
-from simlearn_filters.wording import listing
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import listing
+from simlearn.tables.reading import Reading, read_cells
+from simlearn.tables.reading.cells import fold
+from simlearn.tables.reading.text import as_text, tidy
 
 PARTS = ["head", "relation", "tail"]
 _HEADINGS = [

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simlearn.base.compiling import kernel
 from simlearn.graphs.graph import NOTHING, Adjacency, Graph, Queries, at
-from simlearn_filters.compiling import kernel
 
 # Past this many edges in one step, the entities with the most edges get an even sample of them.
 EDGES_PER_STEP = 1000

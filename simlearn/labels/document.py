@@ -9,15 +9,15 @@ import pandas as pd
 from pandas.api import types
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
+from simlearn.base.limits import check_limit
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import faults
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.labels.cases import take
 from simlearn.labels.predictor import Predictor, Rules
 from simlearn.labels.solutions import Classes
-from simlearn.limits import check_limit
 from simlearn.measure.document import read_document, write_document
 from simlearn.measure.measure import Measure
-from simlearn.storage import PathLike
-from simlearn_filters.wording import faults
 
 FORMAT, VERSION = "simlearn predictor", 1
 _BYTES_OF_LAYOUT = 6  # around each value in the written file

@@ -10,6 +10,8 @@ from pandas.api.types import is_string_dtype
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame
 from simlearn.cases.schema import Encoded
 from simlearn.fitness.objectives import objective_of
@@ -18,10 +20,8 @@ from simlearn.labels.explanation import Explanation
 from simlearn.labels.learning import Learning, Outcome
 from simlearn.labels.predictor import Predictor, Retrieved
 from simlearn.labels.rows import class_weights, frame_of, labelled, without_counters
+from simlearn.learning.settings import check_settings, forget_fit
 from simlearn.measure.measure import Measure
-from simlearn.settings import check_settings, forget_fit
-from simlearn.storage import PathLike
-from simlearn_filters.wording import listing, near_names
 
 _MOST_NEIGHBOURS = 1000
 _OF_THIS_MACHINE = ("n_jobs", "cluster", "checkpoint", "verbose")

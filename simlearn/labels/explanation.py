@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlearn.base.limits import check_limit
 from simlearn.cases.schema import Encoded
 from simlearn.labels.cases import take
 from simlearn.labels.predictor import Predictor, Retrieved
 from simlearn.labels.solutions import Numbers
-from simlearn.limits import check_limit
 from simlearn.measure.explanation import similarities_and_shares
 
 AVERAGE_CASE = "(average case)"

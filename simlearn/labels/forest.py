@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlearn.base.checks import check_choice, check_count
+from simlearn.base.randomness import generator
+from simlearn.base.threads import thread_count
 from simlearn.cases.schema import Encoded, Schema
-from simlearn.checks import check_choice, check_count
 from simlearn.fitness.lists import Lists
 from simlearn.labels.importance import ForestTable
 from simlearn.labels.rows import frame_of, has_classes, labelled, without_counters
 from simlearn.measure.measure import Measure
-from simlearn.randomness import generator
-from simlearn.threads import thread_count
 
 _MOST_PAIRS = 5000
 _SELECTIONS = ("chi2", "rfe", "rfecv", "importance")

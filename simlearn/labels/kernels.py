@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from simlearn.base.compiling import kernel, subroutine
+from simlearn.base.lanes import NARROW, full, load, multiply_add, store
 from simlearn.labels.vote import TAIL, to_tail
-from simlearn.lanes import NARROW, full, load, multiply_add, store
-from simlearn_filters.compiling import kernel, subroutine
 
 _NEGLIGIBLE = 1e-5  # a pair's gradient, in log likelihood for each unit of distance
 _to_tail = subroutine(to_tail)

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from simlearn.base.interrupts import plain_interrupts
+from simlearn.base.limits import check_limit
+from simlearn.base.randomness import generator
 from simlearn.cluster import connected
 from simlearn.evolution.checkpoint import Checkpoint, digest, settings_of
 from simlearn.evolution.front import SubsetSearch, front_of
-from simlearn.evolution.latent import Prior
 from simlearn.evolution.loop import Evolution
-from simlearn.evolution.penalties import KnowledgeCost, PriorCost
-from simlearn.evolution.start import prior_and_population
 from simlearn.fitness.objectives import objective_of
-from simlearn.interrupts import plain_interrupts
+from simlearn.genome.latent import Prior
+from simlearn.genome.penalties import KnowledgeCost, PriorCost
+from simlearn.genome.start import prior_and_population
 from simlearn.labels import start
 from simlearn.labels.cases import Merged
 from simlearn.labels.finishing import Finish, finish
@@ -27,11 +29,9 @@ from simlearn.labels.rows import Labelled
 from simlearn.labels.solutions import Classes, Numbers
 from simlearn.labels.subsets import SubsetErrors
 from simlearn.labels.training import Queries, Standing, Training
-from simlearn.limits import check_limit
+from simlearn.learning.settings import has_own_filters, is_auto, population_and_generations
+from simlearn.learning.task import Task
 from simlearn.measure.measure import Measure
-from simlearn.randomness import generator
-from simlearn.settings import has_own_filters, is_auto, population_and_generations
-from simlearn.task import Task
 
 _REFINING = {"population": 4, "generations": 2}
 _SELECTING = {"population": 32, "generations": 100}

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simlearn.fitness.evaluators import Evaluator, open_evaluator
+from simlearn.base.lanes import NARROW
+from simlearn.cluster.evaluators import Evaluator, open_evaluator
 from simlearn.fitness.objectives import tiled
 from simlearn.labels import kernels
 from simlearn.labels.neighbours import Neighbours
@@ -14,7 +15,6 @@ from simlearn.labels.parts import spread
 from simlearn.labels.solutions import Solutions
 from simlearn.labels.training import Queries, Standing, Training
 from simlearn.labels.vote import N_DIALS, NOTHING, Vote
-from simlearn.lanes import NARROW
 
 
 class Shard(NamedTuple):

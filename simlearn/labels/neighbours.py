@@ -6,7 +6,7 @@ import numpy as np
 
 from simlearn.cases.schema import Encoded, given
 from simlearn.labels.cases import Merged, take
-from simlearn.measure.search import Search
+from simlearn.retrieval.search import Search
 
 _LARGE_GROUP = 256
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simlearn.fitness.evaluators import open_evaluator
+from simlearn.cluster.evaluators import open_evaluator
 
 
 def parts_of(n_rows: int, most_rows: float) -> list[slice]:

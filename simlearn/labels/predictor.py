@@ -15,7 +15,7 @@ from simlearn.labels.parts import parts_of
 from simlearn.labels.solutions import Classes, Solutions, moderation
 from simlearn.labels.vote import NOTHING, Vote, by_case
 from simlearn.measure.measure import Measure
-from simlearn.measure.search import Search
+from simlearn.retrieval.search import Search
 
 _ROWS_AT_ONCE, _SAMPLE = 8192, 500
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 
+from simlearn.cluster.evaluators import open_evaluator
 from simlearn.feedback.feedback import Feedback
-from simlearn.fitness.evaluators import open_evaluator
 from simlearn.fitness.lists import Lists
 from simlearn.fitness.objectives import Objective
 from simlearn.fitness.ranking import RankingProblem

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from simlearn.evolution.latent import Prior
-from simlearn.evolution.penalties import KnowledgeCost
 from simlearn.evolution.walkers import descend, latents_like
 from simlearn.fitness.objectives import Objective
+from simlearn.genome.latent import Prior
+from simlearn.genome.penalties import KnowledgeCost
 from simlearn.labels.adaptation import Adaptation
 from simlearn.labels.basis import Basis
 from simlearn.labels.loss import voting_problem

@@ -11,10 +11,10 @@ from pandas.api import types
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from simlearn.base.wording import listing
 from simlearn.cases.frames import as_frame
-from simlearn.cases.reading.labels import is_identifier_name
+from simlearn.tables.reading.labels import is_identifier_name
 from simlearn_filters import Knowledge
-from simlearn_filters.wording import listing
 
 _ROWS_TO_TELL_A_COUNTER, _ROWS_TO_TELL_A_NAME = 100, 8
 _TIMES = re.compile(r"(?i)year|month|week|day|date|time|hour|minute|second|step|epoch|^[tx]$")

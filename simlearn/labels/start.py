@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from simlearn.cases.schema import Encoded, Schema
-from simlearn.evolution import mining
-from simlearn.evolution.genome import Genome
-from simlearn.evolution.priors import Spreads
-from simlearn.evolution.seeds import Seeds
-from simlearn.task import Task
+from simlearn.genome import mining
+from simlearn.genome.genome import Genome
+from simlearn.genome.priors import Spreads
+from simlearn.genome.seeds import Seeds
+from simlearn.learning.task import Task
 
 _SEGMENTS = 7
 _TYPICAL_WEIGHT = 9.0  # over the root of the number of attributes

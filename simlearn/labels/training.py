@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simlearn.evolution.genome import Genome
-from simlearn.fitness.evaluators import open_evaluator
+from simlearn.cluster.evaluators import open_evaluator
+from simlearn.genome.genome import Genome
 from simlearn.labels import adaptation
 from simlearn.labels.adaptation import Adaptation, Problem
 from simlearn.labels.basis import Basis
@@ -20,7 +20,7 @@ from simlearn.labels.neighbours import Neighbours, find
 from simlearn.labels.parts import parts_of
 from simlearn.labels.solutions import Classes, Solutions
 from simlearn.labels.vote import NOTHING, Vote, by_case
-from simlearn.measure.search import Search
+from simlearn.retrieval.search import Search
 
 _QUERIES_IN_A_SHARD, _PLACEMENTS_IN_A_SHARD = 1024, 4_000_000
 _USUAL_DISTANCE = 5.0  # between any two cases, times the root of the number of attributes

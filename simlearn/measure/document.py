@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from simlearn.base.limits import check_limit
+from simlearn.base.storage import PathLike, replacing
+from simlearn.base.wording import faults
 from simlearn.cases.kinds import KINDS
 from simlearn.cases.schema import Schema
-from simlearn.limits import check_limit
-from simlearn.storage import PathLike, replacing
-from simlearn_filters.wording import faults
 
 FORMAT, VERSION = "simlearn measure", 1
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.\deE,\s]+\]")

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from simlearn.base.limits import check_limit
+from simlearn.base.storage import PathLike
 from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.kinds import Attribute, Column
 from simlearn.cases.schema import Schema, given
-from simlearn.limits import check_limit
 from simlearn.measure import document
 from simlearn.measure.explanation import similarities_and_shares
-from simlearn.measure.index import CaseIndex
-from simlearn.measure.retrieval import Shelf, retrieve
-from simlearn.measure.search import Search
-from simlearn.storage import PathLike
+from simlearn.retrieval.index import CaseIndex
+from simlearn.retrieval.results import Shelf, retrieve
+from simlearn.retrieval.search import Search
 from simlearn_filters import Knowledge
 
 if TYPE_CHECKING:

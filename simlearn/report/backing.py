@@ -10,9 +10,9 @@ import pandas as pd
 
 from simlearn.cases.kinds import Attribute, Curve, Symbol
 from simlearn.cases.schema import Encoded, Schema
-from simlearn.evolution import mining
-from simlearn.evolution.genome import Genome
-from simlearn.evolution.seeds import transferred
+from simlearn.genome import mining
+from simlearn.genome.genome import Genome
+from simlearn.genome.seeds import transferred
 from simlearn.measure.measure import Measure
 from simlearn_filters import AttributeKnowledge, Expert, Knowledge
 from simlearn_filters.expert import naming

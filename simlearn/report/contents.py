@@ -9,11 +9,11 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from simlearn.cases.frames import as_frame
-from simlearn.evolution.seeds import seeds_of, with_seed_kinds
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.holding import FEWEST_QUERIES, fit_quietly
 from simlearn.fitness.lists import Lists, tables
-from simlearn.learner import MeasureLearner
+from simlearn.genome.seeds import seeds_of, with_seed_kinds
+from simlearn.learning.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 from simlearn.report import backing, examples, predictions, quality
 from simlearn.report.contradictions import contradictions

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from simlearn.checks import check_count
+from simlearn.base.checks import check_count
+from simlearn.base.randomness import generator
+from simlearn.base.storage import PathLike, replacing
 from simlearn.feedback.feedback import Feedback
-from simlearn.randomness import generator
 from simlearn.report.contents import Contents
-from simlearn.storage import PathLike, replacing
 
 
 def write_report(

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pandas.api.types import is_list_like
 
-from simlearn.limits import check_limit
+from simlearn.base.limits import check_limit
 from simlearn.report import style
 from simlearn.report.style import new_figure, plain, shorten, style_axes
 from simlearn.report.views import CurveView, TableView, TreeView, cell_text, share_text, view_of

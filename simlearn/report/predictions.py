@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from simlearn.base.wording import near_names
 from simlearn.cases.frames import as_frame
 from simlearn.cases.kinds.vocabulary import symbol_text
-from simlearn.measure.search import Search
 from simlearn.report.quality import Quality, compare
-from simlearn_filters.wording import near_names
+from simlearn.retrieval.search import Search
 
 
 def solutions_of(model: Any) -> pd.Series:

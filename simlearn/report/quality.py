@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.holding import FEWEST_QUERIES, apart_from, fit_quietly, telling_queries
 from simlearn.fitness.evaluation import errors_by_list
-from simlearn.learner import MeasureLearner
+from simlearn.learning.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 
 RANKING_ERRORS = {

@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 from tqdm.auto import tqdm
 
+from simlearn.base.storage import PathLike
+from simlearn.base.threads import thread_count
 from simlearn.cluster.addresses import check_cluster
 from simlearn.cluster.jobs import Failure, completed
-from simlearn.storage import PathLike
 from simlearn.studies.batch_folder import Damaged, ResultsFolder
 from simlearn.studies.batch_plan import PlannedRun, check_plan, plan
 from simlearn.studies.runs import DEFAULT, Run, run_once
-from simlearn.threads import thread_count
 
 
 def run_batch(

@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
-from simlearn.cases.writing import write_table
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import faults
 from simlearn.measure.document import read_document, write_document
 from simlearn.measure.measure import Measure
-from simlearn.storage import PathLike
 from simlearn.studies.runs import Run
-from simlearn_filters.wording import faults
+from simlearn.tables.writing import write_table
 
 VERSION = 1
 INDEX, TABLE, RUNS, MEASURES = "batch.json", "results.csv", "runs", "measures"

@@ -13,20 +13,20 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 import simlearn_domains
+from simlearn.base.limits import check_limit
+from simlearn.base.release import release
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import faults, listing
 from simlearn.evolution.checkpoint import digest
-from simlearn.evolution.genome import filters_of
-from simlearn.evolution.seeds import seeds_of
-from simlearn.limits import check_limit
+from simlearn.genome.genome import filters_of
+from simlearn.genome.seeds import seeds_of
 from simlearn.measure.measure import Measure
-from simlearn.release import release
-from simlearn.storage import PathLike
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.folder import read_described
 from simlearn.studies.identity import known_by
 from simlearn.studies.runs import DEFAULT, check_run
 from simlearn_filters import Filter, Knowledge
 from simlearn_filters.knowledge import read_toml
-from simlearn_filters.wording import faults, listing
 
 STUDY_VERSION = 1
 _OF_THE_BATCH = {"n_jobs", "cluster", "verbose"}

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 import simlearn_domains
+from simlearn.base.checks import check_count
+from simlearn.base.randomness import generator
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.schema import kind_of
-from simlearn.checks import check_count
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback, Teacher
 from simlearn.labels.rows import has_classes
-from simlearn.randomness import generator
-from simlearn.storage import PathLike
 from simlearn.studies.folder import read_folder
 from simlearn_filters import Knowledge
-from simlearn_filters.wording import listing, near_names
 
 _USUAL_LISTS = 250
 _PROBED_QUERIES, _PROBED_CASES = 50, 200

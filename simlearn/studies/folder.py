@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from simlearn.cases.reading import Reading, read_cells, type_columns
-from simlearn.cases.reading.labelling import column_beside, column_for_feedback
+from simlearn.base.wording import faults, listing
 from simlearn.cases.schema import kind_of
 from simlearn.feedback.files import FeedbackFile
+from simlearn.tables.reading import Reading, read_cells, type_columns
+from simlearn.tables.reading.labelling import column_beside, column_for_feedback
 from simlearn_filters import Knowledge
 from simlearn_filters.knowledge import read_toml
-from simlearn_filters.wording import faults, listing
 
 FORMAT_VERSION = 1
 _USUAL_NAME = "domain.toml"

@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from simlearn.base.storage import PathLike
+from simlearn.learning.task import Task
 from simlearn.report import style
 from simlearn.report.style import plain, shorten, style_axes
 from simlearn.report.views import CurveView, TableView, view_of
-from simlearn.storage import PathLike
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.panels import chosen, curve_axis, name_ticks, panels
-from simlearn.task import Task
 
 _USUAL_PANELS, _MOST_SYMBOLS = 12, 8
 

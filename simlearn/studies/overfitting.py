@@ -9,9 +9,9 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from tqdm.auto import tqdm
 
-from simlearn.checks import check_count
+from simlearn.base.checks import check_count
+from simlearn.base.storage import PathLike
 from simlearn.measure.measure import Measure
-from simlearn.storage import PathLike
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.runs import DEFAULT, Run, Trial, name_of, sampling_of
 from simlearn.studies.splits import check_room, most_training

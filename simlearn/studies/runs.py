@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from simlearn.estimators import estimator_for
+from simlearn.base.wording import near_names
 from simlearn.fitness.evaluation import mean_errors
-from simlearn.learner import MeasureLearner
+from simlearn.learning.estimators import estimator_for
+from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.settings import check_settings
+from simlearn.learning.task import Task
 from simlearn.measure.measure import Measure
-from simlearn.settings import check_settings
 from simlearn.studies.domain import Domain
 from simlearn.studies.splits import Sampling, split
-from simlearn.task import Task
-from simlearn_filters.wording import near_names
 
 DEFAULT = "default"  # in the place of filters: the default measure, without learning
 _PURE_GA = {"refine": False, "seeds": None, "shrinkage": None, "validation_fraction": 0}

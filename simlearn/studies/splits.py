@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlearn.base.checks import check_count
 from simlearn.cases.kinds import Symbol
 from simlearn.cases.schema import Schema
-from simlearn.checks import check_count
 from simlearn.feedback.feedback import Feedback
 from simlearn.studies.domain import Domain, some_lists
 from simlearn_filters import Knowledge

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from simlearn_filters.wording import listing
+from simlearn.base.wording import listing
 
 CONDITIONS = ["domain", "metric", "settings", "filters", "size"]
 _MEASURED = ["train_error", "test_error", "default_train_error", "default_test_error"]

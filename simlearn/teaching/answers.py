@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from simlearn.cases.reading import Reading
-from simlearn.cases.writing import write_table
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import listing
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
-from simlearn.storage import PathLike
-from simlearn_filters.wording import listing
+from simlearn.tables.reading import Reading
+from simlearn.tables.writing import write_table
 
 _ORDER = re.compile(r"[0-9]{1,9}(?:(?: ?[,;>=] ?| )[0-9]{1,9})*")
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from simlearn.base.randomness import generator
+from simlearn.base.storage import PathLike
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.holding import fit_quietly, telling_queries
-from simlearn.learner import MeasureLearner
+from simlearn.learning.learner import MeasureLearner
 from simlearn.measure.measure import Measure
-from simlearn.randomness import generator
-from simlearn.storage import PathLike
 from simlearn.teaching.answers import Answer, AnswerFile, as_feedback
 
 

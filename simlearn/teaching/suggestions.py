@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from simlearn.base.checks import check_count
+from simlearn.base.limits import check_limit
+from simlearn.base.randomness import generator
 from simlearn.cases.frames import rows_of
 from simlearn.cases.schema import Schema
-from simlearn.checks import check_count
-from simlearn.evolution.start import prior_and_population
 from simlearn.fitness.lists import tables
-from simlearn.limits import check_limit
-from simlearn.randomness import generator
-from simlearn.task import Task
+from simlearn.genome.start import prior_and_population
+from simlearn.learning.task import Task
 
 if TYPE_CHECKING:
-    from simlearn.learner import MeasureLearner
+    from simlearn.learning.learner import MeasureLearner
 
 _MOST_MEASURES = 288
 _POOL, _WINDOW = 1000, 80  # cases scored for a query; and those weighed up, beyond a list's length

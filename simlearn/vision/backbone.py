@@ -14,8 +14,8 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
-from simlearn.storage import PathLike
-from simlearn_filters.wording import listing, near_names
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import listing, near_names
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 POOLINGS = ("auto", "mean", "max")

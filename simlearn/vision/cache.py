@@ -13,7 +13,7 @@ from typing import Literal
 
 from platformdirs import user_cache_path
 
-from simlearn.storage import PathLike
+from simlearn.base.storage import PathLike
 
 DEFAULT_GIGABYTES = 5
 _FILE = "features-1.sqlite"

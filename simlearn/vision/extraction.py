@@ -20,9 +20,9 @@ import torch
 from numpy.typing import DTypeLike
 from torch import Tensor
 
-from simlearn.checks import check_count
-from simlearn.storage import PathLike
-from simlearn.threads import thread_count
+from simlearn.base.checks import check_count
+from simlearn.base.storage import PathLike
+from simlearn.base.threads import thread_count
 from simlearn.vision.backbone import Backbone
 from simlearn.vision.cache import FeatureCache
 from simlearn.vision.images import ImageLike, Source

@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from simlearn.storage import PathLike, replacing
+from simlearn.base.storage import PathLike, replacing
 
 VERSION = 1
 Tensors = dict[str, Tensor]

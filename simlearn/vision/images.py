@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from simlearn.storage import PathLike
+from simlearn.base.storage import PathLike
 
 ImageLike = PathLike | Image.Image | np.ndarray
 Images: TypeAlias = Iterable[ImageLike] | pd.Series | pd.DataFrame

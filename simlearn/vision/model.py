@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from simlearn.storage import PathLike
+from simlearn.base.storage import PathLike
 from simlearn.vision.backbone import Backbone
 from simlearn.vision.extraction import Extractor
 from simlearn.vision.files import Tensors, prefixed, read_model, section, write_model

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from simlearn.limits import check_limit
+from simlearn.base.limits import check_limit
+from simlearn.base.wording import listing
 from simlearn.vision.explanation import BOX, MARK, Parts
 from simlearn.vision.images import Source
 from simlearn.vision.tree import Tree
-from simlearn_filters.wording import listing
 
 _PRESENT, _ABSENT = "#0072b2", "#8c8c8c"
 _PANEL = 1.7  # inches

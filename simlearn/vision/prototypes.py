@@ -12,9 +12,9 @@ from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from simlearn.checks import check_choice, check_count
-from simlearn.randomness import generator
-from simlearn.storage import PathLike
+from simlearn.base.checks import check_choice, check_count
+from simlearn.base.randomness import generator
+from simlearn.base.storage import PathLike
 from simlearn.vision import pictures
 from simlearn.vision.backbone import DEFAULT_BACKBONE
 from simlearn.vision.explanation import Parts, describe_parts, trace

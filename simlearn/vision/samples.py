@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageDraw
 from torch import nn
 
-from simlearn.randomness import generator
+from simlearn.base.randomness import generator
 
 _PETALS = {"red": (205, 55, 60), "blue": (75, 95, 215), "white": (235, 230, 220)}
 _EYES = {"yellow": (245, 205, 40), "dark": (55, 30, 25)}

@@ -6,10 +6,10 @@ import pytest
 from commands import printed, refusal, run, write_shop
 
 from simlearn import Feedback, Measure, MeasureLearner
-from simlearn.cases.reading import Reading
 from simlearn.cli.inputs import Judged, load_cases
 from simlearn.cli.learning import hold_back
 from simlearn.evolution.loop import Evolution
+from simlearn.tables.reading import Reading
 
 FILES = ("cases.csv", "--feedback", "feedback.csv", "--queries", "queries.csv")
 LEARN = ("learn", *FILES, "--out", "measure.json", "--jobs", 1)

@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_info
 
 from simlearn import CaseClassifier, CaseRegressor, MeasureLearner, load_domain, run_batch
 from simlearn.cluster import ClusterError, connected, tasks
+from simlearn.cluster.evaluators import open_evaluator
 from simlearn.cluster.jobs import completed
 from simlearn.fitness import lists
-from simlearn.fitness.evaluators import open_evaluator
 from simlearn.labels import training
 from simlearn.studies.batch import read_run
 

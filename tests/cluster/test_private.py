@@ -23,7 +23,7 @@ import pandas as pd, psutil
 import ray  # too early for any setting of ours
 from simlearn import Feedback, MeasureLearner
 from simlearn.cluster import connected
-from simlearn.fitness.evaluators import open_evaluator
+from simlearn.cluster.evaluators import open_evaluator
 from beside import POWER
 
 def objective(similarity, utility):

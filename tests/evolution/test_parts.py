@@ -5,11 +5,11 @@ import shop
 from scipy.special import expit, softmax
 
 from simlearn import Measure, Symmetry
-from simlearn.evolution.latent import Prior
 from simlearn.evolution.operators import Operators
-from simlearn.evolution.penalties import KnowledgeCost
-from simlearn.evolution.priors import Spreads
-from simlearn.evolution.seeds import transferred
+from simlearn.genome.latent import Prior
+from simlearn.genome.penalties import KnowledgeCost
+from simlearn.genome.priors import Spreads
+from simlearn.genome.seeds import transferred
 
 CASES = shop.cases(100, gaps=0.05)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from mycbr_projects import PlainMyCBR, drawn, project, simple, string, table, taxonomy
 
 from simlearn import Feedback, Measure, MeasureLearner, read_cases
-from simlearn.limits import LIMITS
+from simlearn.base.limits import LIMITS
 
 LINE = ("POLYNOMIAL_WITH", 1)
 COLOURS = ("dark red", 1, "red"), ("red", 0.6, "colour"), ("pink", 1, "red"), ("grün", 1, "colour")

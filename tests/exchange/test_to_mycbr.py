@@ -8,7 +8,7 @@ from mixed_measures import NOT_IN_MYCBR, mixed_cases, random_measure, with_gaps
 from mycbr_projects import PlainMyCBR
 
 from simlearn import Measure, read_cases
-from simlearn.limits import LIMITS
+from simlearn.base.limits import LIMITS
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:myCBR gets")
 CASES = mixed_cases().drop(columns=NOT_IN_MYCBR)

@@ -11,7 +11,7 @@ from sklearn.metrics import ndcg_score
 
 from simlearn import Feedback, Measure
 from simlearn.fitness.objectives import objective_of
-from simlearn.task import Task
+from simlearn.learning.task import Task
 
 CASES = shop.cases(60, gaps=0.1)
 TASK = Task(CASES, None, {"attributes": shop.KINDS}, None)

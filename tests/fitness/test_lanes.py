@@ -1,7 +1,7 @@
 import numpy as np
 from numba import njit
 
-from simlearn.lanes import NARROW, exp, load, log, store
+from simlearn.base.lanes import NARROW, exp, load, log, store
 
 
 @njit

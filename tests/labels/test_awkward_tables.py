@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from labelled_tables import flats, price_bands
 
 from simlearn import CaseClassifier, CaseRegressor
-from simlearn.estimators import estimator_for
+from simlearn.learning.estimators import estimator_for
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -8,7 +8,7 @@ from simlearn import Feedback, MeasureLearner, forest_measure, forest_weights
 from simlearn.labels import importance
 from simlearn.labels.forest import feedback_forest_weights
 from simlearn.labels.relevance import dependence
-from simlearn.task import Task
+from simlearn.learning.task import Task
 
 
 @pytest.fixture(autouse=True)

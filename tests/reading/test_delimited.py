@@ -8,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from simlearn import read_cases
-from simlearn.cases.reading import cells
+from simlearn.tables.reading import cells
 
 CLEAN = 'id,name,price,doors\n007,Café,1299.5,4\n012,"Big, red",-0.25,2\n100,None,15000,\n'
 EXPECTED = pd.DataFrame(

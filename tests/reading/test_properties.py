@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from simlearn import read_cases
-from simlearn.cases.writing import write_table
+from simlearn.tables.writing import write_table
 
 
 def seeded(examples):

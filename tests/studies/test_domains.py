@@ -9,8 +9,8 @@ import pytest
 
 import simlearn_domains
 from simlearn import MeasureLearner, load_domain
+from simlearn.learning.task import Task
 from simlearn.studies.domain import Domain
-from simlearn.task import Task
 from simlearn_domains import computers
 
 PC = load_domain("pc")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simlearn_filters.compiling import kernel
+from simlearn.base.compiling import kernel
 
 _SLOTS_FOR_AN_ITEM = 8  # so that most items of the cases find an empty slot at once
 

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import field_validator
 
+from simlearn.base.limits import check_limit
 from simlearn.cases.kinds.attribute import NO_PAIRS, Attribute, Column, Placement
 from simlearn.cases.kinds.interpolation import place_on_curve
-from simlearn.limits import check_limit
 
 
 class Curve(Attribute):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simlearn_filters.compiling import kernel, subroutine
+from simlearn.base.compiling import kernel, subroutine
 
 _COUNTED = 32  # among so few points, counting beats a search whose branches cannot be predicted
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simlearn.limits import check_limit
-from simlearn_filters.wording import listing, near_names
+from simlearn.base.limits import check_limit
+from simlearn.base.wording import listing, near_names
 
 
 def symbol_text(value: Any) -> str:

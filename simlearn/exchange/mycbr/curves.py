@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from simlearn.cases.kinds import Number
-from simlearn.cases.reading.mycbr.archive import number, similarity, text
+from simlearn.tables.reading.mycbr.archive import number, similarity, text
 
 TOLERANCE = 1e-6  # of a bent shape that is sampled
 END_MARGIN = 1e-6  # myCBR drops a point at the full range, so exports end this share short of it

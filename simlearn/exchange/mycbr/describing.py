@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from simlearn.base.limits import check_limit
 from simlearn.cases.kinds import (
     Attribute,
     Column,
@@ -18,9 +19,8 @@ from simlearn.cases.kinds import (
     Taxonomy,
 )
 from simlearn.cases.kinds.vocabulary import symbol_text
-from simlearn.cases.reading.mycbr.archive import SPECIAL_VALUES
 from simlearn.exchange.mycbr.curves import END_MARGIN
-from simlearn.limits import check_limit
+from simlearn.tables.reading.mycbr.archive import SPECIAL_VALUES
 
 FUNCTION = "simlearn"
 _NOT_IN_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from simlearn.base.storage import PathLike
+from simlearn.base.wording import faults, listing, near_names
 from simlearn.cases.kinds import Attribute
-from simlearn.cases.reading.mycbr import archive
-from simlearn.cases.reading.mycbr.archive import OTHERS, UNDEFINED, UNKNOWN, Concept, flag, text
-from simlearn.cases.reading.mycbr.instances import instance_texts
 from simlearn.cases.schema import Schema
 from simlearn.exchange.mycbr import tables
 from simlearn.exchange.mycbr.curves import read_curve
 from simlearn.measure.measure import Measure
-from simlearn.storage import PathLike
-from simlearn_filters.wording import faults, listing, near_names
+from simlearn.tables.reading.mycbr import archive
+from simlearn.tables.reading.mycbr.archive import OTHERS, UNDEFINED, UNKNOWN, Concept, flag, text
+from simlearn.tables.reading.mycbr.instances import instance_texts
 
 _MOST_REFUSALS_SHOWN = 10
 Instances = Callable[[], pd.DataFrame]  # read only if the model leaves something open

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from simlearn.cases.kinds import Attribute, Symbol, Taxonomy
-from simlearn.cases.reading.mycbr.archive import declared_symbols, flag, similarity, text
+from simlearn.tables.reading.mycbr.archive import declared_symbols, flag, similarity, text
 
 Cells = dict[tuple[str, str], float]
 _ANCESTORS_MATCH = {"INNER_NODES_ANY": True, "NO_INNERNODES": False}

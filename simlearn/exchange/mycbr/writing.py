@@ -13,8 +13,10 @@ from xml.sax.saxutils import escape
 import numpy as np
 import pandas as pd
 
+from simlearn.base.limits import check_limit
+from simlearn.base.storage import PathLike, replacing
+from simlearn.base.wording import listing
 from simlearn.cases.frames import as_frame, check_labels
-from simlearn.cases.reading.mycbr.archive import OTHERS, SPECIAL_VALUES, UNDEFINED, UNKNOWN
 from simlearn.cases.schema import Encoded, given
 from simlearn.exchange.mycbr.describing import (
     FUNCTION,
@@ -25,10 +27,8 @@ from simlearn.exchange.mycbr.describing import (
     table_function,
     writable,
 )
-from simlearn.limits import check_limit
 from simlearn.measure.measure import Measure
-from simlearn.storage import PathLike, replacing
-from simlearn_filters.wording import listing
+from simlearn.tables.reading.mycbr.archive import OTHERS, SPECIAL_VALUES, UNDEFINED, UNKNOWN
 
 _CONCEPT, _CASE_BASE, _ENCODING = "Case", "cases", "ISO-8859-1"
 _ESCAPES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}

@@ -1,0 +1,1 @@
+"""What every package uses. Nothing here knows about cases or measures."""

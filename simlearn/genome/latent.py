@@ -1,0 +1,135 @@
+"""From latents to genes and back: the priors as a differentiable map."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from simlearn.base.lanes import NARROW
+from simlearn.genome import latent_kernels as drawing
+from simlearn.genome.genome import Genome
+from simlearn.genome.priors import MixtureBuilder, Spreads
+
+# A seed is trusted to about this share of the priors' spread; the data may revise that.
+_TRUST_MEAN, _TRUST_SPREAD = -0.7, 0.5
+
+Energy = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class Prior:
+    """The priors of a genome.
+
+    Parameters
+    ----------
+    strength : float
+        Divides every variance.
+    centre : array, optional
+        A measure's genes. They take the place of the priors' means, which are also drawn tighter.
+    weights : array, optional
+        Weights that take the place of equal ones as the mean.
+    """
+
+    def __init__(
+        self,
+        genome: Genome,
+        spreads: Spreads | None = None,
+        strength: float = 1.0,
+        centre: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.genome, spreads = genome, spreads or Spreads()
+        self.n_weights = n = len(genome.schema)
+        weights = centre[:n] if centre is not None else np.ones(n) if weights is None else weights
+        self.mixture = mixture = MixtureBuilder(genome, spreads, centre).build(weights)
+        matrix = mixture.matrix / np.sqrt(strength)
+        self.n_latents = matrix.shape[1]
+        self.moderation = min(np.sqrt(strength), 1)  # keeps first draws from weak priors sensible
+        self._matrix, self._transposed = drawing.Sparse.of(matrix), drawing.Sparse.of(matrix.T)
+        self._recipe = drawing.Recipe(
+            mixture.mean,
+            mixture.runs,
+            mixture.cells,
+            mixture.n_mapped,
+            mixture.constant,
+            genome.schema.starts,
+            float(spreads.map),
+            float(spreads.scale_mean),
+            float(spreads.scale),
+            *((0.0, 0.0) if centre is None else (_TRUST_MEAN, _TRUST_SPREAD)),
+        )
+        projection = genome.chain.projection
+        self._anchors = (projection.anchors & projection.reaches_zero[genome.schema.owner])[:, None]
+
+    def draw(self, rng: np.random.Generator, n: int, spread: float = 1.0) -> np.ndarray:
+        """The genes of `n` individuals, not yet repaired."""
+        return self.genes(spread * rng.standard_normal((self.n_latents, n)))
+
+    def genes(self, latents: np.ndarray) -> np.ndarray:
+        tiles = np.split(latents, range(NARROW, latents.shape[1], NARROW), axis=1)
+        drops = np.hstack([self._forward(_lanes(tile))[1] for tile in tiles], dtype=float)
+        return self._readable(drops[:, : latents.shape[1]])[0]
+
+    def theta(self, latents: np.ndarray) -> np.ndarray:
+        """θ = weight × drop of up to eight columns, with raw weights in their own rows."""
+        return self._forward(_lanes(latents))[2][:, : latents.shape[1]].astype(float)
+
+    def energy(self, on_theta: Energy | None, on_genes: Energy | None) -> Energy:
+        """Minus the log posterior of up to eight columns of latents, with its gradient."""
+
+        def evaluate(latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            n, lanes = latents.shape[1], _lanes(latents)
+            mixed, drops, theta = self._forward(lanes)
+            total = 0.5 * drawing.squares(lanes)[:n]
+            by_theta, by_drops = np.zeros((2, *theta.shape), np.float32)
+            if on_theta is not None:
+                cost, by_theta[:, :n] = on_theta(np.asarray(theta[:, :n], latents.dtype))
+                total += cost
+            if on_genes is not None:
+                genes, backward = self._readable(drops[:, :n].astype(float))
+                cost, by_genes = on_genes(genes)
+                total, by_drops[:, :n] = total + cost, backward(by_genes)
+            by_mixed, by_own = drawing.backward(
+                self._recipe, lanes, mixed, drops, by_theta, by_drops
+            )
+            by_latents = drawing.product(self._transposed, by_mixed)
+            by_latents[: len(by_own)] = by_own
+            return total, latents + by_latents[:, :n]
+
+        return evaluate
+
+    def _forward(self, lanes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        mixed = drawing.product(self._matrix, lanes)
+        return mixed, *drawing.forward(self._recipe, lanes, mixed)
+
+    def _readable(self, drops: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """Genes as they are reported: local measures reach 0, and weights sum to 1.
+
+        The function that comes with them turns a gradient by these genes into one by `drops`.
+        """
+        n, schema = self.n_weights, self.genome.schema
+        anchored = drops * self._anchors
+        depth = np.maximum.reduceat(anchored, schema.starts[:-1])
+        depth = np.where(depth > 1e-9, depth, 1.0)
+        own_depth = depth[schema.owner]
+        genes, heights = 1 - drops / own_depth, drops[:n] * depth
+        total = heights.sum(axis=0)
+        genes[:n] = heights / total
+
+        def backward(by_genes: np.ndarray) -> np.ndarray:
+            by_heights = (by_genes[:n] - (by_genes[:n] * genes[:n]).sum(axis=0)) / total
+            by_depth = self._per_attribute(by_genes * drops) / depth**2 + by_heights * drops[:n]
+            deepest = anchored == own_depth
+            by_depth /= np.maximum(self._per_attribute(deepest.astype(float)), 1)
+            by_drops = deepest * by_depth[schema.owner] - by_genes / own_depth
+            by_drops[:n] = by_heights * depth
+            return by_drops
+
+        return genes, backward
+
+    def _per_attribute(self, rows: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(rows, self.genome.schema.starts[:-1])
+
+
+def _lanes(columns: np.ndarray) -> np.ndarray:
+    lanes = np.zeros((len(columns), NARROW), np.float32)
+    lanes[:, : columns.shape[1]] = columns
+    return lanes

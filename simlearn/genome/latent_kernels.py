@@ -1,0 +1,177 @@
+"""The compiled map from latents to drops and to θ, and its gradient, for eight individuals at once.
+
+`priors.py` gives the equations. A drop is 1 − similarity, and θ is weight × drop.
+All matrices have a row of lanes for each latent, term or gene.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from simlearn.base.compiling import kernel, subroutine
+from simlearn.base.lanes import NARROW, exp, full, load, log, multiply_add, store
+
+SCALE, TRUST = 0, 1  # the latents for the size of all weights, and for the trust in a seed
+_NEAREST, _USUALLY_APART = 0.1, 3.0  # squared distances on a table's map
+
+
+class Sparse(NamedTuple):
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: Any) -> Self:
+        rows = sparse.csr_array(matrix, dtype=np.float32)
+        return cls(rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32), rows.data)
+
+
+class Recipe(NamedTuple):
+    """A `Mixture`, less its matrix. The trust multiplies what that matrix gives."""
+
+    mean: np.ndarray
+    runs: np.ndarray
+    cells: np.ndarray
+    n_mapped: int
+    constant: np.ndarray
+    starts: np.ndarray  # the first gene of each attribute, and the end
+    map: float
+    scale_mean: float
+    scale_spread: float
+    trust_mean: float
+    trust_spread: float
+
+
+@subroutine
+def _row(matrix: np.ndarray, row: int) -> Any:
+    return load(matrix, row, NARROW)
+
+
+@subroutine
+def _trust(recipe: Recipe, latents: np.ndarray) -> Any:
+    return exp(multiply_add(_row(latents, TRUST), recipe.trust_spread, recipe.trust_mean))
+
+
+@subroutine
+def _first_rows(recipe: Recipe) -> tuple[int, int, int, int]:
+    """Where a mixture's run depths, run steps, cells and map offsets begin."""
+    depths = len(recipe.starts) - 1
+    cells = depths + len(recipe.runs) + recipe.runs.size
+    return depths, depths + len(recipe.runs), cells, cells + len(recipe.cells)
+
+
+@subroutine
+def _apart(mixed: np.ndarray, row: int) -> Any:
+    x, y = _row(mixed, row), _row(mixed, row + 1)
+    return multiply_add(x, x, multiply_add(y, y, _NEAREST))
+
+
+@kernel
+def product(matrix: Sparse, lanes: np.ndarray) -> np.ndarray:
+    out = np.empty((len(matrix.starts) - 1, NARROW), np.float32)
+    for row in range(len(out)):
+        total = full(0, NARROW)
+        for entry in range(np.uint64(matrix.starts[row]), np.uint64(matrix.starts[row + 1])):
+            column = load(lanes, matrix.columns[entry], NARROW)
+            total = multiply_add(column, matrix.values[entry], total)
+        store(out, row, total)
+    return out
+
+
+@kernel
+def squares(lanes: np.ndarray) -> np.ndarray:
+    """The sum of squares of each lane, in double precision."""
+    total = np.zeros(NARROW)
+    for row in range(len(lanes)):
+        for lane in range(NARROW):
+            total[lane] += lanes[row, lane] * lanes[row, lane]
+    return total
+
+
+@kernel
+def forward(
+    recipe: Recipe, latents: np.ndarray, mixed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Drops and θ. Both have the raw weights in the weights' rows."""
+    drops = np.empty((len(recipe.constant), NARROW), np.float32)
+    theta = np.empty((len(recipe.constant), NARROW), np.float32)
+    depths, steps, cells, offsets = _first_rows(recipe)
+    trust, mean, runs = _trust(recipe, latents), recipe.mean, recipe.runs
+    for gene in range(len(drops)):
+        store(drops, gene, full(recipe.constant[gene], NARROW))
+    for run in range(len(runs)):
+        climbed, length = full(0, NARROW), 0
+        while length < runs.shape[1] and runs[run, length] >= 0:
+            row = steps + run * runs.shape[1] + length
+            climbed += exp(multiply_add(_row(mixed, row), trust, mean[row]))
+            store(drops, runs[run, length], climbed)
+            length += 1
+        logit = multiply_add(_row(mixed, depths + run), trust, mean[depths + run])
+        stretch = 1 / (1 + exp(0 - logit)) / climbed
+        for point in range(length):
+            store(drops, runs[run, point], _row(drops, runs[run, point]) * stretch)
+    for cell in range(len(recipe.cells)):
+        logit = multiply_add(_row(mixed, cells + cell), trust, mean[cells + cell])
+        if cell < recipe.n_mapped:
+            logit += recipe.map * log(_apart(mixed, offsets + 2 * cell) * (1 / _USUALLY_APART))
+        store(drops, recipe.cells[cell], 1 / (1 + exp(0 - logit)))
+    scale = multiply_add(_row(latents, SCALE), recipe.scale_spread, recipe.scale_mean)
+    for a in range(len(recipe.starts) - 1):
+        weight = exp(multiply_add(_row(mixed, a), trust, mean[a]) + scale)
+        store(drops, a, weight)
+        store(theta, a, weight)
+        for gene in range(recipe.starts[a], recipe.starts[a + 1]):
+            store(theta, gene, weight * _row(drops, gene))
+    return drops, theta
+
+
+@kernel
+def backward(
+    recipe: Recipe,
+    latents: np.ndarray,
+    mixed: np.ndarray,
+    drops: np.ndarray,
+    by_theta: np.ndarray,
+    by_drops: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gradients by `mixed` and by the latents `SCALE` and `TRUST`. Overwrites `by_drops`."""
+    by_mixed, by_own = np.zeros(mixed.shape, np.float32), np.empty((2, NARROW), np.float32)
+    depths, steps, cells, offsets = _first_rows(recipe)
+    trust, runs, by_scale = _trust(recipe, latents), recipe.runs, full(0, NARROW)
+    for a in range(len(recipe.starts) - 1):
+        weight, by_weight = _row(drops, a), _row(by_drops, a) + _row(by_theta, a)
+        for gene in range(recipe.starts[a], recipe.starts[a + 1]):
+            by_weight = multiply_add(_row(by_theta, gene), _row(drops, gene), by_weight)
+            store(by_drops, gene, multiply_add(_row(by_theta, gene), weight, _row(by_drops, gene)))
+        store(by_mixed, a, by_weight * weight)
+        by_scale += by_weight * weight
+    for run in range(len(runs)):
+        along, depth, length = full(0, NARROW), full(0, NARROW), 0
+        while length < runs.shape[1] and runs[run, length] >= 0:
+            depth = _row(drops, runs[run, length])
+            along = multiply_add(_row(by_drops, runs[run, length]), depth, along)
+            length += 1
+        store(by_mixed, depths + run, along * (1 - depth))
+        beyond = 0 - along / depth
+        for point in range(length - 1, -1, -1):
+            beyond += _row(by_drops, runs[run, point])
+            before = _row(drops, runs[run, point - 1]) if point else full(0, NARROW)
+            step = _row(drops, runs[run, point]) - before
+            store(by_mixed, steps + run * runs.shape[1] + point, step * beyond)
+    for cell in range(len(recipe.cells)):
+        drop = _row(drops, recipe.cells[cell])
+        by_logit = _row(by_drops, recipe.cells[cell]) * drop * (1 - drop)
+        store(by_mixed, cells + cell, by_logit)
+        if cell < recipe.n_mapped:
+            row = offsets + 2 * cell
+            pull = 2 * recipe.map * by_logit / _apart(mixed, row)
+            store(by_mixed, row, pull * _row(mixed, row))
+            store(by_mixed, row + 1, pull * _row(mixed, row + 1))
+    by_trust = full(0, NARROW)
+    for row in range(offsets):
+        store(by_mixed, row, _row(by_mixed, row) * trust)
+        by_trust = multiply_add(_row(by_mixed, row), _row(mixed, row), by_trust)
+    store(by_own, SCALE, by_scale * recipe.scale_spread)
+    store(by_own, TRUST, by_trust * recipe.trust_spread)
+    return by_mixed, by_own

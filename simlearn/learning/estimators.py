@@ -1,0 +1,170 @@
+"""scikit-learn estimators that predict from cases, with a measure learned from their labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from simlearn.base.storage import PathLike
+from simlearn.labels.document import read_model
+from simlearn.labels.estimator import CaseEstimator
+from simlearn.labels.rows import has_classes
+
+_ROWS_TO_TELL_AN_IDENTIFIER = 20
+
+
+class CaseRegressor(RegressorMixin, CaseEstimator):
+    """Predict a number from the most similar cases, adapted for the differences that remain.
+
+    It minimises the absolute error. `X` is an array, or a DataFrame of any kinds with gaps.
+
+    Parameters
+    ----------
+    adapt : bool
+        False gives the plain vote: the cases' solutions, weighted by their similarity.
+    n_neighbors : "auto" or int
+        "auto" chooses at most 30, by leave-one-out.
+    objective : "prediction", or one of `MeasureLearner`'s
+        The latter order each case's neighbours by how well their solutions fit its own.
+    knowledge, filters, seeds, refine, shrinkage, validation_fraction, population, generations, \
+patience, front, n_jobs, cluster, checkpoint, random_state, verbose
+        As for `MeasureLearner`.
+
+    Attributes
+    ----------
+    measure_ : Measure
+    n_neighbors_ : int
+    validation_error_ : float
+        The leave-one-out mean absolute error. The measure has seen those cases, so it flatters.
+    history_, n_evaluations_, interrupted_, front_
+        As for `MeasureLearner`.
+
+    Examples
+    --------
+    >>> flats = pd.DataFrame({"area": np.arange(30, 90), "floor": np.arange(60) % 4})
+    >>> model = CaseRegressor(random_state=0).fit(flats, 10 * flats["area"])
+    >>> model.predict(pd.DataFrame({"area": [55.5], "floor": [2]})).round()
+    array([555.])
+    """
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A number for each row."""
+        return self._outputs(self._queries(X)[1])[0]
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """The cases behind each prediction. `X` may also be one row, as a Series or a dict.
+
+        Returns
+        -------
+        DataFrame
+            A line for each cited case: its `similarity`, `share`, `solution`, `correction` and
+            `adapted` solution, then each attribute's part of the similarity and of the correction.
+        """
+        labels, predictions, explanation = self._explained(X)
+        return explanation.of_numbers(labels, predictions)
+
+
+class CaseClassifier(ClassifierMixin, CaseEstimator):
+    """Predict a class by the vote of the most similar cases, corrected for their differences.
+
+    `X` is an array, or a DataFrame of any kinds with gaps.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", optional
+        Multiplies each class's probability. "balanced" makes all classes equally likely at first.
+    adapt, n_neighbors, objective, and all the others
+        As for `CaseRegressor`.
+
+    Attributes
+    ----------
+    classes_ : array
+    measure_, n_neighbors_, history_, n_evaluations_, interrupted_, front_
+        As for `CaseRegressor`.
+    validation_error_ : float
+        The leave-one-out error rate, without class weights.
+
+    Examples
+    --------
+    >>> fruit = pd.DataFrame({"grams": [5, 7, 6, 150, 170, None], "colour": list("rrgggr")})
+    >>> model = CaseClassifier(random_state=0).fit(fruit, ["berry"] * 3 + ["apple"] * 3)
+    >>> model.predict(pd.DataFrame({"grams": [160], "colour": ["r"]})).tolist()
+    ['apple']
+    """
+
+    def __init__(
+        self,
+        knowledge: Any = None,
+        *,
+        class_weight: Any = None,
+        adapt: bool = True,
+        n_neighbors: Any = "auto",
+        filters: Any = "me",
+        seeds: Any = "auto",
+        refine: bool = True,
+        shrinkage: Any = "auto",
+        validation_fraction: Any = "auto",
+        objective: Any = "prediction",
+        population: Any = "auto",
+        generations: Any = "auto",
+        patience: int | None = None,
+        front: bool = False,
+        n_jobs: int | None = None,
+        cluster: str | None = None,
+        checkpoint: Any = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        # scikit-learn reads parameters from the signature, so the shared ones are listed again.
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.sort(self.coded_classes_)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class for each row. A tie never depends on what the classes are called."""
+        chances = self._outputs(self._queries(X)[1])[0]
+        return self.coded_classes_[chances.argmax(axis=0)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """`(rows, classes)`, in the order of `classes_`."""
+        return self._outputs(self._queries(X)[1])[0][np.argsort(self.coded_classes_)].T
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """The cases behind each prediction. `X` may also be one row, as a Series or a dict.
+
+        Returns
+        -------
+        DataFrame
+            A line for each cited case: its `similarity`, `share`, `solution` and `correction`,
+            then each attribute's part of the similarity and of the correction. A correction is in
+            log odds, for the `prediction` against the `runner_up`.
+        """
+        labels, chances, explanation = self._explained(X)
+        return explanation.of_classes(labels, self.coded_classes_, chances)
+
+
+def estimator_for(
+    y: Any, task: str | None = None, **parameters: Any
+) -> CaseClassifier | CaseRegressor:
+    """The estimator for this target, not yet fitted."""
+    if has_classes(y, task):
+        if task is None and len(y) >= _ROWS_TO_TELL_AN_IDENTIFIER and pd.Series(y).is_unique:
+            raise ValueError(
+                "the target differs in every row, as an identifier does; if each row is a class "
+                "of its own, state the task as classification"
+            )
+        return CaseClassifier(**parameters)
+    if parameters.pop("class_weight", None) is not None:
+        raise ValueError("classes can be balanced, but the target holds numbers")
+    return CaseRegressor(**parameters)
+
+
+def load_estimator(path: PathLike) -> CaseClassifier | CaseRegressor:
+    """A saved classifier or regressor, whichever the file holds."""
+    predictor, about = read_model(path)
+    if about.classes is None:
+        return CaseRegressor._restored(predictor, about)
+    return CaseClassifier._restored(predictor, about)

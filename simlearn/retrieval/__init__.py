@@ -1,0 +1,1 @@
+"""Exact retrieval of the most similar cases."""

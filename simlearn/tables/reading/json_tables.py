@@ -1,0 +1,136 @@
+"""JSON and JSON Lines."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from simlearn.tables.reading.cells import Cells, Reading, check_size, fold
+from simlearn.tables.reading.layout import LABEL_COLUMN, distinct_names
+from simlearn.tables.reading.text import column_of, read_text, tidy
+
+Record = dict[str, Any]
+
+
+def load_json(path: Path, encoding: str | None) -> Any:
+    """The file's document; several documents, as in JSON Lines, make a list."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> Record:
+        if len(record := dict(pairs)) < len(pairs):
+            repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise ValueError(f"{path} has the key {repeated!r} twice in one object")
+        return record
+
+    text = read_text(path, encoding)
+    decoder, documents, end = json.JSONDecoder(object_pairs_hook=without_repeats), [], 0
+    try:
+        while True:
+            while text[end : end + 1].isspace():
+                end += 1
+            if end == len(text):
+                break
+            document, end = decoder.raw_decode(text, end)
+            documents.append(document)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
+    except RecursionError as error:
+        raise ValueError(f"{path} is nested too deeply to be a table") from error
+    if not documents:
+        raise ValueError(f"{path} is empty")
+    return documents[0] if len(documents) == 1 else documents
+
+
+def read_json(path: Path, reading: Reading) -> Cells:
+    """The cells of a JSON file."""
+    return json_cells(str(path), load_json(path, reading.encoding), reading)
+
+
+def json_cells(source: str, document: Any, reading: Reading) -> Cells:
+    """The cells of a JSON document that lays out a table in any of the usual ways."""
+    records, labels = _records(source, document, reading)
+    if not isinstance(records, list):
+        raise ValueError(f"{source} holds no table: expected a list of objects")
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise ValueError(f"{source}, record {number}: expected an object, not {record!r:.40}")
+    if not _are_flat(records):
+        records = [dict(_flatten(record)) for record in records]
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    check_size(source, len(records), len(keys))
+    columns = [column_of([r.get(key) for r in records], reading.decimal) for key in keys]
+    if labels is not None:
+        keys, columns = [reading.index or LABEL_COLUMN, *keys], [column_of(labels), *columns]
+        if fold(keys[0]) in map(fold, keys[1:]):
+            keys[0] = LABEL_COLUMN
+    names = distinct_names(keys)
+    frame = pd.DataFrame(dict(zip(names, columns, strict=True)))
+    frame.index = pd.RangeIndex(1, len(frame) + 1)
+    return Cells(
+        source, frame, "record {}".format, labelled_by=None if labels is None else names[0]
+    )
+
+
+def _are_flat(records: list[Record]) -> bool:
+    """Whether `_flatten` would change nothing, which is far quicker to see than to do."""
+    keys, values = set().union(*records), chain.from_iterable(map(dict.values, records))
+    return all(key == tidy(str(key)) for key in keys) and dict not in set(map(type, values))
+
+
+def _flatten(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{tidy(key)}.")
+        else:
+            yield prefix + tidy(str(key)), value
+
+
+def _records(source: str, document: Any, reading: Reading) -> tuple[Any, list[Any] | None]:
+    """The document's records, and their labels if it keeps those apart."""
+    if not isinstance(document, dict) or not document:
+        return document, None
+    values = list(document.values())
+    tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(tables) == 1:  # such as {"cases": [...]}
+        return tables[0], None
+    if tables:
+        return document.get(reading.role), None
+    if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
+        rows = _rows(source, document["columns"], document["data"])
+        labels = document.get("index")
+        return rows, labels if isinstance(labels, list) and len(labels) == len(rows) else None
+    if all(isinstance(value, list) for value in values):
+        if len({len(value) for value in values}) > 1:
+            raise ValueError(f"{source} has a list for each column, but their lengths differ")
+        return _rows(source, list(document), list(zip(*values, strict=True))), None
+    if not all(isinstance(value, dict) for value in values):
+        return [document], None  # a single case or query
+    inner = list(dict.fromkeys(key for value in values for key in value))
+    check_size(source, max(len(inner), len(values)), min(len(inner), len(values)))
+    transposed = {key: {name: document[name].get(key) for name in document} for key in inner}
+    table = max(document, transposed, key=lambda table: _as_rows_by_label(table, reading))
+    return list(table.values()), list(table)
+
+
+def _rows(source: str, names: Any, rows: Any) -> list[Record]:
+    try:
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{source}: each row of 'data' needs one value for each column") from error
+
+
+def _as_rows_by_label(table: dict[str, Record], reading: Reading) -> tuple[int, ...]:
+    """How well an object of objects reads as label → record, against column → label → value."""
+    types: dict[str, set[bool]] = {}
+    for record in table.values():
+        for name, value in record.items():
+            types.setdefault(name, set()).update([] if value is None else [isinstance(value, str)])
+    return (
+        len({fold(name) for name in types} & reading.expected_names),
+        not all(name.isdigit() for name in types),
+        all(len(found) < 2 for found in types.values()),
+        not all(any(map(str.isdigit, name)) for name in types),
+    )

@@ -1,0 +1,117 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+import pandas as pd
+
+from simlearn.base.wording import listing
+from simlearn.tables.reading.cells import Cells, Reading, check_size, fold
+from simlearn.tables.reading.layout import HEAD_ROWS, Row, cell_texts, find_header, lay_out
+from simlearn.tables.reading.text import column_of, read_bytes
+
+_NOTES = re.compile(r"notes?|read ?me|info|about|legend|instructions|cover")
+_DAMAGED = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, OSError)
+
+
+def read_workbook(path: Path, reading: Reading) -> Cells:
+    """The cells of a workbook's sheet."""
+    content = io.BytesIO(read_bytes(path))
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+            check_size(
+                str(path), n_bytes=sum(f.file_size for f in zipfile.ZipFile(content).infolist())
+            )
+            sheet = _choose_sheet(path, openpyxl.load_workbook(content, read_only=True), reading)
+            source = f"{path}, sheet {sheet.title!r}"
+            rows = _read_rows(source, sheet, content)
+    except _DAMAGED as error:
+        raise ValueError(
+            f"{path} is not an Excel workbook, or is damaged or locked with a password ({error})"
+        ) from error
+
+    start = find_header(rows[:HEAD_ROWS], reading) + 1 if reading.header is None else reading.header
+    columns = (column_of(values, reading.decimal) for values in zip_longest(*rows[start:]))
+    body = pd.DataFrame(dict(enumerate(columns)))
+    body.index = pd.RangeIndex(start, start + len(body))
+    header = rows[start - 1] if 0 < start <= len(rows) else None
+    return lay_out(source, header, body, lambda row: f"row {row + 1}", reading)
+
+
+def _choose_sheet(path: Path, book: Any, reading: Reading) -> Any:
+    """The sheet asked for, or the one named after the file's role, or the only table."""
+    sheets = {fold(sheet.title): sheet for sheet in book.worksheets}
+    for sheet in sheets.values():
+        sheet.reset_dimensions()  # the stated size is often wrong, and at times enormous
+    if reading.sheet is not None and reading.role == "cases":
+        if fold(reading.sheet) not in sheets:
+            raise ValueError(
+                f"{path} has no sheet {reading.sheet!r}; it has {listing(book.sheetnames)}"
+            )
+        return sheets[fold(reading.sheet)]
+    for name in filter(None, (reading.role, reading.sheet)):
+        if fold(name) in sheets:
+            return sheets[fold(name)]
+    if len(sheets) == 1:
+        return book.worksheets[0]
+
+    def promise(sheet: Any) -> tuple[bool, ...]:
+        head = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
+        filled = [sum(map(bool, cell_texts(row))) for row in head]
+        return (
+            any(filled),
+            sheet.sheet_state == "visible",
+            not _NOTES.fullmatch(fold(sheet.title)),
+            sum(count > 1 for count in filled) > 1,
+        )
+
+    promises = {sheet.title: promise(sheet) for sheet in sheets.values()}
+    best = [title for title in promises if promises[title] == max(promises.values())]
+    if len(best) > 1 and promises[best[0]][0]:
+        raise ValueError(
+            f"{path} has tables on the sheets {listing(best)}; choose one with the option sheet, "
+            f"or call it {reading.role!r}"
+        )
+    return book[best[0]]
+
+
+def _read_rows(source: str, sheet: Any, content: io.BytesIO) -> list[Row]:
+    rows: list[list[object]] = []
+    formulas, width = [], 0
+    for cells in sheet.iter_rows():
+        row = [_shown(cell) for cell in cells]
+        while row and row[-1] is None:
+            row.pop()
+        formulas += [(len(rows), i) for i, cell in enumerate(cells) if cell.data_type == "f"]
+        rows.append(row)
+        width = max(width, len(row))
+        check_size(source, len(rows) if row else 0, width)
+    if formulas:
+        results = openpyxl.load_workbook(content, read_only=True, data_only=True)[sheet.title]
+        results.reset_dimensions()
+        saved = list(results.iter_rows(max_row=formulas[-1][0] + 1))
+        for row_number, column in formulas:
+            cell = saved[row_number][column]
+            if cell.value is None and cell.data_type == "n":
+                raise ValueError(
+                    f"{source}, cell {cell.coordinate}: the formula's result was never saved; "
+                    "open the workbook in a spreadsheet program and save it"
+                )
+            rows[row_number][column] = _shown(cell)
+    return list(rows)
+
+
+def _shown(cell: Any) -> object:
+    """The cell's value, with the leading zeros that its format gives to a label such as 007."""
+    value = cell.value
+    if type(value) is int and cell.has_style and re.fullmatch("00+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
+    return value

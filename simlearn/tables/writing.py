@@ -1,0 +1,142 @@
+"""Writing tables that spreadsheets open safely and `read_cases` reads back."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+
+from simlearn.base.storage import PathLike, replacing
+from simlearn.base.wording import listing
+from simlearn.tables.reading.delimited import FORMULA, SEPARATORS
+from simlearn.tables.reading.layout import LABEL_COLUMN
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def write_table(table: pd.DataFrame, target: PathLike | TextIO) -> None:
+    """Write a table as CSV, TSV, xlsx, JSON or Parquet, whole or not at all.
+
+    Text never becomes a formula: xlsx cells are marked as text, and in CSV an apostrophe goes
+    before a leading ``=``, ``+``, ``-`` or ``@``. `read_cases` takes it off again.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Its index is written as the first column if it has a name or is not made of integers.
+    target : path or text stream
+        A path's ending gives the format. A stream gets CSV.
+
+    Examples
+    --------
+    >>> import sys
+    >>> write_table(pd.DataFrame({"note": ["=1+1"], "change": [-2]}), sys.stdout)
+    note,change
+    '=1+1,-2
+    """
+    table = _with_labels(table)
+    if not isinstance(target, str | Path) and hasattr(target, "write"):
+        _print_delimited(table, target, ",")
+        return
+    write = writer_for(target)
+    with replacing(target) as scratch:
+        write(table, scratch)
+
+
+def write_sheets(tables: Mapping[str, pd.DataFrame], path: PathLike) -> None:
+    """Write a workbook with one sheet for each table, as `write_table` writes a single one."""
+    with replacing(path) as scratch:
+        _write_workbook({title: _with_labels(table) for title, table in tables.items()}, scratch)
+
+
+def _with_labels(table: pd.DataFrame) -> pd.DataFrame:
+    if not any(table.index.names) and table.index.dtype.kind in "iu":
+        return table
+    names = [name or LABEL_COLUMN for name in table.index.names]
+    return table.reset_index(names=names, allow_duplicates=True)
+
+
+def writer_for(path: Any) -> Callable[[pd.DataFrame, Path], None]:
+    """The writer for a path's ending; asking early refuses a wrong ending before any work."""
+    if (write := _WRITERS.get(Path(path).suffix.lower())) is None:
+        raise ValueError(f"cannot write {path}: its name must end in one of {listing(_WRITERS)}")
+    return write
+
+
+def _listed(value: Any) -> list[Any]:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if isinstance(value, np.ndarray) else list(value)
+
+
+def _flat(value: object) -> object:
+    """A set or vector as JSON text, for formats whose cells hold one value."""
+    if isinstance(value, _COLLECTIONS):
+        return json.dumps(_listed(value), ensure_ascii=False, default=str)
+    return value
+
+
+def _guarded(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
+
+
+def _print_delimited(table: pd.DataFrame, stream: Any, separator: str) -> None:
+    names = [_guarded(str(name)) for name in table.columns]
+    table = table.set_axis(range(table.shape[1]), axis="columns")
+    texts = [" ".join(map(str, names))]
+    for position in table.columns:
+        if table[position].dtype.kind == "O":
+            table[position] = table[position].astype(object).map(_flat).map(_guarded)
+            texts.append(" ".join(map(str, table[position])))
+    # Quotes keep another separator inside a text from being taken for the file's own.
+    others = set(SEPARATORS + "\r") - {separator}
+    doubtful = any(other in text for text in texts for other in others)
+    quoting = csv.QUOTE_NONNUMERIC if doubtful else csv.QUOTE_MINIMAL
+    table.to_csv(
+        stream, sep=separator, index=False, header=names, quoting=quoting, lineterminator="\n"
+    )
+
+
+def _write_delimited(table: pd.DataFrame, path: Path, separator: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        _print_delimited(table, stream, separator)
+
+
+def _write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
+    from simlearn.tables.worksheets import write_worksheets  # openpyxl is slow to import
+
+    def flat(column: pd.Series) -> pd.Series:
+        return pd.Series(map(_flat, column), column.index, dtype=object)
+
+    write_worksheets({title: table.apply(flat) for title, table in tables.items()}, path)
+
+
+def _write_json(table: pd.DataFrame, path: Path) -> None:
+    def plain(value: object) -> object:
+        return _listed(value) if isinstance(value, _COLLECTIONS) else str(value)
+
+    records = table.astype(object).where(table.notna(), None).to_dict("records")
+    lines = (json.dumps(record, ensure_ascii=False, default=plain) for record in records)
+    path.write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
+
+
+def _write_parquet(table: pd.DataFrame, path: Path) -> None:
+    def one_type(column: pd.Series) -> pd.Series:
+        mixed = pd.api.types.infer_dtype(column) == "mixed-integer"  # labels such as 7 and "A7"
+        return column.astype("str") if mixed else column
+
+    table.apply(one_type).to_parquet(path, index=False)
+
+
+_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+    ".csv": partial(_write_delimited, separator=","),
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".xlsx": lambda table, path: _write_workbook({"Sheet1": table}, path),
+    ".json": _write_json,
+    ".parquet": _write_parquet,
+}
