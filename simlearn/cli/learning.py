@@ -16,9 +16,10 @@ from simlearn.cli.inputs import FeedbackSource, Judged, load_cases, load_judged
 from simlearn.cli.outputs import front_file, tell
 from simlearn.cli.premises import Premises
 from simlearn.cluster import connected
-from simlearn.feedback.holding import FEWEST_QUERIES, apart_from, without_conflict_warnings
+from simlearn.feedback.splitting import FEWEST_GROUPS
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.quiet import without_conflict_warnings
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
 
@@ -114,7 +115,7 @@ class Run:
 
     def _estimate_errors(self, learner: MeasureLearner, judged: Judged) -> None:
         """Learn again without some of the queries, and score that measure on them."""
-        if len(judged.feedback.queries) < FEWEST_QUERIES:
+        if len(judged.feedback.queries) < FEWEST_GROUPS:
             tell("There are too few queries to hold some back, so the error is not estimated")
             return
         checkpoint = learner.checkpoint and f"{learner.checkpoint}.held-back"
@@ -137,9 +138,9 @@ class Run:
 
 def hold_back(judged: Judged, share: float, random_state: int) -> tuple[Judged, Judged]:
     """Divide by query into (training, held back), with no judged pair on both sides."""
-    others, held = judged.feedback.split(share, random_state)
-    if (training := apart_from(others, held, cases_ask=judged.queries is None)) is None:
-        raise ValueError("the other queries' feedback prefers no case to another")
+    training, held = judged.feedback.split(
+        share, random_state, cases=judged.cases, queries=judged.queries
+    )
     return judged._replace(feedback=training), judged._replace(feedback=held)
 
 

@@ -12,6 +12,7 @@ from simlearn.base.limits import check_limit
 from simlearn.base.randomness import generator
 from simlearn.base.wording import listing
 from simlearn.cases.frames import as_frame, check_labels, rows_of
+from simlearn.feedback.splitting import Seed, Splitter
 
 Teacher = Callable[[pd.Series, pd.DataFrame], Any]
 
@@ -166,16 +167,27 @@ class Feedback:
         wanted = self.queries[rows_of(list(queries), self.queries, "query")]
         return type(self)(self._rows[self._rows["query"].isin(wanted)])
 
-    def split(self, test_fraction: float = 0.25, random_state: Any = None) -> tuple[Self, Self]:
-        """Divide by query into (training, test), so that no query is on both sides."""
-        queries = self.queries
-        if not 0 < test_fraction < 1:
-            raise ValueError(f"the fraction to hold back must be in (0, 1), not {test_fraction}")
-        if len(queries) < 2:
-            raise ValueError("feedback about one query cannot be split")
-        n_test = int(np.clip(round(test_fraction * len(queries)), 1, len(queries) - 1))
-        shuffled = queries[generator(random_state).permutation(len(queries))]
-        return self.for_queries(shuffled[n_test:]), self.for_queries(shuffled[:n_test])
+    def split(
+        self,
+        test_fraction: float = 0.25,
+        random_state: Seed = None,
+        *,
+        cases: pd.DataFrame | None = None,
+        queries: pd.DataFrame | None = None,
+    ) -> tuple[Self, Self]:
+        """Divide by query into (training, test), so that no query is on both sides.
+
+        Nor is a pair (a, b) learned from while (b, a) is tested.
+
+        Parameters
+        ----------
+        test_fraction : float
+            The share of the queries to hold back, of those whose lists can be scored.
+        random_state : int or Generator, optional
+        cases, queries : DataFrame, optional
+            As for `fit`. With them, equal queries stay together whatever their labels.
+        """
+        return Splitter(self, cases, queries).split(test_fraction, random_state)
 
     def __add__(self, other: "Feedback") -> Self:
         if not isinstance(other, Feedback):

@@ -10,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from simlearn.cases.frames import as_frame
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.holding import FEWEST_QUERIES, fit_quietly
+from simlearn.feedback.splitting import FEWEST_GROUPS
 from simlearn.fitness.lists import Lists, tables
 from simlearn.genome.seeds import seeds_of, with_seed_kinds
 from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.quiet import fit_quietly
 from simlearn.measure.measure import Measure
 from simlearn.report import backing, examples, predictions, quality
 from simlearn.report.contradictions import contradictions
@@ -122,7 +123,7 @@ class Contents:
             self.method = [_about_folds(min(self.folds, relearned.n_queries), settings)]
         else:
             self.method = [
-                f"It takes feedback about at least {FEWEST_QUERIES} queries to hold some "
+                f"It takes feedback about at least {FEWEST_GROUPS} queries to hold some "
                 "back, so there is no fair figure yet."
             ]
         if self.backing.plausible is None and self.folds:

@@ -9,9 +9,10 @@ from scipy import stats
 from tqdm.auto import tqdm
 
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.holding import FEWEST_QUERIES, apart_from, fit_quietly, telling_queries
+from simlearn.feedback.splitting import FEWEST_GROUPS, Splitter
 from simlearn.fitness.evaluation import errors_by_list
 from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.quiet import fit_quietly
 from simlearn.measure.measure import Measure
 
 RANKING_ERRORS = {
@@ -77,7 +78,9 @@ def on_unseen_feedback(
     measure: Measure, cases: pd.DataFrame, feedback: Feedback, held: Feedback, queries: Any
 ) -> Quality:
     """Judge the measure itself on `held`, less what that shares with its own `feedback`."""
-    unseen = apart_from(held, feedback, cases_ask=queries is None)
+    unseen = Splitter(feedback + held, cases, queries, measure.schema).apart_from(
+        np.arange(len(feedback))
+    )
     if unseen is None:
         raise ValueError(
             "nothing is held back: the measure's own feedback has every one of those queries"
@@ -98,16 +101,14 @@ def by_relearning(
     verbose: Any = 0,
 ) -> Quality | None:
     """Cross-validate by query. None if there is too little feedback to divide."""
-    asked = telling_queries(feedback.to_frame())
-    if len(asked) < FEWEST_QUERIES:
+    splitter = Splitter(feedback, cases, queries)
+    if splitter.n_groups < FEWEST_GROUPS:
         return None
-    shares = np.array_split(rng.permutation(len(asked)), min(folds, len(asked)))
     tables = []
-    for share in tqdm(shares, "Holding queries back", unit="fold", disable=not verbose):
-        held = feedback.for_queries(asked[share])
-        if (training := apart_from(feedback, held, cases_ask=queries is None)) is not None:
-            measure = fit_quietly(learner, cases, training, queries).measure_
-            tables.append(_both_errors(measure, cases, held, queries))
+    parts = splitter.folds(folds, rng)
+    for training, held, _ in tqdm(parts, "Holding queries back", unit="fold", disable=not verbose):
+        measure = fit_quietly(learner, cases, training, queries).measure_
+        tables.append(_both_errors(measure, cases, held, queries))
     if not tables:
         return None
     default, learned = map(pd.concat, zip(*tables, strict=True))

@@ -9,8 +9,9 @@ from sklearn.base import clone
 from simlearn.base.randomness import generator
 from simlearn.base.storage import PathLike
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.holding import fit_quietly, telling_queries
+from simlearn.feedback.splitting import scorable
 from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.quiet import fit_quietly
 from simlearn.measure.measure import Measure
 from simlearn.teaching.answers import Answer, AnswerFile, as_feedback
 
@@ -97,7 +98,7 @@ class Teaching:
         return answer
 
     def relearn(self) -> None:
-        if (feedback := self.feedback) and telling_queries(feedback.to_frame()).size:
+        if (feedback := self.feedback) and scorable(feedback.to_frame()).any():
             self.learner = fit_quietly(self.learner, self.cases, feedback, self.queries)
         else:
             self.learner = clone(self.learner)

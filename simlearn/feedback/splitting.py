@@ -1,0 +1,200 @@
+"""Dividing feedback into training and test lists, so that the one gives none of the other away."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Real
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from simlearn.base.randomness import generator
+from simlearn.cases.frames import as_frame, check_labels, rows_of
+from simlearn.cases.kinds import Column
+from simlearn.cases.schema import Schema
+from simlearn_filters import Knowledge
+
+Seed = int | np.random.Generator | None
+
+FEWEST_GROUPS = 4  # with fewer, an error on held-back queries says next to nothing
+_LARGEST_GROUP = 0.2  # the share of the queries that mirrored pairs may bind into one group
+
+
+class _Feedback(Protocol):
+    """What is needed of `Feedback`, whose own `split` is built on this module."""
+
+    def __init__(self, rows: pd.DataFrame) -> None: ...
+
+    def to_frame(self) -> pd.DataFrame: ...
+
+
+F = TypeVar("F", bound=_Feedback)
+
+
+def scorable(rows: pd.DataFrame) -> np.ndarray:
+    """Which of these rows of a `Feedback` are in a list that a measure can get right or wrong."""
+    lists = rows.groupby("list")
+    prefers = lists["utility"].transform("nunique") > 1
+    return (prefers & (lists["weight"].transform("sum") > 0)).to_numpy()
+
+
+class Splitter(Generic[F]):
+    """Holds feedback back by groups of queries.
+
+    Queries that are equal in every attribute are one group, whatever their labels. So are queries
+    that judge each other, as (a, b) gives (b, a) away. Where that would bind too many together,
+    the mirror of each test pair is left out of the training lists instead.
+
+    Parameters
+    ----------
+    feedback : Feedback
+    cases, queries : DataFrame, optional
+        As for `fit`. Without them, only labels tell queries apart.
+    schema : Schema, optional
+        The attributes that count; by default, every column of the cases.
+
+    Attributes
+    ----------
+    groups : array (lists,)
+        Each list's group, from 0. It is −1 if nothing in the group can be scored.
+    n_groups : int
+    """
+
+    def __init__(
+        self,
+        feedback: F,
+        cases: pd.DataFrame | None = None,
+        queries: pd.DataFrame | None = None,
+        schema: Schema | None = None,
+    ) -> None:
+        self._type = type(feedback)
+        self._rows = rows = feedback.to_frame()
+        self._list = rows["list"].to_numpy()
+        self._scorable = scorable(rows)
+        if cases is not None:
+            self._query, case = _records_by_value(rows, cases, queries, schema)
+        elif queries is not None:
+            raise ValueError("give the cases as well as the queries")
+        else:
+            self._query, case = _records_by_label(rows)
+        n_records = max(self._query.max(), case.max()) + 1
+        self._pair = self._query * n_records + case
+        self._mirror = case * n_records + self._query
+        # Numbers alone may count the rows of two tables, so no row is dropped on their word.
+        self._drops_mirrors = cases is not None or not is_numeric_dtype(rows["query"])
+        group = self._bound_by_mirrors(case, n_records)
+        scored = pd.Index(pd.unique(group[self._scorable]))
+        self._group = scored.get_indexer(pd.Index(group))
+        self.groups = self._group[np.unique(self._list, return_index=True)[1]]
+        self.n_groups = len(scored)
+
+    def split(self, test_fraction: float, random_state: Seed = None) -> tuple[F, F]:
+        """(training, test), with about this share of the queries in the test."""
+        if not (isinstance(test_fraction, Real) and 0 < float(test_fraction) < 1):
+            raise ValueError(f"the fraction to hold back must be in (0, 1), not {test_fraction}")
+        order = self._shuffled_groups(random_state)
+        one_row_each = np.unique(self._query, return_index=True)[1]
+        queries_in = np.bincount(self._group[one_row_each] + 1)[1:]
+        held_queries = np.cumsum(queries_in[order])
+        wanted = round(test_fraction * held_queries[-1])
+        n_test = 1 + np.abs(held_queries[:-1] - wanted).argmin()
+        training, test = self._divide(order[:n_test])
+        if training is None:
+            raise ValueError("the other queries' feedback only mirrors what is held back")
+        return training, test
+
+    def folds(self, n_folds: int, random_state: Seed = None) -> Iterator[tuple[F, F, np.ndarray]]:
+        """(training, test, the group of each test list), with each group in one test.
+
+        A fold that leaves nothing to learn from is passed over.
+        """
+        order = self._shuffled_groups(random_state)
+        for held in np.array_split(order, min(n_folds, len(order))):
+            training, test = self._divide(held)
+            if training is not None:
+                yield training, test, self.groups[np.isin(self.groups, held)]
+
+    def apart_from(self, lists: np.ndarray) -> F | None:
+        """The feedback that has no query or pair of these lists; None if none can be scored."""
+        taken = np.isin(self._list, lists)
+        shared = np.isin(self._query, self._query[taken])
+        if self._drops_mirrors:
+            shared |= np.isin(self._pair, self._mirror[taken])
+        rest = self._rows[~shared]
+        return self._type(rest) if scorable(rest).any() else None
+
+    def _divide(self, held: np.ndarray) -> tuple[F | None, F]:
+        test = np.isin(self._group, held)
+        return self.apart_from(self._list[test]), self._type(self._rows[test])
+
+    def _shuffled_groups(self, random_state: Seed) -> np.ndarray:
+        if self.n_groups < 2:
+            raise ValueError(
+                "feedback about one query cannot be split; equal queries count as one, and "
+                "lists that prefer no case to another do not count"
+            )
+        return generator(random_state).permutation(self.n_groups)
+
+    def _bound_by_mirrors(self, case: np.ndarray, n_records: int) -> np.ndarray:
+        """Each row's query, or its component in the graph of mirrored pairs if all are small."""
+        mirrored = np.isin(self._mirror, self._pair)
+        edges = self._query[mirrored], case[mirrored]
+        graph = coo_array((np.ones(mirrored.sum()), edges), shape=(n_records, n_records))
+        component = connected_components(graph, directed=False)[1]
+        asked = np.unique(self._query[self._scorable])
+        largest = np.bincount(component[asked]).max(initial=0)
+        small = largest < len(asked) and largest <= max(2, _LARGEST_GROUP * len(asked))
+        return component[self._query] if small else self._query
+
+
+def _records_by_label(rows: pd.DataFrame) -> list[np.ndarray]:
+    """A number for each row's query, and one for its case."""
+    labels = np.concatenate([rows["query"].to_numpy(object), rows["case"].to_numpy(object)])
+    return np.split(pd.factorize(labels)[0], 2)
+
+
+def _records_by_value(
+    rows: pd.DataFrame, cases: pd.DataFrame, queries: pd.DataFrame | None, schema: Schema | None
+) -> list[np.ndarray]:
+    """The same, with one number for all the queries and cases that are equal."""
+    cases = as_frame(cases, "cases")
+    queries = cases if queries is None else as_frame(queries, "queries")
+    check_labels(cases.index, "cases")
+    check_labels(queries.index, "queries")
+    query_rows = rows_of(rows["query"], queries.index, "query in the feedback:")
+    case_rows = rows_of(rows["case"], cases.index, "case in the feedback:")
+    if schema is None:
+        schema = Schema.infer(cases, Knowledge(), queries)
+    asked, query_of = np.unique(query_rows, return_inverse=True)
+    offered, case_of = np.unique(case_rows, return_inverse=True)
+    record = equal_rows(
+        schema.encode_queries(queries.iloc[asked], queries.columns),
+        schema.encode_cases(cases.iloc[offered]),
+    )
+    return [record[query_of], record[len(asked) + case_of]]
+
+
+def equal_rows(*tables: Sequence[Column]) -> np.ndarray:
+    """A number for each row of these encoded tables in turn, which equal rows share."""
+    codes = [
+        pd.factorize(np.concatenate([_keys(column) for column in columns]))[0]
+        for columns in zip(*tables, strict=True)
+    ]
+    return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
+
+
+def _keys(column: Column) -> np.ndarray:
+    """What stands for each value, also between columns that have stores of their own."""
+    if column.store is None:
+        return column.values
+    places = column.values[~column.missing].astype(int)
+    if isinstance(column.store, np.ndarray):
+        parts = [column.store[place] + 0 for place in places]  # −0 becomes 0
+    else:
+        starts, items = column.store
+        parts = [items[starts[place] : starts[place + 1]] for place in places]
+    keys = np.full(len(column), None)
+    keys[~column.missing] = np.array([part.tobytes() for part in parts], dtype=object)
+    return keys
