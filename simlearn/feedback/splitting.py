@@ -97,10 +97,13 @@ class Splitter(Generic[F]):
         order = self._shuffled_groups(random_state)
         one_row_each = np.unique(self._query, return_index=True)[1]
         queries_in = np.bincount(self._group[one_row_each] + 1)[1:]
-        held_queries = np.cumsum(queries_in[order])
-        wanted = round(test_fraction * held_queries[-1])
-        n_test = 1 + np.abs(held_queries[:-1] - wanted).argmin()
-        training, test = self._divide(order[:n_test])
+        room = round(test_fraction * queries_in.sum())
+        held: list[int] = []
+        for group in order[:-1]:
+            if queries_in[group] <= room:
+                held.append(group)
+                room -= queries_in[group]
+        training, test = self._divide(np.array(held or order[:1]))
         if training is None:
             raise ValueError("the other queries' feedback only mirrors what is held back")
         return training, test
