@@ -14,7 +14,8 @@ from simlearn.cli.options import (
     sheet_option,
     table_output_option,
 )
-from simlearn.cli.outputs import check_output, check_table_output, print_table, tell
+from simlearn.cli.outputs import check_table_output, print_table, tell
+from simlearn.workflows.destinations import check_output
 
 if TYPE_CHECKING:
     import pandas as pd

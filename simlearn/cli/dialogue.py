@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from simlearn.cases.showing import one_line, value_text
-from simlearn.cli.findings import show_conflicts, show_weights
+from simlearn.cli.summaries import show_conflicts, show_weights
 from simlearn.teaching.answers import parse_order
 from simlearn.teaching.lesson import Teaching
 

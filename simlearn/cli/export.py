@@ -6,17 +6,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from simlearn.cli.options import INPUT, OUTPUT, reading_options
-from simlearn.cli.outputs import check_output, tell
+from simlearn.cli.outputs import printed_notices
 
 if TYPE_CHECKING:
-    from simlearn.measure.measure import Measure
-
-_FORMS = {
-    ".prj": "a myCBR project",
-    ".py": "a module for cbrkit",
-    ".xlsx": "a workbook",
-    ".json": "a measure file",
-}
+    from simlearn.tables.reading import Reading
 
 
 @click.command()
@@ -29,7 +22,7 @@ _FORMS = {
 @click.option("--squared", is_flag=True, help="From myCBR: the square of a EUCLIDEAN function.")
 @reading_options
 def export(
-    measure_path: Path, cases_path: Path | None, out: Path, reading: Any, **importing: Any
+    measure_path: Path, cases_path: Path | None, out: Path, reading: "Reading", **importing: Any
 ) -> None:
     """Write a measure for myCBR, cbrkit or a spreadsheet.
 
@@ -42,39 +35,6 @@ def export(
     simlearn export measure.json --out measure.xlsx       weights, curves and tables
     simlearn export theirs.prj --out measure.json         from myCBR
     """
-    if (ending := out.suffix.lower()) not in _FORMS:
-        forms = ", ".join(f"{known} ({form})" for known, form in _FORMS.items())
-        raise click.UsageError(f"the name of --out must end in one of {forms}")
-    if (ending == ".prj") != (cases_path is not None):
-        need = "holds no" if cases_path else "needs"
-        raise click.UsageError(f"{_FORMS[ending]} {need} CASES")
-    if ending == ".py" and out.stem in ("cbrkit", "simlearn"):
-        raise click.UsageError(f"{out.name} would hide the package {out.stem}; choose another name")
-    check_output(out, measure_path, cases_path)
+    from simlearn.workflows import exporting
 
-    from simlearn.cli import inputs
-
-    measure = _load(measure_path, {name: value for name, value in importing.items() if value})
-    if cases_path is not None:
-        measure.to_mycbr(out, inputs.load_cases(cases_path, reading, measure.kinds))
-    elif ending == ".py":
-        from simlearn.exchange.cbrkit import write_module
-
-        write_module(measure, out)
-    elif ending == ".xlsx":
-        from simlearn.exchange.workbook import write_workbook
-
-        write_workbook(measure, out)
-    else:
-        measure.save(out)
-    tell(f"Wrote {_FORMS[ending]} to {out}")
-
-
-def _load(path: Path, importing: dict[str, Any]) -> "Measure":
-    from simlearn.measure.measure import Measure
-
-    if not importing:
-        return Measure.load(path)
-    if path.suffix.lower() != ".prj":
-        raise click.UsageError(f"--{next(iter(importing))} is for reading a myCBR project")
-    return Measure.from_mycbr(path, **importing)
+    exporting.export(measure_path, cases_path, out, reading, printed_notices(), **importing)

@@ -1,7 +1,8 @@
 """`simlearn learn`: a measure from feedback, from a labelled table, or from a ready domain."""
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -23,10 +24,12 @@ from simlearn.cli.options import (
     seeds_option,
 )
 from simlearn.cli.outputs import (
-    check_front_folder,
-    check_measure_outputs,
-    domain_files,
+    printed_notices,
 )
+
+if TYPE_CHECKING:
+    from simlearn.tables.reading import Reading
+    from simlearn.workflows.loading import FeedbackSource
 
 _FOR_FEEDBACK = ("queries", "columns", "favourite_as_query", "objective", "hold_back", "rankings")
 _FOR_LABELS = ("task", "groups", "sample_weight", "balanced", "no_adapt")
@@ -114,7 +117,7 @@ label_options = grouped(
 def learn(
     cases_path: Path | None,
     out: Path,
-    feedback: Any,
+    feedback: "FeedbackSource | None",
     queries: Path | None,
     knowledge: Path | None,
     seeds: tuple[Path, ...],
@@ -125,7 +128,7 @@ def learn(
     rankings: int | None,
     settings: dict[str, Any],
     quiet: bool,
-    reading: Any,
+    reading: "Reading",
 ) -> None:
     """Learn a similarity measure and save it.
 
@@ -143,28 +146,28 @@ def learn(
             "a domain brings its own cases" if domain else "give the file of CASES to learn about"
         )
     _refuse_options(_FOR_FILES if domain else ["rankings"], "--domain" if domain else "CASES")
-    sources = [cases_path, feedback and feedback.path, queries, knowledge, *seeds]
-    check_measure_outputs(out, settings.get("checkpoint"), [*sources, *domain_files(domain)])
-    if front is not None:
-        check_front_folder(front, [out, settings.get("checkpoint"), *sources])
 
-    from simlearn.cli.learning import Run
-    from simlearn.cli.premises import Premises
+    from simlearn.cli.summaries import show_learned
+    from simlearn.workflows.learner_setup import LearnerSetup
+    from simlearn.workflows.learning import Learning, TargetOptions
 
-    premises = Premises(knowledge, seeds, {**settings, "verbose": int(not quiet)})
-    ready = None if domain is None else premises.open_domain(domain)
-    by_labels = feedback is None if ready is None else ready.target is not None
-    _refuse_options(*((_FOR_FEEDBACK, "a target") if by_labels else (_FOR_LABELS, "feedback")))
-    run = Run(premises, out, front, hold_back, labels)
+    notices = printed_notices()
+    setup = LearnerSetup(knowledge, seeds, {**settings, "verbose": int(not quiet)})
+    ready = None if domain is None else setup.open_domain(domain, notices)
+    if feedback is None if ready is None else ready.target is not None:
+        _refuse_options(_FOR_FEEDBACK, "a target")
+    else:
+        _refuse_options(_FOR_LABELS, "feedback")
+    learning = Learning(setup, out, notices, front=front, held_share=hold_back)
     if ready is not None:
-        run.from_domain(ready, rankings)
-    elif cases_path is not None and by_labels:
-        run.from_labelled_file(cases_path, reading)
-    elif cases_path is not None:
-        run.from_feedback_files(cases_path, feedback, queries, reading)
+        show_learned(learning.from_domain(ready, rankings, TargetOptions(**labels)))
+    elif cases_path and feedback:
+        show_learned(learning.from_feedback_files(cases_path, feedback, queries, reading))
+    elif cases_path:
+        show_learned(learning.from_labelled_file(cases_path, TargetOptions(**labels), reading))
 
 
-def _refuse_options(names: Any, source: str) -> None:
+def _refuse_options(names: Collection[str], source: str) -> None:
     """An option that would have no effect is a mistake worth hearing of."""
     context = click.get_current_context()
     for option in context.command.params:

@@ -4,9 +4,13 @@ import functools
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from simlearn.tables.reading import Reading
+    from simlearn.workflows.loading import FeedbackSource
 
 Command = Callable[..., Any]
 
@@ -43,14 +47,16 @@ def grouped(
     return decorate
 
 
-def _reading(kinds: tuple[tuple[str, str], ...], **others: Any) -> Any:
+def _reading(kinds: tuple[tuple[str, str], ...], **others: Any) -> "Reading":
     from simlearn.tables.reading import Reading
 
     return Reading(kinds={name: kind.lower() for name, kind in kinds}, **others)
 
 
-def _feedback_source(path: Path | None, columns: Any, favourite_as_query: bool) -> Any:
-    from simlearn.cli.inputs import FeedbackSource
+def _feedback_source(
+    path: Path | None, columns: tuple[tuple[str, str], ...], favourite_as_query: bool
+) -> "FeedbackSource | None":
+    from simlearn.workflows.loading import FeedbackSource
 
     mapped: dict[str, list[str]] = {}
     for role, name in columns:

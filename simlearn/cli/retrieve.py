@@ -12,10 +12,10 @@ from simlearn.cli.options import (
     single_query_option,
     table_output_option,
 )
-from simlearn.cli.outputs import check_table_output, print_table
+from simlearn.cli.outputs import check_table_output, print_table, printed_notices
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from simlearn.tables.reading import Reading
 
 
 @click.command()
@@ -38,13 +38,9 @@ def retrieve(
     cases_path: Path,
     queries: Path | None,
     values: dict[str, str],
-    exclude: tuple[str, ...],
-    exclude_self: bool,
-    details: bool,
-    explain: bool,
     out: Path | None,
-    reading: Any,
-    **search: Any,
+    reading: "Reading",
+    **options: Any,
 ) -> None:
     """Find the most similar cases for each query.
 
@@ -54,42 +50,13 @@ def retrieve(
     simlearn retrieve measure.json pcs.csv --queries customers.csv -k 5
     simlearn retrieve measure.json pcs.csv --query price=900 --query drive=RW --details
     """
-    from simlearn.cli import inputs
-    from simlearn.measure.measure import Measure
-
     if queries and values:
         raise click.UsageError("give either --queries or --query")
     check_table_output(out, measure_path, cases_path, queries)
-    measure = Measure.load(measure_path)
-    cases = asked = inputs.load_cases(cases_path, reading, measure.kinds)
-    if source := queries or values:
-        asked = inputs.load_queries(source, reading, measure.kinds, cases)
-    excluded = _excluded(cases, exclude, asked if exclude_self or not source else None)
-    found = measure.retrieve(asked, cases, exclude=excluded, **search)
-    if explain:
-        parts = measure.contributions(asked.loc[found["query"]], cases.loc[found["case"]])
-        shown = [name for name in parts if name in asked or parts[name].any()]
-        found = found.join(parts[shown].add_prefix("from "))
-    if details:
-        found = found.join(cases.loc[found["case"]].set_axis(found.index), rsuffix=" (case)")
+
+    from simlearn.workflows import retrieval
+
+    source = queries or values
+    notices = printed_notices()
+    found = retrieval.retrieve(measure_path, cases_path, source, reading, notices, **options)
     print_table(found, out)
-
-
-def _excluded(cases: "pd.DataFrame", labels: tuple[str, ...], asked: "pd.DataFrame | None") -> Any:
-    """The cases to leave out: for all queries, or by query when each leaves out itself."""
-    import pandas as pd
-
-    from simlearn.tables.reading.labels import label_positions, label_texts
-
-    known = cases.index.to_series()
-    rows = label_positions(pd.Series(labels, dtype="str"), known)
-    if (rows < 0).any():
-        raise ValueError(f"--exclude: no case has the label {labels[rows.argmin()]!r}")
-    always = list(cases.index[rows])
-    if asked is None:
-        return always
-    own = label_positions(label_texts(asked.index.to_series()), known)
-    return {
-        query: [*always, cases.index[row]] if row >= 0 else always
-        for query, row in zip(asked.index, own, strict=True)
-    }

@@ -1,7 +1,7 @@
 """`simlearn teach`: rank a few cases at a time, while the measure learns."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,7 +16,10 @@ from simlearn.cli.options import (
     reading_options,
     seeds_option,
 )
-from simlearn.cli.outputs import check_measure_outputs, check_output, domain_files
+from simlearn.cli.outputs import printed_notices
+
+if TYPE_CHECKING:
+    from simlearn.tables.reading import Reading
 
 
 @click.command()
@@ -54,7 +57,7 @@ def teach(
     seeds: tuple[Path, ...],
     domain: str | None,
     length: int,
-    reading: Any,
+    reading: "Reading",
     **settings: Any,
 ) -> None:
     """Teach a measure by ranking the cases that it is least sure of.
@@ -65,34 +68,22 @@ def teach(
     simlearn teach pcs.csv --queries customers.csv --feedback answers.csv --out measure.json
     simlearn teach --domain pc --feedback answers.csv
     """
-    from simlearn.cli import inputs
-    from simlearn.cli.dialogue import converse
-    from simlearn.cli.premises import Premises
-    from simlearn.feedback.files import read_feedback
-    from simlearn.learning.learner import MeasureLearner
-    from simlearn.teaching.lesson import Teaching
-
     if (cases_path is None) == (domain is None) or (domain and queries):
         raise click.UsageError("give either CASES, with any --queries, or --domain")
-    sources = [cases_path, queries, knowledge, earlier, *seeds, *domain_files(domain)]
-    check_output(answers, *sources)
-    if out is not None:
-        check_measure_outputs(out, None, [answers, *sources])
-    premises = Premises(knowledge, seeds, settings)
-    known = answers if answers.exists() and answers.stat().st_size else earlier
-    if cases_path is None:
-        ready = premises.open_domain(str(domain))
-        cases, asking = ready.cases, ready.queries
-    elif known is not None:  # its labels tell which column holds them
-        source = inputs.FeedbackSource(known)
-        cases, _, asking = inputs.load_judged(
-            cases_path, source, queries, reading, premises.kinds, learning=True
-        )
-    else:
-        cases = inputs.load_cases(cases_path, reading, premises.kinds, learning=True)
-        kinds = inputs.kinds_for_queries(cases, premises.kinds | dict(reading.kinds))
-        asking = None if queries is None else inputs.load_queries(queries, reading, kinds, cases)
-    premises.add_kinds(reading, cases)
-    learner = MeasureLearner(**premises.parameters)
-    feedback = None if earlier is None else read_feedback(earlier, cases, asking)
-    converse(Teaching(learner, cases, asking, answers, length, feedback), answers, out)
+
+    from simlearn.cli.dialogue import converse
+    from simlearn.workflows.learner_setup import LearnerSetup
+    from simlearn.workflows.teaching import start_teaching
+
+    teaching = start_teaching(
+        cases_path or str(domain),
+        answers,
+        LearnerSetup(knowledge, seeds, settings),
+        reading,
+        printed_notices(),
+        queries_path=queries,
+        earlier=earlier,
+        out=out,
+        length=length,
+    )
+    converse(teaching, answers, out)

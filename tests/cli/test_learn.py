@@ -6,10 +6,11 @@ import pytest
 from commands import printed, refusal, run, write_shop
 
 from simlearn import Feedback, Measure, MeasureLearner
-from simlearn.cli.inputs import Judged, load_cases
-from simlearn.cli.learning import hold_back
 from simlearn.evolution.loop import Evolution
 from simlearn.tables.reading import Reading
+from simlearn.workflows.learning import hold_back
+from simlearn.workflows.loading import Judged, load_cases
+from simlearn.workflows.notices import Notices
 
 FILES = ("cases.csv", "--feedback", "feedback.csv", "--queries", "queries.csv")
 LEARN = ("learn", *FILES, "--out", "measure.json", "--jobs", 1)
@@ -90,7 +91,7 @@ def test_the_labels_that_the_feedback_uses_are_found(cases, labelled):
 def test_without_feedback_codes_are_labels_and_measurements_are_not():
     rows = "".join(f"{number / 7:.3f},{number},CAR-{number}\n" for number in range(12))
     Path("cases.csv").write_text("index,mass index,car\n" + rows)
-    cases = load_cases(Path("cases.csv"), Reading(), learning=True)
+    cases = load_cases(Path("cases.csv"), Reading(), None, Notices(), learning=True)
     assert (cases.index.name, list(cases)) == ("car", ["index", "mass index"])
 
 

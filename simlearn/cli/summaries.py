@@ -5,37 +5,45 @@ from typing import Any
 import click
 import pandas as pd
 
-from simlearn.feedback.feedback import Feedback
 from simlearn.measure.measure import Measure
+from simlearn.workflows.learning import HeldBackErrors, LearnedMeasure, LearnedModel
 
 _BAR = 30
-_MOST_WEIGHTS, _MOST_CHANGES = 30, 8
+_MOST_WEIGHTS = 30
+_MOST_CHANGES = 8
 
 
-def show_held_back_errors(errors: pd.DataFrame, held: Feedback, feedback: Feedback) -> None:
+def show_learned(learned: LearnedMeasure | LearnedModel) -> None:
+    """The errors, the weights, any conflicts and the front."""
+    if isinstance(learned, LearnedModel):
+        title = f"Error in {learned.target!r} when each training case is predicted by the others"
+        _section(title, learned.errors)
+        click.echo("The measure was fitted to these cases, so expect a higher error on new ones.")
+        show_weights(learned.measure)
+        about_error = "the error is as above"
+    else:
+        if learned.held_back is not None:
+            _show_held_back_errors(learned.held_back)
+        show_weights(learned.measure)
+        show_conflicts(learned.conflicts)
+        about_error = f"{learned.objective} on the feedback that was learned from"
+    if learned.front is not None:
+        _show_front(learned.front, about_error)
+
+
+def _show_held_back_errors(held_back: HeldBackErrors) -> None:
     """Each measure's errors, and a word if learning did not help."""
-    counts = f"{len(held.queries):,} of {len(feedback.queries):,}"
+    errors = held_back.errors
+    counts = f"{held_back.n_held_back:,} of {held_back.n_queries:,}"
     _section(f"Error on held-back queries ({counts}; 0 is best)", errors)
     if errors.at["index_error", "learned"] >= errors.at["index_error", "default"]:
         click.echo("Learning did not beat the default here; more feedback or knowledge may help.")
 
 
-def show_prediction_errors(model: Any, target: pd.Series) -> None:
-    """The model's leave-one-out error, beside that of always giving one answer."""
-    if hasattr(model, "classes_"):
-        what, guess = "error rate", "commonest class"
-        constant = 1 - target.value_counts(normalize=True).max()
-    else:
-        what, guess = "mean absolute error", "median"
-        constant = (target - target.median()).abs().mean()
-    errors = pd.DataFrame({guess: constant, "learned": model.validation_error_}, [what])
-    _section(f"Error in {target.name!r} when each training case is predicted by the others", errors)
-    click.echo("The measure was fitted to these cases, so expect a higher error on new ones.")
-
-
 def show_weights(measure: Measure) -> None:
     """The attributes from the heaviest down, each with its kind and a bar."""
-    weights, kinds = measure.weights.sort_values(ascending=False, kind="stable"), measure.kinds
+    weights = measure.weights.sort_values(ascending=False, kind="stable")
+    kinds = measure.kinds
     shown = weights.iloc[:_MOST_WEIGHTS]
     width = max(len(str(name)) for name in shown.index)
     click.echo("\nWeights")
@@ -57,7 +65,7 @@ def show_conflicts(conflicts: pd.DataFrame) -> None:
         )
 
 
-def show_front(front: pd.DataFrame, about_error: str) -> None:
+def _show_front(front: pd.DataFrame, about_error: str) -> None:
     """The best measure for each number of attributes, and how it differs from the one before."""
     click.echo(f"\nFewer attributes ({about_error})")
     width = max(len(str(file)) for file in front["file"])

@@ -1,17 +1,15 @@
-"""A command's files as cases, queries and feedback. Commands import this when they run."""
+"""Files as cases, queries and feedback that fit each other."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import pandas as pd
 
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.schema import kind_of
 from simlearn.cases.showing import counted
-from simlearn.cli.outputs import tell
-from simlearn.cli.remarks import Kinds, show_doubts, show_odd_queries, show_table
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
 from simlearn.measure.document import read_document
@@ -23,10 +21,17 @@ from simlearn.tables.reading.labelling import (
     column_beside,
     column_for_feedback,
 )
+from simlearn.workflows.notices import Kinds, Notices, describe_table, doubtful_columns, odd_queries
+
+if TYPE_CHECKING:
+    from simlearn.learning.estimators import CaseClassifier, CaseRegressor
+
+QuerySource: TypeAlias = Path | Mapping[str, str]  # a file, or one query as it was typed
+Model: TypeAlias = "CaseClassifier | CaseRegressor"
 
 
 class FeedbackSource(NamedTuple):
-    """What `feedback_options` gives a command."""
+    """A feedback file, with the names of its columns by role where the user has given them."""
 
     path: Path
     columns: Mapping[str, list[str]] | None = None
@@ -46,41 +51,42 @@ class Judged(NamedTuple):
 
 
 def load_cases(
-    path: Path, reading: Reading, kinds: Kinds | None = None, *, learning: bool = False
+    path: Path, reading: Reading, kinds: Kinds | None, notices: Notices, *, learning: bool = False
 ) -> pd.DataFrame:
     """The cases. `kinds` are a measure's or, when `learning`, those that are known so far."""
     cells, reading = _case_cells(path, reading, kinds)
     measured = bool(kinds) and not learning
     # In a few rows, an attribute's values may be distinct by chance.
     by_name_only = not measured and len(cells.frame) < TELLING_ROWS
-    labels = reading.index or column_beside(cells, reading.kinds, by_name_only, spare=measured)
-    return _typed(cells, replace(reading, index=labels), None if learning else kinds)
+    labels = reading.index or column_beside(
+        cells, reading.kinds, by_name_only=by_name_only, spare=measured
+    )
+    return _typed(cells, replace(reading, index=labels), None if learning else kinds, notices)
 
 
 def load_queries(
-    source: Path | Mapping[str, str],
+    source: QuerySource,
     reading: Reading,
     kinds: Kinds,
-    cases: pd.DataFrame | None = None,
+    cases: pd.DataFrame,
+    notices: Notices,
     feedback: FeedbackFile | None = None,
 ) -> pd.DataFrame:
     """Queries from a file, or one from the command line, read as the attributes are typed."""
-    others = {} if cases is None else dict.fromkeys(map(str, cases.columns), "ignore")
+    others = dict.fromkeys(map(str, cases.columns), "ignore")
     reading = replace(_with_kinds(reading, {**others, **kinds}), role="queries", header=None)
     if isinstance(source, Mapping):
         cells = json_cells("--query", [dict(source)], reading)
         cells = replace(cells, place=lambda _: "as typed")
     else:
         cells = read_cells(source, reading)
-    case_labels = cells.find(reading.index or (None if cases is None else cases.index.name))
+    case_labels = cells.find(reading.index or cases.index.name)
     labels = _query_labels(cells, reading, case_labels, feedback)
     cells = cells.spelled_as(reading.kinds)
-    if cases is not None:
-        _check_columns(cells, reading.kinds, [labels, cells.labelled_by, case_labels])
-    queries = _typed(cells, replace(reading, index=labels), kinds)
-    if cases is not None:
-        _check_units(cells.source, queries, cases)
-        show_odd_queries(queries, cases, kinds)
+    _check_columns(cells, reading.kinds, [labels, cells.labelled_by, case_labels])
+    queries = _typed(cells, replace(reading, index=labels), kinds, notices)
+    _check_units(cells.source, queries, cases)
+    notices.add_all(odd_queries(queries, cases, kinds))
     ignored = [
         name for name in queries if reading.kinds.get(name) == "ignore" and name not in others
     ]
@@ -92,7 +98,8 @@ def load_judged(
     source: FeedbackSource,
     queries_path: Path | None,
     reading: Reading,
-    kinds: Kinds | None = None,
+    kinds: Kinds | None,
+    notices: Notices,
     *,
     learning: bool = False,
 ) -> Judged:
@@ -100,21 +107,21 @@ def load_judged(
     file = source.read(reading)
     cells, case_reading = _case_cells(path, reading, kinds)
     labels = reading.index or _label_column(cells, file, "case")
-    cases = _typed(cells, replace(case_reading, index=labels), None if learning else kinds)
+    cases = _typed(cells, replace(case_reading, index=labels), None if learning else kinds, notices)
     queries = None
     if queries_path is not None:
         found = kinds_for_queries(cases, case_reading.kinds)
         query_kinds = found if learning or not kinds else kinds
-        queries = load_queries(queries_path, reading, query_kinds, cases, file)
+        queries = load_queries(queries_path, reading, query_kinds, cases, notices, file)
     feedback = file.resolve(cases, queries)
-    tell(
+    notices.add(
         f"{file.cells.source}: {file.form}; {counted(len(feedback), 'list')} for "
         f"{counted(len(feedback.queries), 'query')}, {counted(len(file.rows), 'judged case')}"
     )
     return Judged(cases, feedback, queries)
 
 
-def load_model(path: Path) -> Any:
+def load_model(path: Path) -> "Model | None":
     """The classifier or regressor that a measure's file holds, if it holds one."""
     if path.suffix.lower() == ".prj" or "predictor" not in read_document(path):
         return None
@@ -123,25 +130,29 @@ def load_model(path: Path) -> Any:
     return load_estimator(path)
 
 
-def load_solved_cases(path: Path, reading: Reading, model: Any) -> pd.DataFrame:
+def load_solved_cases(path: Path, reading: Reading, model: Model, notices: Notices) -> pd.DataFrame:
     """Cases with their solutions, typed as the model's own are."""
-    target, kind = model.about_.target, "symbol" if hasattr(model, "classes_") else "number"
-    return load_cases(path, reading, model.measure_.kinds | {target or "solution": kind})
+    target = model.about_.target or "solution"
+    kind = "symbol" if hasattr(model, "classes_") else "number"
+    return load_cases(path, reading, model.measure_.kinds | {target: kind}, notices)
 
 
-def load_unsolved_cases(path: Path, reading: Reading, model: Any) -> pd.DataFrame:
+def load_unsolved_cases(
+    path: Path, reading: Reading, model: Model, notices: Notices
+) -> pd.DataFrame:
     """Cases whose solutions the model is to predict. They may have any other columns."""
-    kinds, target = model.measure_.kinds, model.about_.target
+    kinds = model.measure_.kinds
+    target = model.about_.target
     # The target is never read, even if the file has it, and must not become the labels.
     unused = {} if target is None or target in kinds else {target: "ignore"}
     reading = replace(reading, role="cases" if reading.sheet else "queries")
-    queries = load_cases(path, reading, kinds | unused)
+    queries = load_cases(path, reading, kinds | unused, notices)
     if absent := [name for name in kinds if name not in queries]:
         raise ValueError(
             f"{path} lacks the column {listing(absent)}{near_names(absent[0], queries)}; "
             "where a value is unknown, leave it empty"
         )
-    show_odd_queries(queries, model.cases_, kinds)
+    notices.add_all(odd_queries(queries, model.cases_, kinds))
     return queries
 
 
@@ -179,14 +190,17 @@ def _label_column(cells: Cells, feedback: FeedbackFile, side: str) -> str | None
     return column_for_feedback(cells, feedback.rows[side], feedback.rows[f"{side}_from"].unique())
 
 
-def _typed(cells: Cells, reading: Reading, attributes: Kinds | None) -> pd.DataFrame:
-    """Type the columns, and show them. With `attributes`, the other columns are not used."""
+def _typed(
+    cells: Cells, reading: Reading, attributes: Kinds | None, notices: Notices
+) -> pd.DataFrame:
+    """Type the columns, and describe them. With `attributes`, the other columns are not used."""
     unused = [] if not attributes else [n for n in cells.frame if not _is_among(n, reading.kinds)]
     table = type_columns(cells, reading, lenient=unused)
     kinds = {**reading.kinds, **dict.fromkeys(unused, "ignore")}
-    show_table(cells.source, table, kinds, "query" if reading.role == "queries" else "case")
+    noun = "query" if reading.role == "queries" else "case"
+    notices.add_all(describe_table(cells.source, table, kinds, noun))
     if not attributes:
-        show_doubts(table, kinds)
+        notices.add_all(doubtful_columns(table, kinds))
     # A measure that was learned from an array names its attributes by number.
     return table.rename(columns={str(name): name for name in attributes or {}})
 

@@ -1,4 +1,4 @@
-"""What `learn` and `teach` know before they read any case: knowledge, seeds and settings."""
+"""What a learner is given before any case is read: knowledge, seeds and settings."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,24 +6,30 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from simlearn.cli.remarks import show_table
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
+from simlearn.workflows.destinations import domain_files
+from simlearn.workflows.notices import Notices, describe_table
 from simlearn_filters import Knowledge
 
 if TYPE_CHECKING:
     from simlearn.studies.domain import Domain
 
 
-class Premises:
-    """Gathers a learner's parameters from the options, and from a domain if there is one."""
+class LearnerSetup:
+    """Gathers a learner's parameters from the options, and from a domain if there is one.
+
+    `files` are those that it has read, which no result may overwrite.
+    """
 
     def __init__(
         self, knowledge: Path | None, seeds: Sequence[Path], settings: Mapping[str, Any]
     ) -> None:
         self._has_own_knowledge = knowledge is not None
-        self._knowledge, self._settings = Knowledge.of(knowledge), settings
+        self._knowledge = Knowledge.of(knowledge)
+        self._settings = settings
+        self.files = [knowledge, *seeds]
         self.seeds = [Measure.load(path) for path in seeds]
 
     @property
@@ -40,14 +46,16 @@ class Premises:
             kinds |= seed.kinds
         return kinds | self._knowledge.kinds
 
-    def open_domain(self, name: str) -> "Domain":
+    def open_domain(self, name: str, notices: Notices) -> "Domain":
         """The domain, whose knowledge applies unless the user has brought some."""
         from simlearn.studies.domain import load_domain
 
         domain = load_domain(name)
         if not self._has_own_knowledge:
             self._knowledge = domain.knowledge
-        show_table(f"Domain {domain.name}", domain.cases, self._knowledge.kinds)
+        self.files += domain_files(name)
+        source = f"Domain {domain.name}"
+        notices.add_all(describe_table(source, domain.cases, self._knowledge.kinds))
         return domain
 
     def add_kinds(self, reading: Reading, cases: pd.DataFrame) -> None:

@@ -1,0 +1,60 @@
+"""A saved measure in the form that another system reads."""
+
+from pathlib import Path
+from typing import Any
+
+from simlearn.measure.measure import Measure
+from simlearn.tables.reading import Reading
+from simlearn.workflows.destinations import check_output
+from simlearn.workflows.loading import load_cases
+from simlearn.workflows.notices import Notices
+
+_FORMS = {
+    ".prj": "a myCBR project",
+    ".py": "a module for cbrkit",
+    ".xlsx": "a workbook",
+    ".json": "a measure file",
+}
+
+
+def export(
+    measure_path: Path,
+    cases_path: Path | None,
+    out: Path,
+    reading: Reading,
+    notices: Notices,
+    **importing: Any,
+) -> None:
+    """Write the form that the ending of `out` names. `importing` is for `Measure.from_mycbr`."""
+    if (ending := out.suffix.lower()) not in _FORMS:
+        forms = ", ".join(f"{known} ({form})" for known, form in _FORMS.items())
+        raise ValueError(f"the name of --out must end in one of {forms}")
+    if (ending == ".prj") != (cases_path is not None):
+        need = "holds no" if cases_path else "needs"
+        raise ValueError(f"{_FORMS[ending]} {need} CASES")
+    if ending == ".py" and out.stem in ("cbrkit", "simlearn"):
+        raise ValueError(f"{out.name} would hide the package {out.stem}; choose another name")
+    check_output(out, measure_path, cases_path)
+
+    measure = _load(measure_path, {name: value for name, value in importing.items() if value})
+    if cases_path is not None:
+        measure.to_mycbr(out, load_cases(cases_path, reading, measure.kinds, notices))
+    elif ending == ".py":
+        from simlearn.exchange.cbrkit import write_module
+
+        write_module(measure, out)
+    elif ending == ".xlsx":
+        from simlearn.exchange.workbook import write_workbook
+
+        write_workbook(measure, out)
+    else:
+        measure.save(out)
+    notices.add(f"Wrote {_FORMS[ending]} to {out}")
+
+
+def _load(path: Path, importing: dict[str, Any]) -> Measure:
+    if not importing:
+        return Measure.load(path)
+    if path.suffix.lower() != ".prj":
+        raise ValueError(f"--{next(iter(importing))} is for reading a myCBR project")
+    return Measure.from_mycbr(path, **importing)

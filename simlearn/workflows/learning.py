@@ -1,0 +1,260 @@
+"""Learning a measure or a model: read, fit, save, and estimate the error."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+from sklearn.base import clone
+
+from simlearn.base.wording import listing
+from simlearn.cases.showing import counted
+from simlearn.cluster import connected
+from simlearn.feedback.splitting import FEWEST_GROUPS
+from simlearn.learning.estimators import estimator_for
+from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.quiet import without_conflict_warnings
+from simlearn.measure.measure import Measure
+from simlearn.tables.reading import Reading
+from simlearn.tables.reading.cells import fold
+from simlearn.workflows.destinations import check_front_folder, check_measure_outputs, front_file
+from simlearn.workflows.learner_setup import LearnerSetup
+from simlearn.workflows.loading import FeedbackSource, Judged, Model, load_cases, load_judged
+from simlearn.workflows.notices import Notices
+
+if TYPE_CHECKING:
+    from simlearn.studies.domain import Domain
+
+
+class TargetOptions(NamedTuple):
+    """How to learn from a labelled table. `target`, `groups` and `sample_weight` name columns."""
+
+    target: str | None = None
+    task: str | None = None
+    groups: str | None = None
+    sample_weight: str | None = None
+    balanced: bool = False
+    no_adapt: bool = False
+
+
+class HeldBackErrors(NamedTuple):
+    """Each measure's errors on `n_held_back` of the feedback's `n_queries`."""
+
+    errors: pd.DataFrame
+    n_held_back: int
+    n_queries: int
+
+
+class LearnedMeasure(NamedTuple):
+    """The result of learning from feedback. `front` has the file of each smaller measure."""
+
+    measure: Measure
+    objective: str
+    conflicts: pd.DataFrame
+    held_back: HeldBackErrors | None
+    front: pd.DataFrame | None
+
+
+class LearnedModel(NamedTuple):
+    """The result of learning a target. `errors` are those of leaving one case out."""
+
+    measure: Measure
+    target: str
+    errors: pd.DataFrame
+    front: pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class Learning:
+    """Learns a measure or a model, and saves it.
+
+    Parameters
+    ----------
+    setup : LearnerSetup
+        The knowledge, the seeds and the settings.
+    out : Path
+        Where the result is saved; after Ctrl-C, the best so far.
+    notices : Notices
+        Receives what was read and saved.
+    front : Path, optional
+        A folder for the best measure with each number of attributes.
+    held_share : float
+        The share of the feedback's queries on which the error is estimated; 0 skips that.
+    """
+
+    setup: LearnerSetup
+    out: Path
+    notices: Notices
+    front: Path | None = None
+    held_share: float = 0.2
+
+    def from_domain(
+        self, domain: "Domain", rankings: int | None, options: TargetOptions
+    ) -> LearnedMeasure | LearnedModel:
+        """Learn the domain's target if it has one, or else from its teacher's `rankings`."""
+        self._check_destinations()
+        if domain.target is not None:
+            options = options._replace(task=options.task or domain.task)
+            return self._from_target(domain.cases, domain.target, options, groups=domain.groups)
+        random_state = self._parameters.get("random_state")
+        feedback = domain.draw_feedback(rankings, random_state=random_state)
+        self.notices.add(
+            f"Its feedback: {len(feedback):,} lists for {len(feedback.queries):,} queries"
+        )
+        return self._from_feedback(Judged(domain.cases, feedback, domain.queries))
+
+    def from_feedback_files(
+        self, cases: Path, feedback: FeedbackSource, queries: Path | None, reading: Reading
+    ) -> LearnedMeasure:
+        """Learn from feedback on the cases, whose queries are cases too unless they have a file."""
+        self._check_destinations(cases, feedback.path, queries)
+        judged = load_judged(
+            cases, feedback, queries, reading, self.setup.kinds, self.notices, learning=True
+        )
+        self.setup.add_kinds(reading, judged.cases)
+        return self._from_feedback(judged)
+
+    def from_labelled_file(
+        self, path: Path, options: TargetOptions, reading: Reading
+    ) -> LearnedModel:
+        """Learn to predict one column of a table from the others."""
+        self._check_destinations(path)
+        target_kind = "number" if options.task == "regression" else None
+        roles = {"target": target_kind, "groups": "label", "sample_weight": "number"}
+        names = {role: name for role in roles if (name := getattr(options, role))}
+        kinds = {name: roles[role] for role, name in names.items()}
+        stated = replace(reading, kinds=kinds | dict(reading.kinds))
+        cases = load_cases(path, stated, self.setup.kinds, self.notices, learning=True)
+        columns = {role: _pop(cases, name) for role, name in names.items()}
+        self.setup.add_kinds(reading, cases)
+        return self._from_target(cases, columns.pop("target"), options, **columns)
+
+    @property
+    def _parameters(self) -> dict[str, Any]:
+        return self.setup.parameters | {"front": self.front is not None}
+
+    def _check_destinations(self, *tables: Path | None) -> None:
+        sources = [*tables, *self.setup.files]
+        checkpoint = self._parameters.get("checkpoint")
+        check_measure_outputs(self.out, checkpoint, sources)
+        if self.front is not None:
+            check_front_folder(self.front, [self.out, checkpoint, *sources])
+
+    def _from_feedback(self, judged: Judged) -> LearnedMeasure:
+        learner = MeasureLearner(**self._parameters)
+        front = None
+        with connected(learner.cluster, learner.n_jobs):  # one start-up for both fits
+            self._fit_and_save(learner, *judged)
+            if self.front is not None:
+                front = self._save_front(self.front, learner.front_, learner.front_["measure"])
+            held_back = self._estimate_errors(learner, judged) if self.held_share else None
+        objective = str(learner.objective)
+        return LearnedMeasure(learner.measure_, objective, learner.conflicts_, held_back, front)
+
+    def _from_target(
+        self,
+        cases: pd.DataFrame,
+        target: pd.Series,
+        options: TargetOptions,
+        **columns: pd.Series | None,
+    ) -> LearnedModel:
+        parameters = self._parameters | {"adapt": not options.no_adapt}
+        if options.balanced:
+            parameters["class_weight"] = "balanced"
+        model = estimator_for(target, options.task, **parameters)
+        self._fit_and_save(model, cases, target, **columns)
+        front = None
+        if self.front is not None:
+            smaller = clone(model).set_params(front=False, checkpoint=None, verbose=0)
+            models = (
+                smaller.fit(cases[measure.schema.names], target, **columns, measure=measure)
+                for measure in model.front_["measure"]
+            )
+            front = self._save_front(self.front, model.front_, models)
+        return LearnedModel(model.measure_, target.name, _prediction_errors(model, target), front)
+
+    def _fit_and_save(
+        self, learner: "MeasureLearner | Model", *data: Any, **columns: pd.Series | None
+    ) -> None:
+        def save() -> None:
+            (learner.measure_ if isinstance(learner, MeasureLearner) else learner).save(self.out)
+
+        try:
+            with without_conflict_warnings():
+                learner.fit(*data, **columns)
+        except KeyboardInterrupt:
+            if hasattr(learner, "measure_"):
+                save()
+                self.notices.add(
+                    f"Saved the best measure so far, which is unfinished, to {self.out}"
+                )
+            raise
+        save()
+        self.notices.add(f"Saved the measure to {self.out}")
+
+    def _estimate_errors(self, learner: MeasureLearner, judged: Judged) -> HeldBackErrors | None:
+        """Learn again without some of the queries, and score that measure on them."""
+        n_queries = len(judged.feedback.queries)
+        if n_queries < FEWEST_GROUPS:
+            self.notices.add(
+                "There are too few queries to hold some back, so the error is not estimated"
+            )
+            return None
+        checkpoint = learner.checkpoint and f"{learner.checkpoint}.held-back"
+        again = clone(learner).set_params(checkpoint=checkpoint, front=False)
+        seeds = self.setup.seeds
+        seed_fits = seeds and seeds[0].kinds.keys() <= set(judged.cases.columns)
+        seed = {"seed": seeds[0]} if seed_fits else {}
+        try:
+            training, held = hold_back(judged, self.held_share, learner.random_state)
+            n_held_back = len(held.feedback.queries)
+            self.notices.add(f"Learning again with {counted(n_held_back, 'query')} held back")
+            with warnings.catch_warnings(action="ignore"):  # the first fit has said it all
+                learned = again.fit(*training).measure_
+            measures = {"default": learned.untrained(), **seed, "learned": learned}
+            errors = pd.DataFrame({name: m.evaluate(*held) for name, m in measures.items()})
+        except ValueError as error:
+            self.notices.add(f"The error could not be estimated on held-back queries: {error}")
+            return None
+        return HeldBackErrors(errors, n_held_back, n_queries)
+
+    def _save_front(
+        self, folder: Path, front: pd.DataFrame, results: "Iterable[Measure | Model]"
+    ) -> pd.DataFrame:
+        """Save a result for each row of the front, which is returned with their files."""
+        folder.mkdir(exist_ok=True)
+        files = [front_file(folder, size) for size in front["n_attributes"]]
+        for result, file in zip(results, files, strict=True):
+            result.save(file)
+        if earlier := sorted(set(folder.glob(front_file(folder, "*").name)) - set(files)):
+            names = listing(map(str, earlier))
+            self.notices.add(f"Left from an earlier front, and no part of this one: {names}")
+        return front.assign(file=files)
+
+
+def hold_back(judged: Judged, share: float, random_state: int) -> tuple[Judged, Judged]:
+    """Divide by query into (training, held back), with no judged pair on both sides."""
+    training, held = judged.feedback.split(
+        share, random_state, cases=judged.cases, queries=judged.queries
+    )
+    return judged._replace(feedback=training), judged._replace(feedback=held)
+
+
+def _prediction_errors(model: Model, target: pd.Series) -> pd.DataFrame:
+    """The model's leave-one-out error, beside that of always giving one answer."""
+    if hasattr(model, "classes_"):
+        what = "error rate"
+        constant = {"commonest class": 1 - target.value_counts(normalize=True).max()}
+    else:
+        what = "mean absolute error"
+        constant = {"median": (target - target.median()).abs().mean()}
+    return pd.DataFrame({**constant, "learned": model.validation_error_}, [what])
+
+
+def _pop(cases: pd.DataFrame, name: str) -> pd.Series:
+    found = name if name in cases else next((c for c in cases if fold(c) == fold(name)), None)
+    if found is None:
+        raise ValueError(f"the column {name!r} cannot serve twice; the others are {listing(cases)}")
+    return cases.pop(found)

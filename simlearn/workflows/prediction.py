@@ -1,0 +1,44 @@
+"""A class or a number for each query, from a saved model."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from simlearn.learning.estimators import load_estimator
+from simlearn.tables.reading import Reading
+from simlearn.workflows.loading import QuerySource, load_queries, load_unsolved_cases
+from simlearn.workflows.notices import Notices
+
+
+def predict(
+    model_path: Path,
+    source: QuerySource,
+    reading: Reading,
+    notices: Notices,
+    *,
+    probabilities: bool = False,
+    explain: bool = False,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Each query's prediction or, with `explain`, the cases behind it.
+
+    A class comes with its probability, and `probabilities` adds those of all the classes.
+    """
+    model = load_estimator(model_path).set_params(n_jobs=n_jobs)
+    if probabilities and (explain or not hasattr(model, "classes_")):
+        raise ValueError("--probabilities needs a model of classes, and no --explain")
+    if isinstance(source, Path):
+        queries = load_unsolved_cases(source, reading, model, notices)
+    else:
+        kinds = model.measure_.kinds
+        queries = load_queries(source, reading, kinds, model.cases_, notices)
+        queries = queries.reindex(columns=list(kinds))
+    if explain:
+        return model.explain(queries)
+    table = pd.DataFrame({"query": queries.index, "prediction": model.predict(queries)})
+    if hasattr(model, "classes_"):
+        chances = pd.DataFrame(model.predict_proba(queries), columns=model.classes_)
+        table["probability"] = chances.max(axis="columns")
+        if probabilities:
+            table = table.join(chances.add_prefix("probability: "))
+    return table

@@ -1,0 +1,64 @@
+"""The most similar cases for each query, from a saved measure and a file of cases."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from simlearn.measure.measure import Measure
+from simlearn.tables.reading import Reading
+from simlearn.tables.reading.labels import label_positions, label_texts
+from simlearn.workflows.loading import QuerySource, load_cases, load_queries
+from simlearn.workflows.notices import Notices
+
+
+def retrieve(
+    measure_path: Path,
+    cases_path: Path,
+    source: QuerySource | None,
+    reading: Reading,
+    notices: Notices,
+    *,
+    exclude: Sequence[str] = (),
+    exclude_self: bool = False,
+    details: bool = False,
+    explain: bool = False,
+    **search: Any,
+) -> pd.DataFrame:
+    """The table of `Measure.retrieve`, whose other options are `search`.
+
+    Without a `source` of queries, each case is a query for the others. `exclude` holds labels as
+    they were typed. `explain` adds each attribute's contribution, and `details` the cases' columns.
+    """
+    measure = Measure.load(measure_path)
+    cases = load_cases(cases_path, reading, measure.kinds, notices)
+    queries = load_queries(source, reading, measure.kinds, cases, notices) if source else cases
+    always = _labels_typed_as(exclude, cases)
+    excluded = _with_own_labels(always, queries, cases) if exclude_self or not source else always
+    found = measure.retrieve(queries, cases, exclude=excluded, **search)
+    if explain:
+        parts = measure.contributions(queries.loc[found["query"]], cases.loc[found["case"]])
+        shown = [name for name in parts if name in queries or parts[name].any()]
+        found = found.join(parts[shown].add_prefix("from "))
+    if details:
+        found = found.join(cases.loc[found["case"]].set_axis(found.index), rsuffix=" (case)")
+    return found
+
+
+def _labels_typed_as(texts: Sequence[str], cases: pd.DataFrame) -> list[Hashable]:
+    rows = label_positions(pd.Series(texts, dtype="str"), cases.index.to_series())
+    if (rows < 0).any():
+        raise ValueError(f"--exclude: no case has the label {texts[rows.argmin()]!r}")
+    return list(cases.index[rows])
+
+
+def _with_own_labels(
+    always: list[Hashable], queries: pd.DataFrame, cases: pd.DataFrame
+) -> dict[Hashable, list[Hashable]]:
+    """The cases to leave out for each query, which include any with its own label."""
+    own = label_positions(label_texts(queries.index.to_series()), cases.index.to_series())
+    return {
+        query: [*always, cases.index[row]] if row >= 0 else always
+        for query, row in zip(queries.index, own, strict=True)
+    }
