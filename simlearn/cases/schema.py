@@ -1,6 +1,7 @@
 """The attributes of a measure together: their kinds, their encoding and their rows of genes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,11 +12,11 @@ from pandas.api import types
 from simlearn.base.limits import check_limit
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame
-from simlearn.cases.kinds import KINDS, Attribute, Column, Placement
+from simlearn.cases.kinds import KINDS, Attribute, Column, Levels, Placement
 from simlearn.cases.kinds.vocabulary import Vocabulary
 from simlearn_filters import AttributeKnowledge, Knowledge
 
-Encoded = list[Column]  # one for each attribute
+Encoded = list[Column]  # one for each attribute and then, in queries, one for each context
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta", "time"}
 _DATES = {"datetime", "datetime64", "date"}
@@ -25,14 +26,33 @@ _CELLS_LOOKED_AT = 100
 
 
 class Schema:
-    """Attributes in order. A genome has a row for each one's weight, and then each one's genes."""
+    """Attributes in order. A genome has a row for each one's weight, and then each one's genes.
 
-    def __init__(self, attributes: Iterable[Attribute]) -> None:
+    Parameters
+    ----------
+    contexts : Levels
+        The columns of the query that shift the weights.
+    unused : column names
+        Further columns that queries are known to have. Any others are taken for slips.
+    """
+
+    def __init__(
+        self,
+        attributes: Iterable[Attribute],
+        contexts: Iterable[Levels] = (),
+        unused: Iterable[str | int] = (),
+    ) -> None:
         self.attributes = tuple(attributes)
+        self.contexts = tuple(contexts)
         self.names = [attribute.name for attribute in self.attributes]
         if not self.names or len(set(map(str, self.names))) < len(self.names):
             raise ValueError("a measure needs at least one attribute, and distinct names")
         check_limit("attributes", len(self))
+        self.columns = list(dict.fromkeys(attribute.column for attribute in self.attributes))
+        self.case_columns = list(dict.fromkeys(c for a in self.attributes for c in a.case_columns))
+        read = [column for attribute in self.attributes for column in attribute.query_columns]
+        self.query_columns = list(dict.fromkeys([*read, *(c.column for c in self.contexts)]))
+        self.unused = [name for name in dict.fromkeys(unused) if name not in self.query_columns]
         sizes = [attribute.n_genes for attribute in self.attributes]
         self.starts = len(self) + np.concatenate([[0], np.cumsum(sizes)])
         self.n_genes = int(self.starts[-1])
@@ -77,9 +97,23 @@ class Schema:
         return slice(int(self.starts[attribute]), int(self.starts[attribute + 1]))
 
     def position(self, name: Any) -> int:
-        if name not in self.names:
+        """Of the attribute with this name, or else of the first one of this column."""
+        if name in self.names:
+            return self.names.index(name)
+        if name not in self.columns:
             raise ValueError(f"unknown attribute {name!r}{near_names(name, self.names)}")
-        return self.names.index(name)
+        return [attribute.column for attribute in self.attributes].index(name)
+
+    def by_column(self, values: np.ndarray) -> np.ndarray:
+        """Sum a matrix `(rows, attributes)` over the attributes of each of `columns`."""
+        place = {column: number for number, column in enumerate(self.columns)}
+        summed = np.zeros((len(self.columns), len(values)))
+        np.add.at(summed, [place[attribute.column] for attribute in self.attributes], values.T)
+        return summed.T
+
+    def given(self, queries: Encoded) -> np.ndarray:
+        """Which attributes count for each query, as a matrix `(queries, attributes)`."""
+        return given(queries[: len(self)])
 
     def default_genes(self) -> np.ndarray:
         weights = np.full(len(self), 1 / len(self))
@@ -93,34 +127,27 @@ class Schema:
 
     def encode_cases(self, cases: Any) -> Encoded:
         cases = as_frame(cases, "cases")
-        if absent := [name for name in self.names if name not in cases.columns]:
+        if absent := [name for name in self.case_columns if name not in cases.columns]:
             hint = near_names(absent[0], cases.columns)
             raise ValueError(f"the cases lack the column {listing(absent)}{hint}")
-        return self._encode(cases, "cases")
+        with _naming("cases"):
+            return [attribute.encode_cases(cases) for attribute in self.attributes]
 
     def encode_queries(self, queries: Any, case_columns: Iterable[Any] = ()) -> Encoded:
         """Queries may lack attributes. Any other column of theirs must be in `case_columns`."""
         queries = as_frame(queries, "queries")
-        known = {*self.names, *case_columns}
+        known = {*self.query_columns, *self.unused, *case_columns}
         if unknown := [name for name in queries.columns if name not in known]:
             raise ValueError(
                 f"neither the measure nor the cases have the queries' column {listing(unknown)}"
                 + near_names(unknown[0], known)
             )
-        if not any(name in queries.columns for name in self.names):
-            raise ValueError(f"the queries give none of the attributes {listing(self.names)}")
-        return self._encode(queries, "queries")
-
-    def _encode(self, frame: pd.DataFrame, what: str) -> Encoded:
-        try:
-            return [
-                attribute.encode(frame[attribute.name])
-                if attribute.name in frame.columns
-                else attribute.encode_values(None)[np.zeros(len(frame), dtype=int)]
-                for attribute in self.attributes
-            ]
-        except ValueError as error:
-            raise ValueError(f"{what}, {error}") from None
+        has_merits = any(attribute.form == "merit" for attribute in self.attributes)
+        if not has_merits and not any(name in queries.columns for name in self.case_columns):
+            raise ValueError(f"the queries give none of the attributes {listing(self.columns)}")
+        with _naming("queries"):
+            asked = [attribute.encode_queries(queries) for attribute in self.attributes]
+            return asked + [context.encode_query(queries) for context in self.contexts]
 
     def place(
         self, queries: Encoded, cases: Encoded, query_rows: np.ndarray, case_rows: np.ndarray
@@ -132,6 +159,14 @@ class Schema:
             local = attribute.place(queries[a][query_rows], cases[a][case_rows])
             gene[a], fraction[a] = local.gene + self.starts[a], local.fraction
         return Placement(np.ascontiguousarray(gene.T), np.ascontiguousarray(fraction.T))
+
+
+@contextmanager
+def _naming(table: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{table}, {error}") from None
 
 
 def given(queries: Sequence[Column]) -> np.ndarray:

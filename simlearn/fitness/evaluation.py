@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.lists import Lists, tables
 from simlearn.fitness.objectives import NAMED, objective_of
-from simlearn.measure.explanation import similarities_and_shares
-from simlearn.retrieval.scoring import DIGITS
+from simlearn.structure.formula import Formula
 
 
 def errors_by_list(
-    schema: Schema,
-    genes: np.ndarray,
+    formula: Formula,
     cases: pd.DataFrame,
     feedback: Feedback,
     queries: pd.DataFrame | None = None,
@@ -24,6 +21,7 @@ def errors_by_list(
 ) -> pd.DataFrame:
     """By list that states a preference: its `query`, its `weight` and each objective's error."""
     cases, queries = tables(cases, queries)
+    schema = formula.schema
     lists = Lists(feedback, cases, queries)
     asked, offered = schema.encode_queries(queries, cases.columns), schema.encode_cases(cases)
     judges = {name: objective_of(o) for name, o in (objectives or {n: n for n in NAMED}).items()}
@@ -31,13 +29,10 @@ def errors_by_list(
     for shard in lists.shards(schema, asked, offered):
         pairs = slice(start, start := start + len(shard.gene))
         # The shard's own placements have too few digits to tie where retrieval does.
-        local, shares = similarities_and_shares(
-            schema,
-            genes,
+        similarity = formula.pair_similarities(
             [column[query_rows[pairs]] for column in asked],
             [column[case_rows[pairs]] for column in offered],
         )
-        similarity = (local * shares).sum(axis=1).round(DIGITS)
         errors.append(
             np.column_stack([j.of_similarities(shard, similarity) for j in judges.values()])
         )

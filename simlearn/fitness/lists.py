@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from simlearn.base.limits import check_limit
 from simlearn.cases.frames import as_frame, check_labels, rows_of
-from simlearn.cases.schema import Encoded, Schema, given
+from simlearn.cases.schema import Encoded, Schema
 from simlearn.feedback.feedback import Feedback
 
 # Shards depend on the data alone, so sums do not depend on who computes them.
@@ -133,7 +133,7 @@ class Lists:
                 *_standing(self.utility[pairs], starts),
                 self.weight[first:last],
                 novelty[first:last],
-                given([column[self.query_rows[first:last]] for column in queries]),
+                schema.given([column[self.query_rows[first:last]] for column in queries]),
                 int(np.diff(starts).max()),
             )
             for array in shard[:-1]:  # as on Ray, so that each kernel is compiled once for both

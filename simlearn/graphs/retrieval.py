@@ -36,7 +36,7 @@ def random_similarity(cases: Queries, seed: int) -> Similarity:
 
 def learned_similarity(graph: Graph, cases: Queries, measure: Measure) -> Similarity:
     encoded = measure.schema.encode_cases(describe(graph, cases))
-    return partial(_measured, graph, Search(measure.schema, measure.genes, encoded))
+    return partial(_measured, graph, Search(measure, encoded))
 
 
 def nearest_cases(similarity: Similarity, cases: Queries, queries: Queries, k: int) -> np.ndarray:

@@ -16,8 +16,8 @@ from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.labels.cases import take
 from simlearn.labels.predictor import Predictor, Rules
 from simlearn.labels.solutions import Classes
-from simlearn.measure.document import read_document, write_document
 from simlearn.measure.measure import Measure
+from simlearn.structure.document import read_document, write_document
 
 FORMAT, VERSION = "simlearn predictor", 1
 _BYTES_OF_LAYOUT = 6  # around each value in the written file

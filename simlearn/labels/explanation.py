@@ -10,7 +10,6 @@ from simlearn.cases.schema import Encoded
 from simlearn.labels.cases import take
 from simlearn.labels.predictor import Predictor, Retrieved
 from simlearn.labels.solutions import Numbers
-from simlearn.measure.explanation import similarities_and_shares
 
 AVERAGE_CASE = "(average case)"
 
@@ -90,7 +89,7 @@ class Explanation:
         """Each attribute's part of each similarity, as `Measure.explain` gives it."""
         measure, query = self.predictor.measure, self.query[: len(self.rows)]
         pairs = take(self.queries, query), take(self.predictor.rows, self.rows)
-        local, shares = similarities_and_shares(measure.schema, measure.genes, *pairs)
+        local, shares, _ = measure.breakdown(*pairs)
         return pd.DataFrame(local * shares, columns=measure.schema.names)
 
     def _table(

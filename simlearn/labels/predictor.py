@@ -70,11 +70,11 @@ class Predictor:
 
     @cached_property
     def _search(self) -> Search:
-        return Search(self.measure.schema, self.measure.genes, self.cases.columns)
+        return Search(self.measure, self.cases.columns)
 
     @cached_property
     def _row_search(self) -> Search:
-        return Search(self.measure.schema, self.measure.genes, self.rows)
+        return Search(self.measure, self.rows)
 
     @cached_property
     def _values_and_effects(self) -> np.ndarray:

@@ -21,6 +21,7 @@ from simlearn.labels.parts import parts_of
 from simlearn.labels.solutions import Classes, Solutions
 from simlearn.labels.vote import NOTHING, Vote, by_case
 from simlearn.retrieval.search import Search
+from simlearn.structure.formula import Formula
 
 _QUERIES_IN_A_SHARD, _PLACEMENTS_IN_A_SHARD = 1024, 4_000_000
 _USUAL_DISTANCE = 5.0  # between any two cases, times the root of the number of attributes
@@ -113,7 +114,7 @@ class Training:
 
     def neighbours(self, genes: np.ndarray, queries: Queries) -> Neighbours:
         schema = self.genome.schema
-        search = Search(schema, genes, self.cases.columns)
+        search = Search(Formula(schema, genes), self.cases.columns)
         search.prepare()
         shards = [queries.cases[rows] for rows in self.shards(queries)]
         with open_evaluator(shards, self.n_jobs, self.cluster) as evaluator:

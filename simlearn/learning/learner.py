@@ -187,7 +187,7 @@ class MeasureLearner(BaseEstimator):
     ) -> float:
         """One minus the objective's error on this feedback, so higher is better."""
         check_is_fitted(self, "measure_")
-        inputs = self.measure_.schema, self.measure_.genes, cases, feedback, queries
+        inputs = self.measure_, cases, feedback, queries
         return 1 - float(mean_errors(*inputs, {"error": self.objective}).iloc[0])
 
     def suggest(

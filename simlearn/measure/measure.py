@@ -1,6 +1,5 @@
 """The similarity measure that users keep."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,13 +8,12 @@ import pandas as pd
 from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike
 from simlearn.cases.frames import as_frame, check_labels
-from simlearn.cases.kinds import Attribute, Column
-from simlearn.cases.schema import Schema, given
-from simlearn.measure import document
-from simlearn.measure.explanation import similarities_and_shares
+from simlearn.cases.schema import Schema
 from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.results import Shelf, retrieve
 from simlearn.retrieval.search import Search
+from simlearn.structure import document
+from simlearn.structure.formula import DIGITS, Formula
 from simlearn_filters import Knowledge
 
 if TYPE_CHECKING:
@@ -24,17 +22,23 @@ if TYPE_CHECKING:
     from simlearn.feedback.feedback import Feedback
 
 
-class Measure:
-    """Sim(q, c) = Σ wᵢ · simᵢ(qᵢ, cᵢ) / Σ wᵢ, over the attributes that the query gives.
+class Measure(Formula):
+    """How well cases suit queries, from 0 to 1.
 
-    A measure never changes. Get one from `MeasureLearner`, `default`, `load` or `from_mycbr`.
+    In its plain form, Sim(q, c) = Σ wᵢ · simᵢ(qᵢ, cᵢ) / Σ wᵢ over the attributes that the query
+    gives. A learned one may add merits, contexts and groups, which `describe` puts into words.
+
+    A measure never changes. Get one from `MeasureLearner`, `default`, `from_knowledge`, `load` or
+    `from_mycbr`.
 
     Parameters
     ----------
     schema : Schema
-        The attributes.
+        The attributes and the contexts.
     genes : array
-        Their weights, and then each one's similarities, in the schema's order.
+        The attributes' weights, and then each one's similarities, in the schema's order.
+    structure : Structure, optional
+        How they combine; by default, as a weighted sum.
 
     Examples
     --------
@@ -44,24 +48,6 @@ class Measure:
     0      0     1     1       0.875
     1      0     2     2       0.625
     """
-
-    def __init__(self, schema: Schema, genes: np.ndarray) -> None:
-        genes = np.array(genes, dtype=float)
-        if genes.shape != (schema.n_genes,):
-            raise ValueError(f"expected {schema.n_genes} genes, and got the shape {genes.shape}")
-        weights = genes[: len(schema)]
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise ValueError("weights must be finite, not negative, and not all 0")
-        if weights.max() > 2 or abs(weights.sum() - 1) > 1e-9:
-            weights /= weights.max()  # so that the sum is finite
-            weights /= weights.sum()
-        for a, attribute in enumerate(schema.attributes):
-            local = genes[schema.rows(a)]
-            if not ((local >= 0) & (local <= 1)).all() or local[attribute.equal] != 1:
-                raise ValueError(
-                    f"the similarities of {attribute.name!r} must be in [0, 1], and 1 when equal"
-                )
-        self._schema, self._genes = schema, genes.tobytes()
 
     @classmethod
     def default(cls, cases: pd.DataFrame, knowledge: Any = None) -> Self:
@@ -74,50 +60,14 @@ class Measure:
         return cls(schema, schema.default_genes())
 
     def untrained(self) -> "Measure":
-        """The default measure on these attributes, as a baseline."""
-        return Measure(self.schema, self.schema.default_genes())
+        """The default measure on these attributes, as a baseline.
 
-    @property
-    def schema(self) -> Schema:
-        return self._schema
-
-    @property
-    def genes(self) -> np.ndarray:
-        """The weights, then every local measure's similarities. Read-only."""
-        return np.frombuffer(self._genes)
-
-    @property
-    def weights(self) -> pd.Series:
-        """Each attribute's share of the total weight."""
-        names = pd.Index(self.schema.names, name="attribute")
-        return pd.Series(self.genes[: len(names)].copy(), names, name="weight")
-
-    @property
-    def kinds(self) -> dict[Any, str]:
-        return {attribute.name: attribute.kind for attribute in self.schema.attributes}
-
-    def part(self, name: Any) -> tuple[Attribute, np.ndarray]:
-        """One attribute, and the genes of its local measure."""
-        a = self.schema.position(name)
-        return self.schema.attributes[a], self.genes[self.schema.rows(a)]
-
-    def local(self, name: Any) -> Callable[[Any, Any], Any]:
-        """One attribute's similarity, as a function of (query values, case values).
-
-        Values are in the user's units and labels, singly or in arrays that broadcast. The result
-        is NaN where the query's value is missing.
+        It is a plain sum of the comparisons. Without any, every case scores the same.
         """
-        attribute, genes = self.part(name)
-
-        def similarity(query: Any, case: Any) -> Any:
-            asked, query_rows = _encoded_cells(attribute, query)
-            offered, case_rows = _encoded_cells(attribute, case)
-            query_rows, case_rows = np.broadcast_arrays(query_rows, case_rows)
-            asked = asked[query_rows.ravel()]
-            scores = attribute.place(asked, offered[case_rows.ravel()]).read(genes)
-            return np.where(asked.missing, np.nan, scores).reshape(query_rows.shape)[()]
-
-        return similarity
+        compared = [a for a in self.schema.attributes if a.form != "merit"]
+        known = [*self.schema.query_columns, *self.schema.unused]
+        schema = Schema(compared or self.schema.attributes, unused=known)
+        return Measure(schema, schema.default_genes())
 
     def similarity(self, queries: Any, cases: Any, n_jobs: int | None = None) -> np.ndarray:
         """An array `(queries, cases)` in [0, 1]."""
@@ -163,7 +113,7 @@ class Measure:
 
     def index(self, cases: pd.DataFrame) -> CaseIndex:
         """An encoded snapshot of `cases` for repeated use, with `retrieve`, `add` and `remove`."""
-        return CaseIndex(self.schema, self.genes, cases)
+        return CaseIndex(self, cases)
 
     def explain(self, query: Any, case: Any) -> pd.DataFrame:
         """By attribute: both values, their similarity, its weight, and its `contribution`.
@@ -175,15 +125,20 @@ class Measure:
             raise ValueError("explain takes one query and one case")
         asked = self.schema.encode_queries(query, case.columns)
         offered = self.schema.encode_cases(case)
-        (local,), (weights,) = similarities_and_shares(self.schema, self.genes, asked, offered)
+        local, shares, contributions = self.breakdown(asked, offered)
+        counted = self.schema.given(asked)
+        # A column with several attributes shows their mean, which a weight of 0 must not void.
+        votes = counted * (shares + np.finfo(float).eps)
+        with np.errstate(invalid="ignore"):
+            similarity = self.schema.by_column(votes * local) / self.schema.by_column(votes)
         names = self.weights.index
         return pd.DataFrame(
             {
                 "query": query.astype(object).iloc[0].reindex(names),
                 "case": case.astype(object).iloc[0].reindex(names),
-                "similarity": np.where(given(asked)[0], local, np.nan),
-                "weight": weights,
-                "contribution": weights * local,
+                "similarity": similarity[0].round(DIGITS),
+                "weight": self.schema.by_column(shares)[0],
+                "contribution": self.schema.by_column(contributions)[0],
             }
         )
 
@@ -196,8 +151,8 @@ class Measure:
             )
         asked = self.schema.encode_queries(queries, cases.columns)
         offered = self.schema.encode_cases(cases)
-        local, weights = similarities_and_shares(self.schema, self.genes, asked, offered)
-        return pd.DataFrame(weights * local, columns=self.weights.index)
+        contributions = self.breakdown(asked, offered).contributions
+        return pd.DataFrame(self.schema.by_column(contributions), columns=self.weights.index)
 
     def evaluate(
         self, cases: pd.DataFrame, feedback: "Feedback", queries: pd.DataFrame | None = None
@@ -205,7 +160,7 @@ class Measure:
         """The errors on `feedback`: `index_error`, `wrong_pairs`, `top_k` and `ndcg`. 0 is best."""
         from simlearn.fitness.evaluation import mean_errors
 
-        return mean_errors(self.schema, self.genes, cases, feedback, queries)
+        return mean_errors(self, cases, feedback, queries)
 
     def plot(self, attributes: list[Any] | None = None) -> "Figure":
         """The weights, the curves in the user's units, and the tables as heat maps."""
@@ -215,7 +170,7 @@ class Measure:
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes."""
-        return document.to_document(self.schema, self.genes)
+        return document.to_document(self)
 
     @classmethod
     def from_dict(cls, content: Any) -> Self:
@@ -230,7 +185,7 @@ class Measure:
         """Read a saved measure, or that of a saved classifier, regressor or myCBR project."""
         if str(path).lower().endswith(".prj"):
             imported = cls.from_mycbr(path)
-            return cls(imported.schema, imported.genes)
+            return cls(imported.schema, imported.genes, imported.structure)
         content = document.read_document(path)
         try:
             return cls.from_dict(content)
@@ -269,7 +224,7 @@ class Measure:
         return similarity_function(self)
 
     def _search(self, cases: pd.DataFrame) -> Search:
-        return Search(self.schema, self.genes, self.schema.encode_cases(cases))
+        return Search(self, self.schema.encode_cases(cases))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Measure) and self.to_dict() == other.to_dict()
@@ -280,23 +235,9 @@ class Measure:
     def __repr__(self) -> str:
         heaviest = self.weights.nlargest(8)
         shown = ", ".join(f"{name} {weight:.2f}" for name, weight in heaviest.items())
-        return f"Measure({shown}{', …' if len(self.schema) > len(heaviest) else ''})"
+        return f"Measure({shown}{', …' if len(self.weights) > len(heaviest) else ''})"
 
     def _repr_html_(self) -> str:
         from simlearn.report.display import measure_html
 
         return measure_html(self)
-
-
-def _encoded_cells(attribute: Attribute, values: Any) -> tuple[Column, np.ndarray]:
-    """Encode one value or an array of them. Also return their rows, in the array's shape."""
-    if attribute.kind in ("set", "vector"):  # here a flat list is one value
-        listed = isinstance(values, list | tuple | np.ndarray) and len(values) > 0
-        several = isinstance(values, pd.Series) or (
-            listed and any(map(pd.api.types.is_list_like, values))
-        )
-        column = attribute.encode_values(*(values if several else [values]))
-        return column, np.arange(len(column)).reshape(-1 if several else ())
-    cells = values if hasattr(values, "dtype") else np.array(values, dtype=object)
-    flat = pd.Series(cells if cells.ndim == 1 else np.ravel(cells)).infer_objects()
-    return attribute.encode(flat), np.arange(len(flat)).reshape(cells.shape)

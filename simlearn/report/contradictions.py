@@ -8,7 +8,6 @@ import pandas as pd
 
 from simlearn.cases.schema import Encoded
 from simlearn.fitness.lists import Lists
-from simlearn.measure.explanation import similarities_and_shares
 from simlearn.measure.measure import Measure
 
 _MOST_CONTRADICTIONS, _MOST_REASONS = 20, 3
@@ -56,7 +55,7 @@ def contradictions(
         """`(judged cases, attributes)`; a row sums to the case's similarity to its query."""
         asking = [column[query_rows[judged]] for column in asked]
         shown = [column[case_rows[judged]] for column in offered]
-        return np.multiply(*similarities_and_shares(measure.schema, measure.genes, asking, shown))
+        return measure.breakdown(asking, shown).contributions
 
     def described(better: int, worse: int) -> Contradiction:
         query, pair = queries.iloc[[query_rows[better]]], cases.iloc[case_rows[[better, worse]]]

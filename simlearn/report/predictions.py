@@ -11,6 +11,7 @@ from simlearn.cases.frames import as_frame
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.report.quality import Quality, compare
 from simlearn.retrieval.search import Search
+from simlearn.structure.formula import Formula
 
 
 def solutions_of(model: Any) -> pd.Series:
@@ -72,7 +73,7 @@ def _held_by(model: Any, table: pd.DataFrame) -> np.ndarray:
     """Which rows equal a stored case. Under the default measure, only equal values score 1."""
     schema = model.measure_.schema
     rows, stored = schema.encode_cases(table), model.predictor_.rows
-    _, scores = Search(schema, schema.default_genes(), stored).best(rows, 1)
+    _, scores = Search(Formula(schema, schema.default_genes()), stored).best(rows, 1)
     return scores[:, 0] > 1 - 1e-9
 
 

@@ -121,5 +121,5 @@ def _both_errors(
     """Each list's errors under the default and under the measure."""
     weights = feedback.to_frame().groupby("list")["weight"].mean()  # unscaled, so folds compare
     both = measure.untrained(), measure
-    tables = (errors_by_list(one.schema, one.genes, cases, feedback, queries) for one in both)
+    tables = (errors_by_list(one, cases, feedback, queries) for one in both)
     return [table.assign(weight=weights) for table in tables]

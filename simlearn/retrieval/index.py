@@ -7,9 +7,9 @@ import pandas as pd
 
 from simlearn.base.wording import listing
 from simlearn.cases.frames import as_frame, as_labels, check_labels
-from simlearn.cases.schema import Schema
 from simlearn.retrieval.results import Shelf, present_cases, retrieve
 from simlearn.retrieval.search import Search
+from simlearn.structure.formula import Formula
 
 
 class CaseIndex:
@@ -28,8 +28,8 @@ class CaseIndex:
     ['d', 'a']
     """
 
-    def __init__(self, schema: Schema, genes: np.ndarray, cases: pd.DataFrame) -> None:
-        self._schema, self._genes = schema, genes
+    def __init__(self, formula: Formula, cases: pd.DataFrame) -> None:
+        self._formula = formula
         self._shelves = [self._shelf(as_frame(cases, "cases").copy())]
 
     def __len__(self) -> int:
@@ -87,6 +87,6 @@ class CaseIndex:
 
     def _shelf(self, cases: pd.DataFrame) -> Shelf:
         check_labels(cases.index, "cases")
-        search = Search(self._schema, self._genes, self._schema.encode_cases(cases))
+        search = Search(self._formula, self._formula.schema.encode_cases(cases))
         search.build_tree()
         return Shelf(cases, search, np.ones(len(cases), dtype=bool))

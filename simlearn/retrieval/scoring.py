@@ -11,8 +11,8 @@ import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
 from simlearn.cases.kinds.interpolation import fraction_past, locate
+from simlearn.structure.formula import DIGITS
 
-DIGITS = 13  # of a score, so that sums which differ only by rounding errors tie
 _RESOLUTION = 10.0**DIGITS
 _QUERIES_FOR_A_WALK = 16
 

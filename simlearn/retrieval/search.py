@@ -10,9 +10,10 @@ import pandas as pd
 from simlearn.base.lanes import WIDE
 from simlearn.base.threads import thread_count
 from simlearn.cases.kinds import Column, Difference
-from simlearn.cases.schema import Encoded, Schema, given
+from simlearn.cases.schema import Encoded, given
 from simlearn.retrieval import blocks, heap, sweep
 from simlearn.retrieval.scoring import Asked, Scoring, score_all
+from simlearn.structure.formula import Formula
 
 _BLOCK = 24
 _LOOKED_UP_AT_ONCE = 2**20
@@ -24,13 +25,14 @@ _CASES_THAT_PAY_FOR_A_TREE = 1000  # with one attribute; each further one about 
 
 
 class Search:
-    """Scores queries against fixed cases under fixed `genes`.
+    """Scores queries against fixed cases under one formula.
 
     Curves over differences are read in the kernel. Every other attribute is placed once for each
     distinct pair of values, and then looked up.
     """
 
-    def __init__(self, schema: Schema, genes: np.ndarray, cases: Encoded) -> None:
+    def __init__(self, formula: Formula, cases: Encoded) -> None:
+        schema, genes = formula.schema, formula.genes
         self.schema, self.n_cases = schema, len(cases[0])
         weights, theta = genes[: len(schema)], schema.drops(genes)
         # Heavy attributes come first, so that a poor case is given up early.

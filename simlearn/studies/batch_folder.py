@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import faults
-from simlearn.measure.document import read_document, write_document
 from simlearn.measure.measure import Measure
+from simlearn.structure.document import read_document, write_document
 from simlearn.studies.runs import Run
 from simlearn.tables.writing import write_table
 

@@ -136,9 +136,9 @@ class Trial:
             measure, errors = learner.measure_, [learner.validation_error_, np.mean(misses)]
         else:
             measure = given or learner.fit(train.cases, train.feedback, train.queries).measure_
-            scored, objective = (measure.schema, measure.genes), {"error": learner.objective}
+            objective = {"error": learner.objective}
             errors = [
-                mean_errors(*scored, part.cases, part.feedback, part.queries, objective).iloc[0]
+                mean_errors(measure, part.cases, part.feedback, part.queries, objective).iloc[0]
                 for part in (train, test)
             ]
         history = pd.DataFrame() if given else learner.history_

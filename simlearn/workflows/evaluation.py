@@ -25,7 +25,7 @@ def evaluate_on_feedback(
     measure = Measure.load(measure_path)
     judged = load_judged(cases_path, feedback, queries_path, reading, measure.kinds, notices)
     if by_list:
-        errors = errors_by_list(measure.schema, measure.genes, *judged)
+        errors = errors_by_list(measure, *judged)
         return errors.sort_values("index_error", ascending=False, kind="stable")
     both = {"default": measure.untrained(), "measure": measure}
     errors = pd.DataFrame({name: one.evaluate(*judged) for name, one in both.items()})

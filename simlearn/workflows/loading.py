@@ -12,7 +12,7 @@ from simlearn.cases.schema import kind_of
 from simlearn.cases.showing import counted
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
-from simlearn.measure.document import read_document
+from simlearn.structure.document import read_document
 from simlearn.tables.reading import Cells, Reading, read_cells, type_columns
 from simlearn.tables.reading.cells import fold
 from simlearn.tables.reading.json_tables import json_cells

@@ -25,7 +25,8 @@ def test_a_saved_or_pickled_measure_scores_the_same(tmp_path):
 def test_a_version_1_file_opens_whole():
     path = Path(__file__).with_name("version_1.json")
     measure = Measure.load(path)
-    assert measure.to_dict() == json.loads(path.read_text(encoding="utf-8"))
+    stored = json.loads(path.read_text(encoding="utf-8"))
+    assert measure.to_dict() == stored | {"version": 2, "combine": "sum"}
     assert len(set(measure.kinds.values())) == 9
 
 
@@ -59,7 +60,7 @@ def test_damage_is_refused_or_leaves_a_valid_measure(data):
     ("text", "message"),
     [
         (json.dumps(MEASURE.to_dict())[:200], "damaged, or is not JSON"),
-        (json.dumps(MEASURE.to_dict() | {"version": 2}), "newer than 1; upgrade"),
+        (json.dumps(MEASURE.to_dict() | {"version": 3}), "newer than 2; upgrade"),
         ("[]", "not a measure file"),
         (
             json.dumps(MEASURE.to_dict()).replace('"points"', '"dots"'),

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -45,13 +45,32 @@ class Placement(NamedTuple):
 class Attribute(BaseModel):
     """How the values of one column are compared. It holds no similarities, only their places.
 
-    Its genes are the *core*, which compares known values, and then the *fallbacks*.
+    Its genes are the *core*, which compares known values, and then the *fallbacks*. Priors, plots
+    and exports go by its `form`. A column may have several attributes; those that are not named
+    after it say which one they `read`.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
     kind: ClassVar[str]
+    form: ClassVar[Literal["curve", "table", "tree", "merit"]]
 
     name: str | int
+    reads: str | int | None = None
+
+    @property
+    def column(self) -> str | int:
+        """The column that it speaks for, in `Measure.weights` and in explanations."""
+        return self.name if self.reads is None else self.reads
+
+    @property
+    def case_columns(self) -> tuple[str | int, ...]:
+        """The columns that the cases must have."""
+        return (self.column,)
+
+    @property
+    def query_columns(self) -> tuple[str | int, ...]:
+        """The columns that it reads from queries that have them."""
+        return self.case_columns
 
     @classmethod
     @abstractmethod
@@ -126,6 +145,14 @@ class Attribute(BaseModel):
             placement.gene[absent], placement.fraction[absent] = instead, 0.0
         return placement
 
+    def encode_cases(self, cases: pd.DataFrame) -> Column:
+        return self.encode(cases[self.column])
+
+    def encode_queries(self, queries: pd.DataFrame) -> Column:
+        if self.column in queries.columns:
+            return self.encode(queries[self.column])
+        return self.encode_values(None)[np.zeros(len(queries), dtype=int)]
+
     def encode_values(self, *values: Any) -> Column:
         return self.encode(pd.Series(list(values), dtype=object).infer_objects())
 
@@ -143,7 +170,7 @@ class Attribute(BaseModel):
 
     def to_record(self, core: np.ndarray) -> dict[str, Any]:
         """The settings and core genes, as the measure file holds them."""
-        return {**self.model_dump(mode="json"), "similarities": core.tolist()}
+        return {**self.model_dump(mode="json", exclude_none=True), "similarities": core.tolist()}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> tuple[Self, list[float]]:
@@ -155,4 +182,4 @@ class Attribute(BaseModel):
             first = values.iloc[[int(np.argmax(wrong))]]
             row, value = first.index.tolist()[0], first.tolist()[0]
             more = f" (and {wrong.sum() - 1:,} more rows)" if wrong.sum() > 1 else ""
-            raise ValueError(f"column {self.name!r}, row {row!r}: {value!r} {why}{more}")
+            raise ValueError(f"column {self.column!r}, row {row!r}: {value!r} {why}{more}")

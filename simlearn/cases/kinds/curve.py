@@ -16,6 +16,7 @@ from simlearn.cases.kinds.interpolation import place_on_curve
 class Curve(Attribute):
     """Linear between its sampling `points`, and flat past the ends. Equal values are at 0."""
 
+    form = "curve"
     axis: ClassVar[str] = "case − query"
 
     points: tuple[float, ...]

@@ -67,13 +67,18 @@ class Difference(Curve):
 
 
 class Number(Difference, _Numeric):
-    """A number. On a log scale, a pair's position is log((case + shift) / (query + shift))."""
+    """A number. On a log scale, a pair's position is log((case + shift) / (query + shift)).
+
+    With `linear_below`, the logarithm goes on as a straight line below that value, so that a ratio
+    which was learned from positive numbers does not refuse others.
+    """
 
     kind = "number"
 
     scale: Literal["linear", "log"] = "linear"
     shift: float = 0.0
     origin: int = 0
+    linear_below: PositiveFloat | None = None
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
@@ -95,6 +100,8 @@ class Number(Difference, _Numeric):
         numbers = self._numbers(values, self.origin)
         if self.scale == "log":
             numbers = numbers + self.shift
+            if (knee := self.linear_below) is not None:
+                return Column(np.log(np.maximum(numbers, knee)) + np.minimum(numbers / knee - 1, 0))
             self._refuse(values, numbers <= 0, "has no logarithm: give the attribute a `shift`")
             numbers = np.log(numbers)
         return Column(numbers)

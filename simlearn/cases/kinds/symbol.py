@@ -53,6 +53,7 @@ class Symbol(Symbolic):
     """A table in which the `cells` (query code, case code) have genes; other pairs share one."""
 
     kind = "symbol"
+    form = "table"
 
     symbols: tuple[str, ...]
     cells: tuple[tuple[int, int], ...] = ()

@@ -21,6 +21,7 @@ class Taxonomy(Symbolic):
     """
 
     kind = "taxonomy"
+    form = "tree"
 
     tree: dict[str, tuple[str, ...]]
     ancestors_match: bool = False
@@ -96,12 +97,14 @@ class Taxonomy(Symbolic):
 
     def to_record(self, core: np.ndarray) -> dict[str, Any]:
         values = dict(zip(self.nodes, core[1:].tolist(), strict=False))
-        return {**self.model_dump(mode="json"), "similarities": values}
+        return {**self.model_dump(mode="json", exclude_none=True), "similarities": values}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> tuple[Self, list[float]]:
         values = record.pop("similarities")
         taxonomy = cls(**record)
+        if unknown := [node for node in values if node not in taxonomy.tree]:
+            raise ValueError(f"{unknown[0]!r} has a similarity, and is no inner node of the tree")
         return taxonomy, [1.0, *(values[node] for node in taxonomy.nodes[: len(taxonomy.tree)])]
 
 

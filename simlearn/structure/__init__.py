@@ -1,0 +1,1 @@
+"""How local similarities combine into one, and the formula that results."""

@@ -1,0 +1,172 @@
+"""The measure file: readable JSON with a format version."""
+
+import json
+import os
+import re
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from simlearn.base.limits import check_limit
+from simlearn.base.storage import PathLike, replacing
+from simlearn.base.wording import faults
+from simlearn.cases.kinds import KINDS, Attribute, Levels
+from simlearn.cases.schema import Schema
+from simlearn.structure.formula import Formula
+from simlearn.structure.structure import Between, Factors, Group, Structure, Within, as_factors
+
+FORMAT, VERSION = "simlearn measure", 2
+_LIST_OF_NUMBERS = re.compile(r"\[\n[-+.\deE,\s]+\]")
+Name = str | int
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class _Group(_Entry):
+    attributes: list[Name]
+    combine: Within = "sum"
+
+
+class _Context(_Entry):
+    levels: Levels
+    # Pairs, as the keys of a JSON object cannot be numbers. An attribute left out is not shifted.
+    factors: list[tuple[Name, list[float]]]
+
+
+class _Document(_Entry):
+    """Version 1 has no keys past `attributes`, and is a weighted sum."""
+
+    format: str
+    version: int
+    attributes: list[Any]
+    combine: Between = "sum"
+    groups: list[_Group] = []
+    contexts: list[_Context] = []
+    unused_query_columns: list[Name] = []
+    predictor: Any = None  # the rest of a classifier or a regressor
+
+
+def to_document(formula: Formula) -> dict[str, Any]:
+    schema, structure = formula.schema, formula.structure
+    groups = [
+        {"attributes": [schema.names[a] for a in group.attributes], "combine": group.combine}
+        for group in structure.groups
+    ]
+    contexts = [
+        {
+            "levels": levels.model_dump(mode="json", exclude_defaults=True),
+            "factors": [
+                [name, column.tolist()]
+                for name, column in zip(schema.names, np.transpose(factors), strict=True)
+                if (column != 1).any()
+            ],
+        }
+        for levels, factors in zip(schema.contexts, structure.factors, strict=True)
+    ]
+    optional = {"groups": groups, "contexts": contexts, "unused_query_columns": schema.unused}
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "combine": structure.combine,
+        **{key: entries for key, entries in optional.items() if entries},
+        "attributes": [_record(formula, a) for a in range(len(schema))],
+    }
+
+
+def _record(formula: Formula, a: int) -> dict[str, Any]:
+    attribute = formula.schema.attributes[a]
+    core, fallbacks = np.split(formula.genes[formula.schema.rows(a)], [attribute.n_core])
+    return (
+        {"name": attribute.name, "kind": attribute.kind, "weight": float(formula.genes[a])}
+        | attribute.to_record(core)
+        | dict(zip(attribute.fallbacks, fallbacks.tolist(), strict=True))
+    )
+
+
+def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure]:
+    """The arguments of a `Formula`, from any version of the file."""
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise ValueError(f'it is not a measure file, which has "format": "{FORMAT}"')
+    version = content.get("version")
+    if type(version) is not int or version < 1:
+        raise ValueError(f"its format version {version!r} is damaged")
+    if version > VERSION:
+        raise ValueError(f"its format version {version} is newer than {VERSION}; upgrade simlearn")
+    if not isinstance(content.get("attributes"), list):
+        raise ValueError('it has no list of "attributes"')
+    try:
+        document = _Document.model_validate(content)
+    except ValidationError as error:
+        raise ValueError(faults(error)) from None
+    records = [_attribute(record, number) for number, record in enumerate(document.attributes, 1)]
+    schema = Schema(
+        attributes=[attribute for attribute, _, _ in records],
+        contexts=[context.levels for context in document.contexts],
+        unused=document.unused_query_columns,
+    )
+    weights = [weight for _, weight, _ in records]
+    local = [gene for _, _, genes in records for gene in genes]
+    groups = tuple(
+        Group(tuple(map(schema.position, group.attributes)), group.combine)
+        for group in document.groups
+    )
+    factors = tuple(_factors(context, schema) for context in document.contexts)
+    return schema, np.array(weights + local), Structure(groups, document.combine, factors)
+
+
+def _attribute(record: Any, number: int) -> tuple[Attribute, float, list[float]]:
+    """The attribute, its weight and the genes of its local measure."""
+    name = record.get("name", number) if isinstance(record, dict) else number
+    try:
+        record = dict(record)
+        if (kind := record.pop("kind")) not in KINDS:
+            raise ValueError(f"unknown kind {kind!r}")
+        weight = _number(record.pop("weight"))
+        fallbacks = {key: record.pop(key) for key in ("unseen", "missing") if key in record}
+        attribute, core = KINDS[kind].from_record(record)
+        if len(core) != attribute.n_core:
+            raise ValueError(f"{len(core)} similarities for {attribute.n_core} points")
+        genes = [*core, *(fallbacks.pop(key) for key in attribute.fallbacks)]
+        if fallbacks:
+            raise ValueError(f"{next(iter(fallbacks))}: unknown key")
+        return attribute, weight, list(map(_number, genes))
+    except ValidationError as error:
+        raise ValueError(f"attribute {name!r} is damaged: {faults(error)}") from None
+    except KeyError as error:
+        raise ValueError(f"attribute {name!r} lacks {error}") from None
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"attribute {name!r} is damaged: {error}") from None
+
+
+def _factors(context: _Context, schema: Schema) -> Factors:
+    table = np.ones((len(context.levels), len(schema)))
+    for name, factors in context.factors:
+        if len(factors) != len(table):
+            raise ValueError(f"the context {context.levels.column!r} needs a factor for each level")
+        table[:, schema.position(name)] = factors
+    return as_factors(table)
+
+
+def _number(value: Any) -> float:
+    if type(value) not in (int, float):
+        raise ValueError(f"{value!r} is not a number")
+    return float(value)
+
+
+def write_document(document: dict[str, Any], path: PathLike) -> None:
+    text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)
+    text = _LIST_OF_NUMBERS.sub(lambda found: json.dumps(json.loads(found[0])), text)
+    with replacing(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def read_document(path: PathLike) -> Any:
+    check_limit("bytes in a measure file", os.path.getsize(path))
+    with open(path, "rb") as file:
+        try:
+            return json.load(file)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path} is damaged, or is not JSON: {error}") from None
