@@ -59,6 +59,29 @@ class Measure(Formula):
         schema = Schema.infer(cases, Knowledge.of(knowledge))
         return cls(schema, schema.default_genes())
 
+    @classmethod
+    def from_knowledge(
+        cls,
+        knowledge: Knowledge | dict[str, Any] | PathLike | None,
+        cases: pd.DataFrame,
+        queries: pd.DataFrame | None = None,
+    ) -> "Measure":
+        """What the knowledge states, with no feedback.
+
+        Stated values hold exactly. The rest is the default, and shares the weight left equally.
+
+        Parameters
+        ----------
+        knowledge : Knowledge, dict or path
+        cases : DataFrame
+        queries : DataFrame, optional
+            Needed only if the knowledge names a symbol that no case has.
+        """
+        from simlearn.genome.stated import stated_measure
+
+        queries = None if queries is None else as_frame(queries, "queries")
+        return stated_measure(Knowledge.of(knowledge), as_frame(cases, "cases"), queries)
+
     def untrained(self) -> "Measure":
         """The default measure on these attributes, as a baseline.
 
