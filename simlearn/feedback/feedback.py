@@ -1,5 +1,6 @@
 """Feedback: lists of cases, each with its utility for a query."""
 
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Integral
 from typing import Any, Self
@@ -8,20 +9,25 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from simlearn.base.limits import check_limit
+from simlearn.base.limits import LIMITS, check_limit
 from simlearn.base.randomness import generator
 from simlearn.base.wording import listing
-from simlearn.cases.frames import as_frame, check_labels, rows_of
+from simlearn.cases.frames import as_frame, check_labels, find_rows, rows_of
 from simlearn.feedback.splitting import Seed, Splitter
 
 Teacher = Callable[[pd.Series, pd.DataFrame], Any]
+
+_COLUMNS = ["query", "list", "case", "utility", "weight"]
+# Types that can hold a gap, since joined feedback may have these in only some of its lists.
+_OPTIONAL_COLUMNS = {"judge": object, "position": "Int64", "match": "boolean"}
 
 
 class Feedback:
     """What a teacher said about the usefulness of cases. Only cases of one list are compared.
 
     Build it with one of the `from_…` constructors. Queries and cases are named by their index
-    labels. Frames may add the columns `list` and `weight`; a list weighs the mean of its rows.
+    labels. Frames may add the columns `list`, `weight` and `judge`. A list weighs the mean of its
+    rows, and rows of different judges are never in one list.
 
     Examples
     --------
@@ -38,15 +44,25 @@ class Feedback:
         order = np.lexsort((-rows["utility"].to_numpy(), rows["list"].to_numpy()))
         rows = rows.iloc[order].reset_index(drop=True)
         rows["list"] = pd.factorize(rows["list"])[0]
-        self._rows = rows[["query", "list", "case", "utility", "weight"]]
+        present = {n: t for n, t in _OPTIONAL_COLUMNS.items() if n in rows and rows[n].count()}
+        self._rows = rows[[*_COLUMNS, *present]].astype(present)
+        if "judge" in present:
+            self._rows["judge"] = self._rows["judge"].where(rows["judge"].notna(), None)
         self.starts = np.searchsorted(rows["list"], np.arange(rows["list"].iloc[-1] + 2))
         check_limit("cases in one list", int(np.diff(self.starts).max()), "split it with `list`")
 
     @classmethod
-    def from_rankings(cls, rankings: Mapping[Any, Any] | Iterable[tuple[Any, Any]]) -> Self:
-        """From a mapping query → cases, best first, or from a sequence of such pairs.
+    def from_rankings(
+        cls, rankings: Mapping[Any, Any] | Iterable[tuple[Any, Any]], *, judge: Hashable = None
+    ) -> Self:
+        """From cases in order, best first.
 
-        A set among a ranking's cases holds cases that are tied.
+        Parameters
+        ----------
+        rankings : mapping, or sequence of pairs
+            Each query with its cases. A set among them holds cases that are tied.
+        judge : label, optional
+            Who gave these rankings.
         """
         if not is_list_like(rankings):
             raise ValueError(f"rankings must map queries to cases, not {type(rankings).__name__}")
@@ -65,15 +81,26 @@ class Feedback:
                     )
                 tied = sorted(case, key=str) if isinstance(case, set | frozenset) else [case]
                 rows += [(query, number, one, -rank) for one in tied]
-        return cls.from_utilities(pd.DataFrame(rows, columns=["query", "list", "case", "utility"]))
+        frame = pd.DataFrame(rows, columns=["query", "list", "case", "utility"])
+        return cls.from_utilities(frame.assign(judge=[judge] * len(frame)))
 
     @classmethod
     def from_utilities(cls, frame: pd.DataFrame) -> Self:
-        """From the columns `query`, `case` and `utility`. Higher is better; ties are allowed."""
+        """From a number for each case. Higher is better; ties are allowed.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The columns `query`, `case` and `utility`. What `to_frame` gives is read back whole.
+        """
+        frame = _available(as_frame(frame, "feedback rows"), "utility")
         rows = _checked(frame, "query", "case", "utility")
         rows["utility"] = _finite(rows["utility"])
-        keys = ["query", "list"] if "list" in rows else ["query"]
-        rows["list"] = rows.groupby(keys, sort=False, observed=True).ngroup()
+        if "position" in frame and are_choices(rows["utility"], frame["position"]):
+            rows["position"] = _positions(frame["position"])
+        if "match" in frame and are_matches(rows["utility"], frame["match"]):
+            rows["match"] = pd.to_numeric(frame["match"]).astype("boolean").array
+        rows["list"] = _list_numbers(rows)
         if (twice := rows.duplicated(["list", "case"])).any():
             query, case = (rows.loc[twice, name].tolist()[0] for name in ("query", "case"))
             raise ValueError(
@@ -84,7 +111,13 @@ class Feedback:
 
     @classmethod
     def from_preferences(cls, frame: pd.DataFrame) -> Self:
-        """From the columns `query`, `better` and `worse`. Contradictions count as noise."""
+        """From pairs of cases, of which one is the better. Contradictions count as noise.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The columns `query`, `better` and `worse`.
+        """
         rows = _checked(frame, "query", "better", "worse")
         if (same := rows["better"].to_numpy(object) == rows["worse"].to_numpy(object)).any():
             raise ValueError(f"feedback row {listing(rows.index[same])} prefers a case to itself")
@@ -94,11 +127,45 @@ class Feedback:
 
     @classmethod
     def from_choices(cls, frame: pd.DataFrame) -> Self:
-        """From the columns `query`, `case` and `chosen`: what was shown, and what was picked."""
-        rows = _checked(frame, "query", "case", "chosen")
-        if (wrong := ~_finite(rows["chosen"]).isin([0, 1])).any():
-            raise ValueError(f"`chosen` must be true or false in row {listing(rows.index[wrong])}")
-        return cls.from_utilities(rows.assign(utility=rows["chosen"]))
+        """From what was shown, and what was picked.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The columns `query`, `case` and `chosen`. It may add `position`, the place at which
+            the case was shown, from 1; and `available`, false for a case that could not be
+            picked, which is then left out.
+        """
+        frame = _available(as_frame(frame, "feedback rows"), "chosen")
+        chosen = _truths(_checked(frame, "query", "case", "chosen")["chosen"])
+        choices = frame.drop(columns="match", errors="ignore")
+        return cls.from_utilities(choices.assign(utility=chosen.to_numpy(float)))
+
+    @classmethod
+    def from_matches(cls, frame: pd.DataFrame) -> Self:
+        """From pairs that are marked as the same or as different. Every pair is kept.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The columns `query`, `case` and `match`, which is true or false. Pairs need share no
+            record, and may repeat or contradict each other.
+
+        Examples
+        --------
+        >>> pairs = pd.DataFrame({"query": "a", "case": ["x", "y"], "match": [True, False]})
+        >>> Feedback.from_matches(pairs).to_frame()["match"].tolist()
+        [True, False]
+        """
+        rows = _checked(frame, "query", "case", "match")
+        rows["match"] = _truths(rows["match"])
+        rows["utility"] = rows["match"].astype(float)
+        # A query's pairs share a list. One that repeats, or finds the list full, opens another.
+        rows["list"] = _list_numbers(rows)
+        rows["repeat"] = rows.groupby(["list", "case"], sort=False, observed=True).cumcount()
+        rows["part"] = rows.groupby(["list", "repeat"]).cumcount() // LIMITS["cases in one list"]
+        rows["list"] = rows.groupby(["list", "repeat", "part"]).ngroup()
+        return cls(rows)
 
     @classmethod
     def from_teacher(
@@ -159,13 +226,32 @@ class Feedback:
         return pd.Index(self._rows["query"].unique(), name="query")
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns `query`, `list`, `case`, `utility` and `weight`, by list and best first."""
+        """The columns `query`, `list`, `case`, `utility` and `weight`, by list and best first.
+
+        `judge`, `position` and `match` follow if any list has them, and are missing in the others.
+        """
         return self._rows.copy(deep=False)
 
     def for_queries(self, queries: Iterable[Any]) -> Self:
         """The lists of these queries."""
         wanted = self.queries[rows_of(list(queries), self.queries, "query")]
         return type(self)(self._rows[self._rows["query"].isin(wanted)])
+
+    def for_cases(self, cases: Iterable[Hashable] | pd.DataFrame) -> Self:
+        """Without the rows about other cases. A warning says how many those are.
+
+        Parameters
+        ----------
+        cases : DataFrame, or labels
+            The cases that are still in the case base.
+        """
+        labels = cases.index if isinstance(cases, pd.DataFrame) else pd.Index(list(cases))
+        known = find_rows(pd.Index(self._rows["case"]), labels.unique()) >= 0
+        if not known.any():
+            raise ValueError("none of the feedback's cases is among these cases")
+        if not known.all():
+            warnings.warn(skipped_rows(self._rows["case"][~known], len(known)), stacklevel=2)
+        return type(self)(self._rows[known])
 
     def split(
         self,
@@ -207,6 +293,64 @@ class Feedback:
         return "Feedback({:,} lists, {:,} queries, {:,} judged cases)".format(*sizes)
 
 
+def skipped_rows(unknown: pd.Series, n_rows: int) -> str:
+    """Count the rows that are skipped, given the unknown label of each."""
+    return (
+        f"skipped {len(unknown):,} of {n_rows:,} judged cases, since the case base lacks "
+        f"{listing(unknown.unique())}"
+    )
+
+
+def are_choices(utility: pd.Series, position: pd.Series) -> bool:
+    """Whether the rows that have a position were picked or not. Among grades, it is their rank."""
+    return bool(utility[position.notna().to_numpy()].isin([0, 1]).all())
+
+
+def are_matches(utility: pd.Series, match: pd.Series) -> bool:
+    """Whether `match`, where it is given, says what the utility says."""
+    given = match.notna().to_numpy()
+    stated = pd.to_numeric(match[given], errors="coerce").to_numpy(float)
+    return bool(np.isin(stated, [0, 1]).all() and (stated == utility[given].to_numpy()).all())
+
+
+def _list_numbers(rows: pd.DataFrame) -> pd.Series:
+    keys = [name for name in ("query", "list", "judge") if name in rows]
+    return rows.groupby(keys, sort=False, observed=True, dropna=False).ngroup()
+
+
+def _available(frame: pd.DataFrame, outcome: str) -> pd.DataFrame:
+    """The rows of the cases that could be picked."""
+    if "available" not in frame:
+        return frame
+    available = _truths(frame["available"])
+    if outcome == "chosen" and outcome in frame:
+        picked = pd.to_numeric(frame[outcome], errors="coerce").astype(float) == 1
+        if (wrong := picked & ~available).any():
+            raise ValueError(
+                f"feedback row {listing(frame.index[wrong])} is chosen but not available"
+            )
+    return frame[available].drop(columns="available")
+
+
+def _truths(column: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    if (wrong := ~numbers.isin([0, 1])).any():
+        raise ValueError(
+            f"`{column.name}` must be true or false in row {listing(column.index[wrong])}"
+        )
+    return numbers == 1
+
+
+def _positions(column: pd.Series) -> np.ndarray:
+    places = pd.to_numeric(column, errors="coerce").astype(float)
+    if (wrong := column.notna() & ~(places.between(1, 2**31) & (places % 1 == 0))).any():
+        raise ValueError(
+            f"`position` must be a whole number from 1, but in row {listing(column.index[wrong])} "
+            f"it is {listing(column[wrong])}"
+        )
+    return places.to_numpy()
+
+
 def _checked(frame: Any, *required: str) -> pd.DataFrame:
     frame = as_frame(frame, "feedback rows")
     if absent := [name for name in required if name not in frame.columns]:
@@ -218,6 +362,8 @@ def _checked(frame: Any, *required: str) -> pd.DataFrame:
         if (gaps := column.isna()).any():
             raise ValueError(f"the feedback has no {name} in row {listing(rows.index[gaps])}")
     rows = rows.assign(weight=_finite(rows["weight"]) if "weight" in rows else 1.0)
+    if "judge" in frame.columns:
+        rows["judge"] = frame["judge"].to_numpy(object)
     if (negative := rows["weight"] < 0).any():
         raise ValueError(
             f"the feedback's weight is negative in row {listing(rows.index[negative])}"
