@@ -34,6 +34,9 @@ class Search:
     def __init__(self, formula: Formula, cases: Encoded) -> None:
         schema, genes = formula.schema, formula.genes
         self.schema, self.n_cases = schema, len(cases[0])
+        self._formula = formula
+        self._cases = cases
+        self._is_compiled = formula.structure.is_linear and not schema.contexts
         weights, theta = genes[: len(schema)], schema.drops(genes)
         # Heavy attributes come first, so that a poor case is given up early.
         self._used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
@@ -54,6 +57,11 @@ class Search:
     def scores(self, queries: Encoded, n_jobs: int | None = None) -> np.ndarray:
         """The similarity of every case to every query."""
         out = np.empty((len(queries[0]), self.n_cases))
+        if not self._is_compiled:
+            for q in range(len(out)):
+                asked = [column[np.full(self.n_cases, q)] for column in queries]
+                out[q] = self._formula.pair_similarities(asked, self._cases)
+            return out
 
         def fill(rows: slice, asked: Asked) -> None:
             score_all(self._scoring, asked, self._values, out[rows])
@@ -78,6 +86,17 @@ class Search:
         found = np.full((n, min(k, self.n_cases)), -1)
         scores = np.full(found.shape, -1.0)
         if not found.size:
+            return found, scores
+        if not self._is_compiled:
+            for q in range(n):
+                row = self.scores([column[q : q + 1] for column in queries])[0]
+                usable = (row >= least_score) & (True if allowed is None else allowed)
+                if excluded:
+                    usable[excluded[q][excluded[q] >= 0]] = False
+                order = np.argsort(-row, kind="stable")
+                order = order[usable[order]][:k]
+                found[q, : len(order)] = order
+                scores[q, : len(order)] = row[order]
             return found, scores
         if n >= _QUERIES_THAT_PAY_FOR_BUILDING:
             self.prepare()
