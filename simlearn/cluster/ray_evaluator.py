@@ -1,7 +1,7 @@
 """Shards in Ray's object store, scored by stateless tasks."""
 
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice, zip_longest
 from typing import Any
@@ -12,7 +12,6 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from simlearn.cluster import connected
-from simlearn.cluster.evaluators import ShardTask
 from simlearn.cluster.tasks import (
     RETRIES,
     cpus_of_nodes,
@@ -45,7 +44,7 @@ class RayShards:
         self.shares = [share for share in shares if share]
         self._tasks = [_task_on(node) for node in _seats(cpus, len(self.shares))]
 
-    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
+    def map(self, task: Callable[..., Any], *arguments: Any) -> list[Any]:
         call: Any = packed((task, arguments))
         if len(call) > _LARGEST_INLINE_CALL:
             call = ray.put(call)

@@ -11,7 +11,8 @@ import pandas as pd
 
 from simlearn.base.storage import PathLike, replacing
 from simlearn.cases.kinds import Number
-from simlearn.measure.measure import Measure
+from simlearn.structure.document import to_document
+from simlearn.structure.formula import Formula
 
 _REMEMBERED_PAIRS = 2**16  # for each attribute
 _PLAIN_NUMBERS = {int, float, np.int64, np.float64}
@@ -38,6 +39,7 @@ class SimilarityFunction:
 
     Examples
     --------
+    >>> from simlearn import Measure
     >>> similarity = Measure.default(pd.DataFrame({"price": [400, 800]})).to_cbrkit()
     >>> similarity({"price": 600}, {"price": 500})
     0.75
@@ -45,7 +47,7 @@ class SimilarityFunction:
     [0.75, 0.0]
     """
 
-    def __init__(self, measure: Measure) -> None:
+    def __init__(self, measure: Formula) -> None:
         self.measure = measure
 
     def __call__(self, *pairs: Any) -> Any:
@@ -107,7 +109,7 @@ class SimilarityFunction:
         return {name: (w, _quick_local(self.measure, name)) for name, w in weights.items()}
 
 
-def _quick_local(measure: Measure, name: Any) -> Callable[[Any, Any], float]:
+def _quick_local(measure: Formula, name: Any) -> Callable[[Any, Any], float]:
     """`measure.local(name)` for one pair, without pandas for plain numbers and repeated values."""
     (attribute, genes), local = measure.part(name), measure.local(name)
 
@@ -137,12 +139,12 @@ def _quick_local(measure: Measure, name: Any) -> Callable[[Any, Any], float]:
     return numbers
 
 
-def similarity_function(measure: Measure) -> SimilarityFunction:
+def similarity_function(measure: Formula) -> SimilarityFunction:
     return SimilarityFunction(measure)
 
 
-def write_module(measure: Measure, path: PathLike) -> None:
+def write_module(measure: Formula, path: PathLike) -> None:
     """Write a Python module that defines `measure`, `similarity` and `retriever`."""
-    document = pformat(measure.to_dict(), width=100, compact=True, sort_dicts=False)
+    document = pformat(to_document(measure), width=100, compact=True, sort_dicts=False)
     with replacing(path) as scratch:
         scratch.write_text(_MODULE.format(document=document), encoding="utf-8")

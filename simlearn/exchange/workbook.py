@@ -8,7 +8,7 @@ import pandas as pd
 
 from simlearn.base.storage import PathLike
 from simlearn.cases.kinds import Attribute, Column, Curve, Symbol, Taxonomy
-from simlearn.measure.measure import Measure
+from simlearn.structure.formula import Formula
 from simlearn.tables.writing import write_sheets
 
 _MOST_SYMBOLS_IN_A_MATRIX = 200
@@ -17,12 +17,13 @@ _NOT_IN_A_TITLE = re.compile(r"[][:*?/\\'\0-\x1f]")
 _TAKEN_TITLES = ("weights", "curves", "history")  # Excel keeps the last for itself
 
 
-def write_workbook(measure: Measure, path: PathLike) -> None:
+def write_workbook(measure: Formula, path: PathLike) -> None:
     """Write every number of a measure to an xlsx file, in the user's own units and labels.
 
     Examples
     --------
     >>> import tempfile
+    >>> from simlearn import Measure
     >>> measure = Measure.default(pd.DataFrame({"price": [4, 8], "drive": ["ROM", "RW"]}))
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_workbook(measure, f"{folder}/measure.xlsx")

@@ -187,7 +187,7 @@ class Measure(Formula):
 
     def plot(self, attributes: list[Any] | None = None) -> "Figure":
         """The weights, the curves in the user's units, and the tables as heat maps."""
-        from simlearn.report.plots import plot_measure
+        from simlearn.plots.panels import plot_measure
 
         return plot_measure(self, attributes)
 
@@ -207,8 +207,7 @@ class Measure(Formula):
     def load(cls, path: PathLike) -> Self:
         """Read a saved measure, or that of a saved classifier, regressor or myCBR project."""
         if str(path).lower().endswith(".prj"):
-            imported = cls.from_mycbr(path)
-            return cls(imported.schema, imported.genes, imported.structure)
+            return cls.from_mycbr(path)
         content = document.read_document(path)
         try:
             return cls.from_dict(content)
@@ -222,7 +221,7 @@ class Measure(Formula):
         write_project(self, path, cases)
 
     @classmethod
-    def from_mycbr(cls, path: PathLike, **options: Any) -> "Measure":
+    def from_mycbr(cls, path: PathLike, **options: Any) -> Self:
         """Read the measure of a myCBR project. What cannot be represented is refused by name.
 
         Parameters
@@ -238,7 +237,8 @@ class Measure(Formula):
         """
         from simlearn.exchange.mycbr import read_measure
 
-        return read_measure(path, **options)
+        imported = read_measure(path, **options)
+        return cls(imported.schema, imported.genes, imported.structure)
 
     def to_cbrkit(self) -> Any:
         """A similarity function for cbrkit's retrievers. Like theirs, it takes `(case, query)`."""
@@ -261,6 +261,6 @@ class Measure(Formula):
         return f"Measure({shown}{', …' if len(self.weights) > len(heaviest) else ''})"
 
     def _repr_html_(self) -> str:
-        from simlearn.report.display import measure_html
+        from simlearn.plots.cards import measure_html
 
         return measure_html(self)

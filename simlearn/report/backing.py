@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from simlearn.genome import mining
 from simlearn.genome.genome import Genome
 from simlearn.genome.seeds import transferred
 from simlearn.measure.measure import Measure
+from simlearn.plots.annotations import Annotations, Statement
 from simlearn_filters import AttributeKnowledge, Expert, Knowledge
 from simlearn_filters.expert import naming
 
@@ -25,24 +25,6 @@ _SHAPES = {
     "more_is_better": "More is better",
     "free": "Any shape is allowed",
 }
-
-
-class Statement(NamedTuple):
-    """One entry of the knowledge in words, and whether the measure obeys it."""
-
-    text: str
-    obeyed: bool
-
-
-@dataclass
-class Backing:
-    """Arrays with an entry for each gene of a measure, where they are known."""
-
-    evidence: np.ndarray | None = None
-    counted: bool = True  # evidence counts judged cases; otherwise it is a share of comparisons
-    plausible: np.ndarray | None = None  # (genes, 2): low and high
-    bounds: dict[int, tuple[float, float]] = field(default_factory=dict)
-    statements: dict[int, list[Statement]] = field(default_factory=dict)  # by attribute
 
 
 def judged_evidence(
@@ -120,7 +102,7 @@ def _with_places(attribute: Attribute, known: AttributeKnowledge) -> Attribute:
     return attribute.model_validate(attribute.model_dump() | {"points": points})
 
 
-def add_knowledge(backing: Backing, measure: Measure, knowledge: Knowledge) -> None:
+def add_knowledge(backing: Annotations, measure: Measure, knowledge: Knowledge) -> None:
     """Note the expert's bounds, and say each of the expert's entries in words."""
     schema, genes = measure.schema, measure.genes
     constraints = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)]).chain.constraints

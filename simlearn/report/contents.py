@@ -16,9 +16,10 @@ from simlearn.genome.seeds import seeds_of, with_seed_kinds
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import fit_quietly
 from simlearn.measure.measure import Measure
+from simlearn.plots.annotations import Annotations
+from simlearn.plots.cards import cards, render
 from simlearn.report import backing, examples, predictions, quality
 from simlearn.report.contradictions import contradictions
-from simlearn.report.display import cards, render
 from simlearn_filters import Knowledge
 
 _MOST_SYMBOLS, _MOST_ROWS = 32, 1100
@@ -52,7 +53,7 @@ class Contents:
         self.knowledge = backing.about_attributes(Knowledge.of(knowledge), self.measure, columns)
         self.folds, self.rng, self.n_jobs, self.verbose = folds, rng, n_jobs, verbose
         self.drawn = backing.with_stated_places(self.measure, self.knowledge)
-        self.backing = backing.Backing()
+        self.backing = Annotations()
         self.units: dict[Any, str] = {}
         if self.knowledge != Knowledge():
             backing.add_knowledge(self.backing, self.drawn, self.knowledge)
@@ -140,6 +141,7 @@ class Contents:
             )
         return render(
             "report.html",
+            "simlearn.report",
             title=title,
             sizes=self.sizes,
             backing=self.backing,

@@ -9,9 +9,9 @@ from matplotlib.ticker import PercentFormatter
 
 from simlearn.base.storage import PathLike
 from simlearn.learning.task import Task
-from simlearn.report import style
-from simlearn.report.style import plain, shorten, style_axes
-from simlearn.report.views import CurveView, TableView, view_of
+from simlearn.plots import style
+from simlearn.plots.style import plain, shorten, style_axes
+from simlearn.plots.views import CurveView, TableView, view_of
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.panels import chosen, curve_axis, name_ticks, panels
 

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from pandas.api.types import is_list_like
 
 from simlearn.base.limits import check_limit
-from simlearn.report import style
-from simlearn.report.style import new_figure, plain, shorten
-from simlearn.report.views import CurveView
+from simlearn.plots import style
+from simlearn.plots.style import new_figure, plain, shorten
+from simlearn.plots.views import CurveView
 from simlearn.studies.runs import DEFAULT
 
 _BLUE, _ORANGE, _GREEN, _PURPLE, *_OTHER_COLOURS = style.PALETTE

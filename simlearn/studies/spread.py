@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from simlearn.cases.kinds import Curve, Symbol, Taxonomy
 from simlearn.measure.measure import Measure
-from simlearn.report import style
-from simlearn.report.style import plain, shorten, style_axes
-from simlearn.report.views import CurveView, view_of
+from simlearn.plots import style
+from simlearn.plots.style import plain, shorten, style_axes
+from simlearn.plots.views import CurveView, view_of
 from simlearn.studies.overfitting import Study
 from simlearn.studies.panels import chosen, colours_of, curve_axis, label_of, learned, panels
 

@@ -15,7 +15,7 @@ from simlearn.cases.kinds import Attribute
 from simlearn.cases.schema import Schema
 from simlearn.exchange.mycbr import tables
 from simlearn.exchange.mycbr.curves import read_curve
-from simlearn.measure.measure import Measure
+from simlearn.structure.formula import Formula
 from simlearn.tables.reading.mycbr import archive
 from simlearn.tables.reading.mycbr.archive import OTHERS, UNDEFINED, UNKNOWN, Concept, flag, text
 from simlearn.tables.reading.mycbr.instances import instance_texts
@@ -31,7 +31,7 @@ def read_measure(
     amalgamation: str | None = None,
     ignore: Collection[str] | str = (),
     squared: bool = False,
-) -> Measure:
+) -> Formula:
     """The measure of a myCBR project. `Measure.from_mycbr` describes the options."""
     found = archive.read_concept(path, concept)
     instances = cache(lambda: instance_texts(path, found))
@@ -75,7 +75,7 @@ def _entries(concept: Concept, function: Element, ignore: Collection[str]) -> di
 
 def _measure(
     concept: Concept, entries: dict[str, Element], instances: Instances, power: int
-) -> tuple[Measure, dict[str, list[str]]]:
+) -> tuple[Formula, dict[str, list[str]]]:
     """The measure, and each remark on it with the attributes that it concerns."""
     special = concept.project.find("svs/fct")
     gaps = {} if special is None else tables.written_cells(special)
@@ -105,7 +105,7 @@ def _measure(
         )
     if not attributes:
         raise ValueError("no attribute is active")
-    return Measure(Schema(attributes), np.concatenate([weights, *genes])), notes
+    return Formula(Schema(attributes), np.concatenate([weights, *genes])), notes
 
 
 def _local(

@@ -27,14 +27,14 @@ from simlearn.exchange.mycbr.describing import (
     table_function,
     writable,
 )
-from simlearn.measure.measure import Measure
+from simlearn.structure.formula import Formula
 from simlearn.tables.reading.mycbr.archive import OTHERS, SPECIAL_VALUES, UNDEFINED, UNKNOWN
 
 _CONCEPT, _CASE_BASE, _ENCODING = "Case", "cases", "ISO-8859-1"
 _ESCAPES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 
 
-def write_project(measure: Measure, path: PathLike, cases: pd.DataFrame) -> None:
+def write_project(measure: Formula, path: PathLike, cases: pd.DataFrame) -> None:
     """Write a project whose concept has the measure's attributes, and then the other columns."""
     cases = as_frame(cases, "cases")
     if len(cases) == 0:
@@ -69,7 +69,7 @@ def write_project(measure: Measure, path: PathLike, cases: pd.DataFrame) -> None
         warnings.warn(gap_note, stacklevel=3)
 
 
-def _used(measure: Measure, cases: pd.DataFrame, encoded: Encoded) -> dict[str | int, Described]:
+def _used(measure: Formula, cases: pd.DataFrame, encoded: Encoded) -> dict[str | int, Described]:
     used, refusals = {}, []
     for (name, weight), column in zip(measure.weights.items(), encoded, strict=True):
         try:
@@ -85,7 +85,7 @@ def _used(measure: Measure, cases: pd.DataFrame, encoded: Encoded) -> dict[str |
     return used
 
 
-def _missing(measure: Measure, encoded: Encoded) -> tuple[float, str | None]:
+def _missing(measure: Formula, encoded: Encoded) -> tuple[float, str | None]:
     """myCBR's one similarity for a gap in any attribute, and what that does to these cases."""
     weights, own = measure.weights.to_numpy(), measure.genes[measure.schema.starts[1:] - 1]
     gaps = ~given(encoded)

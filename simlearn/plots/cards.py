@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -10,12 +10,10 @@ from matplotlib.colors import to_hex
 
 from simlearn.cases.kinds import Attribute
 from simlearn.cases.showing import counted, value_text
-from simlearn.report import style
-from simlearn.report.backing import Backing, Statement
-from simlearn.report.views import CurveView, View, cell_text, share_text, view_of
-
-if TYPE_CHECKING:
-    from simlearn.measure.measure import Measure
+from simlearn.plots import style
+from simlearn.plots.annotations import Annotations, Statement
+from simlearn.plots.views import CurveView, View, cell_text, share_text, view_of
+from simlearn.structure.formula import Formula
 
 _NOTEBOOK_CARDS, _NOTEBOOK_WEIGHTS, _NOTEBOOK_SYMBOLS = 12, 24, 7
 _FALLBACKS = {"unseen": "a value not seen before", "missing": "no value in the case"}
@@ -42,7 +40,7 @@ class Card(NamedTuple):
     statements: list[Statement]
 
 
-def measure_html(measure: "Measure") -> str:
+def measure_html(measure: Formula) -> str:
     """The weights and the heaviest local measures, as a fragment of HTML.
 
     Examples
@@ -52,13 +50,13 @@ def measure_html(measure: "Measure") -> str:
     >>> "&lt;b&gt;" in measure_html(Measure.default(pd.DataFrame({"<b>": [1, 2]})))
     True
     """
-    shown = cards(measure, Backing(), _NOTEBOOK_SYMBOLS, most=_NOTEBOOK_WEIGHTS)
+    shown = cards(measure, Annotations(), _NOTEBOOK_SYMBOLS, most=_NOTEBOOK_WEIGHTS)
     return render("measure.html", cards=shown, drawn=_NOTEBOOK_CARDS, total=len(measure.schema))
 
 
 def cards(
-    measure: "Measure",
-    backing: Backing,
+    measure: Formula,
+    annotations: Annotations,
     most_symbols: int,
     units: Mapping[Any, str] | None = None,
     most: int | None = None,
@@ -67,26 +65,27 @@ def cards(
     schema, values = measure.schema, measure.genes
 
     def gene(row: int, label: str) -> Gene:
-        evidence = None if backing.evidence is None else backing.evidence[row]
-        plausible = None if backing.plausible is None else tuple(backing.plausible[row])
-        return Gene(label, values[row], evidence, plausible, backing.bounds.get(row))
+        evidence = None if annotations.evidence is None else annotations.evidence[row]
+        plausible = None if annotations.plausible is None else tuple(annotations.plausible[row])
+        return Gene(label, values[row], evidence, plausible, annotations.bounds.get(row))
 
     found = []
     for a in np.argsort(-values[: len(schema)], kind="stable")[:most].tolist():
         attribute, rows = schema.attributes[a], schema.rows(a)
-        evidence = None if backing.evidence is None else backing.evidence[rows]
+        evidence = None if annotations.evidence is None else annotations.evidence[rows]
         unit = (units or {}).get(attribute.name, "")
         view = view_of(attribute, values[rows], most_symbols, unit, evidence)
         labels = view.labels if isinstance(view, CurveView) else attribute.core_labels()
         labels = [*labels, *map(_FALLBACKS.__getitem__, attribute.fallbacks)]
         genes = [gene(row, label) for row, label in enumerate(labels, rows.start)]
         weight = gene(a, str(attribute.name))
-        found.append(Card(a, attribute, weight, genes, view, backing.statements.get(a, [])))
+        found.append(Card(a, attribute, weight, genes, view, annotations.statements.get(a, [])))
     return found
 
 
-def render(template: str, **content: Any) -> str:
-    return _environment().get_template(template).render(content)
+def render(template: str, package: str = "simlearn.plots", /, **content: Any) -> str:
+    """Fill a template of `package`, which may use those of this one."""
+    return _environment(package).get_template(template).render(content)
 
 
 def _heat(similarity: float) -> str:
@@ -99,9 +98,9 @@ def _count(number: float, noun: str = "") -> str:
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("simlearn.report"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(p) for p in (package, "simlearn.plots")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -13,7 +13,7 @@ from report_examples import HOSTILE, KNOWLEDGE, every_kind, hostile_table, with_
 
 from simlearn import Measure
 from simlearn.cases.kinds import Number
-from simlearn.report.views import view_of
+from simlearn.plots.views import view_of
 
 
 def drawn(figure):
@@ -78,7 +78,7 @@ def test_dollars_are_not_mathematics_and_empty_columns_are_drawn():
 
 
 def test_plotting_never_loads_pyplot():
-    code = "import sys, simlearn.report.plots; sys.exit('matplotlib.pyplot' in sys.modules)"
+    code = "import sys, simlearn.plots.panels; sys.exit('matplotlib.pyplot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -25,7 +25,7 @@ _WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Arial
 
 def new_figure(width: float, height: float) -> "Figure":
     """A figure of this many inches that lays itself out, and that pyplot knows nothing of."""
-    from simlearn.report.figure import NotebookFigure
+    from simlearn.plots.figure import NotebookFigure
 
     return NotebookFigure((width, height), dpi=110, facecolor="white", layout="constrained")
 

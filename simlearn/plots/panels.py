@@ -1,7 +1,7 @@
 """A measure as one figure: its weights, and a panel for each local measure."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,10 @@ from matplotlib.figure import Figure
 from pandas.api.types import is_list_like
 
 from simlearn.base.limits import check_limit
-from simlearn.report import style
-from simlearn.report.style import new_figure, plain, shorten, style_axes
-from simlearn.report.views import CurveView, TableView, TreeView, cell_text, share_text, view_of
-
-if TYPE_CHECKING:
-    from simlearn.measure.measure import Measure
+from simlearn.plots import style
+from simlearn.plots.style import new_figure, plain, shorten, style_axes
+from simlearn.plots.views import CurveView, TableView, TreeView, cell_text, share_text, view_of
+from simlearn.structure.formula import Formula
 
 _PANEL_WIDTH, _PANEL_HEIGHT = 3.2, 2.7  # inches
 _BARS_IN_A_PANEL = 13
@@ -23,7 +21,7 @@ _USUAL_PANELS = 18
 _MOST_SYMBOLS, _MOST_SYMBOLS_WITH_NUMBERS = 12, 8
 
 
-def plot_measure(measure: "Measure", attributes: Iterable[Any] | None = None) -> Figure:
+def plot_measure(measure: Formula, attributes: Iterable[Any] | None = None) -> Figure:
     """Draw the weights, the curves in the user's units, and the tables as heat maps.
 
     Parameters
@@ -75,7 +73,7 @@ def draw_weights(axes: Axes, weights: pd.Series, most: int = 25) -> None:
     _draw_bars(axes, list(map(shorten, shown.index)), shown.to_numpy(), map(share_text, shown))
 
 
-def draw_local(axes: Axes, measure: "Measure", name: Any) -> None:
+def draw_local(axes: Axes, measure: Formula, name: Any) -> None:
     """One attribute's curve, table or tree."""
     attribute, genes = measure.part(name)
     view = view_of(attribute, genes, _MOST_SYMBOLS)

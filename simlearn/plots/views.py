@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.cluster import hierarchy
 
 from simlearn.cases.kinds import Attribute, Curve, Cyclic, Number, Ordinal, Symbol, Taxonomy
-from simlearn.report.style import shorten
+from simlearn.plots.style import shorten
 
 _TIME_UNITS = {"years": 365.25, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440}
 _SECOND = 1 / 86400
