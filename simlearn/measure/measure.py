@@ -10,8 +10,9 @@ from simlearn.base.storage import PathLike
 from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.schema import Schema
 from simlearn.retrieval.index import CaseIndex
-from simlearn.retrieval.results import Shelf, retrieve
+from simlearn.retrieval.results import retrieve
 from simlearn.retrieval.search import Search
+from simlearn.retrieval.segments import Snapshot
 from simlearn.structure import document
 from simlearn.structure.formula import DIGITS, Formula
 from simlearn_filters import Knowledge
@@ -131,12 +132,19 @@ class Measure(Formula):
         """
         cases = as_frame(cases, "cases")
         check_labels(cases.index, "cases")
-        shelf = Shelf(cases, self._search(cases), np.ones(len(cases), dtype=bool))
-        return retrieve([shelf], queries, k, where, exclude, min_similarity, n_jobs)
+        return retrieve(
+            Snapshot.of(cases, self._search(cases)),
+            queries,
+            k,
+            where=where,
+            exclude=exclude,
+            min_similarity=min_similarity,
+            n_jobs=n_jobs,
+        )
 
     def index(self, cases: pd.DataFrame) -> CaseIndex:
         """An encoded snapshot of `cases` for repeated use, with `retrieve`, `add` and `remove`."""
-        return CaseIndex(self, cases)
+        return CaseIndex(self._search, cases)
 
     def explain(self, query: Any, case: Any) -> pd.DataFrame:
         """By attribute: both values, their similarity, its weight, and its `contribution`.

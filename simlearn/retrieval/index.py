@@ -1,22 +1,25 @@
-"""An encoded snapshot of a case base, for many retrievals."""
+"""An encoded copy of a case base, for many retrievals."""
 
-from typing import Any, Self
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from threading import Lock
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from simlearn.base.wording import listing
+from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame, as_labels, check_labels
-from simlearn.retrieval.results import Shelf, present_cases, retrieve
-from simlearn.retrieval.search import Search
-from simlearn.structure.formula import Formula
+from simlearn.retrieval.constraints import Exclude, Where
+from simlearn.retrieval.results import Rows, retrieve
+from simlearn.retrieval.segments import SearchOf, Segment, Snapshot
 
 
 class CaseIndex:
     """The result of `Measure.index`. Later changes to the user's table do not reach it.
 
-    Added cases go on a shelf of their own, and shelves of like size merge, so adding one case does
-    not sort all the others again.
+    Threads may share an index. Changes take turns, and each happens whole or not at all. A reader
+    takes no lock, and sees the cases as they were when its call began. `copy.copy(index)` keeps
+    that state for several calls, and copies no cases.
 
     Examples
     --------
@@ -26,67 +29,156 @@ class CaseIndex:
     >>> index = index.remove("b").add(pd.DataFrame({"price": [240]}, index=["d"]))
     >>> index.retrieve({"price": 210}, k=2)["case"].tolist()
     ['d', 'a']
+    >>> index.update(pd.Series({"price": 220}, name="c")).case("c")["price"]
+    220
     """
 
-    def __init__(self, formula: Formula, cases: pd.DataFrame) -> None:
-        self._formula = formula
-        self._shelves = [self._shelf(as_frame(cases, "cases").copy())]
+    def __init__(self, search_of: SearchOf, cases: pd.DataFrame) -> None:
+        cases = _checked(cases)
+        self._search_of = search_of
+        self._snapshot = Snapshot((Segment.indexed(search_of, cases, np.arange(len(cases))),))
+        self._writing = Lock()
+
+    def __getstate__(self) -> tuple[SearchOf, Snapshot]:
+        return self._search_of, self._snapshot
+
+    def __setstate__(self, state: tuple[SearchOf, Snapshot]) -> None:
+        self._search_of, self._snapshot = state
+        self._writing = Lock()
 
     def __len__(self) -> int:
-        return sum(int(shelf.present.sum()) for shelf in self._shelves)
+        return len(self._snapshot)
+
+    def __contains__(self, label: Hashable) -> bool:
+        return label in self._snapshot
 
     @property
     def cases(self) -> pd.DataFrame:
         """The cases that the index holds now, in the order that breaks ties."""
-        return present_cases(self._shelves).copy()
+        return self._snapshot.table().copy()
+
+    def case(self, label: Hashable) -> pd.Series:
+        """One case's values, in a time that does not depend on the number of cases.
+
+        Parameters
+        ----------
+        label : hashable
+            The label of a case that the index holds.
+        """
+        snapshot = self._snapshot
+        _check_present(snapshot, [label])
+        cases, _ = snapshot.find([label])
+        return cases.astype(object).iloc[0]
 
     def retrieve(
         self,
-        queries: Any,
+        queries: Rows,
         k: int = 10,
         *,
-        where: Any = None,
-        exclude: Any = None,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
         min_similarity: float | None = None,
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
-        """The best `k` cases for each query, as `Measure.retrieve` gives them."""
-        return retrieve(self._shelves, queries, k, where, exclude, min_similarity, n_jobs)
+        """The best `k` cases for each query. The parameters are those of `Measure.retrieve`."""
+        return retrieve(
+            self._snapshot,
+            queries,
+            k,
+            where=where,
+            exclude=exclude,
+            min_similarity=min_similarity,
+            n_jobs=n_jobs,
+        )
 
-    def add(self, cases: Any) -> Self:
-        """Add cases with new labels, after those that are here."""
-        cases = as_frame(cases, "cases")
-        if taken := [label for _, _, held in self._find(cases.index) for label in held]:
-            raise ValueError(f"the index already has the cases {listing(taken)}")
-        if len(cases):
-            shelves = [*self._shelves, self._shelf(cases.copy())]
-            while len(shelves) > 1 and 4 * len(shelves[-1].cases) > len(shelves[-2].cases):
-                shelves[-2:] = [self._shelf(present_cases(shelves[-2:]))]
-            self._shelves = shelves
+    def add(self, cases: Rows) -> Self:
+        """Add cases, after those that are here in the order of ties.
+
+        Parameters
+        ----------
+        cases : DataFrame, or a Series whose name is its label
+            Their labels must be new.
+        """
+        cases = _checked(cases)
+        with self._writing:
+            snapshot = self._snapshot
+            if taken := [label for label in cases.index if label in snapshot]:
+                raise ValueError(f"the index already has the cases {listing(taken)}")
+            if len(cases):
+                self._put(cases, snapshot.next_place + np.arange(len(cases)))
         return self
 
-    def remove(self, labels: Any) -> Self:
-        """Remove the cases with one label or several."""
-        labels = pd.Index(as_labels(labels, self._shelves[0].cases.index))
-        found = self._find(labels)
-        held = {label for _, _, held in found for label in held}
-        if unknown := [label for label in labels if label not in held]:
-            raise ValueError(f"the index has no case {listing(unknown)}")
-        for shelf, rows, _ in found:
-            shelf.present[rows] = False
+    def update(self, cases: pd.DataFrame | pd.Series) -> Self:
+        """Change cases in place. They keep their places in the order of ties.
+
+        Parameters
+        ----------
+        cases : DataFrame, or a Series whose name is its label
+            New values for cases that the index holds. A column that is left out keeps its values,
+            and a gap clears one.
+        """
+        if isinstance(cases, Mapping) or (isinstance(cases, pd.Series) and cases.name is None):
+            raise ValueError("update needs the case's label: give pd.Series(values, name=label)")
+        changes = _checked(cases)
+        labels = changes.index.tolist()
+        with self._writing:
+            snapshot = self._snapshot
+            _check_present(snapshot, labels)
+            columns = snapshot.columns
+            if unknown := [name for name in changes.columns if name not in columns]:
+                hint = near_names(unknown[0], columns)
+                raise ValueError(f"the index has no column {listing(unknown)}{hint}")
+            if labels:
+                updated, places = snapshot.find(labels)
+                row_of = {label: row for row, label in enumerate(labels)}
+                changes = changes.take([row_of[label] for label in updated.index])
+                for name, values in changes.items():
+                    updated[name] = values.set_axis(updated.index)
+                self._put(updated, places)
         return self
 
-    def _find(self, labels: pd.Index) -> list[tuple[Shelf, np.ndarray, pd.Index]]:
-        found = []
-        for shelf in self._shelves:
-            rows = shelf.cases.index.get_indexer(labels)
-            rows = rows[rows >= 0]
-            rows = rows[shelf.present[rows]]
-            found.append((shelf, rows, shelf.cases.index[rows]))
-        return found
+    def remove(self, labels: Hashable | Iterable[Hashable]) -> Self:
+        """Remove cases.
 
-    def _shelf(self, cases: pd.DataFrame) -> Shelf:
-        check_labels(cases.index, "cases")
-        search = Search(self._formula, self._formula.schema.encode_cases(cases))
-        search.build_tree()
-        return Shelf(cases, search, np.ones(len(cases), dtype=bool))
+        Parameters
+        ----------
+        labels : a label, or several
+            Of cases that the index holds.
+        """
+        removed = as_labels(labels, self._snapshot.segments[0].cases.index)
+        with self._writing:
+            _check_present(self._snapshot, removed)
+            self._snapshot = self._snapshot.changed(self._search_of, removed=removed)
+        return self
+
+    def _put(self, cases: pd.DataFrame, places: np.ndarray) -> None:
+        """Publish `cases`, instead of any with their labels. The caller holds the lock."""
+        cases = _typed_like(cases, self._snapshot.segments[0].cases)
+        added = Segment.indexed(self._search_of, cases, places)
+        self._snapshot = self._snapshot.changed(self._search_of, cases.index.tolist(), added)
+
+
+def _checked(cases: Rows) -> pd.DataFrame:
+    table = as_frame(cases, "cases")
+    check_labels(table.index, "cases")
+    return table
+
+
+def _check_present(snapshot: Snapshot, labels: Sequence[Hashable]) -> None:
+    if unknown := [label for label in labels if label not in snapshot]:
+        raise ValueError(f"the index has no case {listing(unknown)}")
+
+
+def _typed_like(cases: pd.DataFrame, held: pd.DataFrame) -> pd.DataFrame:
+    """So that one new case does not take a column's categories, its type or the labels' name."""
+    cases = cases.copy(deep=False)
+    for name, dtype in held.dtypes.items():
+        if name not in cases.columns or cases[name].dtype == dtype:
+            continue
+        given = cases[name].dropna()
+        if given.empty and dtype.kind not in "iub":
+            cases[name] = pd.Series(index=cases.index, dtype=dtype)
+        elif isinstance(dtype, pd.CategoricalDtype) and given.isin(dtype.categories).all():
+            cases[name] = cases[name].astype(dtype)
+    alike = cases.index.nlevels == held.index.nlevels
+    return cases.rename_axis(held.index.names) if alike else cases

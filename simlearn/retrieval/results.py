@@ -1,154 +1,163 @@
-"""From a user's limits on a retrieval to its table of results."""
+"""From queries and a snapshot of cases to the table of results."""
 
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_list_like
 
 from simlearn.base.checks import check_count
-from simlearn.cases.frames import as_frame, as_labels, check_labels, find_rows, rows_of
-from simlearn.retrieval.search import Search
+from simlearn.base.limits import LIMITS, check_limit
+from simlearn.cases.conditions import Condition
+from simlearn.cases.frames import as_frame, check_labels
+from simlearn.retrieval.constraints import Exclude, Where, exclusions, qualifying
+from simlearn.retrieval.segments import Snapshot
 
-_EXPRESSIONS = "write it like: colour == 'red' and `frame size` >= 54"
+Rows = pd.DataFrame | pd.Series | Mapping[Any, object]
+
+_SIZE = "rows in the result of a retrieval"
+_ADVICE = "lower k, raise min_similarity, or ask for fewer queries at once"
+_CANDIDATES_AT_ONCE = 2**22
+_SAMPLED_QUERIES = 32
+_FIRST_K = 256  # under a least similarity, which often leaves far fewer than k cases
+_K_GROWTH = 32
+_GROUPS_THAT_PAY_FOR_A_TREE = 16
 
 
-class Shelf(NamedTuple):
-    """Cases that are searched together, and which of them have not been removed."""
+class _Hits(NamedTuple):
+    """Rows of the result, with queries and cases by position."""
 
-    cases: pd.DataFrame
-    search: Search
-    present: np.ndarray
-
-
-def present_cases(shelves: Sequence[Shelf]) -> pd.DataFrame:
-    """The cases that have not been removed, as one table."""
-    tables = [cases if present.all() else cases[present] for cases, _, present in shelves]
-    return pd.concat(tables) if len(tables) > 1 else tables[0].copy(deep=False)
+    query: np.ndarray
+    rank: np.ndarray
+    case: np.ndarray
+    similarity: np.ndarray
 
 
 def retrieve(
-    shelves: Sequence[Shelf],
-    queries: Any,
+    snapshot: Snapshot,
+    queries: Rows,
     k: int,
-    where: Any,
-    exclude: Any,
+    *,
+    where: Where | None,
+    exclude: Exclude | None,
     min_similarity: float | None,
     n_jobs: int | None,
 ) -> pd.DataFrame:
-    """The best `k` cases of all the shelves for each query. An earlier shelf wins ties."""
+    """The best `k` cases for each query."""
     check_count("k", k)
     least = 0.0 if min_similarity is None else min_similarity
     if not isinstance(least, Real) or not 0 <= float(least) <= 1:
         raise ValueError(f"min_similarity must be between 0 and 1, not {min_similarity!r}")
+    where = Condition.parse(where) if isinstance(where, str) else where
     queries = as_frame(queries, "queries")
     check_labels(queries.index, "queries")
-    encoded = shelves[0].search.schema.encode_queries(queries, shelves[0].cases.columns)
-    unbarred, excluded = zip(*(_exclusions(s, queries, exclude) for s in shelves), strict=True)
-    runs = []
-    for rows, masks in _qualifying(shelves, queries, where):
-        asked = [column[rows] for column in encoded]
-        runs.append(
-            [
-                shelf.search.best(asked, k, mask & free, barred[rows], float(least), n_jobs)
-                for shelf, mask, free, barred in zip(
-                    shelves, masks, unbarred, excluded, strict=True
-                )
-            ]
-        )
-    found, scores = (np.block([[part[i] for part in run] for run in runs]) for i in (0, 1))
-    shelf_of = np.repeat(np.arange(len(shelves)), [part[0].shape[1] for part in runs[0]])
-    best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-    query, rank = np.nonzero(np.take_along_axis(found, best, axis=1) >= 0)
-    column = best[query, rank]
-    picked = [np.flatnonzero(shelf_of[column] == number) for number in range(len(shelves))]
-    first, *more = (
-        shelf.cases.index[found[query[rows], column[rows]]].to_flat_index()
-        for shelf, rows in zip(shelves, picked, strict=True)
-    )
-    labels = first.append(more)[np.argsort(np.concatenate(picked))] if more else first
+    n = len(queries)
+    k = min(int(k), len(snapshot))
+    if where is None and exclude is None and not least:
+        check_limit(_SIZE, n * k, _ADVICE)
+    retrieval = _Retrieval(snapshot, queries, where, exclude, float(least), n_jobs)
+    if n * k > LIMITS[_SIZE] and n > _SAMPLED_QUERIES:
+        # Only a search tells how many cases qualify, and a sample tells it quickly.
+        sample = np.random.default_rng(0).choice(n, _SAMPLED_QUERIES, replace=False)
+        sampled = sum(len(hits.query) for hits in retrieval.hits(sample, k))
+        check_limit(_SIZE, sampled * n // _SAMPLED_QUERIES, f"that is an estimate; {_ADVICE}")
+    hits = _gathered(retrieval.hits(np.arange(n), k))
     return pd.DataFrame(
         {
-            "query": queries.index[query].to_flat_index(),
-            "rank": rank + 1,
-            "case": labels,
-            "similarity": scores[query, column],
+            "query": queries.index[hits.query].to_flat_index(),
+            "rank": hits.rank,
+            "case": snapshot.labels(hits.case),
+            "similarity": hits.similarity,
         }
     )
 
 
-def _exclusions(
-    shelf: Shelf, queries: pd.DataFrame, exclude: Any
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The cases open to every query, and the positions that each query must not get."""
-    index, allowed = shelf.cases.index, shelf.present.copy()
-    if exclude is True or (isinstance(exclude, str) and exclude == "self"):
-        return allowed, list(find_rows(queries.index, index)[:, None])
-    if isinstance(exclude, Mapping):
-        labels: list[list[Any]] = [[] for _ in range(len(queries))]
-        asking = rows_of(list(exclude), queries.index, "query in exclude:")
-        for query, barred in zip(asking, exclude.values(), strict=True):
-            labels[query] += as_labels(barred, index)
-        rows = find_rows(list(chain.from_iterable(labels)), index)
-        return allowed, np.split(rows, np.cumsum([len(some) for some in labels], dtype=int))[:-1]
-    if exclude is not None and exclude is not False:
-        barred = pd.Index(as_labels(exclude, index))
-        if is_bool_dtype(barred) and not is_bool_dtype(index):
-            raise ValueError("exclude takes labels of cases; give a mask as `where`")
-        rows = find_rows(barred, index)
-        allowed[rows[rows >= 0]] = False
-    return allowed, []
+def _gathered(batches: Iterator[_Hits]) -> _Hits:
+    """In the order of the queries."""
+    nothing = np.empty(0, dtype=int)
+    parts = [_Hits(nothing, nothing, nothing, np.empty(0))]
+    size = 0
+    for batch in batches:
+        size += len(batch.query)
+        check_limit(_SIZE, size, _ADVICE)
+        parts.append(batch)
+    order = np.argsort(np.concatenate([part.query for part in parts]), kind="stable")
+    return _Hits._make(np.concatenate(column)[order] for column in zip(*parts, strict=True))
 
 
-def _qualifying(
-    shelves: Sequence[Shelf], queries: pd.DataFrame, where: Any
-) -> Iterator[tuple[slice, list[np.ndarray]]]:
-    """Runs of queries, each with the cases on every shelf that `where` lets them have."""
-    if where is None or not len(queries):
-        yield slice(None), [shelf.present for shelf in shelves]
-        return
-    cases = present_cases(shelves)  # all at once, as `where` may compare them with each other
-    present = np.concatenate([shelf.present for shelf in shelves])
-    ends = np.cumsum([len(shelf.present) for shelf in shelves])[:-1]
+class _Retrieval:
+    """Searches every segment for the same queries, and merges what they find."""
 
-    def by_shelf(condition: Any) -> list[np.ndarray]:
-        mask = present.copy()
-        mask[present] = _mask(condition, cases)
-        return np.split(mask, ends)
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        queries: pd.DataFrame,
+        where: Where | None,
+        exclude: Exclude | None,
+        least: float,
+        n_jobs: int | None,
+    ) -> None:
+        self._segments = snapshot.segments
+        self._starts = snapshot.starts
+        self._least = least
+        self._n_jobs = n_jobs
+        mentioned = where.query_columns if isinstance(where, Condition) else []
+        for_condition = [name for name in queries.columns if str(name) in mentioned]
+        schema = self._segments[0].search.schema
+        self._encoded = schema.encode_queries(queries, [*snapshot.columns, *for_condition])
+        limits = [exclusions(segment, queries, exclude) for segment in self._segments]
+        self._open_to_all = np.concatenate([allowed for allowed, _ in limits])
+        self._barred = [barred for _, barred in limits]
+        self._groups = qualifying(snapshot, queries, where)
 
-    if _takes_query(where):
-        for row, (_, query) in enumerate(queries.iterrows()):
-            yield slice(row, row + 1), by_shelf(where(query, cases))
-    else:
-        yield slice(None), by_shelf(where)
+    def hits(self, queries: np.ndarray, k: int) -> Iterator[_Hits]:
+        """In batches of bounded size, each with all the hits of its queries."""
+        for number, (members, mask) in enumerate(self._groups(queries)):
+            if number == _GROUPS_THAT_PAY_FOR_A_TREE:
+                for segment in self._segments:
+                    segment.search.build_tree()
+            allowed = mask & self._open_to_all
+            if most := min(k, int(np.count_nonzero(allowed))):
+                first = min(most, _FIRST_K) if self._least else most
+                yield from self._deepening(members, allowed, first, most)
 
+    def _deepening(
+        self, queries: np.ndarray, allowed: np.ndarray, k: int, most: int
+    ) -> Iterator[_Hits]:
+        """Search for `k` cases, and again for up to `most` where a query found that many."""
+        step = 1 + _CANDIDATES_AT_ONCE // (k * len(self._segments))
+        for start in range(0, len(queries), step):
+            batch = queries[start : start + step]
+            cases, scores = self._best(batch, allowed, k)
+            unfinished = (scores[:, -1] >= 0) & (k < most)
+            query, rank = np.nonzero((scores >= 0) & ~unfinished[:, None])
+            yield _Hits(batch[query], rank + 1, cases[query, rank], scores[query, rank])
+            if unfinished.any():
+                deeper = min(k * _K_GROWTH, most)
+                yield from self._deepening(batch[unfinished], allowed, deeper, most)
 
-def _takes_query(where: Callable[..., Any] | Any) -> bool:
-    if not callable(where):
-        return False
-    parameters = inspect.signature(where).parameters.values()
-    return sum(parameter.default is parameter.empty for parameter in parameters) == 2
-
-
-def _mask(where: Any, cases: pd.DataFrame) -> np.ndarray:
-    if isinstance(where, Mapping):
-        rows_of(list(where), cases.columns, "column in where:")
-        tests = [cases[name].isin(v if is_list_like(v) else [v]) for name, v in where.items()]
-        return np.all([np.ones(len(cases), bool), *tests], axis=0)
-    if isinstance(where, str):
-        try:
-            where = cases.eval(where, local_dict={}, global_dict={})
-        except (AttributeError, NameError, NotImplementedError, SyntaxError, TypeError) as error:
-            raise ValueError(f"where={where!r}: {error}; {_EXPRESSIONS}") from None
-    elif callable(where):
-        where = where(cases)
-    if isinstance(where, pd.Series) and not where.index.equals(cases.index):
-        where = where.iloc[rows_of(cases.index, where.index, "to `where`: the case")]
-    mask = pd.array(where) if is_list_like(where) and np.ndim(where) == 1 else None
-    if mask is None or len(mask) != len(cases) or (len(mask) and not is_bool_dtype(mask)):
-        raise ValueError(f"where must give True or False for each of the {len(cases):,} cases")
-    return mask.to_numpy(dtype=bool, na_value=False)
+    def _best(
+        self, queries: np.ndarray, allowed: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Positions and similarities `(queries, k)`. An empty place has the similarity −1."""
+        asked = [column[queries] for column in self._encoded]
+        positions, scores, places = [], [], []
+        for segment, start, barred in zip(self._segments, self._starts, self._barred, strict=False):
+            rows, similarities = segment.search.best(
+                asked,
+                k,
+                allowed=allowed[start : start + len(segment.cases)],
+                excluded=[barred[query] for query in queries] if barred else None,
+                least_score=self._least,
+                n_jobs=self._n_jobs,
+            )
+            if len(self._segments) == 1:
+                return rows, similarities
+            positions.append(rows + start)
+            scores.append(similarities)
+            places.append(segment.places[rows])
+        merged = np.hstack(scores)
+        best = np.lexsort((np.hstack(places), -merged))[:, :k]
+        cases = np.take_along_axis(np.hstack(positions), best, axis=1)
+        return cases, np.take_along_axis(merged, best, axis=1)

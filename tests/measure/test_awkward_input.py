@@ -45,7 +45,7 @@ def test_where_sees_the_cases_that_an_index_holds_now():
     index = MEASURE.index(CASES).remove(10).add(pd.DataFrame({"price": [1.5]}, index=[99]))
     dear = index.cases["price"] >= index.cases["price"].median()
     by_query = lambda query, cases: cases["price"] >= cases["price"].median()  # noqa: E731
-    for where in (dear, dear.to_numpy(), "price >= price.median()", by_query):
+    for where in (dear, dear.to_numpy(), "price >= 3.5", by_query):
         assert index.retrieve(CASES[:2], 9, where=where)["case"].tolist() == [13, 14, 15] * 2
 
 

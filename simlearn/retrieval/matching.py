@@ -1,0 +1,371 @@
+"""Which cases meet a condition, for each query."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from simlearn.base.wording import near_names
+from simlearn.cases.conditions import Condition, Constant, Field, Node, Operation, fields, refusal
+from simlearn.cases.kinds import Column, Date, Number, Set
+from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
+from simlearn.cases.schema import Schema, kind_of
+
+# From a query's position to one value for each case, or to a single value for all of them.
+Term = Callable[[int], np.ndarray]
+Encoder = Callable[[pd.Series], np.ndarray]
+
+_FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
+    "and": operator.and_,
+    "or": operator.or_,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "negative": operator.neg,
+    "abs": operator.abs,
+}
+_POINTS = (-1, 0, 1)  # of attributes that only encode
+_EXACT_IN_A_FLOAT = 2**53
+_TICKS_IN_A_DAY = 86_400 * 10**5  # coarser than the rounding errors of days as floats
+
+
+class Matcher:
+    """A condition on these cases and queries, whose values are read as `schema` reads them.
+
+    Columns are encoded once, and what does not mention the query is evaluated once. A comparison
+    with a gap in the case is false, and `!=` is true. One with a gap in the query rules no case
+    out, also under `not`. A column that the queries lack is all gaps.
+    """
+
+    def __init__(
+        self, condition: Condition, schema: Schema, cases: pd.DataFrame, queries: pd.DataFrame
+    ) -> None:
+        self._attributes = {str(a.column): a for a in schema.attributes if a.form != "merit"}
+        self._n_cases = len(cases)
+        self._columns: dict[Field, pd.Series] = {}
+        self._encoded: dict[tuple[Field, Encoder], np.ndarray] = {}
+        self._vocabularies: dict[Field, Vocabulary] = {}
+        self._sets: dict[Field, tuple[Set, Column]] = {}
+        self._query_inputs = [np.zeros(len(queries))]
+        try:
+            for field in dict.fromkeys(fields(condition.tree)):
+                self._columns[field] = _column(field, queries if field.of_query else cases)
+            self._kinds = {field: self._kind(field) for field in self._columns}
+            with np.errstate(all="ignore"):
+                self._meets = self._test(condition.tree, if_unasked=True)
+        except ValueError as error:
+            raise refusal(condition.text, error) from None
+
+    def groups(self, queries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Positions of those `queries` that ask the same, with the mask of cases that they get."""
+        group = np.zeros(len(queries), dtype=int)
+        for values in self._query_inputs:
+            codes, distinct = pd.factorize(values[queries], use_na_sentinel=False)
+            group = pd.factorize(group * len(distinct) + codes)[0]
+        order = np.argsort(group, kind="stable")
+        for members in np.split(queries[order], np.flatnonzero(np.diff(group[order])) + 1):
+            with np.errstate(all="ignore"):
+                mask = self._meets(members[0])
+            yield members, np.broadcast_to(mask, self._n_cases)
+
+    def _test(self, node: Node, if_unasked: bool) -> Term:
+        """`if_unasked` is the answer that rules no case out, at this place in the tree."""
+        assert isinstance(node, Operation)
+        if node.operator == "not":
+            term = _applied(operator.invert, [self._test(node.operands[0], not if_unasked)])
+        elif node.operator in ("and", "or"):
+            parts = [self._test(part, if_unasked) for part in node.operands]
+            term = _folded(_FUNCTIONS[node.operator], parts)
+        elif node.operator == "missing":
+            term = self._missing(node.operands[0])
+        else:
+            term = self._unless_unasked(node, if_unasked)
+        if any(field.of_query for field in fields(node)):
+            return term
+        return _fixed(term(0))
+
+    def _missing(self, node: Node) -> Term:
+        if isinstance(node, Operation):
+            return _applied(np.isnan, [self._quantity(node, self._is_date(node))])
+        return self._leaf(node, _gaps)
+
+    def _unless_unasked(self, node: Operation, answer: bool) -> Term:
+        test = self._comparison(node)
+        gaps = [self._leaf(field, _gaps) for field in fields(node) if field.of_query]
+        return lambda q: np.array([answer]) if any(gap(q)[0] for gap in gaps) else test(q)
+
+    def _comparison(self, node: Operation) -> Term:
+        left, *others = node.operands
+        if node.operator == "true":
+            return self._leaf(left, _truths)
+        if node.operator == "within":
+            return self._within(left, others[0])
+        encode = self._encoder(node)
+        first = self._side(left, encode)
+        if node.operator == "in":
+            items = [item.value for item in others if isinstance(item, Constant)]
+            listed = encode(pd.Series(items, dtype=object, name="a listed value"))
+            listed = listed[~pd.isna(listed)]
+            return lambda q: pd.Index(first(q)).isin(listed)
+        return _applied(_FUNCTIONS[node.operator], [first, self._side(others[0], encode)])
+
+    def _side(self, node: Node, encode: Encoder) -> Term:
+        if not isinstance(node, Operation):
+            return self._leaf(node, encode)
+        if encode is _ticks:
+            return _applied(_as_ticks, [self._quantity(node, date=True)])
+        return self._quantity(node, date=False)
+
+    def _encoder(self, comparison: Operation) -> Encoder:
+        """The scale on which all sides of a comparison are read."""
+        sides = comparison.operands
+        kinds = {self._kinds[field] for field in fields(comparison)}
+        if {"date", "duration"} <= kinds:
+            raise ValueError("durations cannot be mixed with dates; add days as a number")
+        if any(map(self._is_date, sides)):
+            return _ticks
+        if "duration" in kinds:
+            return _seconds
+        if any(isinstance(side, Operation) for side in sides):
+            return _numbers
+        columns = sorted(fields(comparison), key=lambda field: field.of_query)
+        equality = comparison.operator in ("==", "!=", "in")
+        if columns and self._kinds[columns[0]] == "number":
+            return _numbers
+        if equality and "set" in kinds:
+            raise ValueError("test a set for its items, like: 'pool' in facilities")
+        if equality:
+            return (self._vocabulary(columns[0]) if columns else Vocabulary("", ())).encode
+        values = [self._values(side) for side in sides]
+        for column in columns:
+            if order := self._order(column):
+                return _rank_encoder(Vocabulary(column.name, order), sides)
+        if any(kind_of(side.dropna()) == "number" and side.notna().any() for side in values):
+            return _numbers
+        texts = {text for side in values for text in distinct_texts(side)[1]}
+        if not np.isnan(pd.to_numeric([t for t in texts if t.strip()], errors="coerce")).any():
+            return _numbers
+        return Vocabulary("", sorted(texts)).encode
+
+    def _kind(self, field: Field) -> str:
+        values = self._columns[field]
+        attribute = self._attributes.get(field.name)
+        if attribute is None and values.isna().all():
+            return "symbol"  # which can be compared with anything
+        if types.infer_dtype(values) in ("timedelta", "timedelta64"):
+            return "duration"
+        if attribute is None:
+            return kind_of(values)
+        numeric_cycle = attribute.kind == "cyclic" and not getattr(attribute, "order", ())
+        return "number" if numeric_cycle else attribute.kind
+
+    def _order(self, field: Field) -> Sequence[str]:
+        """The order of a column's symbols. Numbers keep their own."""
+        values = self._columns[field]
+        if types.is_numeric_dtype(values) and values.notna().any():
+            return ()
+        if order := getattr(self._attributes.get(field.name), "order", ()):
+            return order
+        ordered = isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered
+        return list(map(symbol_text, values.cat.categories)) if ordered else ()
+
+    def _vocabulary(self, field: Field) -> Vocabulary:
+        if field not in self._vocabularies:
+            known = getattr(self._attributes.get(field.name), "vocabulary", None)
+            self._vocabularies[field] = known or Vocabulary.of(self._columns[field])
+        return self._vocabularies[field]
+
+    def _is_date(self, node: Node) -> bool:
+        if not isinstance(node, Operation):
+            return isinstance(node, Field) and self._kinds[node] == "date"
+        dates = [self._is_date(operand) for operand in node.operands]
+        if node.operator == "-":
+            return dates[0] and not dates[1] and not _is_text(node.operands[1])
+        return node.operator == "+" and any(dates)
+
+    def _quantity(self, node: Node, date: bool) -> Term:
+        """Floats: a number, or a date in days. Dates differ by days, and move by days."""
+        if not isinstance(node, Operation):
+            return self._leaf(node, _days if date else _floats)
+        dates = [self._is_date(operand) or _is_text(operand) for operand in node.operands]
+        if not date:
+            difference = node.operator == "-" and any(map(self._is_date, node.operands))
+            dates = [difference] * len(dates)
+        elif node.operator == "-" or (node.operator == "+" and dates != [False, True]):
+            dates = [True, False]
+        elif node.operator != "+":
+            raise ValueError("a date is compared with a number; write dates like '2024-02-01'")
+        parts = list(map(self._quantity, node.operands, dates))
+        term = _applied(_FUNCTIONS[node.operator], parts)
+        if any(dates) and not date:
+            return lambda q: _as_ticks(term(q)) / _TICKS_IN_A_DAY
+        return term
+
+    def _within(self, items: Node, container: Node) -> Term:
+        assert isinstance(container, Field)
+        offered = self._columns[container]
+        if isinstance(items, Operation):
+            raise ValueError("only a value or a column can be looked for in a set")
+        if not container.of_query and self._kinds[container] != "set" and offered.notna().any():
+            raise ValueError(f"{container.name!r} holds no sets; compare it with '=='")
+        if container not in self._sets:
+            known = self._attributes.get(container.name)
+            sets = known if isinstance(known, Set) else Set.from_column(container.name, offered)
+            self._sets[container] = sets, sets.encode(offered)
+        sets, held = self._sets[container]
+        wanted = sets.encode(self._values(items))
+
+        def has_all(wanted_rows: np.ndarray, held_rows: np.ndarray) -> np.ndarray:
+            wanted_rows, held_rows = np.broadcast_arrays(wanted_rows, held_rows)
+            given = ~np.isnan(wanted_rows + held_rows)
+            asked = Column(wanted_rows[given], wanted.store)
+            given[given] = sets.positions(asked, Column(held_rows[given], held.store)) >= 0
+            return given
+
+        sides = [self._term(items, wanted.values), self._term(container, held.values)]
+        return _applied(has_all, sides)
+
+    def _values(self, leaf: Node) -> pd.Series:
+        if isinstance(leaf, Constant):
+            return pd.Series([leaf.value], name="a value")
+        assert isinstance(leaf, Field)
+        return self._columns[leaf]
+
+    def _leaf(self, leaf: Node, encode: Encoder) -> Term:
+        if not isinstance(leaf, Field):
+            return _fixed(_encode_constant(leaf, self._values(leaf), encode))
+        if (leaf, encode) not in self._encoded:
+            self._encoded[leaf, encode] = encode(self._columns[leaf])
+        return self._term(leaf, self._encoded[leaf, encode])
+
+    def _term(self, leaf: Node, values: np.ndarray) -> Term:
+        if isinstance(leaf, Field) and leaf.of_query:
+            self._query_inputs.append(values)
+            return lambda q: values[q : q + 1]
+        return _fixed(values)
+
+
+def _column(field: Field, table: pd.DataFrame) -> pd.Series:
+    """The labels are a column too, under their own name or as `index`."""
+    names = {str(name): name for name in table.columns}
+    shown = f"query.{field.name}" if field.of_query else field.name
+    if field.name in names:
+        return table[names[field.name]].rename(shown)
+    if field.name in table.index.names:
+        return table.index.get_level_values(field.name).to_series(name=shown)
+    if field.name == "index":
+        return table.index.to_flat_index().to_series(name=shown)
+    if field.of_query:
+        return pd.Series(None, index=table.index, dtype=object, name=shown)
+    hint = near_names(field.name, names) or "; text goes in 'quotes'"
+    raise ValueError(f"the cases have no column {field.name!r}{hint}")
+
+
+def _fixed(values: np.ndarray) -> Term:
+    return lambda _: values
+
+
+def _applied(function: Callable[..., np.ndarray], terms: list[Term]) -> Term:
+    return lambda q: function(*(term(q) for term in terms))
+
+
+def _folded(function: Callable[..., np.ndarray], terms: list[Term]) -> Term:
+    return lambda q: reduce(function, (term(q) for term in terms))
+
+
+def _is_text(node: Node) -> bool:
+    return isinstance(node, Constant) and isinstance(node.value, str)
+
+
+def _encode_constant(constant: Node, values: pd.Series, encode: Encoder) -> np.ndarray:
+    assert isinstance(constant, Constant)
+    wanted: dict[Encoder, str] = {_numbers: "a number", _floats: "a number"}
+    wanted |= dict.fromkeys([_days, _ticks], "a date; write dates in quotes, like '2024-02-01'")
+    try:
+        return encode(values)
+    except ValueError:
+        if encode not in wanted:
+            raise
+        raise ValueError(f"{constant.value!r} is not {wanted[encode]}") from None
+
+
+def _gaps(values: pd.Series) -> np.ndarray:
+    """Blank text is a gap, as it is in a similarity."""
+    if isinstance(values.dtype, pd.StringDtype | pd.CategoricalDtype):
+        return distinct_texts(values)[0] < 0
+    gaps = values.isna().to_numpy()
+    if values.dtype != object:
+        return gaps
+    return gaps | np.array([isinstance(v, str) and not v.strip() for v in values.tolist()], bool)
+
+
+def _truths(values: pd.Series) -> np.ndarray:
+    codes = Vocabulary(str(values.name), ("0", "1")).encode(values)
+    if (codes > 1).any():
+        raise ValueError(f"{values.name!r} is not True or False; compare it with a value")
+    return codes == 1
+
+
+def _floats(values: pd.Series) -> np.ndarray:
+    if values.dtype.kind == "f" and getattr(values.dtype, "itemsize", 8) < 8:
+        # By its digits, so that a single-precision 0.1 equals the 0.1 that is written.
+        return values.to_numpy(dtype=np.float32, na_value=np.nan).astype(str).astype(float)
+    if values.dtype.kind in "iufb":
+        return values.to_numpy(dtype=float, na_value=np.nan)
+    return Number(name=str(values.name), points=_POINTS).encode(values).values
+
+
+def _numbers(values: pd.Series) -> np.ndarray:
+    """Floats, or Python's integers where floats would make two of them equal."""
+    floats = _floats(values)
+    if (np.abs(floats) >= _EXACT_IN_A_FLOAT).any() and types.infer_dtype(values) == "integer":
+        return values.astype(object).to_numpy(na_value=np.nan)
+    return floats
+
+
+def _seconds(values: pd.Series) -> np.ndarray:
+    def read(value: Any) -> Any:
+        if isinstance(value, str) and pd.isna(pd.to_numeric(value, errors="coerce")):
+            return pd.Timedelta(value).total_seconds()
+        return value
+
+    return _floats(values.map(read) if types.infer_dtype(values) == "string" else values)
+
+
+def _days(values: pd.Series) -> np.ndarray:
+    return Date(name=str(values.name), points=_POINTS).encode(values).values
+
+
+def _as_ticks(days: np.ndarray) -> np.ndarray:
+    return np.rint(days * _TICKS_IN_A_DAY)
+
+
+def _ticks(values: pd.Series) -> np.ndarray:
+    return _as_ticks(_days(values))
+
+
+def _rank_encoder(order: Vocabulary, sides: Sequence[Node]) -> Encoder:
+    """A symbol outside the order is an error in the condition, and a gap in a table."""
+    for side in sides:
+        if isinstance(side, Constant):
+            order.known(side.value)
+
+    def ranks(values: pd.Series) -> np.ndarray:
+        codes = order.encode(values)
+        return np.where(codes < len(order.symbols), codes, np.nan)
+
+    return ranks

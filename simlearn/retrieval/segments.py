@@ -1,0 +1,149 @@
+"""A case base that never changes: a changed one is a new snapshot, which shares its segments."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from simlearn.retrieval.search import Search
+
+SearchOf = Callable[[pd.DataFrame], Search]
+
+_GROWTH = 4  # the least ratio between the sizes of two neighbouring segments
+_LEAST_SHARE_PRESENT = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """Cases that are searched together."""
+
+    cases: pd.DataFrame
+    search: Search
+    places: np.ndarray  # each case's place in the order of ties, rising
+    present: np.ndarray  # False for a case that was removed or replaced
+    rows: dict[Hashable, int]  # by label; empty unless the segment belongs to an index
+
+    @classmethod
+    def indexed(cls, search_of: SearchOf, cases: pd.DataFrame, places: np.ndarray) -> Self:
+        """A segment that threads can share, with a copy of `cases`."""
+        order = np.argsort(places, kind="stable")
+        cases = cases.take(order).copy()
+        search = search_of(cases)
+        search.build_tree()
+        for labels in (cases.index, cases.columns):
+            # pandas fills its hash tables on first use, and not safely under threads.
+            labels.get_indexer(labels[:1])
+        rows = {label: row for row, label in enumerate(cases.index.tolist())}
+        return cls(cases, search, places[order], np.ones(len(cases), dtype=bool), rows)
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.present))
+
+    def row_of(self, label: Hashable) -> int:
+        """The row of a case that is present, or −1."""
+        row = self.rows.get(label, -1)
+        return row if row >= 0 and self.present[row] else -1
+
+    def rows_of(self, labels: Iterable[Hashable]) -> list[int]:
+        """The rows of those labels that are present."""
+        return [row for row in map(self.row_of, labels) if row >= 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """At least one segment, the largest first. A case's *position* counts through all of them."""
+
+    segments: tuple[Segment, ...]
+
+    @classmethod
+    def of(cls, cases: pd.DataFrame, search: Search) -> Self:
+        """For one retrieval, so nothing is copied or built."""
+        everything = np.ones(len(cases), dtype=bool)
+        return cls((Segment(cases, search, np.arange(len(cases)), everything, rows={}),))
+
+    def __len__(self) -> int:
+        return sum(map(len, self.segments))
+
+    def __contains__(self, label: Hashable) -> bool:
+        return any(segment.row_of(label) >= 0 for segment in self.segments)
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return list(dict.fromkeys(name for s in self.segments for name in s.cases.columns))
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The position of each segment's first row, and then the number of all rows."""
+        return np.cumsum([0, *(len(segment.cases) for segment in self.segments)])
+
+    @property
+    def next_place(self) -> int:
+        return 1 + max(int(segment.places[-1:].max(initial=-1)) for segment in self.segments)
+
+    def positions(self) -> np.ndarray:
+        """Of the cases that are present, in the order of ties."""
+        present = np.flatnonzero(np.concatenate([s.present for s in self.segments]))
+        places = np.concatenate([segment.places for segment in self.segments])
+        return present[np.argsort(places[present], kind="stable")]
+
+    def table(self, columns: Collection[Hashable] | None = None) -> pd.DataFrame:
+        """The cases that are present, in the order of ties, with all columns or with these."""
+        tables = [segment.cases for segment in self.segments]
+        if columns is not None:
+            tables = [t.loc[:, [name in columns for name in t.columns]] for t in tables]
+        return _stacked(tables).take(self.positions())
+
+    def labels(self, positions: np.ndarray) -> pd.Index:
+        starts = self.starts
+        owners = np.searchsorted(starts, positions, side="right") - 1
+        picked = [np.flatnonzero(owners == number) for number in range(len(self.segments))]
+        first, *more = (
+            segment.cases.index[positions[own] - start].to_flat_index()
+            for segment, own, start in zip(self.segments, picked, starts, strict=False)
+        )
+        return first.append(more)[np.argsort(np.concatenate(picked))] if more else first
+
+    def find(self, labels: Sequence[Hashable]) -> tuple[pd.DataFrame, np.ndarray]:
+        """The cases with these labels, which must be present, and their places, in any order."""
+        found = [(s, rows) for s in self.segments if (rows := s.rows_of(labels))]
+        cases = _stacked([segment.cases.take(rows) for segment, rows in found])
+        return cases, np.concatenate([segment.places[rows] for segment, rows in found])
+
+    def changed(
+        self, search_of: SearchOf, removed: Sequence[Hashable] = (), added: Segment | None = None
+    ) -> "Snapshot":
+        """Segments of like size merge, and one with many dead rows is rebuilt.
+
+        So there are few segments, and a change rebuilds only a few cases on average.
+        """
+        segments = [_without(segment, removed) for segment in self.segments]
+        segments += [] if added is None else [added]
+        runs: list[list[Segment]] = []
+        for segment in list(filter(len, segments)) or segments[:1]:
+            runs.append([segment])
+            while len(runs) > 1 and _GROWTH * sum(map(len, runs[-1])) > sum(map(len, runs[-2])):
+                runs[-2:] = [runs[-2] + runs[-1]]
+        return Snapshot(tuple(_merged(search_of, run) for run in runs))
+
+
+def _without(segment: Segment, labels: Sequence[Hashable]) -> Segment:
+    if not (rows := segment.rows_of(labels)):
+        return segment
+    present = segment.present.copy()
+    present[rows] = False
+    return replace(segment, present=present)
+
+
+def _merged(search_of: SearchOf, segments: list[Segment]) -> Segment:
+    first, *more = segments
+    if not more and len(first) >= _LEAST_SHARE_PRESENT * len(first.cases):
+        return first
+    cases = _stacked([segment.cases[segment.present] for segment in segments])
+    places = np.concatenate([segment.places[segment.present] for segment in segments])
+    return Segment.indexed(search_of, cases, places)
+
+
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables) if len(tables) > 1 else tables[0]
