@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks clean
+.PHONY: demo test lint benchmarks
 
 demo: .venv/.installed
 	$(BIN)/simlearn learn --domain pc --out measure.json
@@ -18,10 +18,6 @@ lint: .venv/.installed-test
 benchmarks: .venv/.installed-test
 	$(BIN)/pip install -q -e ".[benchmarks]"
 	$(BIN)/python benchmarks/everything.py
-
-# Compiled kernels are cached beside their source.
-clean:
-	find simlearn filters benchmarks -name __pycache__ -prune -exec rm -r {} +
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

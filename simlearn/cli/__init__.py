@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from simlearn.base.interrupts import plain_interrupts
+from simlearn.cli.compile_notice import announce_compiling
 
 COMMANDS = (
     "learn", "retrieve", "evaluate", "predict", "report", "teach", "export", "complete", "batch",
@@ -65,6 +66,7 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **options: Any) -> Any:
         """Run as a program of its own, sparing the garbage collector most of its rounds."""
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        announce_compiling()
         try:
             return super().__call__(*args, **options)
         except SystemExit:

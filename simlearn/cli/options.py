@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from simlearn.cli.compile_notice import silence_if_quiet
+
 if TYPE_CHECKING:
     from simlearn.tables.reading import Reading
     from simlearn.workflows.loading import FeedbackSource
@@ -146,7 +148,9 @@ random_state_option = click.option(
 cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="Use Ray: local, auto or an address."
 )
-quiet_option = click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
+quiet_option = click.option(
+    "--quiet", "-q", is_flag=True, callback=silence_if_quiet, help="Show no progress."
+)
 jobs_option = click.option(
     "--jobs", "-j", "n_jobs", type=int, metavar="N", help="Threads to use.  [default: every core]"
 )

@@ -1,7 +1,9 @@
 """Tables as the sheets of a workbook, in which text stays text."""
 
+import io
 import re
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +28,12 @@ def write_worksheets(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
         # Unless the sheet states its size, a reader parses all of it once more to find that.
         size = f"A1:{get_column_letter(len(rows[0]) or 1)}{len(rows)}"
         sheet.calculate_dimension = lambda size=size: size
-        for row in rows:
-            sheet.append([_text_cell(sheet, v) if isinstance(v, str) else v for v in row])
-    book.save(path)
+        with closing(sheet):
+            for row in rows:
+                sheet.append([_text_cell(sheet, v) if isinstance(v, str) else v for v in row])
+    packed = io.BytesIO()  # after a failed write, openpyxl would leave its archive open
+    book.save(packed)
+    path.write_bytes(packed.getbuffer())
 
 
 def _sheet_value(value: Any) -> object:

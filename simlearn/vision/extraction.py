@@ -21,7 +21,7 @@ from numpy.typing import DTypeLike
 from torch import Tensor
 
 from simlearn.base.checks import check_count
-from simlearn.base.storage import PathLike
+from simlearn.base.storage import PathLike, naming_failures
 from simlearn.base.threads import thread_count
 from simlearn.vision.backbone import Backbone
 from simlearn.vision.cache import FeatureCache
@@ -36,6 +36,7 @@ _CPU_BATCH = 8  # larger batches overflow a processor's caches and are slower
 _GPU_BATCH, _GPU_BATCH_PIXELS = 128, 128 * 224**2
 _MOST_READERS = 16
 _IMAGES_A_READ = 8  # that one reader takes, and looks up together
+_BYTES_A_WRITE = 2**20
 _Result = TypeVar("_Result")
 
 
@@ -238,5 +239,10 @@ def _until_error(results: Iterator[_Result]) -> tuple[list[_Result], ValueError 
 
 
 def _disk_array(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    with tempfile.TemporaryFile() as file:
+    with naming_failures(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
+        # Claim the room now: on a full disk, writing to a mapped hole kills the process.
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        for start in range(0, size, _BYTES_A_WRITE):
+            file.write(bytes(min(_BYTES_A_WRITE, size - start)))
+        file.flush()
         return np.memmap(file, dtype, "w+", shape=shape)

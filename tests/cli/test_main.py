@@ -50,5 +50,6 @@ def test_a_closed_pipe_is_quiet(tmp_path):
     with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as process:
         assert process.stdout.readline() == "query,rank,case,similarity\n"
         process.stdout.close()
-        assert process.stderr.read() == "cases.csv: 2,000 cases, numbered from 0\n  number: price\n"
+        said = "".join(line for line in process.stderr if not line.startswith("Compiling"))
+        assert said == "cases.csv: 2,000 cases, numbered from 0\n  number: price\n"
     assert process.returncode == 141
