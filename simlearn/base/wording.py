@@ -1,4 +1,4 @@
-"""Pieces of error messages."""
+"""Pieces of messages and sentences."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -32,3 +32,25 @@ def faults(error: ValidationError) -> str:
         what = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
         found.append(f"{where[1:]}: {what.removeprefix('Value error, ')}".removeprefix(": "))
     return "; ".join(found)
+
+
+def number_text(value: float, digits: int = 4, *, signed: bool = False) -> str:
+    """A number for people: about so many digits, thousands marked, and a true minus."""
+    sign = "+" if signed and value else ""
+    if digits < 4:
+        value = float(f"{value:.{digits}g}")
+    style = ",.0f" if 1e3 <= abs(value) < 1e9 else ".4g"
+    return f"{value + 0.0:{sign}{style}}".replace("-", "−")
+
+
+def share_text(share: float) -> str:
+    """A share in per cent, with a decimal only where it is small."""
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def in_words(items: Iterable[Any], most: int = 5, joint: str = "and") -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    texts = [str(item) for item in items]
+    if len(texts) > most + 1:
+        texts[most:] = [f"{len(texts) - most:,} more"]
+    return f" {joint} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

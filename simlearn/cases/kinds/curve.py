@@ -11,6 +11,7 @@ from pydantic import field_validator
 from simlearn.base.limits import check_limit
 from simlearn.cases.kinds.attribute import NO_PAIRS, Attribute, Column, Placement
 from simlearn.cases.kinds.interpolation import place_on_curve
+from simlearn.cases.kinds.ruler import Ruler
 
 
 class Curve(Attribute):
@@ -49,6 +50,16 @@ class Curve(Attribute):
     def bounded(self) -> bool:
         """Whether no position can lie past the ends."""
         return True
+
+    @property
+    def ruler(self) -> Ruler:
+        """How its positions are put into words."""
+        return Ruler("distance", self.axis, above="{} apart")
+
+    @property
+    def subtracts(self) -> bool:
+        """Whether a position is just the case's number less the query's."""
+        return False
 
     def with_distances(self, distances: np.ndarray) -> Self:
         """The same attribute with sampling points at these distances, on each side that it has."""

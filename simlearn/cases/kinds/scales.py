@@ -1,5 +1,6 @@
 """Kinds whose values lie on a scale: numbers, dates, ranks and circles."""
 
+from dataclasses import replace
 from datetime import time
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -9,13 +10,22 @@ import pandas as pd
 from pandas.api import types
 from pydantic import PositiveFloat, field_validator
 
+from simlearn.base.wording import number_text
 from simlearn.cases.kinds.attribute import Column, Placement
 from simlearn.cases.kinds.curve import Curve
+from simlearn.cases.kinds.ruler import TIME_UNITS, Ruler
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
 
 _EXACT_IN_A_FLOAT = 2**53
 _LARGEST = 1e300  # so that every difference is finite
 _DAY = pd.Timedelta(days=1)
+_IN_TIME = Ruler(
+    caption="the case is earlier (−) or later (+) than asked",
+    below="{} earlier",
+    above="{} later",
+    sides=("earlier", "later"),
+)
+_STEPS = (("steps", 1.0),)
 
 
 def _hours(clock: time) -> float:
@@ -93,6 +103,17 @@ class Number(Difference, _Numeric):
     def axis(self) -> str:  # type: ignore[override]
         return "case / query" if self.scale == "log" else "case − query"
 
+    @property
+    def ruler(self) -> Ruler:
+        if self.scale == "linear":
+            return Ruler()
+        note = f"after adding {number_text(self.shift)} to both" if self.shift else ""
+        return Ruler("ratio", "the case has less or more than asked", scale="ratio", note=note)
+
+    @property
+    def subtracts(self) -> bool:
+        return self.scale == "linear" and not self.origin
+
     def shown(self, positions: Any) -> np.ndarray:
         return np.exp(positions) if self.scale == "log" else np.asarray(positions)
 
@@ -114,6 +135,10 @@ class Date(Difference):
     axis = "case − query, days"
 
     origin: str = "1970-01-01T00:00:00+00:00"
+
+    @property
+    def ruler(self) -> Ruler:
+        return replace(_IN_TIME, compares="the time between", units=TIME_UNITS)
 
     @field_validator("origin")
     @classmethod
@@ -183,6 +208,11 @@ class _Ranked(Curve):
         placement.gene[self._unseen(query, case)] = self.n_core
         return placement
 
+    @property
+    def _brief_order(self) -> str:
+        order = self.order if len(self.order) <= 4 else [*self.order[:2], "…", self.order[-1]]
+        return " → ".join(symbol if len(symbol) <= 12 else f"{symbol[:11]}…" for symbol in order)
+
     def _covering(self, values: pd.Series) -> Self:
         if self.order:
             unlisted = self.encode(values).values >= len(self.order)
@@ -201,6 +231,19 @@ class Ordinal(_Ranked):
 
     kind = "ordinal"
     axis = "case − query, steps"
+
+    @property
+    def ruler(self) -> Ruler:
+        return Ruler(
+            compares="steps",
+            caption="the case is lower (−) or higher (+) than asked",
+            below="{} lower",
+            above="{} higher",
+            sides=("lower", "higher"),
+            scale="steps",
+            units=_STEPS,
+            note=self._brief_order,
+        )
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
@@ -225,6 +268,13 @@ class Cyclic(_Ranked, _Numeric):
     axis = "case − query, the shorter way"
 
     period: PositiveFloat
+
+    @property
+    def ruler(self) -> Ruler:
+        cycle = replace(_IN_TIME, compares="the shorter way round a cycle")
+        if self.order:
+            return replace(cycle, scale="steps", units=_STEPS, note=self._brief_order)
+        return replace(cycle, note=f"it repeats after {number_text(self.period)}")
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
