@@ -29,6 +29,11 @@ class Feedback:
     labels. Frames may add the columns `list`, `weight` and `judge`. A list weighs the mean of its
     rows, and rows of different judges are never in one list.
 
+    Attributes
+    ----------
+    column_roles : dict
+        From `read_feedback`, the role that each column of the file played. Otherwise empty.
+
     Examples
     --------
     >>> ranked = Feedback.from_rankings({"q1": ["pc7", "pc2", "pc9"]})
@@ -48,6 +53,7 @@ class Feedback:
         self._rows = rows[[*_COLUMNS, *present]].astype(present)
         if "judge" in present:
             self._rows["judge"] = self._rows["judge"].where(rows["judge"].notna(), None)
+        self.column_roles: dict[str, str] = {}
         self.starts = np.searchsorted(rows["list"], np.arange(rows["list"].iloc[-1] + 2))
         check_limit("cases in one list", int(np.diff(self.starts).max()), "split it with `list`")
 

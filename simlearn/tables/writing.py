@@ -91,7 +91,8 @@ def _print_delimited(table: pd.DataFrame, stream: Any, separator: str) -> None:
     texts = [" ".join(map(str, names))]
     for position in table.columns:
         if table[position].dtype.kind == "O":
-            table[position] = table[position].astype(object).map(_flat).map(_guarded)
+            cells = [_guarded(_flat(value)) for value in table[position]]
+            table[position] = pd.Series(cells, table.index, dtype=object)  # 7 beside a gap stays 7
             texts.append(" ".join(map(str, table[position])))
     # Quotes keep another separator inside a text from being taken for the file's own.
     others = set(SEPARATORS + "\r") - {separator}

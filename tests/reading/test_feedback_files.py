@@ -92,6 +92,7 @@ def test_each_persons_list_is_apart_and_its_favourite_can_be_the_query(read):
 def test_other_column_names(read):
     text = "who,day,product,stars,rank\nq,1,a,5,2\nq,1,b,1,1\nq,2,a,1,1\nq,2,b,2,2\n"
     columns = {"query": "WHO", "case": "product", "utility": "stars", "list": ["day"]}
+    columns["ignore"] = "rank"
     assert orders(read(text, columns=columns)) == [("q", [["a"], ["b"]]), ("q", [["b"], ["a"]])]
 
 
