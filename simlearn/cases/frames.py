@@ -49,10 +49,12 @@ def find_rows(labels: Iterable[Any], index: pd.Index) -> np.ndarray:
     return rows
 
 
-def rows_of(labels: Iterable[Any], index: pd.Index, what: str) -> np.ndarray:
+def rows_of(labels: Iterable[Any], index: pd.Index, what: str, advice: str = "") -> np.ndarray:
     """The position of each label in `index`. The error for an unknown one calls it `what`."""
     wanted = labels if isinstance(labels, pd.Index) else pd.Index(labels)
     if ((rows := find_rows(wanted, index)) < 0).any():
         unknown = wanted[rows < 0].unique()
-        raise ValueError(f"unknown {what} {listing(unknown)}{near_names(unknown[0], index)}")
+        raise ValueError(
+            f"unknown {what} {listing(unknown)}{near_names(unknown[0], index)}{advice}"
+        )
     return rows

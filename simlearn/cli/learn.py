@@ -31,7 +31,10 @@ if TYPE_CHECKING:
     from simlearn.tables.reading import Reading
     from simlearn.workflows.loading import FeedbackSource
 
-_FOR_FEEDBACK = ("queries", "columns", "favourite_as_query", "objective", "hold_back", "rankings")
+_FOR_FEEDBACK = (
+    "queries", "columns", "favourite_as_query", "grid", "first_rank", "skip_unknown_cases",
+    "objective", "hold_back", "rankings",
+)  # fmt: skip
 _FOR_LABELS = ("task", "groups", "sample_weight", "balanced", "no_adapt")
 _FOR_FILES = ("queries", "groups", "sample_weight", "index", "kinds", "missing")
 

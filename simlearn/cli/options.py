@@ -56,14 +56,14 @@ def _reading(kinds: tuple[tuple[str, str], ...], **others: Any) -> "Reading":
 
 
 def _feedback_source(
-    path: Path | None, columns: tuple[tuple[str, str], ...], favourite_as_query: bool
+    path: Path | None, columns: tuple[tuple[str, str], ...], **others: Any
 ) -> "FeedbackSource | None":
     from simlearn.workflows.loading import FeedbackSource
 
     mapped: dict[str, list[str]] = {}
     for role, name in columns:
         mapped.setdefault(role.lower(), []).append(name)
-    return FeedbackSource(path, mapped, favourite_as_query) if path else None
+    return FeedbackSource(path, mapped, **others) if path else None
 
 
 separator_option = click.option(
@@ -111,19 +111,35 @@ feedback_options = grouped(
         "--feedback",
         "path",
         type=INPUT,
-        help="Rankings, utilities, preferences, choices or judged pairs.",
+        help="Rankings, utilities, preferences, choices, matches or judged pairs.",
     ),
     columns=click.option(
         "--column",
         "columns",
         type=Assignment("ROLE=NAME"),
         multiple=True,
-        help="The feedback's name for a column, like case=product.",
+        help="The feedback's name for a column, like case=product or ignore=note.",
     ),
     favourite_as_query=click.option(
         "--favourite-as-query",
         is_flag=True,
         help="For lists without a query: the best case of each is the query for the rest.",
+    ),
+    grid=click.option(
+        "--grid",
+        type=click.Choice(["cases", "ranks", "utilities"]),
+        help="What the cells hold, in feedback with one list a row.",
+    ),
+    first_rank=click.option(
+        "--first-rank",
+        type=click.IntRange(0, 1),
+        metavar="0|1",
+        help="The best rank; a lower number means not ranked.",
+    ),
+    skip_unknown_cases=click.option(
+        "--skip-unknown-cases",
+        is_flag=True,
+        help="Leave out the feedback about cases that have left the case base.",
     ),
 )
 

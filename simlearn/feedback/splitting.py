@@ -158,6 +158,12 @@ def _records_by_label(rows: pd.DataFrame) -> list[np.ndarray]:
     return np.split(pd.factorize(labels)[0], 2)
 
 
+def rows_of_judged(labels: pd.Series, cases: pd.DataFrame) -> np.ndarray:
+    """The row of each case that feedback names."""
+    advice = "; feedback.for_cases(cases) skips the rows about cases that have left"
+    return rows_of(labels, cases.index, "case in the feedback:", advice)
+
+
 def _records_by_value(
     rows: pd.DataFrame, cases: pd.DataFrame, queries: pd.DataFrame | None, schema: Schema | None
 ) -> list[np.ndarray]:
@@ -167,7 +173,7 @@ def _records_by_value(
     check_labels(cases.index, "cases")
     check_labels(queries.index, "queries")
     query_rows = rows_of(rows["query"], queries.index, "query in the feedback:")
-    case_rows = rows_of(rows["case"], cases.index, "case in the feedback:")
+    case_rows = rows_of_judged(rows["case"], cases)
     if schema is None:
         schema = Schema.infer(cases, Knowledge(), queries)
     asked, query_of = np.unique(query_rows, return_inverse=True)

@@ -25,7 +25,8 @@ def question_unused(roles: Roles, rows: pd.DataFrame) -> None:
     doubtful = []
     for name in roles.unused():
         values = label_texts(roles.cells.frame[name]).loc[rows.index]
-        if spaced(name) == "similarity" or _says_nothing(values, rows):
+        labels_rows = name == roles.cells.labelled_by and roles.cells.frame[name].is_unique
+        if labels_rows or spaced(name) == "similarity" or _says_nothing(values, rows):
             continue
         advice = f"or that it does not matter, with ignore={name}"
         if _separates_lists(values, rows):

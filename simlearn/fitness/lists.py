@@ -14,6 +14,7 @@ from simlearn.base.limits import check_limit
 from simlearn.cases.frames import as_frame, check_labels, rows_of
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.splitting import rows_of_judged
 
 # Shards depend on the data alone, so sums do not depend on who computes them.
 _PLACEMENTS_IN_A_SHARD = 2**16
@@ -46,7 +47,7 @@ class Lists:
         asked = (
             "query (a row of the cases, as no queries were given)" if queries is cases else "query"
         )
-        self.case_rows = rows_of(rows["case"], cases.index, "case in the feedback:")
+        self.case_rows = rows_of_judged(rows["case"], cases)
         self.query_rows = rows_of(
             rows["query"].iloc[starts[:-1]], queries.index, f"{asked} in the feedback:"
         )

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from simlearn.base.wording import faults, listing
 from simlearn.cases.schema import kind_of
 from simlearn.feedback.files import FeedbackFile
+from simlearn.feedback.forms import Grid
 from simlearn.tables.reading import Reading, read_cells, type_columns
 from simlearn.tables.reading.labelling import column_beside, column_for_feedback
 from simlearn_filters import Knowledge
@@ -44,6 +45,9 @@ class _DomainFile(_Table):
     feedback: str | None = None
     columns: dict[str, str | list[str]] = {}
     favourite_as_query: bool = False
+    grid: Grid | None = None
+    first_rank: int | None = None
+    skip_unknown_cases: bool = False
     target: str | None = None
     task: Literal["ranking", "classification", "regression"] | None = None
     groups: str | None = None
@@ -92,8 +96,15 @@ def read_described(content: dict[str, Any], folder: Path, source: str) -> dict[s
     others = replace(reading, header=None, sheet=None)  # those two describe the cases' file
     feedback = queries = None
     if file.feedback is not None:
-        form = file.columns, file.favourite_as_query
-        feedback = FeedbackFile.read(beside(file.feedback), others, *form)
+        feedback = FeedbackFile.read(
+            beside(file.feedback),
+            others,
+            file.columns,
+            file.favourite_as_query,
+            grid=file.grid,
+            first_rank=file.first_rank,
+            skip_unknown_cases=file.skip_unknown_cases,
+        )
     labels = [file.groups, file.target if file.task == "classification" else None]
     # A column's name may differ in letter case from the one here, which it then takes.
     kinds = {**knowledge.kinds, **{name: "label" for name in labels if name}}

@@ -12,6 +12,7 @@ from simlearn.cases.schema import kind_of
 from simlearn.cases.showing import counted
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
+from simlearn.feedback.forms import Grid
 from simlearn.structure.document import read_document
 from simlearn.tables.reading import Cells, Reading, read_cells, type_columns
 from simlearn.tables.reading.cells import fold
@@ -36,10 +37,21 @@ class FeedbackSource(NamedTuple):
     path: Path
     columns: Mapping[str, list[str]] | None = None
     favourite_as_query: bool = False
+    grid: Grid | None = None
+    first_rank: int | None = None
+    skip_unknown_cases: bool = False
 
     def read(self, reading: Reading) -> FeedbackFile:
         options = replace(reading, header=None)  # --header is about the cases
-        return FeedbackFile.read(self.path, options, self.columns, self.favourite_as_query)
+        return FeedbackFile.read(
+            self.path,
+            options,
+            self.columns,
+            self.favourite_as_query,
+            grid=self.grid,
+            first_rank=self.first_rank,
+            skip_unknown_cases=self.skip_unknown_cases,
+        )
 
 
 class Judged(NamedTuple):
@@ -116,8 +128,10 @@ def load_judged(
     feedback = file.resolve(cases, queries)
     notices.add(
         f"{file.cells.source}: {file.form}; {counted(len(feedback), 'list')} for "
-        f"{counted(len(feedback.queries), 'query')}, {counted(len(file.rows), 'judged case')}"
+        f"{counted(len(feedback.queries), 'query')}, "
+        f"{counted(len(feedback.to_frame()), 'judged case')}"
     )
+    notices.add(f"  {file.describe_columns()}")
     return Judged(cases, feedback, queries)
 
 
