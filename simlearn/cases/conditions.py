@@ -236,7 +236,8 @@ class _Parser:
             whole = digits.isdigit() and len(digits) <= _MOST_DIGITS_OF_AN_INTEGER
             return Constant(int(digits) if whole else float(digits))
         if token.kind == "text":
-            return Constant(_ESCAPE.sub(_unescaped, token.text[1:-1]))
+            text = _ESCAPE.sub(_unescaped, token.text[1:-1])
+            return Constant(text if text.strip() else None)  # blank text is a gap
         if token.kind in _CONSTANTS:
             return Constant(_CONSTANTS[token.kind])
         if token.kind == "name":
@@ -278,8 +279,12 @@ def _check_size(tree: Operation) -> None:
         level = [child for node in level for child in node.operands if isinstance(child, Operation)]
 
 
+def _is_test(node: Node) -> bool:
+    return isinstance(node, Operation) and node.operator in _TESTS
+
+
 def _test(node: Node) -> Operation:
-    if isinstance(node, Operation) and node.operator in _TESTS:
+    if isinstance(node, Operation) and _is_test(node):
         return node
     if isinstance(node, Field) or (isinstance(node, Constant) and isinstance(node.value, bool)):
         return Operation("true", (node,))
@@ -289,7 +294,7 @@ def _test(node: Node) -> Operation:
 def _value(node: Node) -> Node:
     if isinstance(node, Operation) and node.operator == _LIST:
         raise ValueError("a list can only follow `in`")
-    if isinstance(node, Operation) and node.operator in _TESTS:
+    if _is_test(node):
         raise ValueError("a test is not a value; join tests with and, or and not")
     if node == Constant(None):
         raise ValueError("None is not a value; test for a gap like: price is None")
@@ -315,6 +320,9 @@ def _comparison(operator: str, left: Node, right: Node) -> Operation:
         return _negation(_comparison("==", left, right))
     if operator in ("==", "is") and right == Constant(None):
         return _of_values("missing", left)
+    truth = right.value if isinstance(right, Constant) else None
+    if _is_test(left) and isinstance(truth, bool) and operator in ("==", "!="):
+        return _test(left) if truth == (operator == "==") else _negation(left)
     if operator == "is":
         raise ValueError("`is` only tests for a gap, like: price is None; compare with '=='")
     if operator == "in" and isinstance(right, Field):

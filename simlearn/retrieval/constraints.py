@@ -109,7 +109,7 @@ def _allowing(allowed: Mapping[Any, Any]) -> Condition:
     for name, given in allowed.items():
         field = Field(str(name))
         values = list(given) if is_list_like(given) else [given]
-        known = [Constant(value) for value in values if pd.isna(value) is not True]
+        known = [Constant(value) for value in values if pd.isna(value) is not True and value != ""]
         options = [Operation("in", (field, *known))] if known or not values else []
         options += [Operation("missing", (field,))] if len(known) < len(values) else []
         tests.append(Operation("or", tuple(options)))

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from datetime import tzinfo
 from functools import reduce
 from typing import Any
 
@@ -11,7 +12,7 @@ from pandas.api import types
 
 from simlearn.base.wording import near_names
 from simlearn.cases.conditions import Condition, Constant, Field, Node, Operation, fields, refusal
-from simlearn.cases.kinds import Column, Date, Number, Set
+from simlearn.cases.kinds import Column, Date, Merit, Number, Set
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
 from simlearn.cases.schema import Schema, kind_of
 
@@ -55,6 +56,7 @@ class Matcher:
         self, condition: Condition, schema: Schema, cases: pd.DataFrame, queries: pd.DataFrame
     ) -> None:
         self._attributes = {str(a.column): a for a in schema.attributes if a.form != "merit"}
+        self._merits = {str(a.column): a.of for a in schema.attributes if isinstance(a, Merit)}
         self._n_cases = len(cases)
         self._columns: dict[Field, pd.Series] = {}
         self._encoded: dict[tuple[Field, Encoder], np.ndarray] = {}
@@ -109,6 +111,10 @@ class Matcher:
         return lambda q: np.array([answer]) if any(gap(q)[0] for gap in gaps) else test(q)
 
     def _comparison(self, node: Operation) -> Term:
+        for field in fields(node):
+            if isinstance(dtype := self._columns[field].dtype, pd.DatetimeTZDtype):
+                node = _in_zone(node, dtype.tz)
+                break
         left, *others = node.operands
         if node.operator == "true":
             return self._leaf(left, _truths)
@@ -169,7 +175,8 @@ class Matcher:
         if types.infer_dtype(values) in ("timedelta", "timedelta64"):
             return "duration"
         if attribute is None:
-            return kind_of(values)
+            merit = self._merits.get(field.name)
+            return kind_of(values) if merit is None else merit.scale
         numeric_cycle = attribute.kind == "cyclic" and not getattr(attribute, "order", ())
         return "number" if numeric_cycle else attribute.kind
 
@@ -180,6 +187,9 @@ class Matcher:
             return ()
         if order := getattr(self._attributes.get(field.name), "order", ()):
             return order
+        merit = self._merits.get(field.name)
+        if merit is not None and merit.scale == "ordinal":
+            return merit.symbols
         ordered = isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered
         return list(map(symbol_text, values.cat.categories)) if ordered else ()
 
@@ -221,7 +231,9 @@ class Matcher:
         if isinstance(items, Operation):
             raise ValueError("only a value or a column can be looked for in a set")
         if not container.of_query and self._kinds[container] != "set" and offered.notna().any():
-            raise ValueError(f"{container.name!r} holds no sets; compare it with '=='")
+            raise ValueError(
+                f"{container.name!r} holds no sets; use '==', or give it the kind 'set'"
+            )
         if container not in self._sets:
             known = self._attributes.get(container.name)
             sets = known if isinstance(known, Set) else Set.from_column(container.name, offered)
@@ -289,6 +301,23 @@ def _folded(function: Callable[..., np.ndarray], terms: list[Term]) -> Term:
 
 def _is_text(node: Node) -> bool:
     return isinstance(node, Constant) and isinstance(node.value, str)
+
+
+def _in_zone(node: Operation, zone: tzinfo) -> Operation:
+    """With each written date that names no zone taken to be in this one."""
+
+    def placed(operand: Node) -> Node:
+        if isinstance(operand, Operation):
+            return _in_zone(operand, zone)
+        if not isinstance(operand, Constant) or not isinstance(operand.value, str):
+            return operand
+        time = pd.to_datetime(operand.value, format="ISO8601", errors="coerce")
+        if pd.isna(time) or time.tz is not None:
+            return operand
+        local = time.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+        return Constant(local.isoformat())
+
+    return Operation(node.operator, tuple(map(placed, node.operands)))
 
 
 def _encode_constant(constant: Node, values: pd.Series, encode: Encoder) -> np.ndarray:

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from simlearn.cases.conditions import Condition
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.labels import label_positions, label_texts
-from simlearn.workflows.loading import QuerySource, load_cases, load_queries
+from simlearn.workflows.loading import QuerySource, kinds_for_queries, load_cases, load_queries
 from simlearn.workflows.notices import Notices
 
 
@@ -20,6 +21,7 @@ def retrieve(
     reading: Reading,
     notices: Notices,
     *,
+    where: str | None = None,
     exclude: Sequence[str] = (),
     exclude_self: bool = False,
     details: bool = False,
@@ -31,14 +33,20 @@ def retrieve(
     Without a `source` of queries, each case is a query for the others. `exclude` holds labels as
     they were typed. `explain` adds each attribute's contribution, and `details` the cases' columns.
     """
+    condition = None if where is None else Condition.parse(where)
     measure = Measure.load(measure_path)
     cases = load_cases(cases_path, reading, measure.kinds, notices)
-    queries = load_queries(source, reading, measure.kinds, cases, notices) if source else cases
+    mentioned = condition.query_columns if condition else []
+    read = {*measure.kinds, *measure.schema.query_columns, cases.index.name}
+    for_condition = [name for name in mentioned if name not in read]
+    kinds = {**measure.kinds, **kinds_for_queries(cases.reindex(columns=for_condition), {})}
+    queries = load_queries(source, reading, kinds, cases, notices) if source else cases
     always = _labels_typed_as(exclude, cases)
     excluded = _with_own_labels(always, queries, cases) if exclude_self or not source else always
-    found = measure.retrieve(queries, cases, exclude=excluded, **search)
+    found = measure.retrieve(queries, cases, where=condition, exclude=excluded, **search)
     if explain:
-        parts = measure.contributions(queries.loc[found["query"]], cases.loc[found["case"]])
+        scored = queries.drop(columns=for_condition, errors="ignore")
+        parts = measure.contributions(scored.loc[found["query"]], cases.loc[found["case"]])
         shown = [name for name in parts if name in queries or parts[name].any()]
         found = found.join(parts[shown].add_prefix("from "))
     if details:
@@ -49,7 +57,7 @@ def retrieve(
 def _labels_typed_as(texts: Sequence[str], cases: pd.DataFrame) -> list[Hashable]:
     rows = label_positions(pd.Series(texts, dtype="str"), cases.index.to_series())
     if (rows < 0).any():
-        raise ValueError(f"--exclude: no case has the label {texts[rows.argmin()]!r}")
+        raise ValueError(f"--exclude: no case has the label {texts[int(rows.argmin())]!r}")
     return list(cases.index[rows])
 
 

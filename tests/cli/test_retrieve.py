@@ -132,3 +132,17 @@ def test_evaluate_judges_a_model_on_the_solved_cases_that_it_does_not_hold():
     expected = (model.predict(X[30:]) - y[30:]).abs().mean()
     assert errors["model"].tolist() == pytest.approx([expected])
     assert "--feedback" in refusal("evaluate", "measure.json", "solved.csv")
+
+
+def test_a_condition_reads_columns_that_only_the_queries_have():
+    Path("trips.csv").write_text(
+        "id;price;beds;start\na;1,5;1;30.01.2024\nb;2,5;4;03.02.2024\nc;3;3;15.03.2024\n"
+    )
+    Path("wishes.csv").write_text("id;price;persons;from\nq;1,5;3;22.02.2024\nr;1;3,5;\n")
+    Measure.default(read_cases("trips.csv", index="id")[["price"]]).save("trips.json")
+    command = ("retrieve", "trips.json", "trips.csv", "--where")
+    condition = "beds >= query.persons and start >= query.from"
+    found = printed(*command, condition, "--queries", "wishes.csv", "--explain")
+    assert found[["query", "case"]].to_numpy().tolist() == [["q", "c"], ["r", "b"]]
+    found = printed(*command, "beds >= query.beds", "--query", "price=1", "--query", "beds=3")
+    assert found["case"].tolist() == ["b", "c"]

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from simlearn import Measure
 from simlearn.cases.conditions import Condition
+from simlearn.cases.kinds import Levels, Merit
+from simlearn.cases.schema import Schema
 
 TRIPS = pd.DataFrame(
     {
@@ -14,6 +16,7 @@ TRIPS = pd.DataFrame(
         "region": ["Crete", "Costa Brava", None, "it's & | `x`"],
         "sea view": [True, False, True, False],
         "start": pd.to_datetime(["2024-01-31 07:10", "2024-02-01 00:00", None, "2024-03-01 12:00"]),
+        "local": pd.date_range("2024-01-01", periods=4, tz="Europe/Berlin"),
         "class": pd.Categorical(["low", "mid", "top", None], ["low", "mid", "top"], ordered=True),
         "extras": [["pool", "wifi"], ["WiFi"], None, []],
         "flight": pd.to_timedelta(["1h", "2h", "3h", None]),
@@ -52,6 +55,8 @@ def passing(where, **query):
         ("~`sea view` & (beds > 2)", "d"),
         ("`sea view` == 'true'", "ac"),
         ("price.isna()", "c"),
+        ("price.isna() == False and code != ''", "ab"),
+        ("local >= '2024-01-02' and local < '2024-01-02T23:30Z'", "bc"),
         ("price != price", "c"),
         ("region is not None and code.notna()", "ab"),
         ("start >= '2024-02-01'", "bd"),
@@ -176,6 +181,14 @@ def test_any_text_gives_cases_or_a_value_error(where):
     except ValueError as error:
         outcome = str(error).startswith(("the condition", "neither the measure", "where"))
     assert outcome
+
+
+def test_a_column_that_is_only_a_merit_keeps_its_order():
+    cases = pd.DataFrame({"size": ["S", "M", "L"]})
+    merit = Merit.over(Levels(column="size", scale="ordinal", symbols=("S", "M", "L")))
+    schema = Schema([merit])
+    found = Measure(schema, schema.default_genes()).retrieve({}, cases, where="size >= 'M'")
+    assert found["case"].tolist() == [1, 2]
 
 
 def test_each_of_many_queries_gets_its_own_cases():
