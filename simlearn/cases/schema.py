@@ -34,6 +34,8 @@ class Schema:
         The columns of the query that shift the weights.
     unused : column names
         Further columns that queries are known to have. Any others are taken for slips.
+    ignored : column names
+        The cases' columns that were left out on purpose, as they are when this seeds another fit.
     """
 
     def __init__(
@@ -41,9 +43,11 @@ class Schema:
         attributes: Iterable[Attribute],
         contexts: Iterable[Levels] = (),
         unused: Iterable[str | int] = (),
+        ignored: Iterable[str] = (),
     ) -> None:
         self.attributes = tuple(attributes)
         self.contexts = tuple(contexts)
+        self.ignored = list(ignored)
         self.names = [attribute.name for attribute in self.attributes]
         if not self.names or len(set(map(str, self.names))) < len(self.names):
             raise ValueError("a measure needs at least one attribute, and distinct names")
@@ -90,7 +94,8 @@ class Schema:
             if kind != "ignore":
                 plain_name = name if isinstance(name, str) else int(name)
                 attributes.append(KINDS[kind].from_column(plain_name, values, **known.options))
-        return cls(attributes)
+        kinds = knowledge.kinds
+        return cls(attributes, ignored=[name for name in columns if kinds.get(name) == "ignore"])
 
     def rows(self, attribute: int) -> slice:
         """The rows of one attribute's local measure."""

@@ -169,5 +169,5 @@ def front_of(
 
 def _only(measure: Measure, on: np.ndarray) -> Measure:
     schema = measure.schema
-    kept = Schema(schema.attributes[a] for a in np.flatnonzero(on))
+    kept = Schema((schema.attributes[a] for a in np.flatnonzero(on)), ignored=schema.ignored)
     return Measure(kept, measure.genes[on[schema.owner]])

@@ -94,7 +94,8 @@ class Genome:
                 idle.append(a)
         if 0 < len(idle) < len(schema):
             filters.append(_Unweighted(tuple(idle)))
-        fine, importance = Schema(attributes), np.concatenate(shares)
+        fine = Schema(attributes, ignored=schema.ignored)
+        importance = np.concatenate(shares)
         if seeds:  # what the data never consult stays as the seed has it
             return cls(fine, importance, filters, transferred(seeds[0], fine), seeds[0].kinds)
         return cls(fine, importance, filters, _default_genes(schema, fine))

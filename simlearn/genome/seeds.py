@@ -112,6 +112,10 @@ def with_seed_kinds(knowledge: Any, measures: list[Measure], columns: pd.Index) 
                 mode="json", include=set(KIND_OPTIONS), exclude_defaults=True
             )
             stated.setdefault(str(attribute.name), {}).update(kind=attribute.kind, **options)
+    weighed = {name for names in knowledge.weights.order for name in names}
+    for name in measures[0].schema.ignored if measures else ():
+        if name in columns.astype(str) and name not in weighed:
+            stated.setdefault(name, {"kind": "ignore"})
     return knowledge.of({"attributes": stated, "weights": knowledge.weights})
 
 
@@ -125,4 +129,4 @@ def with_seed_symbols(schema: Schema, measures: list[Measure]) -> Schema:
                 named = pd.Series([old.symbols[code] for code in np.unique(old.cells)])
                 symbols = sorted([*new.symbols, *new.vocabulary.unseen(named)])
                 attributes[a] = Symbol(name=new.name, symbols=tuple(symbols))
-    return Schema(attributes)
+    return Schema(attributes, ignored=schema.ignored)

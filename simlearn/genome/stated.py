@@ -29,10 +29,11 @@ def stated_measure(
     Each is as near to what was said as those before it allow.
     """
     plain = Schema.infer(cases, knowledge, queries)
-    schema = Schema(
+    attributes = (
         _with_stated_places(attribute, knowledge.attributes.get(str(attribute.name)))
         for attribute in plain.attributes
     )
+    schema = Schema(attributes, ignored=plain.ignored)
     default = transferred(Measure(plain, plain.default_genes()), schema)
     genome = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)], default)
     chain = genome.chain

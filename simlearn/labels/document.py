@@ -18,8 +18,10 @@ from simlearn.labels.predictor import Predictor, Rules
 from simlearn.labels.solutions import Classes
 from simlearn.measure.measure import Measure
 from simlearn.structure.document import read_document, write_document
+from simlearn.tables.reading.notation import Notation
 
-FORMAT, VERSION = "simlearn predictor", 1
+FORMAT = "simlearn predictor"
+VERSION = 2
 _BYTES_OF_LAYOUT = 6  # around each value in the written file
 
 
@@ -35,6 +37,7 @@ class About:
     interrupted: bool
     classes: list[bool | int | float | str] | None = None  # in the order of their codes
     class_weights: list[float] | None = None
+    notation: Notation | None = None  # of the cases' file; version 1 does not know it
 
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
@@ -52,11 +55,12 @@ _RECORD = TypeAdapter(_Record)
 
 
 def write_model(predictor: Predictor, about: About, path: PathLike) -> None:
-    X, kinds = predictor.X, predictor.measure.kinds
-    cases = {str(name): _cells(X[name], kind) for name, kind in kinds.items()}
+    X = predictor.X
+    cases = {str(name): _cells(X[name], kind) for name, kind in predictor.measure.kinds.items()}
     labels = [_plain(label) for label in X.index.tolist()]
-    rows = labels, predictor.y.astype(float).tolist(), predictor.weight.tolist(), cases
-    record = _RECORD.dump_python(_Record(about, predictor.rules, *rows), mode="json")
+    solutions = predictor.y.astype(float).tolist()
+    content = _Record(about, predictor.rules, labels, solutions, predictor.weight.tolist(), cases)
+    record = _RECORD.dump_python(content, mode="json")
     size = len(json.dumps(record, ensure_ascii=False).encode()) + _BYTES_OF_LAYOUT * X.size
     check_limit("bytes in a measure file", size, "fit on fewer cases, or save only `measure_`")
     entry = {"format": FORMAT, "version": VERSION, **record}

@@ -22,6 +22,7 @@ from simlearn.labels.predictor import Predictor, Retrieved
 from simlearn.labels.rows import class_weights, frame_of, labelled, without_counters
 from simlearn.learning.settings import check_settings, forget_fit
 from simlearn.measure.measure import Measure
+from simlearn.tables.reading.notation import Notation
 
 _MOST_NEIGHBOURS = 1000
 _OF_THIS_MACHINE = ("n_jobs", "cluster", "checkpoint", "verbose")
@@ -96,6 +97,7 @@ class CaseEstimator(BaseEstimator):
             columns, named = rows.X.columns.tolist(), isinstance(X, pd.DataFrame)
             target = None if name is None else str(name)
             about = About({}, columns, named, target, outcome.error, outcome.interrupted)
+            about = replace(about, notation=Notation.of(rows.X))
             self._become(outcome.predictor, about, learning.classes, weights)
             self.history_ = evolution.history() if evolution else pd.DataFrame()
             self.n_evaluations_ = evolution.n_evaluations if evolution else 0

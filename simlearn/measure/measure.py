@@ -90,7 +90,9 @@ class Measure(Formula):
         """
         compared = [a for a in self.schema.attributes if a.form != "merit"]
         known = [*self.schema.query_columns, *self.schema.unused]
-        schema = Schema(compared or self.schema.attributes, unused=known)
+        schema = Schema(
+            compared or self.schema.attributes, unused=known, ignored=self.schema.ignored
+        )
         return Measure(schema, schema.default_genes())
 
     def similarity(self, queries: Any, cases: Any, n_jobs: int | None = None) -> np.ndarray:
@@ -258,7 +260,8 @@ class Measure(Formula):
         return Search(self, self.schema.encode_cases(cases))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Measure) and self.to_dict() == other.to_dict()
+        aside = {"ignored_columns": None}  # they change no similarity
+        return isinstance(other, Measure) and self.to_dict() | aside == other.to_dict() | aside
 
     def __hash__(self) -> int:
         return hash(tuple(self.schema.names))

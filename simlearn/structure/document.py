@@ -46,6 +46,7 @@ class _Document(_Entry):
     groups: list[_Group] = []
     contexts: list[_Context] = []
     unused_query_columns: list[Name] = []
+    ignored_columns: list[str] = []
     predictor: Any = None  # the rest of a classifier or a regressor
 
 
@@ -67,6 +68,7 @@ def to_document(formula: Formula) -> dict[str, Any]:
         for levels, factors in zip(schema.contexts, structure.factors, strict=True)
     ]
     optional = {"groups": groups, "contexts": contexts, "unused_query_columns": schema.unused}
+    optional["ignored_columns"] = schema.ignored
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -106,6 +108,7 @@ def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure]:
         attributes=[attribute for attribute, _, _ in records],
         contexts=[context.levels for context in document.contexts],
         unused=document.unused_query_columns,
+        ignored=document.ignored_columns,
     )
     weights = [weight for _, weight, _ in records]
     local = [gene for _, _, genes in records for gene in genes]

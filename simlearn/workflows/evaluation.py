@@ -7,6 +7,7 @@ import pandas as pd
 from simlearn.fitness.evaluation import errors_by_list
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
+from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.loading import FeedbackSource, load_judged, load_model, load_solved_cases
 from simlearn.workflows.notices import Notices
 
@@ -23,7 +24,8 @@ def evaluate_on_feedback(
 ) -> pd.DataFrame:
     """The errors of the measure and of the default one, or else each list's, the worst first."""
     measure = Measure.load(measure_path)
-    judged = load_judged(cases_path, feedback, queries_path, reading, measure.kinds, notices)
+    known = KnownColumns.of_measure(measure)
+    judged = load_judged(cases_path, feedback, queries_path, reading, known, notices)
     if by_list:
         errors = errors_by_list(measure, *judged)
         return errors.sort_values("index_error", ascending=False, kind="stable")

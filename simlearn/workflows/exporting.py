@@ -6,6 +6,7 @@ from typing import Any
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.destinations import check_output
+from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.loading import load_cases
 from simlearn.workflows.notices import Notices
 
@@ -38,7 +39,8 @@ def export(
 
     measure = _load(measure_path, {name: value for name, value in importing.items() if value})
     if cases_path is not None:
-        measure.to_mycbr(out, load_cases(cases_path, reading, measure.kinds, notices))
+        known = KnownColumns.of_measure(measure)
+        measure.to_mycbr(out, load_cases(cases_path, reading, known, notices))
     elif ending == ".py":
         from simlearn.exchange.cbrkit import write_module
 

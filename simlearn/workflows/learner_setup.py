@@ -10,6 +10,7 @@ from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
 from simlearn.workflows.destinations import domain_files
+from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.notices import Notices, describe_table
 from simlearn_filters import Knowledge
 
@@ -38,13 +39,8 @@ class LearnerSetup:
         return {**self._settings, "knowledge": self._knowledge, "seeds": self.seeds or "auto"}
 
     @property
-    def kinds(self) -> dict[str, str | None]:
-        """The attributes that the seeds and the knowledge name, with their kinds where known."""
-        ordered = (name for names in self._knowledge.weights.order for name in names)
-        kinds: dict[str, str | None] = dict.fromkeys([*self._knowledge.attributes, *ordered])
-        for seed in reversed(self.seeds):
-            kinds |= seed.kinds
-        return kinds | self._knowledge.kinds
+    def known(self) -> KnownColumns:
+        return KnownColumns.for_learning(self._knowledge, self.seeds)
 
     def open_domain(self, name: str, notices: Notices) -> "Domain":
         """The domain, whose knowledge applies unless the user has brought some."""
@@ -55,7 +51,7 @@ class LearnerSetup:
             self._knowledge = domain.knowledge
         self.files += domain_files(name)
         source = f"Domain {domain.name}"
-        notices.add_all(describe_table(source, domain.cases, self._knowledge.kinds))
+        notices.add_all(describe_table(source, domain.cases, self.known.kinds))
         return domain
 
     def add_kinds(self, reading: Reading, cases: pd.DataFrame) -> None:

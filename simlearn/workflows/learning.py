@@ -110,9 +110,7 @@ class Learning:
     ) -> LearnedMeasure:
         """Learn from feedback on the cases, whose queries are cases too unless they have a file."""
         self._check_destinations(cases, feedback.path, queries)
-        judged = load_judged(
-            cases, feedback, queries, reading, self.setup.kinds, self.notices, learning=True
-        )
+        judged = load_judged(cases, feedback, queries, reading, self.setup.known, self.notices)
         self.setup.add_kinds(reading, judged.cases)
         return self._from_feedback(judged)
 
@@ -126,7 +124,7 @@ class Learning:
         names = {role: name for role in roles if (name := getattr(options, role))}
         kinds = {name: roles[role] for role, name in names.items()}
         stated = replace(reading, kinds=kinds | dict(reading.kinds))
-        cases = load_cases(path, stated, self.setup.kinds, self.notices, learning=True)
+        cases = load_cases(path, stated, self.setup.known, self.notices)
         columns = {role: _pop(cases, name) for role, name in names.items()}
         self.setup.add_kinds(reading, cases)
         return self._from_target(cases, columns.pop("target"), options, **columns)

@@ -15,14 +15,16 @@ from simlearn.feedback.files import FeedbackFile
 from simlearn.feedback.forms import Grid
 from simlearn.structure.document import read_document
 from simlearn.tables.reading import Cells, Reading, read_cells, type_columns
-from simlearn.tables.reading.cells import fold
+from simlearn.tables.reading.cells import fold, is_text
 from simlearn.tables.reading.json_tables import json_cells
 from simlearn.tables.reading.labelling import (
     TELLING_ROWS,
     column_beside,
     column_for_feedback,
 )
-from simlearn.workflows.notices import Kinds, Notices, describe_table, doubtful_columns, odd_queries
+from simlearn.tables.reading.notation import Notation, in_units
+from simlearn.workflows.known_columns import Kinds, KnownColumns
+from simlearn.workflows.notices import Notices, describe_table, doubtful_columns, odd_queries
 
 if TYPE_CHECKING:
     from simlearn.learning.estimators import CaseClassifier, CaseRegressor
@@ -62,47 +64,29 @@ class Judged(NamedTuple):
     queries: pd.DataFrame | None
 
 
-def load_cases(
-    path: Path, reading: Reading, kinds: Kinds | None, notices: Notices, *, learning: bool = False
-) -> pd.DataFrame:
-    """The cases. `kinds` are a measure's or, when `learning`, those that are known so far."""
-    cells, reading = _case_cells(path, reading, kinds)
-    measured = bool(kinds) and not learning
-    # In a few rows, an attribute's values may be distinct by chance.
-    by_name_only = not measured and len(cells.frame) < TELLING_ROWS
-    labels = reading.index or column_beside(
-        cells, reading.kinds, by_name_only=by_name_only, spare=measured
-    )
-    return _typed(cells, replace(reading, index=labels), None if learning else kinds, notices)
+class _Like(NamedTuple):
+    """The cases in whose way another table is read. A model of version 1 has no `notation`."""
+
+    cases: pd.DataFrame
+    notation: Notation | None
+
+
+def load_cases(path: Path, reading: Reading, known: KnownColumns, notices: Notices) -> pd.DataFrame:
+    """The cases, with their labels as the index."""
+    return _load_table(path, reading, known, notices)
 
 
 def load_queries(
     source: QuerySource,
     reading: Reading,
-    kinds: Kinds,
+    known: KnownColumns,
     cases: pd.DataFrame,
     notices: Notices,
     feedback: FeedbackFile | None = None,
 ) -> pd.DataFrame:
-    """Queries from a file, or one from the command line, read as the attributes are typed."""
-    others = dict.fromkeys(map(str, cases.columns), "ignore")
-    reading = replace(_with_kinds(reading, {**others, **kinds}), role="queries", header=None)
-    if isinstance(source, Mapping):
-        cells = json_cells("--query", [dict(source)], reading)
-        cells = replace(cells, place=lambda _: "as typed")
-    else:
-        cells = read_cells(source, reading)
-    case_labels = cells.find(reading.index or cases.index.name)
-    labels = _query_labels(cells, reading, case_labels, feedback)
-    cells = cells.spelled_as(reading.kinds)
-    _check_columns(cells, reading.kinds, [labels, cells.labelled_by, case_labels])
-    queries = _typed(cells, replace(reading, index=labels), kinds, notices)
-    _check_units(cells.source, queries, cases)
-    notices.add_all(odd_queries(queries, cases, kinds))
-    ignored = [
-        name for name in queries if reading.kinds.get(name) == "ignore" and name not in others
-    ]
-    return queries.drop(columns=[*ignored, case_labels], errors="ignore")
+    """Queries, read as the cases were: with their kinds, units, decimal mark and date order."""
+    like = _Like(cases, Notation.of(cases))
+    return _load_queries(source, reading, known, like, notices, feedback)
 
 
 def load_judged(
@@ -110,21 +94,17 @@ def load_judged(
     source: FeedbackSource,
     queries_path: Path | None,
     reading: Reading,
-    kinds: Kinds | None,
+    known: KnownColumns,
     notices: Notices,
-    *,
-    learning: bool = False,
 ) -> Judged:
     """Cases, feedback and queries, labelled by the columns whose labels the feedback uses."""
     file = source.read(reading)
-    cells, case_reading = _case_cells(path, reading, kinds)
+    cells, case_reading = _case_cells(path, reading, known.kinds)
     labels = reading.index or _label_column(cells, file, "case")
-    cases = _typed(cells, replace(case_reading, index=labels), None if learning else kinds, notices)
+    cases = _typed(cells, replace(case_reading, index=labels), known, notices)
     queries = None
     if queries_path is not None:
-        found = kinds_for_queries(cases, case_reading.kinds)
-        query_kinds = found if learning or not kinds else kinds
-        queries = load_queries(queries_path, reading, query_kinds, cases, notices, file)
+        queries = load_queries(queries_path, reading, known, cases, notices, file)
     feedback = file.resolve(cases, queries)
     notices.add(
         f"{file.cells.source}: {file.form}; {counted(len(feedback), 'list')} for "
@@ -145,49 +125,104 @@ def load_model(path: Path) -> "Model | None":
 
 
 def load_solved_cases(path: Path, reading: Reading, model: Model, notices: Notices) -> pd.DataFrame:
-    """Cases with their solutions, typed as the model's own are."""
+    """Cases with their solutions, read as the model's own were."""
+    known = KnownColumns.of_measure(model.measure_)
     target = model.about_.target or "solution"
     kind = "symbol" if hasattr(model, "classes_") else "number"
-    return load_cases(path, reading, model.measure_.kinds | {target: kind}, notices)
+    known = replace(known, kinds={**known.kinds, target: kind})
+    cases = model.cases_
+    if kind == "number":
+        cases = cases.copy(deep=False)
+        cases[target] = model.predictor_.y
+    return _load_table(path, reading, known, notices, _Like(cases, model.about_.notation))
 
 
 def load_unsolved_cases(
-    path: Path, reading: Reading, model: Model, notices: Notices
+    source: QuerySource, reading: Reading, model: Model, notices: Notices
 ) -> pd.DataFrame:
-    """Cases whose solutions the model is to predict. They may have any other columns."""
-    kinds = model.measure_.kinds
-    target = model.about_.target
-    # The target is never read, even if the file has it, and must not become the labels.
-    unused = {} if target is None or target in kinds else {target: "ignore"}
+    """Cases whose solutions the model is to predict. A file may have any other columns."""
+    known = KnownColumns.of_measure(model.measure_)
+    names = list(known.kinds)
+    like = _Like(model.cases_, model.about_.notation)
+    if not isinstance(source, Path):
+        return _load_queries(source, reading, known, like, notices).reindex(columns=names)
+    if (target := model.about_.target) is not None:
+        # The target is never read, even if the file has it, and must not become the labels.
+        known = replace(known, kinds={target: "ignore", **known.kinds})
     reading = replace(reading, role="cases" if reading.sheet else "queries")
-    queries = load_cases(path, reading, kinds | unused, notices)
-    if absent := [name for name in kinds if name not in queries]:
+    queries = _load_table(source, reading, known, notices, like)
+    if absent := [name for name in names if name not in queries]:
         raise ValueError(
-            f"{path} lacks the column {listing(absent)}{near_names(absent[0], queries)}; "
+            f"{source} lacks the column {listing(absent)}{near_names(absent[0], queries)}; "
             "where a value is unknown, leave it empty"
         )
-    notices.add_all(odd_queries(queries, model.cases_, kinds))
+    notices.add_all(odd_queries(queries, model.cases_, known))
     return queries
 
 
-def kinds_for_queries(cases: pd.DataFrame, stated: Kinds) -> Kinds:
-    """Each column's kind while learning. One without values leaves its kind to the queries."""
-    return {
-        name: stated.get(name) or (kind_of(column) if column.count() else None)
+def _load_table(
+    path: Path, reading: Reading, known: KnownColumns, notices: Notices, like: _Like | None = None
+) -> pd.DataFrame:
+    cells, reading = _case_cells(path, reading, known.kinds)
+    # In a few rows, an attribute's values may be distinct by chance.
+    by_name_only = known.learning and len(cells.frame) < TELLING_ROWS
+    labels = reading.index or column_beside(
+        cells, reading.kinds, by_name_only=by_name_only, spare=not known.learning
+    )
+    return _typed(cells, replace(reading, index=labels), known, notices, like)
+
+
+def _load_queries(
+    source: QuerySource,
+    reading: Reading,
+    known: KnownColumns,
+    like: _Like,
+    notices: Notices,
+    feedback: FeedbackFile | None = None,
+) -> pd.DataFrame:
+    cases = like.cases
+    known = replace(known, kinds=_query_kinds(cases, reading, known))
+    reading = replace(_with_kinds(reading, known.kinds), role="queries", header=None)
+    cells = read_cells(source, reading) if isinstance(source, Path) else _as_cells(source, reading)
+    case_labels = cells.find(reading.index or cases.index.name)
+    labels = _query_labels(cells, reading, case_labels, feedback)
+    cells = cells.spelled_as(reading.kinds)
+    for name in cells.frame.columns.drop([labels, cells.labelled_by, case_labels], errors="ignore"):
+        if name not in reading.kinds:
+            _check_own_column(cells.source, name, known, notices)
+    queries = _typed(cells, replace(reading, index=labels), known, notices, like)
+    notices.add_all(odd_queries(queries, cases, known))
+    ignored = [n for n in queries if reading.kinds.get(n) == "ignore" and n not in cases]
+    return queries.drop(columns=[*ignored, case_labels], errors="ignore")
+
+
+def _query_kinds(cases: pd.DataFrame, reading: Reading, known: KnownColumns) -> Kinds:
+    if not known.learning:
+        return {**dict.fromkeys(cases.columns, "ignore"), **known.query_kinds, **known.kinds}
+    stated = {fold(name): kind for name, kind in _with_kinds(reading, known.kinds).kinds.items()}
+    # A column without values leaves its kind to the queries.
+    found = {
+        name: stated.get(fold(name)) or (kind_of(column) if column.count() else None)
         for name, column in cases.items()
     }
+    return {**known.kinds, **known.query_kinds, **found}
 
 
-def _with_kinds(reading: Reading, kinds: Kinds | None) -> Reading:
+def _as_cells(query: Mapping[str, str], reading: Reading) -> Cells:
+    cells = json_cells("--query", [dict(query)], reading)
+    return replace(cells, place=lambda _: "as typed", separator="=")  # text, as in a CSV file
+
+
+def _with_kinds(reading: Reading, kinds: Kinds) -> Reading:
     """The options' kinds outrank the others, whose spelling of a name is kept."""
-    merged = {str(name): kind for name, kind in (kinds or {}).items()}
+    merged = {str(name): kind for name, kind in kinds.items()}
     spelling = {fold(name): name for name in merged}
     for name, kind in reading.kinds.items():
         merged[name if name in merged else spelling.get(fold(name), name)] = kind
     return replace(reading, kinds=merged)
 
 
-def _case_cells(path: Path, reading: Reading, kinds: Kinds | None) -> tuple[Cells, Reading]:
+def _case_cells(path: Path, reading: Reading, kinds: Kinds) -> tuple[Cells, Reading]:
     merged = _with_kinds(reading, kinds)
     cells = read_cells(path, merged)
     # The file's own spelling, and not the option's, becomes the attribute's name.
@@ -205,18 +240,28 @@ def _label_column(cells: Cells, feedback: FeedbackFile, side: str) -> str | None
 
 
 def _typed(
-    cells: Cells, reading: Reading, attributes: Kinds | None, notices: Notices
+    cells: Cells, reading: Reading, known: KnownColumns, notices: Notices, like: _Like | None = None
 ) -> pd.DataFrame:
-    """Type the columns, and describe them. With `attributes`, the other columns are not used."""
-    unused = [] if not attributes else [n for n in cells.frame if not _is_among(n, reading.kinds)]
-    table = type_columns(cells, reading, lenient=unused)
+    """Type the columns, in the way of the cases `like` if there are any, and describe them."""
+    unused = [] if known.learning else [n for n in cells.frame if not _is_among(n, reading.kinds)]
+    table = type_columns(cells, reading, lenient=unused, usual=like.notation if like else None)
+    # A measure that was learned from an array names its attributes by number.
+    table = table.rename(columns={str(name): name for name in known.kinds})
     kinds = {**reading.kinds, **dict.fromkeys(unused, "ignore")}
+    if like is not None and like.notation is not None:
+        spelled = cells.spelled_as(reading.kinds).frame
+        stored = [name for name, column in spelled.items() if not is_text(column)]
+        used = [name for name in table if kinds.get(str(name)) != "ignore"]
+        units = {str(n): unit for n in used if (unit := like.notation.units.get(str(n)))}
+        try:
+            table = in_units(table, units, like.cases, stored)
+        except ValueError as error:
+            raise ValueError(f"{cells.source} {error}") from None
     noun = "query" if reading.role == "queries" else "case"
     notices.add_all(describe_table(cells.source, table, kinds, noun))
-    if not attributes:
+    if known.learning and like is None:
         notices.add_all(doubtful_columns(table, kinds))
-    # A measure that was learned from an array names its attributes by number.
-    return table.rename(columns={str(name): name for name in attributes or {}})
+    return table
 
 
 def _is_among(name: str, names: Kinds) -> bool:
@@ -235,21 +280,12 @@ def _query_labels(
     return case_labels or column_beside(cells, attributes, by_name_only=False)
 
 
-def _check_columns(cells: Cells, kinds: Kinds, labels: list[str | None]) -> None:
-    for name in (name for name in cells.frame if name not in kinds and name not in labels):
-        advice = near_names(name, kinds) or (
-            f"; leave it out with --kind '{name}=ignore', or call it 'id' if it holds labels"
-        )
-        raise ValueError(
-            f"{cells.source} has the column {name!r}, which the cases do not have{advice}"
-        )
-
-
-def _check_units(source: str, queries: pd.DataFrame, cases: pd.DataFrame) -> None:
-    for name, unit in cases.attrs.get("units", {}).items():
-        given = queries.attrs.get("units", {}).get(name)
-        if given not in (None, unit):
-            raise ValueError(f"{source} gives {name!r} in {given}, but the cases give it in {unit}")
-        bare_percent = unit == "%" and given is None and name in queries.select_dtypes("number")
-        if bare_percent and queries[name].abs().max() > max(1, cases[name].abs().max()):
-            raise ValueError(f"{source} gives {name!r} without the % sign that the cases have")
+def _check_own_column(source: str, name: str, known: KnownColumns, notices: Notices) -> None:
+    """A column that only the queries have may be learned from, but a measure cannot use it."""
+    fact = f"{source} has the column {name!r}, which the cases do not have"
+    slip = near_names(name, known.kinds)
+    if not known.learning:
+        advice = f"; leave it out with --kind '{name}=ignore', or call it 'id' if it holds labels"
+        raise ValueError(fact + (slip or advice))
+    if slip:
+        notices.add(fact + slip)

@@ -1,8 +1,7 @@
 """Saying what was read, so that a misreading or a slip catches the eye."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import pandas as pd
 
@@ -12,8 +11,8 @@ from simlearn.cases.schema import kind_of
 from simlearn.cases.showing import counted
 from simlearn.tables.reading.cells import is_text
 from simlearn.tables.reading.labelling import looks_like_identifier
+from simlearn.workflows.known_columns import Kinds, KnownColumns
 
-Kinds = Mapping[Any, str | None]  # None for an attribute whose kind is still to be found
 _MOST_NAMES_SHOWN = 40
 _NAMED_VALUES = ("symbol", "ordinal", "cyclic", "taxonomy")
 
@@ -50,7 +49,7 @@ def describe_table(
     else:
         labelled = f", labelled by {table.index.name!r}" if table.index.name else ""
         yield f"{source}: {counted(len(table), noun)}{labelled}"
-    kinds = {name: known.get(name) or kind_of(column) for name, column in table.items()}
+    kinds = {name: known.get(str(name)) or kind_of(column) for name, column in table.items()}
     units = table.attrs.get("units", {})
     for kind in dict.fromkeys(kinds.values()):
         names = [f"{n} ({units[n]})" if n in units else str(n) for n in kinds if kinds[n] == kind]
@@ -79,15 +78,17 @@ def doubtful_columns(table: pd.DataFrame, known: Kinds) -> Iterator[str]:
                 yield f"  {name!r} has both {one!r} and {other!r}, which count as different symbols"
 
 
-def odd_queries(queries: pd.DataFrame, cases: pd.DataFrame, kinds: Kinds) -> Iterator[str]:
-    """Point out queries that ask for nothing, and symbols that no case has."""
+def odd_queries(queries: pd.DataFrame, cases: pd.DataFrame, known: KnownColumns) -> Iterator[str]:
+    """Point out queries that ask for nothing, and symbols that are neither held nor declared."""
+    kinds = known.kinds
     attributes = [name for name in queries if kinds.get(name, "ignore") != "ignore"]
     if attributes and (empty := queries[attributes].isna().all(axis="columns")).any():
         yield f"  no attribute is given by the query {listing(queries.index[empty])}"
     for name in (name for name in attributes if kinds[name] in _NAMED_VALUES and name in cases):
         if kinds[name] != "symbol" and not is_text(queries[name]):
             continue
-        vocabulary = Vocabulary.of(cases[name])
+        declared = list(dict.fromkeys(known.values.get(name, ())))
+        vocabulary = Vocabulary(name, declared) if declared else Vocabulary.of(cases[name])
         if len(unseen := vocabulary.unseen(queries[name]).unique()):
             hint = near_names(unseen[0], vocabulary.symbols)
             yield f"  no case has the {name} {listing(unseen)}{hint}"

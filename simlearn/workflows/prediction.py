@@ -6,7 +6,7 @@ import pandas as pd
 
 from simlearn.learning.estimators import load_estimator
 from simlearn.tables.reading import Reading
-from simlearn.workflows.loading import QuerySource, load_queries, load_unsolved_cases
+from simlearn.workflows.loading import QuerySource, load_unsolved_cases
 from simlearn.workflows.notices import Notices
 
 
@@ -27,12 +27,7 @@ def predict(
     model = load_estimator(model_path).set_params(n_jobs=n_jobs)
     if probabilities and (explain or not hasattr(model, "classes_")):
         raise ValueError("--probabilities needs a model of classes, and no --explain")
-    if isinstance(source, Path):
-        queries = load_unsolved_cases(source, reading, model, notices)
-    else:
-        kinds = model.measure_.kinds
-        queries = load_queries(source, reading, kinds, model.cases_, notices)
-        queries = queries.reindex(columns=list(kinds))
+    queries = load_unsolved_cases(source, reading, model, notices)
     if explain:
         return model.explain(queries)
     table = pd.DataFrame({"query": queries.index, "prediction": model.predict(queries)})

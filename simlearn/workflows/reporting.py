@@ -11,6 +11,7 @@ from simlearn.report.page import write_report
 from simlearn.tables.reading import Reading
 from simlearn.workflows import loading
 from simlearn.workflows.destinations import check_output
+from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.loading import FeedbackSource, Model
 from simlearn.workflows.notices import Notices
 from simlearn_filters import Knowledge
@@ -93,18 +94,19 @@ def _from_files(
 ) -> _Data:
     if sources.cases is None:
         return _Data()
+    known = KnownColumns.of_measure(measure)
     if sources.feedback is not None:
         judged = loading.load_judged(
-            sources.cases, sources.feedback, sources.queries, reading, measure.kinds, notices
+            sources.cases, sources.feedback, sources.queries, reading, known, notices
         )
         return _Data(judged.cases, judged.feedback, judged.queries)
     if model is None:
-        cases = loading.load_cases(sources.cases, reading, measure.kinds, notices)
+        cases = loading.load_cases(sources.cases, reading, known, notices)
     else:
         cases = loading.load_solved_cases(sources.cases, reading, model, notices)
     if sources.queries is None:
         return _Data(cases)
-    queries = loading.load_queries(sources.queries, reading, measure.kinds, cases, notices)
+    queries = loading.load_queries(sources.queries, reading, known, cases, notices)
     return _Data(cases, queries=queries)
 
 

@@ -1,16 +1,19 @@
 """The most similar cases for each query, from a saved measure and a file of cases."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from simlearn.cases.conditions import Condition
+from simlearn.cases.schema import kind_of
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.labels import label_positions, label_texts
-from simlearn.workflows.loading import QuerySource, kinds_for_queries, load_cases, load_queries
+from simlearn.workflows.known_columns import KnownColumns
+from simlearn.workflows.loading import QuerySource, load_cases, load_queries
 from simlearn.workflows.notices import Notices
 
 
@@ -35,12 +38,14 @@ def retrieve(
     """
     condition = None if where is None else Condition.parse(where)
     measure = Measure.load(measure_path)
-    cases = load_cases(cases_path, reading, measure.kinds, notices)
+    known = KnownColumns.of_measure(measure)
+    cases = load_cases(cases_path, reading, known, notices)
     mentioned = condition.query_columns if condition else []
     read = {*measure.kinds, *measure.schema.query_columns, cases.index.name}
     for_condition = [name for name in mentioned if name not in read]
-    kinds = {**measure.kinds, **kinds_for_queries(cases.reindex(columns=for_condition), {})}
-    queries = load_queries(source, reading, kinds, cases, notices) if source else cases
+    kinds = {name: kind_of(cases[name]) if name in cases else None for name in for_condition}
+    known = replace(known, query_kinds={**known.query_kinds, **kinds})
+    queries = load_queries(source, reading, known, cases, notices) if source else cases
     always = _labels_typed_as(exclude, cases)
     excluded = _with_own_labels(always, queries, cases) if exclude_self or not source else always
     found = measure.retrieve(queries, cases, where=condition, exclude=excluded, **search)

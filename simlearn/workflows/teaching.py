@@ -33,21 +33,20 @@ def start_teaching(
     check_output(answers, *inputs)
     if out is not None:
         check_measure_outputs(out, None, [answers, *inputs])
-    known = answers if answers.exists() and answers.stat().st_size else earlier
+    judged = answers if answers.exists() and answers.stat().st_size else earlier
     queries = None
     if domain is not None:
         cases = domain.cases
         queries = domain.queries
-    elif known is not None:  # its labels tell which column holds them
-        feedback = loading.FeedbackSource(known)
+    elif judged is not None:  # its labels tell which column holds them
+        feedback = loading.FeedbackSource(judged)
         cases, _, queries = loading.load_judged(
-            Path(source), feedback, queries_path, reading, setup.kinds, notices, learning=True
+            Path(source), feedback, queries_path, reading, setup.known, notices
         )
     else:
-        cases = loading.load_cases(Path(source), reading, setup.kinds, notices, learning=True)
+        cases = loading.load_cases(Path(source), reading, setup.known, notices)
         if queries_path is not None:
-            kinds = loading.kinds_for_queries(cases, setup.kinds | dict(reading.kinds))
-            queries = loading.load_queries(queries_path, reading, kinds, cases, notices)
+            queries = loading.load_queries(queries_path, reading, setup.known, cases, notices)
     setup.add_kinds(reading, cases)
     learner = MeasureLearner(**setup.parameters)
     given = None if earlier is None else read_feedback(earlier, cases, queries)

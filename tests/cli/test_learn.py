@@ -8,6 +8,7 @@ from commands import printed, refusal, run, write_shop
 from simlearn import Feedback, Measure, MeasureLearner
 from simlearn.evolution.loop import Evolution
 from simlearn.tables.reading import Reading
+from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.learning import hold_back
 from simlearn.workflows.loading import Judged, load_cases
 from simlearn.workflows.notices import Notices
@@ -91,7 +92,7 @@ def test_the_labels_that_the_feedback_uses_are_found(cases, labelled):
 def test_without_feedback_codes_are_labels_and_measurements_are_not():
     rows = "".join(f"{number / 7:.3f},{number},CAR-{number}\n" for number in range(12))
     Path("cases.csv").write_text("index,mass index,car\n" + rows)
-    cases = load_cases(Path("cases.csv"), Reading(), None, Notices(), learning=True)
+    cases = load_cases(Path("cases.csv"), Reading(), KnownColumns(), Notices())
     assert (cases.index.name, list(cases)) == ("car", ["index", "mass index"])
 
 

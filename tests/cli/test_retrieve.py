@@ -77,15 +77,6 @@ def test_bad_queries(queries, message):
     assert message in refusal(*RETRIEVE, "--queries", "queries.csv")
 
 
-@pytest.mark.parametrize(
-    ("unit", "asked", "message"),
-    [(" kg", "500 g", "in g, but the cases give it in kg"), ("%", "5", "without the % sign")],
-)
-def test_queries_in_another_unit_are_refused(shop, unit, asked, message):
-    shop[1].assign(noise=lambda cases: cases["noise"].astype(str) + unit).to_csv("cases.csv")
-    assert message in refusal(*RETRIEVE, "--query", f"noise={asked}")
-
-
 def test_bad_options():
     assert "would overwrite cases.csv" in refusal(*RETRIEVE, "--out", "./cases.csv")
     assert "must end in" in refusal(*RETRIEVE, "--out", "found.doc")

@@ -18,6 +18,7 @@ from simlearn.tables.reading.lists import (
     read_sets,
     read_vectors,
 )
+from simlearn.tables.reading.notation import CLOCK, Notation
 from simlearn.tables.reading.numbers import (
     MISSING_MARKERS,
     NumberReader,
@@ -34,10 +35,13 @@ _FEW_LEVELS = 12
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
 
 
-def type_columns(cells: Cells, reading: Reading, lenient: Collection[str] = ()) -> pd.DataFrame:
+def type_columns(
+    cells: Cells, reading: Reading, lenient: Collection[str] = (), usual: Notation | None = None
+) -> pd.DataFrame:
     """The table with its labels as the index and each other column in its own type.
 
-    The `lenient` columns stay text where they cannot be typed.
+    The `lenient` columns stay text where they cannot be typed. The `usual` notation settles a
+    decimal mark or an order of dates that the file leaves open.
     """
     for name, kind in reading.kinds.items():
         if kind not in (None, *KINDS):
@@ -49,7 +53,7 @@ def type_columns(cells: Cells, reading: Reading, lenient: Collection[str] = ()) 
     cells = cells.spelled_as([*reading.kinds, *filter(None, [reading.index])])
     labels = cells.labelled_by if reading.index is None else cells.require(reading.index)
     index = pd.RangeIndex(len(cells.frame)) if labels is None else read_index(cells, labels)
-    reader = ColumnReader(cells, reading)
+    reader = ColumnReader(cells, reading, usual)
     columns = {
         name: reader.try_read(name)
         if name in lenient
@@ -58,20 +62,27 @@ def type_columns(cells: Cells, reading: Reading, lenient: Collection[str] = ()) 
         if name not in (labels, cells.labelled_by) or (name != labels and name in reading.kinds)
     }
     table = pd.DataFrame(columns, index=cells.frame.index, copy=False).set_axis(index)
-    if reader.numbers.units:
-        table.attrs["units"] = reader.numbers.units
+    table.attrs = reader.notation.attrs
     return table
 
 
 class ColumnReader:
     """Types the columns of one file, each as its stated kind or as what it mostly holds."""
 
-    def __init__(self, cells: Cells, reading: Reading) -> None:
+    def __init__(self, cells: Cells, reading: Reading, usual: Notation | None = None) -> None:
+        usual = usual or Notation()
         self.cells = cells
         self.decimal = reading.decimal
-        self.numbers = NumberReader(cells, reading.decimal)
-        self.dates = DateReader(cells, reading.dayfirst)
+        self.numbers = NumberReader(cells, reading.decimal, usual.decimal)
+        self.dates = DateReader(cells, reading.dayfirst, usual.dayfirst)
         self.missing = pd.Series([tidy(as_text(v) or "") for v in reading.missing], dtype="str")
+
+    @property
+    def notation(self) -> Notation:
+        """Of the columns that have been read."""
+        orders = self.dates.orders
+        dayfirst = next(iter(orders)) if len(orders) == 1 else None
+        return Notation(self.numbers.units, "".join(sorted(self.numbers.marks)), dayfirst)
 
     def read(self, name: str, kind: str | None = None) -> pd.Series:
         """One typed column."""
@@ -134,7 +145,7 @@ class ColumnReader:
         return "vector" if are_vectors(lists) else "set"
 
     def _hours(self, texts: pd.Series) -> pd.Series:
-        self.numbers.units[str(texts.name)] = "hours since midnight"
+        self.numbers.units[str(texts.name)] = CLOCK
         return self.dates.read_hours(texts)
 
     def _infer(self, texts: pd.Series) -> pd.Series:

@@ -89,10 +89,17 @@ def _orders(days: pd.Series) -> dict[bool, int]:
 
 
 class DateReader:
-    """Reads the date and time columns of one file."""
+    """Reads the date and time columns of one file, and remembers their orders of day and month.
 
-    def __init__(self, cells: Cells, dayfirst: bool | None) -> None:
+    `usual_order` is another table's, which decides where this file's own dates do not.
+    """
+
+    def __init__(
+        self, cells: Cells, dayfirst: bool | None, usual_order: bool | None = None
+    ) -> None:
         self.cells = cells
+        self.usual_order = usual_order
+        self.orders = set() if dayfirst is None else {dayfirst}
         self.dayfirst = cells.dayfirst if dayfirst is None else dayfirst
 
     def read(self, texts: pd.Series) -> pd.Series:
@@ -132,7 +139,9 @@ class DateReader:
         if "first" in fields:
             day, month = fields["first"], fields["second"]
             if dayfirst is None:
-                dayfirst = True if "dot" in fields else self._order_in_file
+                dayfirst = self._likely_order(dotted="dot" in fields)
+            if dayfirst is not None:
+                self.orders.add(dayfirst)
             if dayfirst is None and int(day) != int(month) and max(int(day), int(month)) <= 12:
                 problem = "may have the day or the month first; set the option dayfirst"
                 raise self.cells.error(row, column, f"{text!r} {problem}")
@@ -163,6 +172,10 @@ class DateReader:
             second = float((found["second"] or "0").replace(",", "."))
             seconds.append(3600 * hour + 60 * minute + second)
         return pd.Series(seconds, clocks.index, dtype=float)
+
+    def _likely_order(self, *, dotted: bool) -> bool | None:
+        clues = [self.usual_order, True] if dotted else [self._order_in_file, self.usual_order]
+        return next((dayfirst for dayfirst in clues if dayfirst is not None), None)
 
     @cached_property
     def _order_in_file(self) -> bool | None:

@@ -38,7 +38,8 @@ _WITH_UNIT = re.compile(
 )
 _NEGATIVE = re.compile(r"^\((.*)\)$|^(.*\d)-$")  # as accountants write
 _PLURAL = re.compile("(year|month|day|hour|lb)s")
-_PLAIN, _INFINITE = re.compile(NUMBER), re.compile(r"(?i)[+-]?inf(?:inity)?")
+_PLAIN = re.compile(NUMBER)
+_INFINITE = re.compile(r"(?i)[+-]?inf(?:inity)?")
 
 
 def is_marker(texts: pd.Series) -> pd.Series:
@@ -58,7 +59,8 @@ def _number_and_unit(text: str) -> tuple[str | None, str]:
         text = f"-{negative[1] or negative[2]}"
     if not (parts := _WITH_UNIT.fullmatch(text)):
         return None, ""
-    number, unit = parts["sign"] + parts["number"], (parts["before"] or "") + (parts["after"] or "")
+    number = parts["sign"] + parts["number"]
+    unit = (parts["before"] or "") + (parts["after"] or "")
     return (number if _PLAIN.fullmatch(number) else None), _unit_name(unit)
 
 
@@ -69,7 +71,8 @@ def _unit_name(unit: str) -> str:
 
 def _separate_units(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
     """`_number_and_unit` for a column, most of whose cells are often plain numbers."""
-    numbers, units = texts.copy(), pd.Series("", index=texts.index, dtype="str")
+    numbers = texts.copy()
+    units = pd.Series("", index=texts.index, dtype="str")
     if (odd := ~texts.str.fullmatch(NUMBER) & texts.notna()).any():
         parts = zip(*map(_number_and_unit, texts[odd].tolist()), strict=True)
         numbers[odd], units[odd] = (pd.array(part, dtype="str") for part in parts)
@@ -96,7 +99,8 @@ def head_has(texts: pd.Series, pattern: str) -> bool:
 
 def _shows(plain: pd.Series, decimal: str) -> bool:
     """Whether an early cell has this mark where no thousands separator could stand."""
-    before, after = r"(?:^|^[+-]|^[+-]?0\d*|\d{4})", r"(?:\d{0,2}$|\d{4}|\d*[eE])"
+    before = r"(?:^|^[+-]|^[+-]?0\d*|\d{4})"
+    after = r"(?:\d{0,2}$|\d{4}|\d*[eE])"
     return head_has(plain, f"{before}[{decimal}]|[{decimal}]{after}")
 
 
@@ -133,12 +137,17 @@ def _cast(texts: pd.Series) -> pd.Series | None:
 
 
 class NumberReader:
-    """Reads the numeric columns of one file, and remembers their units."""
+    """Reads the numeric columns of one file, and remembers their units and decimal marks.
 
-    def __init__(self, cells: Cells, decimal: str | None) -> None:
+    `usual_marks` are another table's, which decide where this file's own numbers do not.
+    """
+
+    def __init__(self, cells: Cells, decimal: str | None, usual_marks: str = "") -> None:
         self.cells = cells
         self.decimal = decimal
+        self.usual_marks = set(usual_marks)
         self.units: dict[str, str] = {}
+        self.marks = set(decimal or "")
 
     def read_plain(self, texts: pd.Series, decimal: str = ".") -> pd.Series | None:
         """The column if it holds only numbers as programs write them, which is quick to find."""
@@ -151,7 +160,10 @@ class NumberReader:
         if numbers is None:
             return None
         if numbers.dtype.kind == "f" and _shows(texts, decimal):
-            return numbers if self.decimal in (None, decimal) else None
+            if self.decimal not in (None, decimal):
+                return None
+            self.marks.add(decimal)
+            return numbers
         if numbers.dtype.kind == "f" and texts.str.contains(decimal, regex=False).any():
             return numbers if self.decimal == decimal else None  # 1.250 may be 1250
         # Arrow also reads hexadecimal.
@@ -180,6 +192,8 @@ class NumberReader:
             texts[~numbers.str.fullmatch(_SPELLINGS[decimal])],
             f"is not a number with the decimal mark {decimal!r}, which the column otherwise uses",
         )
+        if numbers.str.contains("[.,]").any():
+            self.marks.add(decimal)
         return _plain(numbers, decimal)
 
     def _refuse(self, wrong: pd.Series, problem: str) -> None:
@@ -187,15 +201,18 @@ class NumberReader:
             raise self.cells.error(wrong.index[0], wrong.name, f"{wrong.iloc[0]!r:.60} {problem}")
 
     def _decimal_of(self, numbers: pd.Series, texts: pd.Series) -> str:
-        """The decimal mark, from the column, or else from the rest of the file."""
+        """The decimal mark, from the column, the rest of the file, or else the usual marks."""
         counts = {mark: alone.sum() for mark, alone in _marks(numbers).items()}
         if any(counts.values()):
             return max(counts, key=counts.__getitem__)
         doubtful = numbers.str.contains("[.,]")
         if not doubtful.any():
             return "."
-        separator, elsewhere = self.cells.separator, self._marks_in_file
-        if elsewhere == {"."} or (elsewhere == {","} and separator):
+        separator = self.cells.separator
+        elsewhere = self._marks_in_file or self.usual_marks
+        # In a file with types, a point may come from a stored number that stands among text.
+        as_written = separator or not numbers.str.contains(".", regex=False).any()
+        if elsewhere == {"."} or (elsewhere == {","} and as_written):
             return next(iter(elsewhere))
         in_money = self.units.get(str(texts.name)) in _COMMA_GROUPED and separator != ";"
         if in_money and not numbers.str.contains(".", regex=False).any():

@@ -1,0 +1,72 @@
+"""What a measure, or the knowledge and the seeds, say of columns before any table is read."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self, TypeAlias
+
+from simlearn.cases.kinds import Levels, Merit, Taxonomy
+from simlearn.cases.kinds.vocabulary import symbol_text
+from simlearn.measure.measure import Measure
+from simlearn_filters import Knowledge
+
+Kinds: TypeAlias = Mapping[Hashable, str | None]  # None where the kind is still to be found
+
+
+@dataclass(frozen=True)
+class KnownColumns:
+    """How to read the columns that are known by name.
+
+    Parameters
+    ----------
+    kinds : mapping
+        Of the cases' columns.
+    query_kinds : mapping
+        Of further columns that queries may have.
+    values : mapping
+        The values that a tree or an order declares, which no case need have.
+    learning : bool
+        Whether other columns may become attributes too. A finished measure does not use them.
+    """
+
+    kinds: Kinds = field(default_factory=dict)
+    query_kinds: Kinds = field(default_factory=dict)
+    values: Mapping[Hashable, Sequence[str]] = field(default_factory=dict)
+    learning: bool = True
+
+    @classmethod
+    def of_measure(cls, measure: Measure) -> Self:
+        schema = measure.schema
+        merits = [attribute for attribute in schema.attributes if isinstance(attribute, Merit)]
+        selectors: list[Levels] = [*schema.contexts, *(m.by for m in merits if m.by)]
+        compared = {name: kind for name, kind in measure.kinds.items() if kind != Merit.kind}
+        scales = {merit.column: merit.of.scale for merit in merits}
+        kinds = {name: compared.get(name) or scales[name] for name in measure.kinds}
+        query_kinds = dict.fromkeys(schema.unused, "ignore")
+        query_kinds |= {levels.column: levels.scale for levels in selectors}
+        values = {
+            a.column: a.nodes if isinstance(a, Taxonomy) else getattr(a, "order", ())
+            for a in schema.attributes
+            if not isinstance(a, Merit)
+        }
+        return cls(kinds, query_kinds, values, learning=False)
+
+    @classmethod
+    def for_learning(cls, knowledge: Knowledge, seeds: Sequence[Measure]) -> Self:
+        """The knowledge outranks the seeds, and an earlier seed a later one."""
+        ordered = (name for names in knowledge.weights.order for name in names)
+        named: dict[Hashable, str | None] = dict.fromkeys([*knowledge.attributes, *ordered])
+        kinds = dict(named)
+        query_kinds: dict[Hashable, str | None] = {}
+        values: dict[Hashable, Sequence[str]] = {}
+        for seed in map(cls.of_measure, reversed(seeds)):
+            kinds |= seed.kinds
+            query_kinds |= {n: kind for n, kind in seed.query_kinds.items() if kind != "ignore"}
+            values |= seed.values
+        if seeds:
+            kinds |= {name: "ignore" for name in seeds[0].schema.ignored if name not in named}
+        for name, stated in knowledge.attributes.items():
+            tree = stated.tree or {}
+            children = (child for below in tree.values() for child in below)
+            if declared := [*(stated.order or ()), *tree, *children]:
+                values[name] = list(map(symbol_text, declared))
+        return cls(kinds | knowledge.kinds, query_kinds, values)
