@@ -49,13 +49,13 @@ def kill(processes):
 class Nodes:
     """A head and more nodes, of one CPU each, held by a process with a private Ray's settings."""
 
-    def __init__(self):
+    def __init__(self, **variables):
         self.folder, self.settings, self.raylets = private_folder(), private_settings(), {}
         self.worker = None  # the name of the living node beside the head
         environment = private_environment(self.folder, self.settings)
         self.holder = subprocess.Popen(
             [sys.executable, "-c", "import ray_nodes; ray_nodes.hold()"],
-            env=environment | {"RAY_TMPDIR": str(self.folder)},
+            env=environment | {"RAY_TMPDIR": str(self.folder), **variables},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -3,6 +3,10 @@
 import os
 import re
 import socket
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 SECONDS_TO_ANSWER = 10.0
@@ -16,9 +20,15 @@ class ClusterError(ConnectionError, ValueError):
 
 
 def check_cluster(cluster: Any) -> None:
-    """Refuse a value of `cluster` that can name no cluster."""
+    """Refuse a value of `cluster` that can name no cluster, or that needs a Ray which is absent."""
     if cluster not in (None, "local", "auto"):
         host_and_port(cluster)
+    if cluster is not None and not find_spec("ray"):
+        raise ClusterError(
+            f"cannot run on {cluster}: Ray is not installed. It comes with simlearn wherever it "
+            "has wheels, which leaves out Intel Macs and Python 3.15 or later. Without a cluster, "
+            "the work uses this machine's cores"
+        )
 
 
 def host_and_port(address: Any) -> tuple[str, int]:
@@ -36,16 +46,15 @@ def host_and_port(address: Any) -> tuple[str, int]:
 
 
 def running_address() -> str:
-    """What "auto" stands for: `RAY_ADDRESS`, or else the cluster that this machine is part of."""
-    from ray._private.services import get_ray_address_from_environment
-
+    """`RAY_ADDRESS`, or the address that `ray start` left here, or "auto" for Ray to search."""
+    if (named := os.environ.get("RAY_ADDRESS") or "auto") != "auto":
+        return named
+    usual = "/tmp" if sys.platform == "darwin" else tempfile.gettempdir()
+    note = Path(os.environ.get("RAY_TMPDIR", usual), "ray", "ray_current_cluster")
     try:
-        return get_ray_address_from_environment("auto", None)
-    except ConnectionError:
-        raise ClusterError(
-            "no Ray cluster is running on this machine, and RAY_ADDRESS names none; "
-            "give an address, or 'local' for a private Ray"
-        ) from None
+        return note.read_text().strip() or "auto"
+    except OSError:
+        return "auto"
 
 
 def greet(address: str) -> str:

@@ -7,13 +7,11 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from importlib import import_module
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from ipaddress import ip_address
-from types import ModuleType
-from typing import Any
 
 from simlearn.base.threads import thread_count
+from simlearn.cluster import internals
 from simlearn.cluster.addresses import (
     ClusterError,
     check_cluster,
@@ -77,7 +75,8 @@ def _connect(cluster: str, workers: int) -> None:
             head = stack.enter_context(private_head(workers))
             stack.enter_context(_joined(head.address, loopback=True, settings=head.settings))
         else:
-            stack.enter_context(_joined(address, ip_address(greet(address)).is_loopback))
+            loopback = address != "auto" and ip_address(greet(address)).is_loopback
+            stack.enter_context(_joined(address, loopback=loopback))
         _opened.push(stack.pop_all())
 
 
@@ -109,60 +108,41 @@ def _check_same(cluster: str) -> None:
 
 @contextmanager
 def _joined(
-    address: str, loopback: bool, settings: Mapping[str, str] | None = None
+    address: str, *, loopback: bool, settings: Mapping[str, str] | None = None
 ) -> Iterator[None]:
     """Be a driver of the cluster. Any `settings` stand in for the user's `RAY_` variables."""
     import ray
-    from ray._private import ray_constants, worker
 
-    constants: dict[str, Any] = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": False} if settings else {}
-    if loopback:  # or else Ray swaps the address for an outward one
-        constants["ENABLE_RAY_CLUSTER"] = False
-    try:
-        with _process_kept(settings), _replaced(ray_constants, **constants):
-            _read_credentials()
+    with ExitStack() as stack:
+        joining: AbstractContextManager[None] = nullcontext()
+        if not internals.why_unfamiliar():  # a user's cluster can do without these comforts
+            joining = internals.while_joining(loopback=loopback, private=bool(settings))
+            stack.callback(internals.read_credentials)
+            stack.enter_context(internals.notices_on_stderr())
+        # Ray's first notice would replace `print` for good.
+        stack.enter_context(internals.replaced(builtins, print=print))
+        stack.callback(ray.shutdown)
+        with _process_kept(settings), joining:
             try:
                 ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
             except (ConnectionError, ray.exceptions.RayError) as error:
                 raise ClusterError(_why_not(address, error)) from error
             except RuntimeError as error:  # such as another version of Ray or Python
                 raise ClusterError(f"cannot join the Ray cluster at {address}: {error}") from error
-        # Ray would print its notices, such as of a lost node, among the results, and its first
-        # notice would replace `print` for good.
-        say = worker.print_to_stdstream
-        with (
-            _replaced(worker, print_to_stdstream=lambda d, **k: say(d | {"is_err": True}, **k)),
-            _replaced(builtins, print=print),
-        ):
-            yield
-    finally:
-        ray.shutdown()
-        _read_credentials()
-
-
-@contextmanager
-def _replaced(module: ModuleType, **values: Any) -> Iterator[None]:
-    before = {name: getattr(module, name) for name in values}
-    vars(module).update(values)
-    try:
         yield
-    finally:
-        vars(module).update(before)
 
 
 def _why_not(address: str, error: Exception) -> str:
+    if address == "auto":
+        return (
+            "no Ray cluster is running on this machine, and RAY_ADDRESS names none; "
+            "give an address, or 'local' for a private Ray"
+        )
     cause = str(error.__cause__ or error).strip().splitlines()[0]
     return (
         f"cannot join the Ray cluster at {address}: {cause} (this must run on one of the cluster's "
         "machines, with the cluster's token if it has one)"
     )
-
-
-def _read_credentials() -> None:
-    """Make Ray forget the token and the settings that it has cached, and read them again."""
-    core: Any = import_module("ray._raylet")
-    core.Config.initialize("")
-    core.AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager

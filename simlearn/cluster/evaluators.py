@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from simlearn.base.threads import thread_count
+from simlearn.cluster.addresses import check_cluster
 
 ShardTask = Callable[..., Any]
 
@@ -64,6 +65,7 @@ def open_evaluator(
     shards: Iterable[Any], n_jobs: int | None = None, cluster: str | None = None
 ) -> Iterator[Evaluator]:
     """Hold `shards` on threads or, with `cluster`, in Ray's object store."""
+    check_cluster(cluster)
     if cluster is not None:
         from simlearn.cluster.ray_evaluator import open_ray_evaluator
 

@@ -5,6 +5,8 @@ import shutil
 import sys
 from contextlib import suppress
 
+from simlearn.cluster.internals import unheeded_settings
+
 
 def _serve(folder: str, workers: int) -> None:
     """Run the head until the driver says stop, or dies."""
@@ -12,6 +14,8 @@ def _serve(folder: str, workers: int) -> None:
         sys.exit("this program is started by simlearn, with settings that keep Ray on loopback")
     import ray
 
+    if unheeded := unheeded_settings():
+        sys.exit(f"Ray {ray.__version__} cannot be made to {', or to '.join(unheeded)}")
     try:
         ray.init(
             address="local",

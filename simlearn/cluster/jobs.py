@@ -17,10 +17,11 @@ from simlearn.base.interrupts import plain_interrupts
 from simlearn.base.threads import thread_count
 from simlearn.cluster.connection import connected
 from simlearn.cluster.tasks import (
-    RETRIES,
+    Task,
     cpus_of_nodes,
     own_error,
     packed,
+    remote,
     unpacked,
     with_one_blas_thread,
     worker_count,
@@ -93,8 +94,9 @@ def _on_ray(function: Callable[..., Any], jobs: Sequence[Job], n_jobs: int | Non
     import ray
 
     cpus_of_nodes(n_jobs)  # refuses a cluster that could never run anything
-    task, waiting = ray.remote(max_retries=RETRIES)(_work), _prepared(function, jobs, ray.put)
-    running: dict[ray.ObjectRef, int] = {}
+    work = remote(_work)
+    waiting = _prepared(function, jobs, ray.put)
+    running: dict[ray.ObjectRef, tuple[int, Task]] = {}
 
     def top_up() -> None:
         # Few are queued, as none can be taken back: `ray.cancel` may crash the driver, when the
@@ -102,17 +104,21 @@ def _on_ray(function: Callable[..., Any], jobs: Sequence[Job], n_jobs: int | Non
         cpus = int(ray.cluster_resources().get("CPU", 0))
         at_once = worker_count(n_jobs, cpus) * (2 if n_jobs in (None, -1) else 1)
         for number, inputs in islice(waiting, max(at_once - len(running), 0)):
-            running[task.remote(*inputs)] = number
+            task = Task(work, *inputs)
+            running[task.reference] = number, task
 
     top_up()
     while running:
         (done,), _ = ray.wait(list(running))
-        number = running.pop(done)
-        top_up()  # the next job starts before the caller turns to this one
+        number, task = running.pop(done)
         try:
             outcome = ray.get(done)
         except ray.exceptions.RayError as error:
+            if task.retry(error):
+                running[task.reference] = number, task
+                continue
             outcome = _failure(own_error(error))
+        top_up()  # the next job starts before the caller turns to this one
         yield number, outcome
 
 

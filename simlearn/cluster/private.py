@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simlearn.cluster.addresses import ClusterError
+from simlearn.cluster.internals import BOOTSTRAP_FILE, NEWEST_TRACED, OLDEST_TRACED, why_unfamiliar
 
 USERS_HOME = "SIMLEARN_USERS_HOME"  # the variable from which tasks take back the real home
 _LONGEST_TEMPORARY_FOLDER = 22  # Ray's socket paths, far below it, must fit in 107 bytes
@@ -34,8 +35,7 @@ def private_folder() -> Path:
     """A new folder that only this user can enter, for Ray's sockets, logs and spilled objects."""
     fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER or os.name == "nt"
     folder = Path(tempfile.mkdtemp(prefix="simlearn-", dir=None if fits else "/tmp"))
-    # Without this file in its home, Ray asks the clouds' metadata addresses where it is running.
-    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    (folder / BOOTSTRAP_FILE).write_text("{}")
     return folder
 
 
@@ -67,7 +67,13 @@ def private_environment(folder: Path, settings: dict[str, str]) -> dict[str, str
 @contextmanager
 def private_head(workers: int) -> Iterator[Head]:
     """Start a head with `workers` CPUs, and stop it afterwards."""
-    folder, settings = private_folder(), private_settings()
+    if reason := why_unfamiliar():
+        raise ClusterError(
+            f"a private Ray could not start: {reason}; install Ray {OLDEST_TRACED} to "
+            f"{NEWEST_TRACED}, or start a cluster yourself and give its address"
+        )
+    folder = private_folder()
+    settings = private_settings()
     command = [sys.executable, "-P", "-m", "simlearn.cluster.head", str(folder), str(workers)]
     with tempfile.TemporaryFile("w+") as log:
         head = subprocess.Popen(

@@ -3,20 +3,20 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from inspect import signature
 from itertools import chain, islice, zip_longest
 from typing import Any
 
 import cloudpickle
 import ray
-from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from simlearn.cluster import connected
 from simlearn.cluster.tasks import (
-    RETRIES,
+    Task,
     cpus_of_nodes,
-    own_error,
     packed,
+    remote,
     unpacked,
     with_one_blas_thread,
     worker_count,
@@ -48,11 +48,9 @@ class RayShards:
         call: Any = packed((task, arguments))
         if len(call) > _LARGEST_INLINE_CALL:
             call = ray.put(call)
-        running = [t.remote(call, *s) for t, s in zip(self._tasks, self.shares, strict=True)]
-        try:
-            shares = [pickle.loads(share) for share in ray.get(running)]
-        except RayError as error:
-            raise own_error(error) from error
+        seated = zip(self._tasks, self.shares, strict=True)
+        running = [Task(function, call, *parcels) for function, parcels in seated]
+        shares = [pickle.loads(share.result()) for share in running]
         return list(islice(chain.from_iterable(zip_longest(*shares)), sum(map(len, shares))))
 
 
@@ -64,10 +62,11 @@ def _seats(cpus: dict[str, int], count: int) -> list[str | None]:
 
 def _task_on(node: str | None) -> Any:
     """A share keeps to one node, so that it is copied once, unless that node is dead or full."""
-    near = node and NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
-    return _SCORE_SHARE.options(
-        scheduling_strategy=near, max_retries=RETRIES, enable_task_events=False
-    )
+    known = signature(NodeAffinitySchedulingStrategy).parameters
+    # Without this unofficial option, a share waits for its full node.
+    spilling = {name: True for name in ["_spill_on_unavailable"] if name in known}
+    near = node and NodeAffinitySchedulingStrategy(node, soft=True, **spilling)
+    return _SCORE_SHARE.options(scheduling_strategy=near, enable_task_events=False)
 
 
 def _score_share(call: bytes, *parcels: list[Any]) -> bytes:
@@ -77,7 +76,7 @@ def _score_share(call: bytes, *parcels: list[Any]) -> bytes:
     return cloudpickle.dumps(results)
 
 
-_SCORE_SHARE: Any = ray.remote(_score_share)
+_SCORE_SHARE: Any = remote(_score_share)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import cloudpickle
@@ -71,11 +71,50 @@ def _thread_pools(_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def remote(function: Callable[..., Any]) -> Any:
+    """`function` for a `Task`. Ray's own retries are off, as they never end for lack of memory."""
+    import ray
+
+    return ray.remote(max_retries=0)(function)
+
+
+class Task:
+    """One call of a `remote` function, which starts at once and again if Ray loses it."""
+
+    def __init__(self, function: Any, *arguments: Any) -> None:
+        self._start = partial(function.remote, *arguments)
+        self._retries_left = RETRIES
+        self.reference = self._start()
+
+    def retry(self, error: Exception) -> bool:
+        """After this error from `ray.get`: start again if that may help, and say whether."""
+        from ray.exceptions import RayTaskError
+
+        if isinstance(error, RayTaskError) or not self._retries_left:
+            return False
+        self._retries_left -= 1
+        self.reference = self._start()
+        return True
+
+    def result(self) -> Any:
+        """Wait for what the function returns, or raise its `own_error`."""
+        import ray
+
+        while True:
+            try:
+                return ray.get(self.reference)
+            except ray.exceptions.RayError as error:
+                if not self.retry(error):
+                    raise own_error(error) from error
+
+
 def own_error(error: Exception) -> BaseException:
     """What a task raised, as if it had run here, or else why Ray lost the task."""
-    from ray.exceptions import RayTaskError
+    from ray.exceptions import OutOfMemoryError, RayTaskError
 
     if isinstance(error, RayTaskError):
         return error.cause
     cause = " ".join(str(error).split()).partition(". ")[0]
-    return ClusterError(f"Ray lost the task, with up to {RETRIES} more tries: {cause}")
+    if isinstance(error, OutOfMemoryError):
+        cause = "its node ran out of memory; use fewer workers (n_jobs), or larger nodes"
+    return ClusterError(f"Ray lost the task {1 + RETRIES} times: {cause}")
