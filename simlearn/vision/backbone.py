@@ -4,22 +4,21 @@ import copy
 import hashlib
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import listing, near_names
+from simlearn.vision.preprocessing import Preprocessing
+from simlearn.vision.pretrained import load_network, load_preprocessing, unmask
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 POOLINGS = ("auto", "mean", "max")
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 Triple = tuple[float, float, float]
 
@@ -55,11 +54,14 @@ class Backbone(nn.Module):
         not run. By default, the network's own output.
     image_size : int, optional
         The side of the square that the network sees. By default the model's own, or 224.
-    crop : float or None
+    crop : float, None or "auto"
         The side of the central square that is kept, as a share of the shorter side. ``None``
-        squeezes the whole picture into the square.
+        squeezes the whole picture into the square. By default the picture is framed as the
+        model's own processor does it, and a module sees 0.875.
     mean, std : three floats, optional
         Of each colour, on a scale of 0 to 1. By default the model's own, or ImageNet's.
+    preprocessing : Preprocessing, optional
+        Another backbone's `preprocessing`, in place of the model's own.
     weights : dict, optional
         A ``state_dict`` to use in place of the network's own.
     device : str, optional
@@ -82,29 +84,37 @@ class Backbone(nn.Module):
         layer: str | None = None,
         *,
         image_size: int | None = None,
-        crop: float | None = 0.875,
+        crop: float | Literal["auto"] | None = "auto",
         mean: Triple | None = None,
         std: Triple | None = None,
+        preprocessing: Preprocessing | None = None,
         weights: dict[str, Tensor] | None = None,
         device: str | None = None,
     ):
         super().__init__()
-        if crop is not None and not 0 < crop <= 1:
-            raise ValueError(f"crop must be above 0 and at most 1, or None, not {crop}")
+        if crop not in (None, "auto") and (isinstance(crop, str) or not 0 < crop <= 1):
+            raise ValueError(f"crop must be above 0 and at most 1, None or 'auto', not {crop!r}")
         if isinstance(network, nn.Module):
             self.name = None
             self.network = copy.deepcopy(network).float().cpu()
-            own = (224, _IMAGENET_MEAN, _IMAGENET_STD)
+            own = preprocessing or Preprocessing()
         elif isinstance(network, str | os.PathLike):
             self.name = os.path.abspath(network) if os.path.isdir(network) else str(network)
-            self.network, own = _load_pretrained(self.name)
+            own = preprocessing or load_preprocessing(self.name, with_framing=crop == "auto")
+            self.network = load_network(self.name)
         else:
             raise ValueError(f"a backbone is a name or a torch.nn.Module, not {network!r:.60}")
-        self.layer, self.crop = layer, crop
-        self.image_size = int(image_size or own[0])
-        self.colours = [list(map(float, mean or own[1])), list(map(float, std or own[2]))]
-        for name, values in zip(("mean", "std"), self.colours, strict=True):
-            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+        self._unmasked = unmask(self.network)
+        self.layer = layer
+        self.preprocessing = replace(
+            own if crop == "auto" else replace(own, crop=crop, stretch=False),
+            image_size=int(image_size or own.image_size),
+            mean=tuple(map(float, mean or own.mean)),
+            std=tuple(map(float, std or own.std)),
+        )
+        for name in ("mean", "std"):
+            values = torch.tensor(getattr(self.preprocessing, name))
+            self.register_buffer(name, 255 * values.view(3, 1, 1), persistent=False)
         self.retrained = weights is not None
         if weights is not None:
             try:
@@ -124,16 +134,13 @@ class Backbone(nn.Module):
     def device(self) -> torch.device:
         return self.mean.device
 
+    @property
+    def image_size(self) -> int:
+        return self.preprocessing.image_size
+
     def settings(self) -> dict[str, Any]:
-        """The arguments that, with the weights, rebuild this backbone."""
-        mean, std = self.colours
-        return {
-            "layer": self.layer,
-            "image_size": self.image_size,
-            "crop": self.crop,
-            "mean": mean,
-            "std": std,
-        }
+        """The layer and the preprocessing, which with the weights rebuild this backbone."""
+        return {"layer": self.layer, **self.preprocessing.settings()}
 
     def identify(self) -> None:
         """Find the output's shape, a digest of the weights, and the name for its cache."""
@@ -146,10 +153,16 @@ class Backbone(nn.Module):
         try:
             with torch.no_grad():
                 output = self._run(torch.from_numpy(probe))
+                again = self._run(torch.from_numpy(probe))
         except RuntimeError as error:
             raise ValueError(
                 f"the network fails on an RGB image of {side} × {side}; check image_size: {error}"
             ) from error
+        if output.shape != again.shape or (output - again).abs().max() > 1e-3 * output.abs().max():
+            raise ValueError(
+                "the network gives one image different outputs, even in eval mode; turn off its "
+                "random masking or dropout"
+            )
         self.grid, activations = _arrange(output)
         self.channels, self.has_token = activations.patches.shape[2], activations.token is not None
         # Equal weights can sit in different code, so the answer to a probe is part of the name.
@@ -157,25 +170,17 @@ class Backbone(nn.Module):
         answer = f"{spread.mean():.3g} {spread[0, -1, -1]:.3g} {activations.patches.max():.3g}"
         seen = (self.settings(), self.grid, answer)
         digest.update(repr(seen).encode())
+        if self._unmasked:  # a cache may hold this network's patches shuffled
+            digest.update(b"every patch, in order")
         self.fingerprint = digest.hexdigest()[:32]
-
-    def window(self, width: int, height: int) -> tuple[float, float, float, float]:
-        """The part of a picture that the network sees: left, top, right, bottom."""
-        if self.crop is None:
-            return 0, 0, width, height
-        half = self.crop * min(width, height) / 2
-        return width / 2 - half, height / 2 - half, width / 2 + half, height / 2 + half
-
-    def view(self, picture: Image.Image) -> np.ndarray:
-        """The square that the network sees, as side × side × 3 bytes."""
-        side, window = self.image_size, self.window(*picture.size)
-        return np.array(picture.resize((side, side), Image.Resampling.BICUBIC, window, 3.0))
 
     def forward(self, views: Tensor) -> Activations:
         return _arrange(self._run(views))[1]
 
     def _run(self, views: Tensor) -> Tensor:
         pixels = (views.to(self.device).permute(0, 3, 1, 2) - self.mean) / self.std
+        if self.preprocessing.bgr:
+            pixels = pixels.flip(1)
         try:
             output = self.network(pixels.contiguous(memory_format=self._layout))
         except _LayerReached as reached:
@@ -223,41 +228,3 @@ def _arrange(output: Tensor) -> tuple[tuple[int, int], Activations]:
     if output.ndim == 2:
         return (1, 1), Activations(output[:, None], None)
     raise ValueError(f"cannot read features from an output of shape {tuple(output.shape)}")
-
-
-def _load_pretrained(name: str) -> tuple[nn.Module, tuple[int, Triple, Triple]]:
-    from transformers import AutoImageProcessor, AutoModel
-
-    try:
-        with _quiet_transformers():
-            processor = AutoImageProcessor.from_pretrained(
-                name, backend="pil", trust_remote_code=False
-            )
-            model, report = AutoModel.from_pretrained(
-                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-            )
-    except OSError as error:
-        raise ValueError(f"cannot load the image model {name!r}: {error}") from error
-    # A classifier's checkpoint lacks the pooler; left random, it would change the digest each time.
-    for key in report["missing_keys"]:
-        if not key.startswith("pooler."):
-            raise ValueError(f"the image model {name!r} has no weights for {key}")
-        model.state_dict()[key].zero_()
-    size = processor.crop_size if getattr(processor, "do_center_crop", None) else processor.size
-    side = size.get("height") or size.get("shortest_edge")
-    colours = (processor.image_mean, processor.image_std)
-    mean, std = colours if processor.do_normalize else ((0, 0, 0), (1, 1, 1))
-    return getattr(model, "vision_model", model), (side, mean, std)
-
-
-@contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    """Hide the report that a checkpoint's classifier went unused, which is what we want."""
-    from transformers.utils import logging
-
-    level = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)

@@ -47,7 +47,7 @@ def describe_parts(
         for node, (at, region) in enumerate(tree.sources.tolist()):
             image = images[at]
             picture = Source(image, at).picture()
-            box = regions.box(places[at][region], backbone.window(*picture.size))
+            box = regions.box(places[at][region], backbone.preprocessing.window(*picture.size))
             name = str(image if isinstance(image, str | os.PathLike) else index[at])
             rows[f"part_{len(rows)}_{labels[at]}"] = (number, depths[node], name, labels[at], *box)
             pictures.append(_close_up(picture, box))

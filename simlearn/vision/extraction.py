@@ -166,8 +166,8 @@ class Extractor:
             raise error
 
     def _view(self, source: Source) -> np.ndarray:
-        needed = round(self.backbone.image_size / (self.backbone.crop or 1))
-        return self.backbone.view(source.picture(needed))
+        preprocessing = self.backbone.preprocessing
+        return preprocessing.view(source.picture(preprocessing.resized_side))
 
     def _run_ahead(self, items: Iterator[_Item], output: Output) -> Iterator[_Batch]:
         """Each batch once the next has been started, so that a GPU always has work."""

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from simlearn.base.storage import PathLike, replacing
 
-VERSION = 1
+VERSION = 2  # version 1 has none of the optional settings of a `Preprocessing`
 Tensors = dict[str, Tensor]
 
 
@@ -36,10 +36,10 @@ def read_model(path: PathLike, kind: str) -> tuple[dict[str, Any], Tensors]:
             if (found := header.get("format")) != kind:
                 held = f", but a {found} file" if str(found).startswith("simlearn") else ""
                 raise ValueError(f"{path} is not a {kind} file{held}")
-            if (version := header.get("version")) != str(VERSION):
+            if (version := header.get("version")) not in map(str, range(1, VERSION + 1)):
                 raise ValueError(
-                    f"{path} has format version {version}, and this simlearn reads {VERSION}; "
-                    "upgrade simlearn"
+                    f"{path} has format version {version}, and this simlearn reads up to "
+                    f"{VERSION}; upgrade simlearn"
                 )
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except SafetensorError as error:

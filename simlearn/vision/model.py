@@ -13,6 +13,7 @@ from simlearn.base.storage import PathLike
 from simlearn.vision.backbone import Backbone
 from simlearn.vision.extraction import Extractor
 from simlearn.vision.files import Tensors, prefixed, read_model, section, write_model
+from simlearn.vision.preprocessing import Preprocessing
 
 _NOT_SAVED = ("backbone", "layer", "image_size", "device", "cache", "batch_size", "random_state")
 
@@ -86,7 +87,12 @@ class ImageModel(BaseEstimator):
                 f"{path} was fitted on your own torch module: pass one like it as `backbone`"
             )
         weights = section("backbone", tensors) or None
-        rebuilt = Backbone(network, **description["view"], weights=weights, device=device)
+        layer = description["view"].pop("layer")
+        # As it was fitted, whatever the model's processor says now.
+        preprocessing = Preprocessing(**description["view"])
+        rebuilt = Backbone(
+            network, layer, preprocessing=preprocessing, weights=weights, device=device
+        )
         if rebuilt.weights_digest != description["weights_digest"]:
             raise ValueError(f"the weights of {rebuilt} are not those that {path} was fitted on")
         model = cls(backbone=rebuilt, cache=cache, **description["parameters"])

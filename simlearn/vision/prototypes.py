@@ -187,7 +187,7 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         """
         self._check_tree(tree)
         member, nearest, where = next(self._matches([image]))[tree]
-        window = self.backbone_.window(*Source(image).picture().size)
+        window = self.backbone_.preprocessing.window(*Source(image).picture().size)
         boxes = [self._regions.box(place, window) for place in where[0].tolist()]
         names = self._parts.of_tree(tree).table.index
         return trace(member, nearest, self.inference, names, boxes, self.classes_)

@@ -49,7 +49,7 @@ def test_a_transformer_gives_its_class_token_and_a_grid(transformer_folder, trai
     backbone = Backbone(transformer_folder, device="cpu")
     assert (backbone.grid, backbone.has_token) == ((4, 4), True)
     assert backbone.fingerprint == Backbone(transformer_folder, device="cpu").fingerprint
-    view = torch.from_numpy(backbone.view(train["image"][0])).permute(2, 0, 1)
+    view = torch.from_numpy(backbone.preprocessing.view(train["image"][0])).permute(2, 0, 1)
     tokens = backbone.network(view[None] / 127.5 - 1).last_hidden_state[0].detach()
     expected = [tokens[0], tokens[1:].mean(0), tokens[1:].amax(0)]
     np.testing.assert_allclose(pooled(backbone, [train["image"][0]])[0], expected, atol=1e-4)
