@@ -8,8 +8,10 @@ import click
 from simlearn.cli.options import (
     INPUT,
     feedback_options,
+    knowledge_option,
     queries_option,
     reading_options,
+    seeds_option,
     table_output_option,
 )
 from simlearn.cli.outputs import check_table_output, print_table, printed_notices
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 @click.argument("cases_path", metavar="CASES", type=INPUT)
 @feedback_options
 @queries_option
+@knowledge_option
+@seeds_option
 @click.option("--by-list", is_flag=True, help="Give each list's errors, the worst first.")
 @table_output_option
 @reading_options
@@ -32,13 +36,16 @@ def evaluate(
     cases_path: Path,
     feedback: "FeedbackSource | None",
     queries: Path | None,
+    knowledge: Path | None,
+    seeds: tuple[Path, ...],
     by_list: bool,
     out: Path | None,
     reading: "Reading",
 ) -> None:
     """Compare a measure and the default one with feedback, or a model with solved cases.
 
-    Every figure is an error, so 0 is best. Use data that the measure has not learned from.
+    Every figure is an error, so 0 is best. Use data that the measure has not learned from. Give
+    the knowledge or the seed that it was learned with, to see what learning added to them.
 
     \b
     simlearn evaluate measure.json pcs.csv --feedback new.csv --queries customers.csv
@@ -46,15 +53,33 @@ def evaluate(
     """
     if feedback is None and (queries or by_list):
         raise click.UsageError("give the feedback to compare with: --feedback FILE")
-    check_table_output(out, measure_path, cases_path, feedback.path if feedback else None, queries)
+    check_table_output(
+        out,
+        measure_path,
+        cases_path,
+        feedback.path if feedback else None,
+        queries,
+        knowledge,
+        *seeds,
+    )
 
     from simlearn.workflows.evaluation import evaluate_on_feedback, evaluate_on_solved_cases
 
     notices = printed_notices()
     if feedback is None:
-        errors = evaluate_on_solved_cases(measure_path, cases_path, reading, notices)
+        errors = evaluate_on_solved_cases(
+            measure_path, cases_path, reading, notices, knowledge=knowledge, seeds=seeds
+        )
     else:
         errors = evaluate_on_feedback(
-            measure_path, cases_path, feedback, queries, reading, notices, by_list=by_list
+            measure_path,
+            cases_path,
+            feedback,
+            queries,
+            reading,
+            notices,
+            by_list=by_list,
+            knowledge=knowledge,
+            seeds=seeds,
         )
     print_table(errors.round(6), out)

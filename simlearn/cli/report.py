@@ -17,6 +17,7 @@ from simlearn.cli.options import (
     random_state_option,
     rankings_option,
     reading_options,
+    seeds_option,
 )
 from simlearn.cli.outputs import printed_notices
 
@@ -38,12 +39,13 @@ if TYPE_CHECKING:
     help="Feedback, or solved cases for a model, that it has not learned from, to judge it on.",
 )
 @knowledge_option
+@seeds_option
 @domain_option
 @rankings_option
 @click.option(
     "--folds",
     type=click.IntRange(0),
-    default=5,
+    default=3,
     show_default=True,
     help="Parts of the queries to hold back in turn; 0 learns nothing again.",
 )
@@ -68,6 +70,7 @@ def report(
     queries: Path | None,
     held_path: Path | None,
     knowledge: Path | None,
+    seeds: tuple[Path, ...],
     domain: str | None,
     rankings: int | None,
     quiet: bool,
@@ -94,7 +97,7 @@ def report(
     from simlearn.workflows import reporting
 
     sources = reporting.ReportSources(
-        cases_path, feedback, queries, held_path, knowledge, domain, rankings
+        cases_path, feedback, queries, held_path, knowledge, domain, rankings, seeds
     )
     notices = printed_notices()
     reporting.report(measure_path, out, sources, reading, notices, verbose=not quiet, **options)

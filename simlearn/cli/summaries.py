@@ -32,12 +32,22 @@ def show_learned(learned: LearnedMeasure | LearnedModel) -> None:
 
 
 def _show_held_back_errors(held_back: HeldBackErrors) -> None:
-    """Each measure's errors, and a word if learning did not help."""
-    errors = held_back.errors
-    counts = f"{held_back.n_held_back:,} of {held_back.n_queries:,}"
-    _section(f"Error on held-back queries ({counts}; 0 is best)", errors)
-    if errors.at["index_error", "learned"] >= errors.at["index_error", "default"]:
-        click.echo("Learning did not beat the default here; more feedback or knowledge may help.")
+    """Each measure's errors, and whether learning helped."""
+    quality = held_back.quality
+    counts = f"{quality.n_queries:,} of {held_back.n_queries:,}"
+    _section(f"Error on held-back queries ({counts}; 0 is best)", held_back.errors)
+    main = quality.comparisons[0]
+    if pd.notna(main.gain.low):
+        click.echo(
+            f"Against {quality.baseline.title}, {main.error.replace('_', ' ')} change by "
+            f"{-main.gain.mean:+.4f} (95% interval {-main.gain.high:+.4f} to "
+            f"{-main.gain.low:+.4f})."
+        )
+    click.echo(quality.verdict)
+    if not main.gain.low > 0:
+        click.echo("`simlearn report` holds back every query in turn, and so can tell more.")
+    if quality.baseline.name == "seed":
+        click.echo("If the seed has learned from these queries, the last two columns flatter.")
 
 
 def show_weights(measure: Measure) -> None:

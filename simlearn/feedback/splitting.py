@@ -1,6 +1,6 @@
 """Dividing feedback into training and test lists, so that the one gives none of the other away."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Generic, Protocol, TypeVar
 
@@ -36,8 +36,10 @@ F = TypeVar("F", bound=_Feedback)
 def scorable(rows: pd.DataFrame) -> np.ndarray:
     """Which of these rows of a `Feedback` are in a list that a measure can get right or wrong."""
     lists = rows.groupby("list")
-    prefers = lists["utility"].transform("nunique") > 1
-    return (prefers & (lists["weight"].transform("sum") > 0)).to_numpy()
+    telling = lists["utility"].transform("nunique") > 1
+    if "match" in rows:  # a pair is right or wrong by itself
+        telling |= rows["match"].notna()
+    return (telling & (lists["weight"].transform("sum") > 0)).to_numpy()
 
 
 class Splitter(Generic[F]):
@@ -108,16 +110,20 @@ class Splitter(Generic[F]):
             raise ValueError("the other queries' feedback only mirrors what is held back")
         return training, test
 
-    def folds(self, n_folds: int, random_state: Seed = None) -> Iterator[tuple[F, F, np.ndarray]]:
-        """(training, test, the group of each test list), with each group in one test.
+    def folds(self, n_folds: int, random_state: Seed = None) -> list[tuple[F, F]]:
+        """(training, test) for each fold, with each group in one test.
 
         A fold that leaves nothing to learn from is passed over.
         """
         order = self._shuffled_groups(random_state)
-        for held in np.array_split(order, min(n_folds, len(order))):
-            training, test = self._divide(held)
-            if training is not None:
-                yield training, test, self.groups[np.isin(self.groups, held)]
+        folds = map(self._divide, np.array_split(order, min(n_folds, len(order))))
+        return [(training, test) for training, test in folds if training is not None]
+
+    def groups_of(self, part: F) -> np.ndarray:
+        """The group of each list in a part of the feedback."""
+        group_of_query = dict(zip(self._rows["query"], self._group, strict=True))
+        queries = part.to_frame().drop_duplicates("list")["query"]
+        return np.array([group_of_query[query] for query in queries])
 
     def apart_from(self, lists: np.ndarray) -> F | None:
         """The feedback that has no query or pair of these lists; None if none can be scored."""

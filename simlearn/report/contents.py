@@ -1,72 +1,95 @@
 """Gathering what the report shows, from whatever came with the measure."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
 
 from simlearn.cases.frames import as_frame
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import FEWEST_GROUPS
 from simlearn.fitness.lists import Lists, tables
 from simlearn.genome.seeds import seeds_of, with_seed_kinds
+from simlearn.learning.baseline import Baseline, about_attributes, baselines
+from simlearn.learning.comparison import Quality
+from simlearn.learning.conflicts import conflicts_of
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import fit_quietly
+from simlearn.learning.validation import Validation
 from simlearn.measure.measure import Measure
 from simlearn.plots.annotations import Annotations
 from simlearn.plots.cards import cards, render
-from simlearn.report import backing, examples, predictions, quality
+from simlearn.report import annotations, examples, predictions
 from simlearn.report.contradictions import contradictions
+from simlearn.report.predictions import Model
 from simlearn_filters import Knowledge
 
-_MOST_SYMBOLS, _MOST_ROWS = 32, 1100
+_MOST_SYMBOLS = 32
+_MOST_ROWS = 1100
 _OPTIONAL_PARTS = (
-    "quality", "own_error", "unlike_relearned", "contradictions", "conflicts", "examples",
-    "solution",
+    "quality", "relearned", "own_error", "unlike_relearned", "contradictions", "conflicts",
+    "examples", "solution",
 )  # fmt: skip
+_ERROR_NAMES = {
+    "wrong_pairs": "Pairs of cases in the wrong order",
+    "index_error": "The same, counting most where it matters (index error)",
+    "top_k": "The teacher's best three, missing from the top three",
+    "ndcg": "Usefulness lost down the list (1 − nDCG)",
+}
 
 
 class Contents:
-    """What the template shows. Add the cases or a model first, and then any feedback."""
+    """What the template shows. Add the cases or a model, then any feedback, then the examples."""
 
     def __init__(
         self,
-        source: Any,
-        knowledge: Any,
-        columns: Iterable[Any],
+        source: Measure | MeasureLearner | Model,
+        knowledge: object,
+        seeds: object,
+        *,
+        columns: Iterable[Hashable],
         folds: int,
         rng: np.random.Generator,
         n_jobs: int | None,
         verbose: int,
     ) -> None:
+        self.source = source
         if isinstance(source, Measure):
-            self.fitted, self.measure = None, source
+            self.measure = source
         elif hasattr(source, "fit"):
             check_is_fitted(source, "measure_")
-            self.fitted, self.measure = source, source.measure_
+            self.measure = source.measure_
             knowledge = source.knowledge if knowledge is None else knowledge
+            seeds = source.seeds if seeds is None else seeds
         else:
             raise ValueError(f"expected a Measure or a fitted learner, not {type(source).__name__}")
-        self.knowledge = backing.about_attributes(Knowledge.of(knowledge), self.measure, columns)
-        self.folds, self.rng, self.n_jobs, self.verbose = folds, rng, n_jobs, verbose
-        self.drawn = backing.with_stated_places(self.measure, self.knowledge)
-        self.backing = Annotations()
-        self.units: dict[Any, str] = {}
+        self.knowledge = about_attributes(Knowledge.of(knowledge), self.measure, columns)
+        self.seeds = seeds
+        self.folds = folds
+        self.rng = rng
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.baseline = Baseline("default", self.measure.untrained())
+        self.drawn = annotations.with_stated_places(self.measure, self.knowledge)
+        self.annotations = Annotations()
+        self.units: dict[Hashable, str] = {}
+        self.solutions: pd.Series | None = None
+        self.broken: set[str] = set()
         if self.knowledge != Knowledge():
-            backing.add_knowledge(self.backing, self.drawn, self.knowledge)
+            self.broken = annotations.add_knowledge(self.annotations, self.drawn, self.knowledge)
         self.sizes = {"attribute": len(self.measure.schema)}
         self.content: dict[str, Any] = dict.fromkeys(_OPTIONAL_PARTS)
+        self.content["as_shares"] = True
         self.method = ["No feedback came with this report, so the measure is not judged."]
         if isinstance(source, MeasureLearner):
             self._add_uncertainty(source)
 
-    def add_cases(
-        self, cases: Any, queries: Any, n_examples: int, solutions: pd.Series | None = None
-    ) -> None:
-        """Encode the tables, and retrieve for a few queries."""
+    def add_cases(self, cases: pd.DataFrame, queries: pd.DataFrame | None) -> None:
+        """Check and encode the tables."""
         cases, askers = tables(cases, queries)
         schema = self.measure.schema
         if cases.empty:
@@ -75,68 +98,83 @@ class Contents:
         self.asked = (
             self.offered if queries is None else schema.encode_queries(askers, cases.columns)
         )
-        self.units, self.sizes["case"] = cases.attrs.get("units", {}), len(cases)
+        self.units = cases.attrs.get("units", {})
+        self.sizes["case"] = len(cases)
         self.cases = cases[schema.names]
         self.askers = (
             self.cases if queries is None else askers.loc[:, askers.columns.isin(schema.names)]
         )
         self.queries = None if queries is None else self.askers
-        self.content["examples"] = [
-            examples.example(
-                self.measure, self.askers.iloc[[row]], self.cases, queries is None, solutions
-            )
-            for row in self.rng.permutation(len(askers))[:n_examples]
-        ]
 
-    def add_model(self, model: Any, cases: Any, queries: Any, held: Any, n_examples: int) -> None:
-        """A classifier's or regressor's cases, and its errors on the solved cases `held`."""
-        solutions = predictions.solutions_of(model)
+    def add_model(
+        self,
+        model: Model,
+        cases: pd.DataFrame | None,
+        queries: pd.DataFrame | None,
+        held_back: pd.DataFrame | None,
+    ) -> None:
+        """A classifier's or regressor's cases, and its errors on the solved cases `held_back`."""
+        self.solutions = predictions.solutions_of(model)
         if cases is None:
             cases = model.cases_
             cases = cases if cases.index.is_unique else cases.reset_index(drop=True)
         else:
-            solutions = as_frame(cases, "cases").get(solutions.name)
-        self.add_cases(cases, queries, n_examples, solutions)
-        found = None if held is None else predictions.on_unseen_cases(model, held)
-        self.content |= {"quality": found, "solution": getattr(solutions, "name", None)}
+            self.solutions = as_frame(cases, "cases").get(self.solutions.name)
+        self.add_cases(cases, queries)
+        found = None
+        if held_back is not None:
+            self._choose_baseline(model.cases_, queries=None)
+            found = predictions.on_unseen_cases(model, self.baseline, held_back)
+        self.content["quality"] = found
+        self.content["solution"] = getattr(self.solutions, "name", None)
+        self.content["as_shares"] = not is_regressor(model)
         self.method = predictions.about(model, found)
 
-    def add_feedback(self, feedback: Feedback, held_back: Any) -> None:
+    def add_feedback(self, feedback: Feedback, held_back: Feedback | None) -> None:
         """The evidence, the errors on held-back queries, and what the measure contradicts."""
         lists = Lists(feedback, self.cases, self.askers)
-        task = self.cases, feedback, self.queries
         self.sizes["feedback list"] = len(feedback)
-        self.backing.evidence = backing.judged_evidence(
+        self.annotations.evidence = annotations.judged_evidence(
             self.drawn.schema, self.asked, self.offered, lists.pairs
         )
-        self.content["own_error"] = own_error = self.measure.evaluate(*task)["wrong_pairs"]
-        learner, settings = self._learner()
+        errors = self.measure.evaluate(self.cases, feedback, self.queries)
+        self.content["own_error"] = errors["wrong_pairs"]
+        self._add_conflicts(lists)
+        self._choose_baseline(self.cases, self.queries)
+        validation = Validation(self.measure, self.baseline, self.cases, self.queries)
         if held_back is not None:
             Lists(held_back, self.cases, self.askers)  # refuses what is not feedback about these
             lists = Lists(feedback + held_back, self.cases, self.askers)
-            found = quality.on_unseen_feedback(self.measure, *task[:2], held_back, self.queries)
-            self.content["quality"], self.method = found, [_about_unseen(found)]
-        elif not self.folds:
-            self.method = ["No queries were held back, so there is no fair figure."]
-        elif relearned := quality.by_relearning(learner, *task, self.folds, self.rng, self.verbose):
-            self.content["quality"] = relearned
-            self.content["unlike_relearned"] = own_error > relearned.comparisons[0].learned.high
-            self.method = [_about_folds(min(self.folds, relearned.n_queries), settings)]
+            self.content["quality"] = validation.on_unseen(feedback, held_back)
+            self.method = [_about_unseen(self.content["quality"])]
+        elif self.folds:
+            self._cross_validate(validation, feedback)
         else:
-            self.method = [
-                f"It takes feedback about at least {FEWEST_GROUPS} queries to hold some "
-                "back, so there is no fair figure yet."
-            ]
-        if self.backing.plausible is None and self.folds:
-            self._add_uncertainty(fit_quietly(learner, *task))
+            self.method = ["No queries were held back, so there is no fair figure."]
+        if self.annotations.plausible is None and self.folds:
+            self._add_uncertainty(fit_quietly(self._learner(), self.cases, feedback, self.queries))
         self.content["contradictions"] = contradictions(
             self.measure, lists, self.askers, self.cases, self.asked, self.offered
         )
 
+    def add_examples(self, count: int) -> None:
+        """Retrieve for a few queries."""
+        self.content["examples"] = [
+            examples.example(
+                self.measure,
+                self.baseline,
+                self.askers.iloc[[row]],
+                self.cases,
+                is_a_case=self.queries is None,
+                solutions=self.solutions,
+            )
+            for row in self.rng.permutation(len(self.askers))[:count]
+        ]
+
     def html(self, title: str) -> str:
-        if self.backing.evidence is None and "case" in self.sizes:
-            self.backing.counted = False
-            self.backing.evidence = backing.mined_evidence(
+        if self.annotations.evidence is None and "case" in self.sizes:
+            self.annotations.counted = False
+            self.annotations.evidence = annotations.mined_evidence(
                 self.drawn.schema, self.asked, self.offered
             )
         return render(
@@ -144,37 +182,70 @@ class Contents:
             "simlearn.report",
             title=title,
             sizes=self.sizes,
-            backing=self.backing,
-            cards=cards(self.drawn, self.backing, _MOST_SYMBOLS, self.units),
+            annotations=self.annotations,
+            baseline=self.baseline,
+            cards=cards(self.drawn, self.annotations, _MOST_SYMBOLS, self.units),
             most_rows=_MOST_ROWS,
+            error_names=_ERROR_NAMES,
             method=self.method,
             **self.content,
         )
 
+    def _choose_baseline(self, cases: pd.DataFrame, queries: pd.DataFrame | None) -> None:
+        seeds = seeds_of(self.seeds)
+        self.baseline = baselines(self.measure, cases, queries, self.knowledge, seeds)[-1]
+
+    def _add_conflicts(self, lists: Lists) -> None:
+        """An entry that the measure breaks holds nothing back, so it is in no conflict."""
+        if self.annotations.statements:
+            found = conflicts_of(self.drawn, self.knowledge, lists, self.asked, self.offered)
+            found = found[~found["entry"].isin(self.broken)]
+            self.content["conflicts"] = list(found.itertuples())
+
+    def _cross_validate(self, validation: Validation, feedback: Feedback) -> None:
+        splitter = validation.splitter(feedback)
+        folds = splitter.folds(self.folds, self.rng) if splitter.n_groups >= FEWEST_GROUPS else []
+        if not folds:
+            self.method = [
+                f"It takes feedback about at least {FEWEST_GROUPS} distinct queries to hold some "
+                "back, so there is no fair figure yet."
+            ]
+            return
+        progress = tqdm(folds, "Holding queries back", unit="fold", disable=not self.verbose)
+        quality = validation.by_relearning(self._learner(), splitter, progress)
+        relearned_error = quality.comparisons[0].learned
+        self.content["quality"] = quality
+        self.content["relearned"] = True
+        self.content["unlike_relearned"] = self.content["own_error"] > relearned_error.high
+        self.method = [_about_folds(len(folds), self._settings())]
+
     def _add_uncertainty(self, learner: MeasureLearner) -> None:
         if learner.refined_:  # a population under selection alone is no sample of what is plausible
-            self.backing.plausible = backing.plausible_range(
+            self.annotations.plausible = annotations.plausible_range(
                 self.drawn.schema, learner.measure_, learner.uncertainty_
             )
-        if hasattr(learner, "conflicts_"):
-            self.content["conflicts"] = list(learner.conflicts_.itertuples())
 
-    def _learner(self) -> tuple[MeasureLearner, str]:
-        """A learner that knows nothing of the feedback, and its settings in words."""
-        if isinstance(self.fitted, MeasureLearner):
-            learner, settings = clone(self.fitted), "the same settings"
-            seeds = seeds_of(learner.seeds)
-            if seeds and (seeds.measures or seeds.weights):
-                learner.set_params(seeds=seeds.names)
-                settings += ", but without the seeds, which may have learned from those queries"
+    def _learner(self) -> MeasureLearner:
+        """A learner like the one that made the measure, as far as that is known."""
+        if isinstance(self.source, MeasureLearner):
+            learner = clone(self.source)
         else:
             learner = MeasureLearner(random_state=int(self.rng.integers(2**31)))
-            known = "no knowledge" if self.knowledge == Knowledge() else "the knowledge"
-            settings = f"the default settings and {known}"
-        knowledge = with_seed_kinds(self.knowledge, [self.measure], self.cases.columns)
-        jobs = self.n_jobs or learner.n_jobs
-        learner.set_params(knowledge=knowledge, checkpoint=None, verbose=0, n_jobs=jobs)
-        return learner, settings
+        return learner.set_params(
+            knowledge=with_seed_kinds(self.knowledge, [self.measure], self.cases.columns),
+            seeds=learner.seeds if self.seeds is None else self.seeds,
+            front=False,
+            checkpoint=None,
+            verbose=0,
+            n_jobs=self.n_jobs or learner.n_jobs,
+        )
+
+    def _settings(self) -> str:
+        if isinstance(self.source, MeasureLearner):
+            return "the same settings"
+        known = "no knowledge" if self.knowledge == Knowledge() else "the knowledge"
+        seeded = ", from the seed" if self.baseline.name == "seed" else ""
+        return f"the default settings and {known}{seeded}"
 
 
 def _about_folds(folds: int, settings: str) -> str:
@@ -187,7 +258,7 @@ def _about_folds(folds: int, settings: str) -> str:
     )
 
 
-def _about_unseen(found: quality.Quality) -> str:
+def _about_unseen(found: Quality) -> str:
     left_out = f" Left out for being in both: {found.n_left_out:,}." if found.n_left_out else ""
     return (
         "This very measure was judged on separate feedback, about queries that are not in the "

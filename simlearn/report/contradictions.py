@@ -10,7 +10,8 @@ from simlearn.cases.schema import Encoded
 from simlearn.fitness.lists import Lists
 from simlearn.measure.measure import Measure
 
-_MOST_CONTRADICTIONS, _MOST_REASONS = 20, 3
+_MOST_CONTRADICTIONS = 20
+_MOST_REASONS = 3
 _TIE = 1e-9
 _PLACEMENTS_AT_ONCE = 2**21
 
@@ -51,23 +52,31 @@ def contradictions(
     """Of each list, the pair that the measure most firmly fails to put in the teacher's order."""
     query_rows, case_rows = lists.pairs
 
-    def contributions(judged: Any) -> np.ndarray:
+    def contributions(judged: np.ndarray | list[int]) -> np.ndarray:
         """`(judged cases, attributes)`; a row sums to the case's similarity to its query."""
         asking = [column[query_rows[judged]] for column in asked]
         shown = [column[case_rows[judged]] for column in offered]
         return measure.breakdown(asking, shown).contributions
 
     def described(better: int, worse: int) -> Contradiction:
-        query, pair = queries.iloc[[query_rows[better]]], cases.iloc[case_rows[[better, worse]]]
+        query = queries.iloc[[query_rows[better]]]
+        pair = cases.iloc[case_rows[[better, worse]]]
         margins = pd.Series(
             np.diff(contributions([better, worse]), axis=0)[0], measure.schema.names
         )
         margins = margins[margins > max(_TIE, 0.1 * margins.max())].nlargest(_MOST_REASONS)
         reasons = [
-            Reason._make([name, *query[name], *pair[name], margin])
+            Reason(name, query[name].iloc[0], pair[name].iloc[0], pair[name].iloc[1], margin)
             for name, margin in margins.items()
         ]
-        return Contradiction._make([*query.index, *pair.index, *scores[[better, worse]], reasons])
+        return Contradiction(
+            query=query.index.tolist()[0],
+            preferred=pair.index.tolist()[0],
+            other=pair.index.tolist()[1],
+            preferred_similarity=scores[better],
+            other_similarity=scores[worse],
+            reasons=reasons,
+        )
 
     n_batches = 1 + len(case_rows) * len(measure.schema) // _PLACEMENTS_AT_ONCE
     batches = np.array_split(np.arange(len(case_rows)), n_batches)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from simlearn.learning.baseline import Baseline
 from simlearn.measure.measure import Measure
 
 _RETRIEVED = 3
@@ -32,13 +33,17 @@ class Example(NamedTuple):
 
 def example(
     measure: Measure,
+    baseline: Baseline,
     query: pd.DataFrame,
     cases: pd.DataFrame,
+    *,
     is_a_case: bool,
     solutions: pd.Series | None = None,
 ) -> Example:
-    """The best cases for a table of one query, under the default measure and under this one."""
-    row, label = query.astype(object).iloc[0], query.index[0]
+    """The best cases for a table of one query, under the baseline and under this one."""
+    row = query.astype(object).iloc[0]
+    label = query.index[0]
+    cases = baseline.widened(cases)
     weights = measure.weights.sort_values(ascending=False, kind="stable")
     names = [name for name in weights.index if name in row and _is_given(row[name])]
 
@@ -48,17 +53,20 @@ def example(
         for position, score in zip(
             cases.index.get_indexer(found["case"]), found["similarity"], strict=True
         ):
-            parts = one.explain(query, cases.iloc[[position]]).loc[names]
-            local, shares = parts[["similarity", "contribution"]].to_numpy().T
+            parts = one.explain(query, cases.iloc[[position]]).reindex(names)
+            # A seed may do without an attribute, which then costs a case nothing.
+            local = parts["similarity"].fillna(1).to_numpy()
+            shares = parts["contribution"].fillna(0).to_numpy()
+            values = cases[names].iloc[[position]].astype(object).iloc[0].tolist()
             solution = None if solutions is None else solutions.iloc[position]
             case = cases.index[position]
-            retrieved.append(Retrieved(case, score, list(parts["case"]), local, shares, solution))
+            retrieved.append(Retrieved(case, score, values, local, shares, solution))
         return retrieved
 
     own = (
         solutions.iloc[cases.index.get_loc(label)] if is_a_case and solutions is not None else None
     )
-    return Example(label, names, list(row[names]), best(measure.untrained()), best(measure), own)
+    return Example(label, names, list(row[names]), best(baseline.measure), best(measure), own)
 
 
 def _is_given(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """The report: one self-contained HTML file, written for a domain expert."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -9,22 +10,28 @@ from simlearn.base.checks import check_count
 from simlearn.base.randomness import generator
 from simlearn.base.storage import PathLike, replacing
 from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.splitting import Seed
+from simlearn.learning.learner import MeasureLearner
+from simlearn.measure.measure import Measure
 from simlearn.report.contents import Contents
+from simlearn.report.predictions import Model
+from simlearn_filters import Knowledge
 
 
 def write_report(
-    measure: Any,
+    measure: Measure | MeasureLearner | Model,
     path: PathLike,
     cases: pd.DataFrame | None = None,
     feedback: Feedback | None = None,
     queries: pd.DataFrame | None = None,
     *,
     held_back: Feedback | pd.DataFrame | None = None,
-    knowledge: Any = None,
-    folds: int = 5,
+    knowledge: Knowledge | dict[str, Any] | PathLike | None = None,
+    seeds: Measure | PathLike | Sequence[Measure | PathLike] | None = None,
+    folds: int = 3,
     n_examples: int = 3,
     title: str = "Similarity measure",
-    random_state: Any = 0,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> None:
@@ -35,7 +42,7 @@ def write_report(
     Parameters
     ----------
     measure : Measure, or a fitted MeasureLearner, CaseClassifier or CaseRegressor
-        A learner brings its settings and knowledge, and a classifier or regressor its cases.
+        A learner brings its settings, knowledge and seeds, and a classifier or regressor its cases.
     cases, feedback, queries : optional
         As they were given to `fit`. The measure is taken to have learned from this feedback, so
         held-back errors come from measures that are learned again without some of its queries.
@@ -44,7 +51,10 @@ def write_report(
         `feedback` are left out. For a classifier or regressor, a table of solved cases; those
         that the model holds are left out.
     knowledge : Knowledge, dict or path, optional
-        Its bounds are drawn, and the measure is checked against it.
+        Its bounds are drawn, and the measure is checked against it. Without a seed, what it
+        states is the baseline.
+    seeds : Measure, path or a list of them, optional
+        What the learning started from. The first is the baseline.
     folds : int
         Into how many parts the queries are divided; 0 learns nothing again.
     n_examples : int
@@ -72,12 +82,22 @@ def write_report(
             "can be checked against it"
         )
     with replacing(path) as scratch:
-        columns, rng = getattr(cases, "columns", ()), generator(random_state)
-        page = Contents(measure, knowledge, columns, folds, rng, n_jobs, verbose)
+        page = Contents(
+            measure,
+            knowledge,
+            seeds,
+            columns=getattr(cases, "columns", ()),
+            folds=folds,
+            rng=generator(random_state),
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
         if predicts and feedback is None:
-            page.add_model(measure, cases, queries, held_back, n_examples)
+            page.add_model(measure, cases, queries, held_back)
         elif cases is not None:
-            page.add_cases(cases, queries, n_examples)
+            page.add_cases(cases, queries)
         if feedback is not None:
             page.add_feedback(feedback, held_back)
+        if cases is not None or predicts:
+            page.add_examples(n_examples)
         scratch.write_text(page.html(title), encoding="utf-8", errors="replace")

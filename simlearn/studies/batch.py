@@ -14,7 +14,7 @@ from simlearn.cluster.addresses import check_cluster
 from simlearn.cluster.jobs import Failure, completed
 from simlearn.studies.batch_folder import Damaged, ResultsFolder
 from simlearn.studies.batch_plan import PlannedRun, check_plan, plan
-from simlearn.studies.runs import DEFAULT, Run, run_once
+from simlearn.studies.runs import BASELINES, Run, run_once
 
 
 def run_batch(
@@ -68,7 +68,7 @@ def run_batch(
     check_plan([run for run in runs if run.labels["settings"] not in accepted])
     # The longest start first, so that no worker is left with one of them at the end.
     missing = [run for run in runs if run.id not in done]
-    missing.sort(key=lambda run: (run.filters == DEFAULT, -run.size))
+    missing.sort(key=lambda run: (run.filters in BASELINES, -run.size))
     jobs = [(run.domain, (run.filters, run.size, run.settings, run.repeat)) for run in missing]
     folder.begin([run.id for run in runs])
     bar = tqdm(total=len(runs), initial=len(done), desc="Runs", unit="run", disable=not verbose)

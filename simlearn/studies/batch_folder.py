@@ -16,7 +16,10 @@ from simlearn.studies.runs import Run
 from simlearn.tables.writing import write_table
 
 VERSION = 1
-INDEX, TABLE, RUNS, MEASURES = "batch.json", "results.csv", "runs", "measures"
+INDEX = "batch.json"
+TABLE = "results.csv"
+RUNS = "runs"
+MEASURES = "measures"
 _ALWAYS_THERE = ["run", "domain", "filters", "size", "repeat", "settings"]
 
 

@@ -24,7 +24,7 @@ from simlearn.measure.measure import Measure
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.folder import read_described
 from simlearn.studies.identity import known_by
-from simlearn.studies.runs import DEFAULT, check_run
+from simlearn.studies.runs import BASELINES, DEFAULT, check_run
 from simlearn_filters import Filter, Knowledge
 from simlearn_filters.knowledge import read_toml
 
@@ -49,7 +49,8 @@ def _several(value: Any) -> list[Any]:
 
 
 _Count = Annotated[int, Field(strict=True, ge=1)]
-_Several, _NotEmpty = BeforeValidator(_several), Field(min_length=1)
+_Several = BeforeValidator(_several)
+_NotEmpty = Field(min_length=1)
 
 
 class _Study(BaseModel):
@@ -67,9 +68,13 @@ class _Study(BaseModel):
 def plan(study: PathLike | Mapping[str, Any]) -> list[PlannedRun]:
     """Every run of a study, with its files read. Paths are relative to the study's own file."""
     if isinstance(study, Mapping):
-        content, folder, source = dict(study), Path(), "the study"
+        content = dict(study)
+        folder = Path()
+        source = "the study"
     elif isinstance(study, str | os.PathLike):
-        content, folder, source = read_toml(study), Path(study).parent, str(study)
+        content = read_toml(study)
+        folder = Path(study).parent
+        source = str(study)
     else:
         raise ValueError(f"a study is a TOML file or a dict, not {type(study).__name__}")
     if isinstance(stated := content.get("version"), int) and stated > STUDY_VERSION:
@@ -105,7 +110,7 @@ def _runs(study: _Study, folder: Path) -> list[PlannedRun]:
     n_settings = sum(prod(map(len, table.values())) for table in axes)
     check_limit("runs in a batch", prod(counts) * n_settings * study.repeats)
     for chain in study.filters:
-        if chain != DEFAULT:
+        if chain not in BASELINES:
             filters_of(chain, Knowledge.of(None))
     domains = [(domain, known_by(domain)) for domain in _domains(study, folder)]
     filters = [(chain, known_by(chain)) for chain in study.filters]

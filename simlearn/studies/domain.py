@@ -17,12 +17,14 @@ from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.schema import kind_of
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback, Teacher
+from simlearn.feedback.splitting import Seed
 from simlearn.labels.rows import has_classes
 from simlearn.studies.folder import read_folder
 from simlearn_filters import Knowledge
 
 _USUAL_LISTS = 250
-_PROBED_QUERIES, _PROBED_CASES = 50, 200
+_PROBED_QUERIES = 50
+_PROBED_CASES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,7 +92,7 @@ class Domain:
         """The table in which the queries are."""
         return self.cases if self.queries is None else self.queries
 
-    def teacher_with(self, noise: float = 0.0, random_state: Any = None) -> Teacher:
+    def teacher_with(self, noise: float = 0.0, random_state: Seed = None) -> Teacher:
         """The teacher, erring by `noise` standard deviations of its utilities for one query."""
         if not (isinstance(noise, Real) and 0 <= float(noise) < np.inf):
             raise ValueError(f"noise must be a number from 0, not {noise!r}")
@@ -107,7 +109,7 @@ class Domain:
         n: int | None = None,
         list_length: int = 10,
         noise: float = 0.0,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> Feedback:
         """`n` of the teacher's rankings of random cases, or `n` lists of the domain's feedback.
 
@@ -126,7 +128,8 @@ class Domain:
         rng = generator(random_state)
         if self.feedback is not None and not noise:
             return self.feedback if n is None else some_lists(self.feedback, n, rng)
-        teacher, n = self.teacher_with(noise, rng), n or _USUAL_LISTS
+        teacher = self.teacher_with(noise, rng)
+        n = n or _USUAL_LISTS
         queries = self.askers.iloc[rng.permutation(len(self.askers))]
         rounds = [queries.iloc[: n - start] for start in range(0, n, len(queries))]
         first, *others = (

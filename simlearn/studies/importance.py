@@ -1,6 +1,6 @@
 """Importance maps: how often retrieval consults each part of a local measure."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,10 +15,13 @@ from simlearn.plots.views import CurveView, TableView, view_of
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.panels import chosen, curve_axis, name_ticks, panels
 
-_USUAL_PANELS, _MOST_SYMBOLS = 12, 8
+_USUAL_PANELS = 12
+_MOST_SYMBOLS = 8
 
 
-def plot_importance(domain: Domain | PathLike, attributes: Any = None) -> Figure:
+def plot_importance(
+    domain: Domain | PathLike, attributes: Hashable | list[Hashable] | None = None
+) -> Figure:
     """How often each difference and each pair of values is consulted, mined from the cases.
 
     The dots are the m-filter's sampling points, which crowd where differences are frequent. What
@@ -35,7 +38,8 @@ def plot_importance(domain: Domain | PathLike, attributes: Any = None) -> Figure
     positions = list(map(schema.position, chosen(attributes, schema.names[:_USUAL_PANELS])))
     figure, axes = panels(len(positions), 4 if len(positions) > 6 else 3, 3.2, 2.7)
     for a, panel in zip(positions, axes, strict=True):
-        attribute, share = schema.attributes[a], genome.layout.importance[schema.rows(a)]
+        attribute = schema.attributes[a]
+        share = genome.layout.importance[schema.rows(a)]
         view = view_of(attribute, np.ones(len(share)), _MOST_SYMBOLS, evidence=share)
         title = shorten(attribute.name, 22)
         if isinstance(view, CurveView):

@@ -1,6 +1,6 @@
 """The overfitting study: what each kind of filter is worth, at each amount of training data."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
@@ -13,12 +13,13 @@ from simlearn.base.checks import check_count
 from simlearn.base.storage import PathLike
 from simlearn.measure.measure import Measure
 from simlearn.studies.domain import Domain, load_domain
-from simlearn.studies.runs import DEFAULT, Run, Trial, name_of, sampling_of
+from simlearn.studies.runs import DEFAULT, Filters, Run, Trial, name_of, sampling_of
 from simlearn.studies.splits import check_room, most_training
 from simlearn.studies.summary import finished, summarise
 
 FILTERS = (DEFAULT, "none", "m", "e", "me")
-_USUAL_LISTS, _USUAL_ROWS = (10, 30, 100), (25, 50, 100)
+_USUAL_LISTS = (10, 30, 100)
+_USUAL_ROWS = (25, 50, 100)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,8 +35,8 @@ class Study:
     """
 
     runs: pd.DataFrame
-    measures: dict[Any, Measure]
-    histories: dict[Any, pd.DataFrame]
+    measures: dict[Hashable, Measure]
+    histories: dict[Hashable, pd.DataFrame]
 
     @classmethod
     def of(cls, runs: Iterable[Run]) -> Self:
@@ -76,7 +77,7 @@ class Study:
 def compare_filters(
     domain: Domain | PathLike,
     sizes: Iterable[int] | int | None = None,
-    filters: Any = FILTERS,
+    filters: Sequence[Filters] | str | None = FILTERS,
     repeats: int = 5,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -92,7 +93,7 @@ def compare_filters(
         How many lists, or for a target how many rows, to learn from. By default 10, 30 and 100
         lists or 25, 50 and 100 rows, as far as the domain has them.
     filters : list
-        Of "default", which learns nothing, and of values for the learner's `filters`.
+        Of "default" and "knowledge", which learn nothing, and values for the learner's `filters`.
     repeats : int
         How many random splits.
     pure_ga : bool, default True
@@ -128,7 +129,7 @@ def compare_filters(
 def study_filters(
     domain: Domain | PathLike,
     sizes: Iterable[int] | int | None = None,
-    filters: Any = FILTERS,
+    filters: Sequence[Filters] | str | None = FILTERS,
     repeats: int = 5,
     *,
     pure_ga: bool = True,
@@ -142,13 +143,15 @@ def study_filters(
     >>> study_filters("pc", 10, ["none", "m"], repeats=1, generations=5)
     Study(2 runs of pc)
     """
-    domain, settings = load_domain(domain), {**settings, "pure_ga": pure_ga}
+    domain = load_domain(domain)
+    settings = {**settings, "pure_ga": pure_ga}
     check_count("repeats", repeats)
     room = min(most_training(domain, repeat, sampling_of(settings)) for repeat in range(repeats))
     if sizes is None:
         usual = _USUAL_LISTS if domain.target is None else _USUAL_ROWS
         sizes = {int(min(size, room)) for size in usual}
-    sizes, filters = _listed(sizes), _listed(filters)
+    sizes = _listed(sizes)
+    filters = _listed(filters)
     for size in sizes:
         check_count("a training size", size)
     for what, names in (("sizes", sizes), ("filters", list(map(name_of, filters)))):
@@ -158,7 +161,8 @@ def study_filters(
     smallest = Trial(domain, min(sizes), settings, 0)
     for one in filters:
         smallest.check(one)
-    runs, total = [], len(sizes) * repeats * len(filters)
+    runs = []
+    total = len(sizes) * repeats * len(filters)
     with tqdm(total=total, desc=domain.name, unit="run", disable=not verbose) as bar:
         for size, repeat in product(sorted(sizes), range(repeats)):
             trial = Trial(domain, size, settings, repeat)

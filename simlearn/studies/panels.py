@@ -14,11 +14,11 @@ from simlearn.base.limits import check_limit
 from simlearn.plots import style
 from simlearn.plots.style import new_figure, plain, shorten
 from simlearn.plots.views import CurveView
-from simlearn.studies.runs import DEFAULT
+from simlearn.studies.runs import BASELINES, DEFAULT, KNOWLEDGE
 
 _BLUE, _ORANGE, _GREEN, _PURPLE, *_OTHER_COLOURS = style.PALETTE
 _COLOURS = {DEFAULT: style.MUTED, "none": _ORANGE, "m": _GREEN, "e": _PURPLE, "me": _BLUE}
-_NAMES = {DEFAULT: "default measure", "none": "no filter"}
+_NAMES = {DEFAULT: "default measure", KNOWLEDGE: "knowledge alone", "none": "no filter"}
 _NAMES |= {name: f"{name}-filters" for name in ("m", "e", "me")}
 
 
@@ -45,8 +45,10 @@ def add_legend(figure: Figure) -> None:
 
 
 def learned(rows: pd.DataFrame) -> pd.DataFrame:
-    if (learned := rows[rows["filters"] != DEFAULT]).empty:
-        raise ValueError("no run has learned a measure: they all have the default one")
+    if (learned := rows[~rows["filters"].isin(BASELINES)]).empty:
+        raise ValueError(
+            "no run has learned a measure: they all have the default one, or the knowledge's"
+        )
     return learned
 
 
@@ -76,7 +78,9 @@ def curve_axis(axes: Axes, view: CurveView) -> None:
     axes.set_xlim(-0.02, 1.02)
 
 
-def name_ticks(axis: Any, places: np.ndarray, names: Iterable[Any], slanted: bool = False) -> None:
+def name_ticks(
+    axis: Any, places: np.ndarray, names: Iterable[Any], *, slanted: bool = False
+) -> None:
     slant: dict[str, Any] = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     )

@@ -42,11 +42,13 @@ def plot_learning_curves(results: Study | pd.DataFrame) -> Figure:
     """
     summarised = isinstance(results, pd.DataFrame) and "repeats" in results
     table = pd.DataFrame(results) if summarised else summarise(finished(results))
-    looks, groups = _looks(table), list(_studies(table))
+    looks = _looks(table)
+    groups = list(_studies(table))
     figure, axes = panels(2 * len(groups), 2, 4.3, 3.3)
     for (title, group), test, training in zip(groups, axes[::2], axes[1::2], strict=True):
         training.sharey(test)
-        sizes, metric = np.unique(group["size"]), group["metric"].iloc[0]
+        sizes = np.unique(group["size"])
+        metric = group["metric"].iloc[0]
         unit = "rows" if metric in ("error_rate", "mean_absolute_error") else "lists"
         for panel, name, column in ((test, "test", "test"), (training, "training", "train")):
             style_axes(panel, f"{title}: {name}", f"training {unit}", metric.replace("_", " "))
@@ -56,8 +58,10 @@ def plot_learning_curves(results: Study | pd.DataFrame) -> Figure:
             for place, (filters, line) in enumerate(group.groupby("filters", sort=False)):
                 # A small shift keeps the intervals of different filters apart.
                 shift = (place - (len(looks) - 1) / 2) * 0.012 * np.log(sizes[-1] / sizes[0] + 0.5)
-                line, error = line.sort_values("size"), f"{column}_error"
-                x, look = line["size"] * np.exp(shift), looks[filters]
+                line = line.sort_values("size")
+                error = f"{column}_error"
+                x = line["size"] * np.exp(shift)
+                look = looks[filters]
                 panel.vlines(x, line[f"{error}_low"], line[f"{error}_high"], look["color"], lw=1)
                 panel.plot(x, line[error], linewidth=1.8, markersize=4, **look)
         test.set_ylim(bottom=0)
@@ -79,7 +83,8 @@ def plot_overfitting(results: Study | pd.DataFrame) -> Figure:
     'pc, size 5'
     """
     rows = learned(finished(results))
-    looks, groups = _looks(rows), list(_studies(rows, "size"))
+    looks = _looks(rows)
+    groups = list(_studies(rows, "size"))
     figure, axes = panels(len(groups), _columns(rows), 3.3, 3.4)
     sides = ["train_error", "test_error"]
     ratios = rows[sides] / rows[[f"default_{side}" for side in sides]].replace(0, np.nan).to_numpy()
@@ -114,7 +119,8 @@ def plot_convergence(study: Study) -> Figure:
     [1, 2, 3, 4, 5]
     """
     rows = learned(study.runs)
-    looks, groups = _looks(rows), list(_studies(rows, "size"))
+    looks = _looks(rows)
+    groups = list(_studies(rows, "size"))
     figure, axes = panels(len(groups), _columns(rows), 3.5, 3.1)
     for (title, group), panel in zip(groups, axes, strict=True):
         style_axes(panel, title, "generation", "best error in training")
@@ -122,8 +128,10 @@ def plot_convergence(study: Study) -> Figure:
             histories = (study.histories[run].set_index("generation") for run in runs.index)
             # A run that ran out of patience keeps its last error.
             errors = pd.concat([history["best_error"] for history in histories], axis=1).ffill()
-            x, look = errors.index.to_numpy(), looks[filters]
-            low, high = errors.min(axis=1), errors.max(axis=1)
+            x = errors.index.to_numpy()
+            look = looks[filters]
+            low = errors.min(axis=1)
+            high = errors.max(axis=1)
             panel.fill_between(x, low, high, color=look["color"], alpha=0.13, linewidth=0)
             panel.plot(x, errors.median(axis=1), color=look["color"], label=look["label"])
         panel.set_ylim(bottom=0)

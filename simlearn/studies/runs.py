@@ -1,7 +1,7 @@
 """One run of a study: learn on one split, and score the result beside the default measure."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -18,8 +18,14 @@ from simlearn.learning.task import Task
 from simlearn.measure.measure import Measure
 from simlearn.studies.domain import Domain
 from simlearn.studies.splits import Sampling, split
+from simlearn_filters import Filter
+from simlearn_filters.chain import UserFilter
+
+Filters = str | Sequence[str | Filter | UserFilter] | Filter | UserFilter | None
 
 DEFAULT = "default"  # in the place of filters: the default measure, without learning
+KNOWLEDGE = "knowledge"  # likewise, the measure that the knowledge states
+BASELINES = (DEFAULT, KNOWLEDGE)
 _PURE_GA = {"refine": False, "seeds": None, "shrinkage": None, "validation_fraction": 0}
 _SAMPLING = [field.name for field in fields(Sampling)]
 _METRICS = {"classification": "error_rate", "regression": "mean_absolute_error"}
@@ -42,7 +48,7 @@ class _Outcome(NamedTuple):
 
 def run_once(
     domain: Domain,
-    filters: Any,
+    filters: Filters,
     size: int,
     settings: Mapping[str, Any] | None = None,
     repeat: int = 0,
@@ -51,8 +57,8 @@ def run_once(
 
     Parameters
     ----------
-    filters : "default", "none", "m", "e", "me" or a list
-        As for the learner. "default" learns nothing.
+    filters : "default", "knowledge", "none", "m", "e", "me" or a list
+        As for the learner. "default" and "knowledge" learn nothing.
     settings : mapping, optional
         The learner's parameters; `pure_ga`, which turns off refinement, seeds, priors and
         adaptation; and `test_size`, `test_lists`, `list_length`, `noise` and `random_state`.
@@ -72,7 +78,7 @@ def run_once(
 
 
 def check_run(
-    domain: Domain, filters: Any, size: int, settings: Mapping[str, Any] | None = None
+    domain: Domain, filters: Filters, size: int, settings: Mapping[str, Any] | None = None
 ) -> None:
     """Raise what `run_once` would raise for these arguments, without learning."""
     Trial(domain, size, settings, 0).check(filters)
@@ -88,7 +94,9 @@ class Trial:
     def __init__(
         self, domain: Domain, size: int, settings: Mapping[str, Any] | None, repeat: int
     ) -> None:
-        self.domain, self.size, self.repeat = domain, size, repeat
+        self.domain = domain
+        self.size = size
+        self.repeat = repeat
         sampling = sampling_of(settings or {})
         self.learner = _learner(domain, settings or {})
         self.train, self.test = split(domain, size, repeat, sampling)
@@ -96,16 +104,23 @@ class Trial:
         self.learner.set_params(knowledge=self.train.knowledge, random_state=seed)
         self.default = self._outcome(Measure.default(self.train.cases, self.train.knowledge))
 
-    def check(self, filters: Any) -> None:
+    def check(self, filters: Filters) -> None:
         """On the whole domain, as a split drops knowledge of values that it lacks, typos too."""
-        domain, learner = self.domain, self.learner
+        domain = self.domain
+        learner = self.learner
         check_settings(learner)
         if filters != DEFAULT:
-            Task(domain.cases, domain.queries, domain.knowledge, learner.seeds).genome(filters)
+            task = Task(domain.cases, domain.queries, domain.knowledge, learner.seeds)
+            task.genome("e" if filters == KNOWLEDGE else filters)
 
-    def run(self, filters: Any) -> Run:
-        began, outcome = perf_counter(), self.default
-        if filters != DEFAULT:
+    def run(self, filters: Filters) -> Run:
+        began = perf_counter()
+        outcome = self.default
+        if filters == KNOWLEDGE:
+            train = self.train
+            stated = Measure.from_knowledge(train.knowledge, train.cases, train.queries)
+            outcome = self._outcome(stated)
+        elif filters != DEFAULT:
             self.learner.set_params(filters=filters)
             with warnings.catch_warnings():
                 # Over many runs, the errors say what disputed knowledge costs.
@@ -121,19 +136,23 @@ class Trial:
             "test_error": outcome.test_error,
             "default_train_error": self.default.train_error,
             "default_test_error": self.default.test_error,
-            "evaluations": 0 if filters == DEFAULT else int(self.learner.n_evaluations_),
+            "evaluations": 0 if filters in BASELINES else int(self.learner.n_evaluations_),
             "seconds": perf_counter() - began,
         }
         return Run(row, outcome.measure, outcome.history)
 
     def _outcome(self, given: Measure | None) -> _Outcome:
         """The errors of a given measure, or else of a learned one."""
-        train, test, learner = self.train, self.test, self.learner
+        train = self.train
+        test = self.test
+        learner = self.learner
         if train.target is not None:
             learner.fit(train.cases, train.target, groups=train.groups, measure=given)
-            predicted, true = learner.predict(test.cases), test.target.to_numpy()
+            predicted = learner.predict(test.cases)
+            true = test.target.to_numpy()
             misses = predicted != true if test.task == "classification" else abs(predicted - true)
-            measure, errors = learner.measure_, [learner.validation_error_, np.mean(misses)]
+            measure = learner.measure_
+            errors = [learner.validation_error_, np.mean(misses)]
         else:
             measure = given or learner.fit(train.cases, train.feedback, train.queries).measure_
             objective = {"error": learner.objective}

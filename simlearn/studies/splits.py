@@ -11,6 +11,7 @@ from simlearn.base.checks import check_count
 from simlearn.cases.kinds import Symbol
 from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.splitting import Splitter, equal_rows, scorable
 from simlearn.studies.domain import Domain, some_lists
 from simlearn_filters import Knowledge
 
@@ -50,7 +51,8 @@ def split(domain: Domain, size: int, repeat: int, sampling: Sampling) -> tuple[D
     if domain.target is not None:
         pool, held = _divided_rows(domain, sampling.test_size, dividing)
         check_room(domain, size, len(pool))
-        train, test = _with_rows(domain, pool[:size]), _with_rows(domain, held)
+        train = _with_rows(domain, pool[:size])
+        test = _with_rows(domain, held)
     else:
         if domain.feedback is not None:
             judged, tested = _divided_lists(domain, sampling.test_size, dividing)
@@ -58,7 +60,8 @@ def split(domain: Domain, size: int, repeat: int, sampling: Sampling) -> tuple[D
             taught = some_lists(judged, size, training)
         else:
             taught, tested = _ask_teacher(domain, size, sampling, dividing, testing, training)
-        train, test = _with_feedback(domain, taught), _with_feedback(domain, tested)
+        train = _with_feedback(domain, taught)
+        test = _with_feedback(domain, tested)
     return replace(train, knowledge=_knowledge_within(train)), test
 
 
@@ -86,8 +89,12 @@ def _ask_teacher(
 ) -> tuple[Feedback, Feedback]:
     """Training lists with the noise, and test lists without it, for different queries."""
     dividing, testing, training = generators
-    askers = domain.askers.iloc[dividing.permutation(len(domain.askers))]
-    n_test = _test_count(len(askers), sampling.test_size, "queries")
+    schema = Schema.infer(domain.cases, domain.knowledge, domain.queries)
+    encoded = schema.encode_queries(domain.askers, domain.askers.columns)
+    groups, distinct = pd.factorize(equal_rows(encoded))
+    turn = np.argsort(dividing.permutation(len(distinct)))[groups]
+    askers = domain.askers.iloc[np.argsort(turn, kind="stable")]
+    n_test = np.sum(turn < _test_count(len(distinct), sampling.test_size, "distinct queries"))
     held = replace(domain, queries=askers.iloc[:n_test])
     tested = held.draw_feedback(sampling.test_lists, sampling.list_length, random_state=testing)
     # Where cases are the queries, a list about a test query could mirror one of the test's.
@@ -101,14 +108,11 @@ def _divided_lists(
 ) -> tuple[Feedback, Feedback]:
     """(training, test) lists. Each training list states a preference that the test does not."""
     assert domain.feedback is not None
-    judged, test = domain.feedback.split(test_size, rng)
-    rows = judged.to_frame()
-    if domain.queries is None:  # cases are the queries, so the test may judge a pair in reverse
-        mirrored = pd.MultiIndex.from_frame(test.to_frame()[["case", "query"]])
-        rows = rows[~pd.MultiIndex.from_frame(rows[["query", "case"]]).isin(mirrored)]
-    by_list = rows.groupby("list")
-    telling = by_list["utility"].transform("nunique") > 1
-    return Feedback(rows[telling & (by_list["weight"].transform("sum") > 0)]), test
+    schema = Schema.infer(domain.cases, domain.knowledge, domain.queries)
+    splitter = Splitter(domain.feedback, domain.cases, domain.queries, schema)
+    training, test = splitter.split(test_size, rng)
+    rows = training.to_frame()
+    return Feedback(rows[scorable(rows)]), test
 
 
 def _with_feedback(domain: Domain, feedback: Feedback) -> Domain:
@@ -118,7 +122,8 @@ def _with_feedback(domain: Domain, feedback: Feedback) -> Domain:
 
 def _with_rows(domain: Domain, rows: np.ndarray) -> Domain:
     groups = None if domain.groups is None else domain.groups.iloc[rows]
-    cases, target = domain.cases.iloc[rows], domain.target.iloc[rows]
+    cases = domain.cases.iloc[rows]
+    target = domain.target.iloc[rows]
     return replace(domain, cases=cases, target=target, groups=groups)
 
 

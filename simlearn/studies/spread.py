@@ -1,5 +1,6 @@
 """How much a learned local measure changes from one training set to the next."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,13 @@ from simlearn.plots.views import CurveView, view_of
 from simlearn.studies.overfitting import Study
 from simlearn.studies.panels import chosen, colours_of, curve_axis, label_of, learned, panels
 
-_USUAL_ATTRIBUTES, _MOST_CELLS = 3, 12
+_USUAL_ATTRIBUTES = 3
+_MOST_CELLS = 12
 
 
-def plot_spread(study: Study, attributes: Any = None, size: int | None = None) -> Figure:
+def plot_spread(
+    study: Study, attributes: Hashable | list[Hashable] | None = None, size: int | None = None
+) -> Figure:
     """Every repeat's local measure, with a row for each attribute and a column for each filter.
 
     A curve is a thin line for each repeat, and their mean. A table or tree is a dot for each
@@ -43,7 +47,8 @@ def plot_spread(study: Study, attributes: Any = None, size: int | None = None) -
         raise ValueError("these runs have several domains or settings: choose one with `where`")
     measures = pd.Series({run: study.measures[run] for run in runs.index})
     heaviest = pd.DataFrame([m.weights for m in measures]).mean().nlargest(_USUAL_ATTRIBUTES)
-    names, colours = chosen(attributes, heaviest.index), colours_of(runs)
+    names = chosen(attributes, heaviest.index)
+    colours = colours_of(runs)
     figure, axes = panels(len(names) * len(colours), len(colours), 3.0, 2.5)
     for number, name in enumerate(names):
         row = axes[number * len(colours) :][: len(colours)]

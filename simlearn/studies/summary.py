@@ -13,7 +13,7 @@ CONDITIONS = ["domain", "metric", "settings", "filters", "size"]
 _MEASURED = ["train_error", "test_error", "default_train_error", "default_test_error"]
 
 
-def finished(runs: Any) -> pd.DataFrame:
+def finished(runs: pd.DataFrame | Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """The rows of the runs that gave a result, from a `Study`, a DataFrame or dicts."""
     rows = pd.DataFrame(getattr(runs, "runs", runs))
     if absent := [name for name in ("filters", "size", "repeat", *_MEASURED) if name not in rows]:

@@ -1,15 +1,19 @@
 """How well a saved measure agrees with feedback, or a saved model with solved cases."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from simlearn.fitness.evaluation import errors_by_list
+from simlearn.genome.seeds import seeds_of
+from simlearn.learning.baseline import baselines
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.loading import FeedbackSource, load_judged, load_model, load_solved_cases
 from simlearn.workflows.notices import Notices
+from simlearn_filters import Knowledge
 
 
 def evaluate_on_feedback(
@@ -21,30 +25,45 @@ def evaluate_on_feedback(
     notices: Notices,
     *,
     by_list: bool = False,
+    knowledge: Path | None = None,
+    seeds: Sequence[Path] = (),
 ) -> pd.DataFrame:
-    """The errors of the measure and of the default one, or else each list's, the worst first."""
+    """The errors of the measure and of its baselines, or else each list's, the worst first."""
     measure = Measure.load(measure_path)
     known = KnownColumns.of_measure(measure)
     judged = load_judged(cases_path, feedback, queries_path, reading, known, notices)
     if by_list:
         errors = errors_by_list(measure, *judged)
         return errors.sort_values("index_error", ascending=False, kind="stable")
-    both = {"default": measure.untrained(), "measure": measure}
-    errors = pd.DataFrame({name: one.evaluate(*judged) for name, one in both.items()})
-    return errors.rename_axis("error")
+    cases, lists, queries = judged
+    errors = {
+        one.name: one.measure.evaluate(one.widened(cases), lists, queries)
+        for one in baselines(measure, cases, queries, Knowledge.of(knowledge), seeds_of(seeds))
+    }
+    return pd.DataFrame({**errors, "measure": measure.evaluate(*judged)}).rename_axis("error")
 
 
 def evaluate_on_solved_cases(
-    model_path: Path, cases_path: Path, reading: Reading, notices: Notices
+    model_path: Path,
+    cases_path: Path,
+    reading: Reading,
+    notices: Notices,
+    *,
+    knowledge: Path | None = None,
+    seeds: Sequence[Path] = (),
 ) -> pd.DataFrame:
-    """The errors of the model and of the default measure's vote, on cases that it does not hold."""
+    """The errors of the model and of its baseline's vote, on cases that it does not hold."""
     from simlearn.report.predictions import on_unseen_cases  # scikit-learn is slow to import
 
     if (model := load_model(model_path)) is None:
         Measure.load(model_path)  # a damaged file is the first thing to hear of
         raise ValueError("give the feedback to compare with: --feedback FILE")
-    quality = on_unseen_cases(model, load_solved_cases(cases_path, reading, model, notices))
+    known = Knowledge.of(knowledge or model.knowledge)
+    baseline = baselines(model.measure_, model.cases_, None, known, seeds_of(seeds))[-1]
+    quality = on_unseen_cases(
+        model, baseline, load_solved_cases(cases_path, reading, model, notices)
+    )
     if quality.n_left_out:
         notices.add(f"Left out, as the model holds an equal case: {quality.n_left_out:,}")
-    rows = [(one.name, one.default.mean, one.learned.mean) for one in quality.comparisons]
-    return pd.DataFrame(rows, columns=["error", "default", "model"])
+    rows = [(one.error, one.baseline.mean, one.learned.mean) for one in quality.comparisons]
+    return pd.DataFrame(rows, columns=["error", baseline.name, "model"])

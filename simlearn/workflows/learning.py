@@ -1,6 +1,5 @@
 """Learning a measure or a model: read, fit, save, and estimate the error."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,10 +11,14 @@ from sklearn.base import clone
 from simlearn.base.wording import listing
 from simlearn.cases.showing import counted
 from simlearn.cluster import connected
-from simlearn.feedback.splitting import FEWEST_GROUPS
+from simlearn.feedback.splitting import FEWEST_GROUPS, scorable
+from simlearn.genome.seeds import seeds_of
+from simlearn.learning.baseline import baselines
+from simlearn.learning.comparison import Quality
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import without_conflict_warnings
+from simlearn.learning.validation import Validation
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
@@ -23,6 +26,7 @@ from simlearn.workflows.destinations import check_front_folder, check_measure_ou
 from simlearn.workflows.learner_setup import LearnerSetup
 from simlearn.workflows.loading import FeedbackSource, Judged, Model, load_cases, load_judged
 from simlearn.workflows.notices import Notices
+from simlearn_filters import Knowledge
 
 if TYPE_CHECKING:
     from simlearn.studies.domain import Domain
@@ -40,10 +44,10 @@ class TargetOptions(NamedTuple):
 
 
 class HeldBackErrors(NamedTuple):
-    """Each measure's errors on `n_held_back` of the feedback's `n_queries`."""
+    """Each measure's errors on some of the feedback's `n_queries`, and whether there is a gain."""
 
     errors: pd.DataFrame
-    n_held_back: int
+    quality: Quality
     n_queries: int
 
 
@@ -194,29 +198,36 @@ class Learning:
 
     def _estimate_errors(self, learner: MeasureLearner, judged: Judged) -> HeldBackErrors | None:
         """Learn again without some of the queries, and score that measure on them."""
-        n_queries = len(judged.feedback.queries)
-        if n_queries < FEWEST_GROUPS:
+        measure = learner.measure_
+        cases, feedback, queries = judged
+        knowledge = Knowledge.of(learner.knowledge)
+        *others, baseline = baselines(measure, cases, queries, knowledge, seeds_of(learner.seeds))
+        validation = Validation(measure, baseline, cases, queries)
+        splitter = validation.splitter(feedback)
+        if splitter.n_groups < FEWEST_GROUPS:
             self.notices.add(
-                "There are too few queries to hold some back, so the error is not estimated"
+                "There are too few queries to hold some back, so the error is not estimated; "
+                "equal queries count as one"
             )
             return None
         checkpoint = learner.checkpoint and f"{learner.checkpoint}.held-back"
-        again = clone(learner).set_params(checkpoint=checkpoint, front=False)
-        seeds = self.setup.seeds
-        seed_fits = seeds and seeds[0].kinds.keys() <= set(judged.cases.columns)
-        seed = {"seed": seeds[0]} if seed_fits else {}
+        again = clone(learner).set_params(checkpoint=checkpoint)
         try:
-            training, held = hold_back(judged, self.held_share, learner.random_state)
-            n_held_back = len(held.feedback.queries)
-            self.notices.add(f"Learning again with {counted(n_held_back, 'query')} held back")
-            with warnings.catch_warnings(action="ignore"):  # the first fit has said it all
-                learned = again.fit(*training).measure_
-            measures = {"default": learned.untrained(), **seed, "learned": learned}
-            errors = pd.DataFrame({name: m.evaluate(*held) for name, m in measures.items()})
+            training, test = splitter.split(self.held_share, learner.random_state)
+            self.notices.add(f"Learning again with {counted(len(test.queries), 'query')} held back")
+            quality = validation.by_relearning(again, splitter, [(training, test)])
         except ValueError as error:
             self.notices.add(f"The error could not be estimated on held-back queries: {error}")
             return None
-        return HeldBackErrors(errors, n_held_back, n_queries)
+        errors = pd.DataFrame(
+            {one.name: one.measure.evaluate(cases, test, queries) for one in others}
+            | {
+                baseline.name: {one.error: one.baseline.mean for one in quality.comparisons},
+                "learned": {one.error: one.learned.mean for one in quality.comparisons},
+            }
+        )
+        rows = feedback.to_frame()
+        return HeldBackErrors(errors, quality, rows.loc[scorable(rows), "query"].nunique())
 
     def _save_front(
         self, folder: Path, front: pd.DataFrame, results: "Iterable[Measure | Model]"
@@ -230,14 +241,6 @@ class Learning:
             names = listing(map(str, earlier))
             self.notices.add(f"Left from an earlier front, and no part of this one: {names}")
         return front.assign(file=files)
-
-
-def hold_back(judged: Judged, share: float, random_state: int) -> tuple[Judged, Judged]:
-    """Divide by query into (training, held back), with no judged pair on both sides."""
-    training, held = judged.feedback.split(
-        share, random_state, cases=judged.cases, queries=judged.queries
-    )
-    return judged._replace(feedback=training), judged._replace(feedback=held)
 
 
 def _prediction_errors(model: Model, target: pd.Series) -> pd.DataFrame:

@@ -27,6 +27,7 @@ class ReportSources(NamedTuple):
     knowledge: Path | None = None
     domain: str | None = None
     rankings: int | None = None
+    seeds: tuple[Path, ...] = ()
 
 
 class _Data(NamedTuple):
@@ -50,7 +51,7 @@ def report(
     """Write the page to `out`. `page_options` are those of `write_report`."""
     feedback_path = sources.feedback.path if sources.feedback else None
     tables = [sources.cases, feedback_path, sources.queries, sources.held_back]
-    check_output(out, measure_path, sources.knowledge, *tables)
+    check_output(out, measure_path, sources.knowledge, *sources.seeds, *tables)
     if out.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"a report is a web page; name it {out.with_suffix('.html')}, not {out}")
     measure = Measure.load(measure_path)
@@ -67,6 +68,7 @@ def report(
         data.queries,
         held_back=_held_back(model, data, sources, reading, notices),
         knowledge=sources.knowledge or data.knowledge,
+        seeds=sources.seeds or None,
         title=title or f"Similarity measure: {measure_path.stem}",
         random_state=random_state,
         **page_options,

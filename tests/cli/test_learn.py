@@ -1,16 +1,16 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from commands import printed, refusal, run, write_shop
 
-from simlearn import Feedback, Measure, MeasureLearner
+from simlearn import Measure, MeasureLearner
 from simlearn.evolution.loop import Evolution
 from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.learning import hold_back
-from simlearn.workflows.loading import Judged, load_cases
+from simlearn.workflows.loading import load_cases
 from simlearn.workflows.notices import Notices
 
 FILES = ("cases.csv", "--feedback", "feedback.csv", "--queries", "queries.csv")
@@ -126,15 +126,30 @@ def test_ctrl_c_saves_the_best_so_far_and_a_checkpoint_resumes(monkeypatch):
     assert Measure.load("measure.json") == whole
 
 
-def test_a_held_back_pair_is_not_learned_from_its_mirror(shop):
-    labels = list(shop[0].index[:8])
-    feedback = Feedback.from_rankings({q: [c for c in labels if c != q] for q in labels})
-    training, held = hold_back(Judged(shop[0], feedback, None), 0.25, 0)
-    learned, tested = (
-        set(map(frozenset, task.feedback.to_frame()[["query", "case"]].to_numpy()))
-        for task in (training, held)
-    )
-    assert not learned & tested and len(learned | tested) == 28
+def test_random_rankings_given_under_many_labels_are_not_learned():
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame(rng.integers(0, 12, (200, 4))).add_prefix("s").map("v{}".format)
+    cases = cases.rename(index="c{}".format).assign(name=[f"n{i}" for i in range(200)])
+    cases.rename_axis("id").to_csv("cases.csv")
+    queries = cases.iloc[np.arange(60) // 4].assign(name=[f"judge {i}" for i in range(60)])
+    queries.set_axis([f"q{i}" for i in range(60)]).rename_axis("id").to_csv("queries.csv")
+    orders = [" > ".join(rng.choice(cases.index, 6, replace=False)) for _ in range(15)]
+    rankings = "".join(f"q{i},{orders[i // 4]}\n" for i in range(60))
+    Path("feedback.csv").write_text("query,ranking\n" + rankings)
+    said = run(*LEARN, "--generations", 20, "--hold-back", 0.4).stdout
+    assert float(re.search(r"wrong_pairs +\S+ +(\S+)", said)[1]) > 0.3
+    assert "(24 of 60;" in said and "more than chance" not in said
+
+
+def test_a_gain_is_claimed_against_the_knowledge_and_only_with_enough_queries():
+    Path("expert.toml").write_text("[attributes.noise]\nweight = { hint = 0.5 }")
+    options = ("--knowledge", "expert.toml", "--generations", 15)
+    said = run(*LEARN, *options, "--hold-back", 0.5).stdout
+    assert re.search("default +knowledge +learned", said)
+    assert "Against the knowledge alone" in said and "The gain is more than chance" in said
+    assert "It takes 6 distinct held-back queries" in run(*LEARN, *options).stdout
+    errors = run("evaluate", "measure.json", *FILES, "--knowledge", "expert.toml").stdout
+    assert re.search(r"default\W+knowledge\W+measure", errors)
 
 
 @pytest.mark.parametrize(

@@ -72,13 +72,13 @@ def test_no_fold_learns_a_tested_query_or_pair_under_any_label(seed, length, own
     )
     splitter = Splitter(feedback, cases, queries if own_table else None)
     tested = []
-    for training, test, groups in splitter.folds(3, seed):
+    for training, test in splitter.folds(3, seed):
         learned, held = (
             {(queries.x[query], cases.x[case]) for query, case in pairs(part)}
             for part in (training, test)
         )
         assert not {query for query, _ in learned} & {query for query, _ in held}
         assert not learned & {pair[::-1] for pair in held}
-        assert len(groups) == len(test)
+        assert not set(splitter.groups_of(test)) & set(splitter.groups_of(training))
         tested += list(test.queries)
     assert sorted(tested) == sorted(queries.index)

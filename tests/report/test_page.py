@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 from commands import refusal, run, write_shop
 from report_examples import KNOWLEDGE, every_kind, shop, shop_feedback, shopper
-from scipy import stats
 
 from simlearn import CaseClassifier, CaseRegressor, Feedback, Measure, MeasureLearner, write_report
 from simlearn.feedback.files import write_feedback
 from simlearn.fitness.lists import Lists
-from simlearn.report import backing, examples, quality
+from simlearn.learning.baseline import baselines
+from simlearn.learning.validation import Validation
+from simlearn.report import annotations, examples
 from simlearn.report.contradictions import contradictions
 from simlearn_filters import Knowledge
 
@@ -56,7 +57,9 @@ def fits(monkeypatch):
 def test_held_back_errors_come_from_fits_that_saw_neither_the_query_nor_its_pairs(learner, fits):
     cases = shop()[:12]  # so few that many pairs are judged both ways
     feedback = shop_feedback(cases)
-    found = quality.by_relearning(learner, cases, feedback, None, 3, np.random.default_rng(0))
+    validation = Validation(learner.measure_, baselines(learner.measure_, cases)[-1], cases, None)
+    splitter = validation.splitter(feedback)
+    found = validation.by_relearning(learner, splitter, splitter.folds(3, 0))
     held_queries, errors = [], []
     for fitted, rows in fits:
         held = feedback.for_queries(feedback.queries.difference(rows["query"]))
@@ -68,14 +71,14 @@ def test_held_back_errors_come_from_fits_that_saw_neither_the_query_nor_its_pair
     assert found.comparisons[0].learned.mean == pytest.approx(np.mean(errors))
 
 
-def test_a_seed_that_may_know_the_queries_is_not_used_and_no_checkpoint_is_touched(
-    learner, words, fits, tmp_path
-):
+def test_the_seed_is_the_baseline_and_no_checkpoint_is_touched(learner, words, fits, tmp_path):
     task, checkpoint = (shop(), shop_feedback(shop())), tmp_path / "checkpoint"
     seeded = MeasureLearner(seeds=[learner.measure_], checkpoint=checkpoint, **QUICK).fit(*task)
     saved = checkpoint.read_bytes()
-    assert "without the seeds" in words(seeded, *task, folds=2)
-    assert [one.seeds for one, _ in fits[1:]] == [[], []] and checkpoint.read_bytes() == saved
+    error = learner.measure_.evaluate(*task)["wrong_pairs"]
+    assert f"{error:.1%} with the seed" in words(seeded, *task, folds=2)
+    assert [one.seeds for one, _ in fits[1:]] == [[learner.measure_]] * 2
+    assert checkpoint.read_bytes() == saved
 
 
 def test_the_measure_itself_is_judged_only_on_queries_that_are_not_in_its_feedback(learner, words):
@@ -114,10 +117,39 @@ def test_every_kind_and_columns_without_values_are_reported(words):
     assert all(f" {name} " in text for name in cases) and " nan" not in text
 
 
-def test_the_interval_is_students_over_queries():
-    values = np.random.default_rng(0).random(9)
-    found = quality.estimate(values.repeat(3), np.ones(27), np.arange(9).repeat(3))
-    assert found[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+def test_an_expert_who_is_right_leaves_no_gain_to_claim(words):
+    cases = shop()
+    knowledge = {"attributes": {"price": {"weight": {"hint": 0.9}, "shape": "less_is_better"}}}
+    expert = Measure.from_knowledge(knowledge, cases)
+    feedback = Feedback.from_teacher(
+        lambda query, shown: expert.similarity(query, shown)[0], cases[:16], cases, random_state=0
+    )
+    text = words(MeasureLearner(knowledge, **QUICK).fit(cases, feedback), cases, feedback, folds=2)
+    assert "0.0% with the knowledge alone" in text and "more than chance" not in text
+
+
+def test_a_seed_may_have_other_attributes_than_the_measure(learner, words):
+    seed = Measure.default(shop()[["price"]].assign(born=pd.Timestamp("2020"), town="Oslo"))
+    own = shop_feedback(shop())
+    new = Feedback.from_teacher(shopper, shop()[20:30], shop()[40:], 6, random_state=0)
+    error = Measure.default(shop()[["price"]]).evaluate(shop(), new)["wrong_pairs"]
+    text = words(learner, shop(), own, held_back=new, seeds=seed)
+    assert f"{error:.1%} with the seed" in text and " nan" not in text
+
+
+def test_the_conflicts_are_the_learners_whatever_the_reports_random_state(words):
+    task = shop(), shop_feedback(shop())
+    far = {"difference": 500, "similarity": 1}
+    knowledge = {"attributes": {"noise": {"weight": 0.9}, "price": {"estimates": [far]}}}
+    with pytest.warns(UserWarning, match="pushes against"):
+        fitted = MeasureLearner(knowledge, **QUICK).fit(*task)
+    expected = [
+        (one.entry, f"{one.feedback_prefers:.2f}") for one in fitted.conflicts_.itertuples()
+    ]
+    said = r"by (\S+) , while the feedback prefers about (\d\.\d\d)"
+    for seed in (1, 2):
+        text = words(fitted.measure_, *task, knowledge=knowledge, folds=0, random_state=seed)
+        assert re.findall(said, text) == expected
 
 
 def test_bounds_are_drawn_at_their_own_place_and_broken_ones_are_named(words):
@@ -125,7 +157,7 @@ def test_bounds_are_drawn_at_their_own_place_and_broken_ones_are_named(words):
     price = {"estimates": [{"difference": 123, "similarity": 0.2, "confidence": 0.9}]}
     colour = {"bounds": [{"query": "red", "case": "blue", "max": 0.4}]}
     knowledge = Knowledge(attributes={"price": price, "colour": colour})
-    drawn = backing.with_stated_places(measure, knowledge)
+    drawn = annotations.with_stated_places(measure, knowledge)
     np.testing.assert_allclose(drawn.similarity(shop(), shop()), measure.similarity(shop(), shop()))
     text = words(measure, knowledge=knowledge)
     assert "breaks 1 entry" in text and "= 123: 0.10 to 0.30 (broken)" in text
@@ -135,7 +167,7 @@ def test_bounds_are_drawn_at_their_own_place_and_broken_ones_are_named(words):
 def test_evidence_counts_the_judged_cases(learner):
     cases, feedback, schema = shop(), shop_feedback(shop()), learner.measure_.schema
     encoded = schema.encode_cases(cases)
-    evidence = backing.judged_evidence(
+    evidence = annotations.judged_evidence(
         schema, encoded, encoded, Lists(feedback, cases, cases).pairs
     )
     rows = feedback.to_frame()
@@ -167,7 +199,9 @@ def test_contradictions_are_each_lists_worst_pair():
 
 def test_an_examples_contributions_add_up_for_a_partial_query(learner):
     query = pd.DataFrame({"price": [700], "colour": [None], "noise": [0.1]})
-    found = examples.example(learner.measure_, query, shop(), False)
+    found = examples.example(
+        learner.measure_, baselines(learner.measure_, shop())[-1], query, shop(), is_a_case=False
+    )
     assert found.attributes == ["price", "noise"]
     assert [one.label for one in found.after] == list(
         learner.measure_.retrieve(query, shop(), 3)["case"]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simlearn import Feedback, load_domain
+from simlearn import Domain, Feedback, Measure, load_domain, study_filters
 from simlearn.studies.domain import Domain
 from simlearn.studies.splits import Sampling, most_training, split
 
@@ -80,3 +80,27 @@ def test_knowledge_of_a_symbol_that_the_sample_lacks_is_left_out():
     samples = [split(domain, 14, repeat, sampling())[0] for repeat in range(8)]
     kept = {(0 in s.cases.index, len(s.knowledge.attributes["s"].estimates)) for s in samples}
     assert kept == {(True, 2), (False, 1)}
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_equal_queries_under_other_labels_fall_on_one_side(recorded):
+    cases = pd.DataFrame({"x": np.arange(20.0)})
+    queries = pd.DataFrame({"x": np.arange(40) % 10 + 0.25}, [f"q{i}" for i in range(40)])
+
+    def teacher(query, shown):
+        return -abs(shown["x"] - query["x"])
+
+    feedback = Feedback.from_teacher(teacher, queries, cases, random_state=0)
+    source = {"feedback": feedback} if recorded else {"teacher": teacher}
+    train, test = split(
+        Domain(name="line", cases=cases, queries=queries, **source), 28, 0, Sampling()
+    )
+    assert test.queries["x"].nunique() == 3 and not set(train.queries["x"]) & set(test.queries["x"])
+
+
+def test_a_study_can_measure_learning_against_the_knowledge_alone():
+    study = study_filters("pc", 5, ["knowledge", "me"], repeats=1, generations=2)
+    pc = load_domain("pc")
+    assert study.measures[0] == Measure.from_knowledge(pc.knowledge, pc.cases)
+    stated, learned = study.runs["test_error"]
+    assert study.summary(against="knowledge")["ratio"].tolist() == [1, learned / stated]

@@ -1,8 +1,6 @@
-"""What stands behind each gene of a measure: evidence, a plausible range, and stated knowledge."""
+"""What is shown beside each gene of a measure: evidence, a plausible range, and knowledge."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,10 +29,12 @@ def judged_evidence(
     schema: Schema, asked: Encoded, offered: Encoded, pairs: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
     """How many judged cases consult each gene. A weight's are those unlike the query."""
+    query_rows, case_rows = pairs
     evidence = np.zeros(schema.n_genes)
     for a, attribute in enumerate(schema.attributes):
-        query, case = asked[a][pairs[0]], offered[a][pairs[1]]
-        query, case = query[~query.missing], case[~query.missing]
+        given = ~asked[a].missing[query_rows]
+        query = asked[a][query_rows[given]]
+        case = offered[a][case_rows[given]]
         shares = mining.importance(attribute, [mining.Pairs(query, case, np.ones(len(query)))])
         evidence[schema.rows(a)] = shares * len(query)
         gene, fraction = attribute.place(query, case)
@@ -53,22 +53,14 @@ def mined_evidence(schema: Schema, asked: Encoded, offered: Encoded) -> np.ndarr
 
 def plausible_range(schema: Schema, learned: Measure, uncertainty: pd.DataFrame) -> np.ndarray:
     """A learner's `uncertainty_`, at the sampling points and cells of another schema."""
-    n, rows = len(learned.schema), [learned.schema.position(name) for name in schema.names]
+    n = len(learned.schema)
+    rows = [learned.schema.position(name) for name in schema.names]
     ends = []
     for end in uncertainty[["low", "high"]].to_numpy().T:
         genes = np.append(learned.genes[:n], end[n:].clip(0, 1))
         ends.append(transferred(Measure(learned.schema, genes), schema))
         ends[-1][: len(schema)] = end[rows]
     return np.column_stack(ends)
-
-
-def about_attributes(knowledge: Knowledge, measure: Measure, columns: Iterable[Any]) -> Knowledge:
-    """Without what it says of columns that the measure leaves out, as those of a front do."""
-    unused = set(map(str, columns)) - set(map(str, measure.schema.names))
-    attributes = {name: a for name, a in knowledge.attributes.items() if name not in unused}
-    order = [[name for name in names if name not in unused] for names in knowledge.weights.order]
-    weights = knowledge.weights.model_copy(update={"order": order})
-    return knowledge.model_copy(update={"attributes": attributes, "weights": weights})
 
 
 def with_stated_places(measure: Measure, knowledge: Knowledge) -> Measure:
@@ -102,21 +94,25 @@ def _with_places(attribute: Attribute, known: AttributeKnowledge) -> Attribute:
     return attribute.model_validate(attribute.model_dump() | {"points": points})
 
 
-def add_knowledge(backing: Annotations, measure: Measure, knowledge: Knowledge) -> None:
-    """Note the expert's bounds, and say each of the expert's entries in words."""
-    schema, genes = measure.schema, measure.genes
+def add_knowledge(annotations: Annotations, measure: Measure, knowledge: Knowledge) -> set[str]:
+    """Note the expert's bounds, say each entry in words, and return those that are broken."""
+    schema = measure.schema
+    genes = measure.genes
     constraints = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)]).chain.constraints
     labels = ["Weight"] * len(schema)
     labels += [label for attribute in schema.attributes for label in attribute.gene_labels()]
+    broken = set()
     obeyed: dict[int, dict[str, bool]] = defaultdict(dict)
 
-    def note(gene: int, source: str, text: str, holds: Any) -> None:
+    def note(gene: int, source: str, text: str, holds: bool) -> None:
         a = int(schema.owner[gene])
         if source.endswith(".shape"):
             text = _SHAPES[str(knowledge.attributes[str(schema.names[a])].shape)]
         elif source.endswith(".fixed"):
             text = "Fixed by hand"
         obeyed[a][text] = obeyed[a].get(text, True) and bool(holds)
+        if not holds:
+            broken.add(source)
 
     for gene, lower, upper, source in constraints.bounds:
         if not source.startswith("attributes"):  # that equal values score 1 is not the expert's
@@ -125,8 +121,8 @@ def add_knowledge(backing: Annotations, measure: Measure, knowledge: Knowledge) 
         span = f"{lower:.2f}" if lower == upper else f"{lower:.2f} to {upper:.2f}"
         note(gene, source, f"{labels[gene]}: {span}", holds)
         if not source.endswith(".shape"):
-            least, most = backing.bounds.get(gene, (0.0, 1.0))
-            backing.bounds[gene] = max(least, lower), min(most, upper)
+            least, most = annotations.bounds.get(gene, (0.0, 1.0))
+            annotations.bounds[gene] = max(least, lower), min(most, upper)
     for higher, lesser, source, _ in constraints.orders:
         if source.startswith("weights"):
             text = f"Weighs at least as much as {schema.names[lesser]}"
@@ -134,4 +130,7 @@ def add_knowledge(backing: Annotations, measure: Measure, knowledge: Knowledge) 
             text = f"({labels[higher]}) scores at least as much as ({labels[lesser]})"
         if source.startswith(("weights", "attributes")):
             note(higher, source, text, genes[higher] >= genes[lesser] - _ROUNDING)
-    backing.statements = {a: [*map(Statement._make, said.items())] for a, said in obeyed.items()}
+    annotations.statements = {
+        a: [*map(Statement._make, said.items())] for a, said in obeyed.items()
+    }
+    return broken
