@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simlearn import Domain, Feedback, Measure, load_domain, study_filters
+from simlearn import Feedback, Measure, load_domain, study_filters
 from simlearn.studies.domain import Domain
 from simlearn.studies.splits import Sampling, most_training, split
 
