@@ -10,6 +10,7 @@ from simlearn.cli.options import (
     INPUT,
     OUTPUT,
     encoding_option,
+    quotes_option,
     separator_option,
     sheet_option,
     table_output_option,
@@ -54,7 +55,12 @@ if TYPE_CHECKING:
 )
 @click.option("--max-steps", type=click.IntRange(1, 8), help="The longest path.  [default: 5]")
 @click.option("--random-state", type=click.IntRange(0), metavar="N", help="[default: 0]")
+@click.option(
+    "--columns", nargs=3, metavar="HEAD RELATION TAIL", help="The names in the files' headers."
+)
+@click.option("--header/--no-header", default=None, help="Whether the first row holds names.")
 @separator_option
+@quotes_option
 @encoding_option
 @sheet_option
 def complete(
@@ -70,7 +76,10 @@ def complete(
     add: tuple[Path, ...],
     save: Path | None,
     out: Path | None,
+    columns: tuple[str, str, str] | None,
+    header: bool | None,
     separator: str | None,
+    quotes: bool | None,
     encoding: str | None,
     sheet: str | None,
     **method: Any,
@@ -100,7 +109,15 @@ def complete(
     from simlearn.graphs.graph import Graph, look_up
 
     def read(path: Path) -> pd.DataFrame:
-        triples = read_triples(path, separator=separator, encoding=encoding, sheet=sheet)
+        triples = read_triples(
+            path,
+            separator=separator,
+            encoding=encoding,
+            sheet=sheet,
+            quotes=quotes,
+            columns=columns,
+            header=header,
+        )
         tell(f"{path}: {len(triples):,} facts, the first being {tuple(triples.iloc[0])}")
         return triples
 

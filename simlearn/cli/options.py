@@ -72,6 +72,9 @@ separator_option = click.option(
     callback=lambda _, __, typed: "\t" if typed in ("tab", r"\t") else typed,
     help="Between cells, or 'tab'.",
 )
+quotes_option = click.option(
+    "--quotes/--no-quotes", default=None, help="Whether quotes enclose cells, or are plain text."
+)
 encoding_option = click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or cp1252.")
 sheet_option = click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
 
@@ -90,6 +93,7 @@ reading_options = grouped(
         "--missing", metavar="VALUE", multiple=True, help="A value that means missing, like -200."
     ),
     separator=separator_option,
+    quotes=quotes_option,
     decimal=click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     dayfirst=click.option(
         "--dayfirst/--monthfirst", default=None, help="How to read a date like 01/02/2024."

@@ -63,7 +63,7 @@ def read_feedback(
     skip_unknown_cases : bool
         Leave out the rows about cases that `cases` lacks. A warning counts them.
     **options
-        `separator`, `decimal`, `encoding`, `sheet` and `header`, as for `read_cases`.
+        `separator`, `decimal`, `encoding`, `sheet`, `header` and `quotes`, as for `read_cases`.
 
     Examples
     --------

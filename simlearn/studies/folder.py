@@ -32,6 +32,7 @@ class _ReadingOptions(_Table):
     encoding: str | None = None
     sheet: str | None = None
     header: int | None = None
+    quotes: bool | None = None
 
 
 class _DomainFile(_Table):

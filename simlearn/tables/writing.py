@@ -94,8 +94,9 @@ def _print_delimited(table: pd.DataFrame, stream: Any, separator: str) -> None:
             cells = [_guarded(_flat(value)) for value in table[position]]
             table[position] = pd.Series(cells, table.index, dtype=object)  # 7 beside a gap stays 7
             texts.append(" ".join(map(str, table[position])))
-    # Quotes keep another separator inside a text from being taken for the file's own.
-    others = set(SEPARATORS + "\r") - {separator}
+    # Quotes keep another separator inside a text from being taken for the file's own, and
+    # its further lines for rows.
+    others = set(SEPARATORS + "\r\n") - {separator}
     doubtful = any(other in text for text in texts for other in others)
     quoting = csv.QUOTE_NONNUMERIC if doubtful else csv.QUOTE_MINIMAL
     table.to_csv(

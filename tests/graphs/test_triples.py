@@ -64,10 +64,45 @@ def test_numbers_become_their_text():
         ([("a", "r", " ")], "row 0: the tail is missing"),
         ([("a", "r", "b"), ("a", "r")], "row 1 is"),
         (("abc", "def", "ghi"), "row 0 is 'abc'"),
-        (pd.DataFrame(columns=["head", "tail", "kind"]), "need the columns"),
+        (pd.DataFrame(columns=["head", "tail", "how"]), "need the columns"),
         (None, "expected triples"),
     ],
 )
 def test_bad_triples(triples, message):
     with pytest.raises(ValueError, match=message):
         as_triples(triples)
+
+
+EDGES = "".join(f"p{i},p{i + 1},knows\n" for i in range(5))
+KNOWS = [[f"p{i}", "knows", f"p{i + 1}"] for i in range(5)]
+
+
+@pytest.mark.parametrize(
+    "header", ["source,target,type", "head,tail,rel", "From,To,Label", "src_id,dst_id,edge_type"]
+)
+def test_an_edge_list_puts_the_relation_last(tmp_path, header):
+    (path := tmp_path / "edges.csv").write_text(f"{header}\n{EDGES}")
+    assert read_triples(path).values.tolist() == KNOWS
+    pd.read_csv(path).to_parquet(tmp_path / "edges.parquet")
+    assert read_triples(tmp_path / "edges.parquet").values.tolist() == KNOWS
+
+
+@pytest.mark.parametrize("names", [("who", "whom", "how"), ("source", "target", "how")])
+def test_an_unknown_header_never_becomes_a_fact(tmp_path, names):
+    (path := tmp_path / "edges.csv").write_text(",".join(names) + "\n" + EDGES)
+    with pytest.raises(ValueError, match=r"line 1.*option columns"):
+        read_triples(path)
+    assert read_triples(path, columns=[names[0], "how", names[1]]).values.tolist() == KNOWS
+    assert len(read_triples(path, header=False)) == 6
+
+
+def test_a_fact_made_of_headings_is_a_fact(tmp_path):
+    facts = [["a", "link", "b"], ["start", "link", "end"], ["b", "link", "c"]]
+    (path := tmp_path / "facts.tsv").write_text("\n".join(map("\t".join, facts)))
+    assert read_triples(path).values.tolist() == facts
+
+
+def test_stray_quotes_swallow_no_fact(tmp_path):
+    facts = [["a", "title", '"Untitled'], ["b", "title", "B"], ["c", "title", 'Remix 12"']]
+    (path := tmp_path / "facts.tsv").write_text("\n".join(map("\t".join, facts)))
+    assert read_triples(path).values.tolist() == facts

@@ -176,3 +176,100 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, ending):
     (path := tmp_path / f"cases.{ending}").write_text("a,b\n1,2\n")
     with pytest.raises(ValueError, match=f"cases.{ending}"):
         read_cases(path)
+
+
+@pytest.mark.parametrize(
+    ("declared", "text", "moment"),
+    [
+        ('"yy-MM-dd"', "15-04-03", "2015-04-03"),
+        ("yyyy-dd-MM", "2015-04-03", "2015-03-04"),
+        ("'MM.dd.yy'", "04.03.2015", "2015-04-03"),
+        ("ddMMyyyy % packed", "03042015", "2015-04-03"),
+        ("\"d MMM yyyy 'at' h:mm a\"", "'3 Apr 2015 at 6:30 PM'", "2015-04-03 18:30"),
+        (
+            "\"yyyy-MM-dd'T'HH:mm:ss.SSSZ\"",
+            "2015-04-03T12:00:00.250+0200",
+            "2015-04-03 10:00:00.25Z",
+        ),
+        ("", "2015-04-03T12:00:00", "2015-04-03 12:00"),
+    ],
+)
+def test_arff_dates_obey_their_format(tmp_path, declared, text, moment):
+    path = tmp_path / "a.arff"
+    path.write_text(f"@relation a\n@attribute at date {declared}\n@data\n{text}\n?\n")
+    assert read_cases(path)["at"].dropna().tolist() == [pd.Timestamp(moment)]
+    path.write_text(path.read_text() + "31/31/2015")
+    with pytest.raises(ValueError, match="line 6, column 'at'"):
+        read_cases(path)
+
+
+def test_arff_rows_are_cut_as_weka_cuts_them(tmp_path):
+    (path := tmp_path / "a.arff").write_text(
+        "@relation a\n@attribute size numeric % in {cm}\n@attribute sale {no '5 % off'}\n"
+        "@attribute note string\n@data % rows\n"
+        "1\tno\tplain % it's a comment, with a comma\n"
+        "2 '5 % off' '{3}', {0.5}\n"
+        "3,,no,50%\n"
+        "{0 4, 2 sparse}, {2} % weighed\n"
+        "5,no,two words\n"
+    )
+    with pytest.warns(UserWarning, match="instance weights"):
+        table = read_cases(path)
+    assert table.to_dict("list") == {
+        "size": [1, 2, 3, 4, 5],
+        "sale": ["no", "5 % off", "no", "no", "no"],
+        "note": ["plain", "{3}", "50%", "sparse", "two words"],
+    }
+
+
+def test_a_merged_cell_holds_its_value_in_every_row(tmp_path):
+    rows = [["Stock"], ["make", "model", "doors"], ["VW", "Golf", 4], [None, "Polo"], [None, "Up"]]
+    book = workbook(path := tmp_path / "b.xlsx", Sheet=rows)
+    for cells in ("A1:C1", "A3:A6", "C3:C4"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    expected = {"make": "VW", "model": ["Golf", "Polo", "Up"], "doors": [4, 4, None]}
+    assert_frame_equal(read_cases(path), pd.DataFrame(expected))
+
+
+@pytest.mark.parametrize(
+    ("shown", "hours"), [("[h]:mm:ss", [1.5, 26]), ("h:mm", [1.5, 26]), ("mm:ss", [0.1, 0.5])]
+)
+def test_durations_in_a_workbook(tmp_path, shown, hours):
+    rows = [["id", "took"], ["a", hours[0] / 24], ["b", hours[1] / 24], ["c", "n/a"]]
+    book = workbook(path := tmp_path / "b.xlsx", Sheet=rows)
+    for cell in ("B2", "B3"):
+        book.active[cell].number_format = shown
+    book.save(path)
+    assert read_cases(path)["took"].tolist() == [*pd.to_timedelta(hours, "h"), pd.NaT]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_json_with_a_schema_keeps_its_types_and_labels(tmp_path, labelled):
+    table = TABLE.assign(
+        code=["1", "2", "3"],
+        grade=pd.Categorical(["lo", "hi", None], ["lo", "hi"], ordered=True),
+        took=pd.to_timedelta([1.5, 26, None], "h").as_unit("us"),
+    )
+    table = table if labelled else table.reset_index(drop=True)
+    table.to_json(path := tmp_path / "cases.json", orient="table")
+    assert_frame_equal(read_cases(path), table)
+
+
+def test_json_of_bare_rows(tmp_path):
+    table = TABLE.reset_index()
+    table.to_json(path := tmp_path / "cases.json", orient="values", date_format="iso")
+    assert_frame_equal(
+        read_cases(path), table.set_axis([f"column {n + 1}" for n in range(6)], axis=1)
+    )
+    path.write_text(json.dumps([list(table), *json.loads(path.read_text())]))
+    assert_frame_equal(read_cases(path), table)
+
+
+def test_a_binary_parquet_column_is_named(tmp_path):
+    table = pd.DataFrame({"make": [b"VW", "Škoda".encode()], "photo": [b"\x89PNG", b"\xff\xd8"]})
+    table.to_parquet(path := tmp_path / "cases.parquet")
+    with pytest.raises(ValueError, match="column 'photo' holds binary data"):
+        read_cases(path)
+    assert read_cases(path, kinds={"photo": "ignore"})["make"].tolist() == ["VW", "Škoda"]
+    assert read_cases(path, "photo").index.tolist() == ["89504e47", "ffd8"]

@@ -24,6 +24,7 @@ def read_cases(
     encoding: str | None = None,
     sheet: str | None = None,
     header: int | None = None,
+    quotes: bool | None = None,
 ) -> pd.DataFrame:
     """Read cases or queries from a CSV, TSV, Excel, Parquet, JSON or ARFF file, or a myCBR project.
 
@@ -54,6 +55,8 @@ def read_cases(
         The name of the sheet, where a workbook has several tables, or of a project's concept.
     header : int, optional
         The line or row that holds the column names, counting from 1; 0 if none does.
+    quotes : bool, optional
+        Whether quotes enclose the cells of a text file, or are characters like any other.
 
     Returns
     -------
@@ -81,5 +84,6 @@ def read_cases(
         encoding,
         sheet,
         header,
+        quotes=quotes,
     )
     return type_columns(read_cells(path, reading), reading)

@@ -28,6 +28,7 @@ class Reading:
     sheet: str | None = None
     header: int | None = None
     role: str = "cases"  # or queries, or feedback: picks a workbook's sheet
+    quotes: bool | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pyarrow.csv
 from simlearn.tables.reading.cells import Cells, Reading, check_size, fold
 from simlearn.tables.reading.layout import HEAD_ROWS, cell_texts, find_header, lay_out
 from simlearn.tables.reading.numbers import NUMBER
+from simlearn.tables.reading.quotes import QUOTES_ADVICE, quotes_enclose
 from simlearn.tables.reading.text import read_text_and_utf8, tidy_column
 
 SEPARATORS = "\t;,|"  # the earlier wins a tie: a comma is the likeliest to be part of a value
@@ -25,17 +27,57 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _END = "\x1eend"
 
 
+@dataclass(frozen=True)
+class _Delimited:
+    """A file's text, with the way in which it is cut into cells."""
+
+    source: str
+    text: str
+    separator: str
+    quotes: bool
+
+    def records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each record, with the line on which it starts."""
+
+        def lines() -> Iterator[str]:
+            yield from (line[0] for line in _LINE.finditer(self.text))
+            yield _END  # is swallowed by a quote that never closes
+
+        reader = csv.reader(
+            lines(),
+            delimiter=self.separator,
+            skipinitialspace=True,
+            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
+        )
+        line = 1
+        try:
+            for row in reader:
+                if row == [_END]:
+                    return
+                if row and row[-1].endswith(_END):
+                    problem = f"a quote opens here and never closes; {QUOTES_ADVICE}"
+                    raise ValueError(f"{self.source}, line {line}: {problem}")
+                yield line, row
+                line = reader.line_num + 1
+        except csv.Error as error:
+            problem = f"{error}; is a quote left open?"
+            raise ValueError(f"{self.source}, line {line}: {problem}") from error
+
+
 def read_delimited(path: Path, reading: Reading) -> Cells:
     """The cells of a delimited text file."""
-    source, (text, content) = str(path), read_text_and_utf8(path, reading.encoding)
+    source = str(path)
+    text, content = read_text_and_utf8(path, reading.encoding)
     hint = re.match(r'"?sep=(.)"?[^\w\r\n]*[\r\n]', text, re.IGNORECASE)
     separator = reading.separator or (hint[1] if hint else _find_separator(source, text, reading))
+    quotes = quotes_enclose(source, text, separator) if reading.quotes is None else reading.quotes
+    file = _Delimited(source, text, separator, quotes)
 
     def place(row: int) -> str:
         # Found again on demand, since a record may span lines.
-        return f"line {next(islice(_records(source, text, separator), row, None))[0]}"
+        return f"line {next(islice(file.records(), row, None))[0]}"
 
-    head = list(islice(_records(source, text, separator), HEAD_ROWS + (reading.header or 0)))
+    head = list(islice(file.records(), HEAD_ROWS + (reading.header or 0)))
     if not head:
         raise ValueError(f"{source} is empty")
     if reading.header is None:
@@ -47,10 +89,10 @@ def read_delimited(path: Path, reading: Reading) -> Cells:
     check_size(source, 0, max(len(row) for _, row in head))
 
     named = max((i + 1 for i, name in enumerate(cell_texts(header or [])) if name), default=0)
-    columns = _read_regular(source, text, content, separator, head[start:], named)
+    columns = _read_regular(file, content, head[start:], named)
     if not columns:
         fewest = 0 if reading.role == "feedback" else named  # rankings differ in length
-        columns = _read_irregular(source, text, separator, start, fewest)
+        columns = _read_irregular(file, start, fewest)
     body = pd.DataFrame(dict(enumerate(map(tidy_column, columns))))
     body.index = pd.RangeIndex(start, start + len(body))
     if "'" in text:
@@ -65,34 +107,14 @@ def _without_formula_guard(column: pd.Series) -> pd.Series:
     return column.str.replace(f"^'({FORMULA})", r"\1", regex=True)
 
 
-def _records(source: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record, with the line on which it starts."""
-
-    def lines() -> Iterator[str]:
-        yield from (line[0] for line in _LINE.finditer(text))
-        yield _END  # is swallowed by a quote that never closes
-
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            if row == [_END]:
-                return
-            if row and row[-1].endswith(_END):
-                raise ValueError(f"{source}, line {line}: a quote opens here and never closes")
-            yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"{source}, line {line}: {error}; is a quote left open?") from error
-
-
 def _find_separator(source: str, text: str, reading: Reading) -> str:
     """The separator that splits the most rows, and splits them most evenly."""
     scores = {}
     for separator in SEPARATORS:
+        file = _Delimited(source, text, separator, quotes=reading.quotes is not False)
         rows = []
         try:
-            for _, row in islice(_records(source, text, separator), HEAD_ROWS):
+            for _, row in islice(file.records(), HEAD_ROWS):
                 rows += [row] if any(cell.strip() for cell in row) else []
         except ValueError:
             pass  # A wrong separator can leave a quote open; the rows before it still count.
@@ -118,19 +140,17 @@ def _is_one_column(rows: list[list[str]], separator: str, reading: Reading) -> b
 
 
 def _read_regular(
-    source: str,
-    text: str,
-    content: bytes,
-    separator: str,
-    head: list[tuple[int, list[str]]],
-    named: int,
+    file: _Delimited, content: bytes, head: list[tuple[int, list[str]]], named: int
 ) -> list[pa.ChunkedArray] | None:
     """The columns from Arrow's fast parser, if the rows are alike enough for it."""
+    text = file.text
+    separator = file.separator
     width = max((len(row) for _, row in head), default=0)
-    odd_quotes = '"' in text and (text.count('"') % 2 or f'{separator} "' in text)
+    odd_quotes = file.quotes and '"' in text and (text.count('"') % 2 or f'{separator} "' in text)
     if width < max(named, 1) or odd_quotes or separator == " " or not separator.isascii():
         return None
-    check_size(source, int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))), width)
+    n_lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+    check_size(file.source, n_lines, width)
     start = next(islice(_LINE.finditer(text), head[0][0] - 1, None)).start()
     names = [str(position) for position in range(width)]
     try:
@@ -138,7 +158,10 @@ def _read_regular(
             pa.py_buffer(content).slice(len(text[:start].encode())),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=separator,
+                quote_char='"' if file.quotes else False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
@@ -151,12 +174,12 @@ def _read_regular(
         return None
 
 
-def _read_irregular(
-    source: str, text: str, separator: str, start: int, named: int
-) -> list[pa.Array]:
+def _read_irregular(file: _Delimited, start: int, named: int) -> list[pa.Array]:
     """The columns, from rows of any length. A row with too few cells may have lost any of them."""
-    rows, short, after_blank = [], None, False
-    for line, row in islice(_records(source, text, separator), start, None):
+    rows = []
+    short = None
+    after_blank = False
+    for line, row in islice(file.records(), start, None):
         rows.append(row)
         if len(row) >= named and not short:
             after_blank = False
@@ -166,10 +189,10 @@ def _read_irregular(
             line, count = short or (line, len(row))
             if len(row) > 1 or not short:
                 raise ValueError(
-                    f"{source}, line {line}: there are {named} column names, but this line has "
-                    f"{count} cell{'s' * (count > 1)}; an empty cell still needs its separator"
+                    f"{file.source}, line {line}: there are {named} column names, but this line "
+                    f"has {count} cell{'s' * (count > 1)}; an empty cell still needs its separator"
                 )
         else:
             short = (line, 1)  # a note below the table, unless more of the table follows
-    check_size(source, len(rows), max(map(len, rows), default=0))
+    check_size(file.source, len(rows), max(map(len, rows), default=0))
     return [pa.array(column, pa.large_string()) for column in zip_longest(*rows)]

@@ -3,14 +3,15 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from simlearn.tables.reading.cells import Cells, Reading, check_size, fold
-from simlearn.tables.reading.layout import LABEL_COLUMN, distinct_names
+from simlearn.tables.reading.layout import LABEL_COLUMN, cell_texts, distinct_names
 from simlearn.tables.reading.text import column_of, read_text, tidy
 
 Record = dict[str, Any]
@@ -51,6 +52,10 @@ def read_json(path: Path, reading: Reading) -> Cells:
 
 def json_cells(source: str, document: Any, reading: Reading) -> Cells:
     """The cells of a JSON document that lays out a table in any of the usual ways."""
+    if _has_schema(document):
+        return _cells_with_schema(source, document, reading)
+    if isinstance(document, list) and document and all(isinstance(row, list) for row in document):
+        return _cells_of_rows(source, document, reading)
     records, labels = _records(source, document, reading)
     if not isinstance(records, list):
         raise ValueError(f"{source} holds no table: expected a list of objects")
@@ -72,6 +77,65 @@ def json_cells(source: str, document: Any, reading: Reading) -> Cells:
     return Cells(
         source, frame, "record {}".format, labelled_by=None if labels is None else names[0]
     )
+
+
+def _cells_of_rows(source: str, rows: list[list[Any]], reading: Reading) -> Cells:
+    """A list of lists, as in pandas' `values` layout. Only a first row can name the columns."""
+    start = int(_starts_with_names(rows, reading)) if reading.header is None else reading.header
+    if not 0 < start <= len(rows):
+        names = [f"column {number}" for number in range(1, len(rows[0]) + 1)]
+    else:
+        names = distinct_names(cell_texts(rows[start - 1]))
+    cells = json_cells(source, _rows(source, names, rows[start:]), reading)
+    return replace(cells, frame=cells.frame.set_axis(cells.frame.index + start))
+
+
+def _starts_with_names(rows: list[list[Any]], reading: Reading) -> bool:
+    """Whether the first row is text, and names a known column or stands above one of numbers."""
+    if not all(isinstance(cell, str) for cell in rows[0]):
+        return False
+    below = ({type(cell) for cell in column} - {type(None)} for column in zip_longest(*rows[1:]))
+    known = reading.expected_names.intersection(map(fold, rows[0]))
+    return bool(known) or any(types and str not in types for types in below)
+
+
+def _has_schema(document: Any) -> bool:
+    schema = document.get("schema") if isinstance(document, dict) else None
+    fields = schema.get("fields") if isinstance(schema, dict) else None
+    named = isinstance(fields, list) and all(isinstance(f, dict) and "name" in f for f in fields)
+    return named and isinstance(document.get("data"), list)
+
+
+def _cells_with_schema(source: str, document: Record, reading: Reading) -> Cells:
+    """Pandas' `table` layout, which declares each column's type and the labels."""
+    cells = json_cells(source, document["data"], reading)
+    frame = cells.frame
+    fields = {tidy(str(field["name"])): field for field in document["schema"]["fields"]}
+    texts = set()
+    for name in frame.columns.intersection(list(fields)):
+        field = fields[name]
+        try:
+            if field.get("type") == "duration":
+                frame[name] = pd.to_timedelta(frame[name]).dt.as_unit("us")
+            elif field.get("type") == "any" and "enum" in field.get("constraints", {}):
+                levels = pd.CategoricalDtype(
+                    field["constraints"]["enum"], bool(field.get("ordered"))
+                )
+                values = [record.get(str(field["name"])) for record in document["data"]]
+                frame[name] = pd.Series(values, frame.index, dtype=object).astype(levels)
+            elif field.get("type") == "string":
+                texts.add(name)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{source}, column {name!r} is not as declared: {error}") from error
+    key = document["schema"].get("primaryKey")
+    key = key[0] if isinstance(key, list) and len(key) == 1 else key
+    labels = cells.find(key) if isinstance(key, str) else None
+    # Pandas also writes an index that only counts the rows.
+    counts_rows = labels == "index" and frame[labels].tolist() == [*map(str, range(len(frame)))]
+    if counts_rows and reading.index is None:
+        frame = frame.drop(columns=labels)
+        labels = None
+    return replace(cells, frame=frame, labelled_by=labels, declared_text=frozenset(texts))
 
 
 def _are_flat(records: list[Record]) -> bool:
@@ -119,7 +183,7 @@ def _rows(source: str, names: Any, rows: Any) -> list[Record]:
     try:
         return [dict(zip(names, row, strict=True)) for row in rows]
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{source}: each row of 'data' needs one value for each column") from error
+        raise ValueError(f"{source}: each row needs one value for each column") from error
 
 
 def _as_rows_by_label(table: dict[str, Record], reading: Reading) -> tuple[int, ...]:

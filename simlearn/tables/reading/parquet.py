@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from simlearn.tables.reading.cells import Cells, Reading, check_size
+from simlearn.tables.reading.cells import Cells, Reading, check_size, fold
 from simlearn.tables.reading.layout import LABEL_COLUMN, distinct_names
 from simlearn.tables.reading.text import read_bytes, tidy, tidy_column
 
@@ -22,6 +22,10 @@ def read_parquet(path: Path, reading: Reading) -> Cells:
         raise ValueError(f"{path} is not a Parquet file, or is damaged ({error})") from error
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
+    for position, field in enumerate(table.schema):
+        if _is_binary(field.type):
+            texts = _decoded(path, field.name, table[position], reading)
+            table = table.set_column(position, field.name, texts)
     frame = table.to_pandas(date_as_object=False)
 
     labelled = frame.index.nlevels == 1 and (
@@ -39,6 +43,28 @@ def read_parquet(path: Path, reading: Reading) -> Cells:
         frame.set_axis(pd.RangeIndex(1, len(frame) + 1)),
         labelled_by=names[0] if labelled else None,
         declared_text=frozenset(names),
+    )
+
+
+def _is_binary(stored: pa.DataType) -> bool:
+    stored = stored.value_type if pa.types.is_dictionary(stored) else stored
+    return "binary" in str(stored) and not stored.num_fields
+
+
+def _decoded(path: Path, name: str, values: pa.ChunkedArray, reading: Reading) -> pa.ChunkedArray:
+    """Bytes as text, which some programs store that way. Labels may also be any bytes."""
+    try:
+        return values.cast(pa.large_binary()).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        kinds = {fold(column): kind for column, kind in reading.kinds.items()}
+    if kinds.get(fold(name)) == "ignore":
+        return pa.chunked_array([pa.nulls(len(values), pa.large_string())])
+    if kinds.get(fold(name)) in ("label", "symbol") or fold(name) == fold(reading.index):
+        digits = [None if value is None else value.hex() for value in values.to_pylist()]
+        return pa.chunked_array([digits], pa.large_string())
+    raise ValueError(
+        f"{path}: the column {name!r} holds binary data, which cannot be compared; give it the "
+        "kind ignore, or symbol if it holds codes"
     )
 
 

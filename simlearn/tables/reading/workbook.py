@@ -1,23 +1,29 @@
 """Excel workbooks."""
 
+import datetime
 import io
 import re
 import warnings
 import zipfile
 import zlib
+from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import openpyxl
 import pandas as pd
+from openpyxl.utils import range_boundaries
+from openpyxl.utils.datetime import to_excel
 
 from simlearn.base.wording import listing
 from simlearn.tables.reading.cells import Cells, Reading, check_size, fold
-from simlearn.tables.reading.layout import HEAD_ROWS, Row, cell_texts, find_header, lay_out
+from simlearn.tables.reading.layout import HEAD_ROWS, cell_texts, find_header, lay_out
+from simlearn.tables.reading.numbers import MISSING_MARKERS
 from simlearn.tables.reading.text import column_of, read_bytes
 
 _NOTES = re.compile(r"notes?|read ?me|info|about|legend|instructions|cover")
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _DAMAGED = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, OSError)
 
 
@@ -33,17 +39,56 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
             sheet = _choose_sheet(path, openpyxl.load_workbook(content, read_only=True), reading)
             source = f"{path}, sheet {sheet.title!r}"
             rows = _read_rows(source, sheet, content)
+            with sheet._get_source() as xml:  # openpyxl's streaming reader passes over merges
+                merged = [found.decode() for found in _MERGED.findall(xml.read())]
     except _DAMAGED as error:
         raise ValueError(
             f"{path} is not an Excel workbook, or is damaged or locked with a password ({error})"
         ) from error
 
     start = find_header(rows[:HEAD_ROWS], reading) + 1 if reading.header is None else reading.header
-    columns = (column_of(values, reading.decimal) for values in zip_longest(*rows[start:]))
+    _fill_merged(rows, merged, start)
+    columns = (
+        _column(source, values, start, reading.decimal) for values in zip_longest(*rows[start:])
+    )
     body = pd.DataFrame(dict(enumerate(columns)))
     body.index = pd.RangeIndex(start, start + len(body))
     header = rows[start - 1] if 0 < start <= len(rows) else None
     return lay_out(source, header, body, lambda row: f"row {row + 1}", reading)
+
+
+def _fill_merged(rows: list[list[object]], merged: list[str], start: int) -> None:
+    """Repeat a merged cell's value in each of its rows, but no name in the rows below the names."""
+    for cells in merged:
+        left, top, _, bottom = range_boundaries(cells)
+        if top > len(rows) or left > len(rows[top - 1]):
+            continue
+        end = min(bottom, start) if top <= start else bottom
+        # A row with nothing of its own only makes the one above it taller.
+        for row in filter(None, rows[top:end]):
+            row += [None] * (left - len(row))
+            row[left - 1] = rows[top - 1][left - 1]
+
+
+def _column(source: str, values: Sequence[object], start: int, decimal: str | None) -> pd.Series:
+    """One column, of durations if any cell is one."""
+    if datetime.timedelta not in set(map(type, values)):
+        return column_of(values, decimal)
+    durations: list[datetime.timedelta | None] = []
+    for row, (value, text) in enumerate(zip(values, cell_texts(values), strict=True), start + 1):
+        if isinstance(value, datetime.timedelta | datetime.time):
+            durations.append(_duration(value))
+        elif not text or text.lower() in MISSING_MARKERS:
+            durations.append(None)
+        else:
+            raise ValueError(
+                f"{source}, row {row}: {text!r:.60} stands among durations, but is none"
+            )
+    return pd.Series(durations, dtype="timedelta64[us]")
+
+
+def _duration(value: datetime.timedelta | datetime.time | datetime.datetime) -> datetime.timedelta:
+    return datetime.timedelta(milliseconds=round(to_excel(value) * 86_400_000))
 
 
 def _choose_sheet(path: Path, book: Any, reading: Reading) -> Any:
@@ -83,9 +128,10 @@ def _choose_sheet(path: Path, book: Any, reading: Reading) -> Any:
     return book[best[0]]
 
 
-def _read_rows(source: str, sheet: Any, content: io.BytesIO) -> list[Row]:
+def _read_rows(source: str, sheet: Any, content: io.BytesIO) -> list[list[object]]:
     rows: list[list[object]] = []
-    formulas, width = [], 0
+    formulas = []
+    width = 0
     for cells in sheet.iter_rows():
         row = [_shown(cell) for cell in cells]
         while row and row[-1] is None:
@@ -106,7 +152,7 @@ def _read_rows(source: str, sheet: Any, content: io.BytesIO) -> list[Row]:
                     "open the workbook in a spreadsheet program and save it"
                 )
             rows[row_number][column] = _shown(cell)
-    return list(rows)
+    return rows
 
 
 def _shown(cell: Any) -> object:
@@ -114,4 +160,15 @@ def _shown(cell: Any) -> object:
     value = cell.value
     if type(value) is int and cell.has_style and re.fullmatch("00+", cell.number_format):
         return str(value).zfill(len(cell.number_format))
+    if isinstance(value, datetime.time | datetime.datetime) and _is_elapsed(value, cell):
+        return _duration(value)
     return value
+
+
+def _is_elapsed(value: datetime.time | datetime.datetime, cell: Any) -> bool:
+    """Whether a time is shown as `[h]:mm` or `mm:ss`, or has run past 24 hours under `h:mm`."""
+    shown = re.sub(r'"[^"]*"|\[\$.*?\]', "", cell.number_format.lower())
+    if "d" in shown or "y" in shown or not re.search("[hs]", shown):
+        return False
+    past_a_day = isinstance(value, datetime.datetime) and value.year == 1900
+    return past_a_day or bool(re.search(r"\[[hms]+\]", shown)) or "h" not in shown
