@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -15,13 +15,9 @@ from simlearn.cli.options import (
     sheet_option,
     table_output_option,
 )
-from simlearn.cli.outputs import check_table_output, print_table, tell
-from simlearn.workflows.destinations import check_output
+from simlearn.cli.outputs import check_table_output, print_table, printed_notices
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from simlearn.graphs import PathReasoner
+_FOR_READING = ("separator", "encoding", "sheet", "quotes", "columns", "header")
 
 
 @click.command()
@@ -73,16 +69,8 @@ def complete(
     test: Path | None,
     known: tuple[Path, ...],
     direction: str,
-    add: tuple[Path, ...],
-    save: Path | None,
     out: Path | None,
-    columns: tuple[str, str, str] | None,
-    header: bool | None,
-    separator: str | None,
-    quotes: bool | None,
-    encoding: str | None,
-    sheet: str | None,
-    **method: Any,
+    **options: Any,
 ) -> None:
     """Complete a knowledge base, by the paths that worked for similar entities.
 
@@ -95,85 +83,22 @@ def complete(
     """
     if bool(head or tail) != bool(relation):
         raise click.UsageError("a question needs --relation, and --head or --tail")
-    if (tasks := sum(map(bool, (relation, rules, test)))) > 1 or not (tasks or (save and not out)):
+    n_tasks = sum(map(bool, (relation, rules, test)))
+    only_saves = n_tasks == 0 and options["save"] and not out
+    if n_tasks != 1 and not only_saves:
         raise click.UsageError(
             "ask one thing: --relation with --head or --tail, --rules or --test; or only --save"
         )
     if known and not test:
         raise click.UsageError("--known belongs with --test")
 
-    import pandas as pd
+    check_table_output(out, facts, test, options["save"], *known, *options["add"])
 
-    from simlearn.graphs import PathReasoner, read_triples
-    from simlearn.graphs.archive import is_archive
-    from simlearn.graphs.graph import Graph, look_up
+    from simlearn.workflows import completion
 
-    def read(path: Path) -> pd.DataFrame:
-        triples = read_triples(
-            path,
-            separator=separator,
-            encoding=encoding,
-            sheet=sheet,
-            quotes=quotes,
-            columns=columns,
-            header=header,
-        )
-        tell(f"{path}: {len(triples):,} facts, the first being {tuple(triples.iloc[0])}")
-        return triples
-
-    # Everything that can be refused is refused before the training.
-    saved = is_archive(facts)
-    method = {name: value for name, value in method.items() if value is not None}
-    if saved and method:
-        option = next(iter(method)).replace("_", "-")
-        raise click.UsageError(f"{facts} is trained already, so --{option} cannot change it")
-    check_table_output(out, facts, test, save, *known, *add)
-    check_output(save, None if saved else facts, test, *known, *add)
-    reasoner = PathReasoner.load(facts) if saved else _untrained(**method)
-    triples = reasoner.triples_ if saved else read(facts)
-    added, true = [read(path) for path in add], [read(path) for path in known]
-    held_out = read(test) if test else None
-    names = Graph.empty().extended(pd.concat([triples, *added]))
-    look_up(names.entities, [*head, *tail], "entity")
-    look_up(names.relations, filter(None, [relation, rules]), "relation")
-
-    if not saved:
-        reasoner.fit(triples)
-    if added:
-        reasoner.add(pd.concat(added))
-    if save:
-        reasoner.save(save)
-        tell(f"Saved the reasoner to {save}")
-    if held_out is not None:
-        figures = reasoner.evaluate(held_out, pd.concat(true) if true else (), direction)
-        print_table(figures.to_frame().T.astype({"queries": int, "unseen": int}).round(4), out)
-    elif rules:
-        print_table(reasoner.rules(rules).head(k).round(4), out)
-    elif relation:
-        questions = [(entity, False) for entity in head] + [(entity, True) for entity in tail]
-        tables = [_answers(reasoner, *question, relation, k) for question in questions]
-        print_table(pd.concat(tables, ignore_index=True), out)
-
-
-def _untrained(scoring: str = "learned", random_state: int = 0, **others: Any) -> "PathReasoner":
-    from simlearn.graphs import PathReasoner
-
-    others |= {"random_state": random_state, "verbose": sys.stderr.isatty()}
-    return PathReasoner.paper(**others) if scoring == "paper" else PathReasoner(scoring, **others)
-
-
-def _answers(
-    reasoner: "PathReasoner", entity: str, inverse: bool, relation: str, k: int
-) -> "pd.DataFrame":
-    found = reasoner.complete(entity, relation, k, inverse=inverse)
-    if found.empty:
-        tell(f"No case's path leads from {entity!r} to a new answer.")
-    head, tail = (found["answer"], entity) if inverse else (entity, found["answer"])
-    return found.assign(
-        head=head,
-        relation=relation,
-        tail=tail,
-        score=[float(f"{score:.4g}") for score in found["score"]],
-        cases=["; ".join(cases) for cases in found["cases"]],
-        paths=["; ".join(map(str, paths)) for paths in found["paths"]],
-    )[["rank", "head", "relation", "tail", "score", "cases", "paths"]]
+    request = completion.Request(head, tail, relation, k, rules, test, known, direction)
+    reading = {name: options.pop(name) for name in _FOR_READING}
+    options["verbose"] = sys.stderr.isatty()
+    table = completion.complete(facts, request, reading, printed_notices(), **options)
+    if table is not None:
+        print_table(table, out)

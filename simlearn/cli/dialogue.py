@@ -1,26 +1,24 @@
 """What `simlearn teach` shows in the terminal, and what it makes of each line typed."""
 
 import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-from rich import box
-from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from simlearn.cases.showing import one_line, value_text
+from simlearn.cases.showing import one_line
+from simlearn.cli.question import question_layout
 from simlearn.cli.summaries import show_conflicts, show_weights
 from simlearn.teaching.answers import parse_order
 from simlearn.teaching.lesson import Teaching
 
 _HELP = (
     "Type the cases' numbers, most useful first: 3 1 2. Join equally good ones with =, as in "
-    "3 1=2. Cases that you leave out come last. s skips, u undoes, q quits."
+    "3 1=2. Cases that you leave out come last. n says that none of these fits, s skips, "
+    "u undoes, q quits."
 )
-_WIDEST_COLUMN, _GAP = 18, 2
+_PROMPT = "Best first (n none fits, s skip, u undo, q quit): "
+_NONE_FITS = ("n", "0", "none", "none fits", "none of these", "none of these fits")
 _WEIGHTS_SHOWN = 4
 
 
@@ -52,10 +50,11 @@ def _ask(console: Console, teaching: Teaching, out: Path | None) -> bool:
     query = askers.iloc[[askers.index.get_loc(label)]]
     console.print()
     console.rule(Text(f"Question {len(teaching.answers) + 1}", "bold"), align="left", style="dim")
-    for table in question_tables(query, teaching.cases.loc[labels], console.width):
-        console.print(table)
+    for part in question_layout(query, teaching.cases.loc[labels], console.width):
+        console.print(part)
+        console.print()
     while True:
-        line = input("Best first (s skip, u undo, q quit): ").strip().lower()
+        line = input(_PROMPT).strip().lower()
         if line in ("q", "quit", "exit"):
             return False
         if line in ("s", "skip"):
@@ -65,7 +64,10 @@ def _ask(console: Console, teaching: Teaching, out: Path | None) -> bool:
             console.print(_HELP)
             continue
         try:
-            if line not in ("u", "undo"):
+            if line in _NONE_FITS:
+                teaching.reject()
+                console.print("Saved that none of these fits", style="green")
+            elif line not in ("u", "undo"):
                 teaching.answer(ranks := parse_order(line, len(labels)))
                 console.print(f"Saved {_order_text(ranks)}", style="green")
             elif teaching.undo() is not None:
@@ -77,39 +79,6 @@ def _ask(console: Console, teaching: Teaching, out: Path | None) -> bool:
             continue
         _relearn(console, teaching, out)
         return True
-
-
-def question_tables(query: pd.DataFrame, cases: pd.DataFrame, width: int) -> Iterator[Table]:
-    """Attributes down, and the query and numbered cases across, in as many tables as must be."""
-
-    def column(heading: str, table: pd.DataFrame, row: int) -> list[str]:
-        cells = (table[name].iloc[row] if name in table else None for name in cases.columns)
-        return [heading, *(one_line(value_text(cell))[:200] for cell in (table.index[row], *cells))]
-
-    def room(texts: list[str]) -> int:
-        return _GAP + min(max(map(cell_len, texts)), _WIDEST_COLUMN)
-
-    units = cases.attrs.get("units", {})
-    names = ["", "", *(one_line(f"{n} ({units[n]})" if n in units else n) for n in cases.columns)]
-    asked = column("Query", query, 0)
-    offered = [column(str(row + 1), cases, row) for row in range(len(cases))]
-    for size in range(len(offered), 0, -1):
-        groups = [offered[start : start + size] for start in range(0, len(offered), size)]
-        if all(sum(map(room, [names, asked, *group])) - _GAP <= width for group in groups):
-            break
-    size = -(-len(offered) // len(groups))  # as many tables, of even width
-    for start in range(0, len(offered), size):
-        columns = [names, asked, *offered[start : start + size]]
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-        for heading, label, *_ in columns:
-            header = Text.assemble((heading, "bold"), "\n", (label, "not bold dim"))
-            table.add_column(header, max_width=_WIDEST_COLUMN, overflow="fold")
-        for name, wanted, *values in list(zip(*columns, strict=True))[2:]:
-            shown = (Text(value, "green" if value == wanted != "–" else "") for value in values)
-            table.add_row(Text(name), Text(wanted, "bold cyan"), *shown)
-        if start:
-            table.title = " "
-        yield table
 
 
 def _order_text(ranks: list[int]) -> str:

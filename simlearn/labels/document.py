@@ -22,6 +22,8 @@ from simlearn.tables.reading.notation import Notation
 
 FORMAT = "simlearn predictor"
 VERSION = 2
+_SIZE = "bytes in a measure file"
+_ROWS_SAMPLED = 500
 _BYTES_OF_LAYOUT = 6  # around each value in the written file
 
 
@@ -62,9 +64,17 @@ def write_model(predictor: Predictor, about: About, path: PathLike) -> None:
     content = _Record(about, predictor.rules, labels, solutions, predictor.weight.tolist(), cases)
     record = _RECORD.dump_python(content, mode="json")
     size = len(json.dumps(record, ensure_ascii=False).encode()) + _BYTES_OF_LAYOUT * X.size
-    check_limit("bytes in a measure file", size, "fit on fewer cases, or save only `measure_`")
+    check_limit(_SIZE, size, "fit on fewer cases, or save only `measure_`")
     entry = {"format": FORMAT, "version": VERSION, **record}
     write_document(predictor.measure.to_dict() | {"predictor": entry}, path)
+
+
+def check_model_size(cases: pd.DataFrame) -> None:
+    """Refuse, before the fit and by a sample of their rows, cases that a model file cannot hold."""
+    sample = cases.sample(min(len(cases), _ROWS_SAMPLED), random_state=0)
+    cells = json.dumps(_plain(sample.to_numpy(object).ravel()), ensure_ascii=False)
+    size = len(cells.encode()) * len(cases) // len(sample) + _BYTES_OF_LAYOUT * cases.size
+    check_limit(_SIZE, size, "a model keeps its cases, so learn from fewer rows or columns")
 
 
 def read_model(path: PathLike) -> tuple[Predictor, About]:

@@ -16,11 +16,12 @@ from simlearn.cases.frames import as_frame
 from simlearn.cases.schema import Encoded
 from simlearn.fitness.objectives import objective_of
 from simlearn.labels.document import About, read_model, write_model
-from simlearn.labels.explanation import Explanation
+from simlearn.labels.explanation import Explanation, check_citations
 from simlearn.labels.learning import Learning, Outcome
 from simlearn.labels.predictor import Predictor, Retrieved
 from simlearn.labels.rows import class_weights, frame_of, labelled, without_counters
 from simlearn.learning.settings import check_settings, forget_fit
+from simlearn.learning.sizes import check_sizes
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading.notation import Notation
 
@@ -87,6 +88,8 @@ class CaseEstimator(BaseEstimator):
         rows = labelled(X, y, sample_weight, groups, is_classifier(self))
         if rows.groups is not None and not rows.groups.any():
             raise ValueError("all the rows are in one group, so none can predict another")
+        if measure is None:
+            check_sizes(self, rows.X)
         knowledge = None if measure else without_counters(self.knowledge, rows.X)
         learning = Learning(self, rows, knowledge, measure)
         balance = getattr(self, "class_weight", None)
@@ -219,6 +222,9 @@ class CaseEstimator(BaseEstimator):
     def _explained(self, X: Any) -> tuple[pd.Index, np.ndarray, Explanation]:
         one_row = isinstance(X, pd.Series | dict)
         labels, queries = self._queries(as_frame(X, "queries") if one_row else X)
+        rules = self.predictor_.rules
+        fewest = min(rules.k, rules.k_with_gaps, len(self.predictor_.cases.weight))
+        check_citations(fewest * len(labels), len(queries))
         outputs, retrieved = self._outputs(queries)
         return labels, outputs, Explanation(self.predictor_, queries, retrieved)
 

@@ -14,14 +14,18 @@ from simlearn.labels.solutions import Numbers
 AVERAGE_CASE = "(average case)"
 
 
+def check_citations(n_cited: int, n_attributes: int) -> None:
+    size = n_cited * n_attributes
+    check_limit("cited cases × attributes", size, "explain fewer queries at a time")
+
+
 class Explanation:
     """One line for each cited row, and then one for each query's average case."""
 
     def __init__(self, predictor: Predictor, queries: Encoded, retrieved: Retrieved) -> None:
         self.predictor, self.queries, self.retrieved = predictor, queries, retrieved
         cases, n, cited = predictor.cases, len(retrieved.cases), retrieved.cited
-        size = np.bincount(cases.of_row)[retrieved.cases[cited]].sum() * len(queries)
-        check_limit("cited cases × attributes", int(size), "explain fewer queries at a time")
+        check_citations(int(np.bincount(cases.of_row)[retrieved.cases[cited]].sum()), len(queries))
         pair, self.rows = cases.rows_of(retrieved.cases[cited])
         self.query, self.similarity = np.nonzero(cited)[0][pair], retrieved.similarity[cited][pair]
         part = predictor.weight[self.rows] / cases.weight[cases.of_row[self.rows]]

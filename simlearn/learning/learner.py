@@ -33,6 +33,7 @@ from simlearn.learning.settings import (
     has_own_filters,
     population_and_generations,
 )
+from simlearn.learning.sizes import check_sizes
 from simlearn.learning.task import Task
 
 _REFINING = {"population": 32, "generations": 80}
@@ -156,6 +157,7 @@ class MeasureLearner(BaseEstimator):
         check_settings(self)
         objective_of(self.objective)
         forget_fit(self)
+        check_sizes(self, cases, feedback)
         task = Task(cases, queries, self.knowledge, self.seeds)
         lists, seed = task.lists(feedback), int(generator(self.random_state).integers(2**63))
         fraction = 0 if self.validation_fraction == "auto" else self.validation_fraction

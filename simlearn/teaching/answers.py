@@ -1,11 +1,12 @@
 """A teacher's answers: as they are typed, and in the file that keeps them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
+from filelock import FileLock
 
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import listing
@@ -14,14 +15,20 @@ from simlearn.feedback.files import FeedbackFile
 from simlearn.tables.reading import Reading
 from simlearn.tables.writing import write_table
 
+UNFIT = -99  # the rank of a case that does not fit; every feedback file takes it as "not ranked"
+_LOCK_SECONDS = 30
 _ORDER = re.compile(r"[0-9]{1,9}(?:(?: ?[,;>=] ?| )[0-9]{1,9})*")
 
 
 class Answer(NamedTuple):
     """The rank of each case for a query, by their labels. 1 is best, and ranks may tie."""
 
-    query: Any
-    ranks: dict[Any, int]
+    query: Hashable
+    ranks: dict[Hashable, int]
+
+    @property
+    def none_fits(self) -> bool:
+        return set(self.ranks.values()) == {UNFIT}
 
 
 def parse_order(text: str, n: int) -> list[int]:
@@ -53,23 +60,44 @@ def parse_order(text: str, n: int) -> list[int]:
 
 def as_feedback(answers: Sequence[Answer]) -> Feedback:
     rows = _rows(answers)
-    return Feedback.from_utilities(rows.assign(utility=-rows["rank"]))
+    return Feedback.from_utilities(rows.assign(utility=-rows["rank"].replace(UNFIT, 2)))
 
 
 class AnswerFile:
     """Answers as a feedback file with the columns query, list, case and rank.
 
-    Each change reads the file again first, so that nothing written by anyone else is lost.
+    Each change locks the file and reads it again, so that no other sitting's answer is lost.
     """
 
     def __init__(self, path: PathLike, cases: pd.DataFrame, queries: pd.DataFrame | None) -> None:
-        self.path, self.cases, self.queries = Path(path), cases, queries
+        self.path = Path(path)
+        self.cases = cases
+        self.queries = queries
         if self.path.suffix.lower() not in (".csv", ".tsv"):
             raise ValueError(f"answers are kept in a .csv or .tsv file, not in {path}")
         askers = cases if queries is None else queries
         self._columns = [_header("query", askers), "list", _header("case", cases), "rank"]
+        real = self.path.resolve()
+        self._lock = FileLock(real.with_name(f".{real.name}.lock"), timeout=_LOCK_SECONDS)
 
     def read(self) -> list[Answer]:
+        with self._lock:
+            return self._read()
+
+    def add(self, answer: Answer) -> list[Answer]:
+        """Save one more answer, and return all of them."""
+        with self._lock:
+            return self._write([*self._read(), answer])
+
+    def remove(self, answer: Answer) -> list[Answer]:
+        """Take out the last answer like this one, and return the others."""
+        with self._lock:
+            answers = self._read()
+            if answer in answers:
+                del answers[-1 - answers[::-1].index(answer)]
+            return self._write(answers)
+
+    def _read(self) -> list[Answer]:
         if not (self.path.exists() and self.path.stat().st_size):
             return []
         file = FeedbackFile.read(self.path, Reading())
@@ -79,24 +107,24 @@ class AnswerFile:
                 f"exactly {listing(self._columns)}; keep it as earlier feedback, and save the "
                 "answers in a new file"
             )
+        feedback = file.resolve(self.cases, self.queries).to_frame()
+        # Feedback knows no difference between a case that came last and one that does not fit.
+        column = file.cells.frame[file.cells.require("rank")]
+        unfit = (
+            (column[file.rows.index] == str(UNFIT))
+            .groupby([file.rows["query"], file.rows["list"]], sort=False)
+            .sum()
+        )
         answers = []
-        for _, rows in file.resolve(self.cases, self.queries).to_frame().groupby("list"):
+        rejections = []
+        for (_, rows), n_unfit in zip(feedback.groupby("list"), unfit, strict=True):
             ranks = rows["utility"].rank(method="dense", ascending=False).astype(int)
-            answers.append(
-                Answer(rows["query"].iloc[0], dict(zip(rows["case"], ranks, strict=True)))
+            query = rows["query"].iloc[0]
+            answers.append(Answer(query, dict(zip(rows["case"], ranks, strict=True))))
+            rejections.append(
+                Answer(query, dict.fromkeys(rows["case"][len(rows) - n_unfit :], UNFIT))
             )
-        return answers
-
-    def add(self, answer: Answer) -> list[Answer]:
-        """Save one more answer, and return all of them."""
-        return self._write([*self.read(), answer])
-
-    def remove(self, answer: Answer) -> list[Answer]:
-        """Take out the last answer like this one, and return the others."""
-        answers = self.read()
-        if answer in answers:
-            del answers[-1 - answers[::-1].index(answer)]
-        return self._write(answers)
+        return _with_rejections(answers, rejections)
 
     def _write(self, answers: list[Answer]) -> list[Answer]:
         if answers:
@@ -111,10 +139,35 @@ def _header(side: str, table: pd.DataFrame) -> str:
     return f"{side}_row" if numbered else side
 
 
+def _favourites(answers: Sequence[Answer]) -> dict[Hashable, dict[Hashable, int]]:
+    """For each query, the cases that came first in an answer which prefers some to others."""
+    favourites: dict[Hashable, dict[Hashable, int]] = {}
+    for query, ranks in answers:
+        if len(set(ranks.values())) > 1:
+            favourites.setdefault(query, {}).update((c, 1) for c in ranks if ranks[c] == 1)
+    return favourites
+
+
 def _rows(answers: Sequence[Answer]) -> pd.DataFrame:
-    rows = [
-        (query, number, case, ranks[case])
-        for number, (query, ranks) in enumerate(answers, 1)
-        for case in sorted(ranks, key=ranks.__getitem__)
-    ]
+    """Cases that do not fit are listed below the query's favourites, and so they teach."""
+    favourites = _favourites(answers)
+    rows = []
+    for number, answer in enumerate(answers, 1):
+        ranks = answer.ranks
+        if answer.none_fits:
+            ranks = favourites.get(answer.query, {}) | ranks
+        for case in sorted(ranks, key=lambda case: abs(ranks[case])):
+            rows.append((answer.query, number, case, ranks[case]))
     return pd.DataFrame(rows, columns=["query", "list", "case", "rank"])
+
+
+def _with_rejections(lists: list[Answer], rejections: list[Answer]) -> list[Answer]:
+    """Undo `_rows`: a list with nothing but favourites above its unfit cases rejects those."""
+    pairs = list(zip(lists, rejections, strict=True))
+    favourites = _favourites([listed for listed, rejection in pairs if not rejection.ranks])
+    answers = []
+    for listed, rejection in pairs:
+        above = listed.ranks.keys() - rejection.ranks.keys()
+        added = rejection.ranks and above <= favourites.get(listed.query, {}).keys()
+        answers.append(rejection if added else listed)
+    return answers

@@ -1,6 +1,7 @@
 """The teaching loop: ask, save the answer, learn again."""
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,21 +14,21 @@ from simlearn.feedback.splitting import scorable
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import fit_quietly
 from simlearn.measure.measure import Measure
-from simlearn.teaching.answers import Answer, AnswerFile, as_feedback
+from simlearn.teaching.answers import UNFIT, Answer, AnswerFile, as_feedback
 
 
 class Question(NamedTuple):
     """The labels of a query and of the cases to be ranked for it."""
 
-    query: Any
-    cases: list[Any]
+    query: Hashable
+    cases: list[Hashable]
 
 
 class Teaching:
     """One sitting of a teacher, which goes on from the answers that are already in `path`.
 
-    `question` is what is being asked. After `answer` or `undo`, which only touch the file,
-    `relearn` brings `measure` up to date.
+    `question` is what is being asked. After `answer`, `reject` or `undo`, which only touch the
+    file, `relearn` brings `measure` up to date.
     """
 
     def __init__(
@@ -39,8 +40,11 @@ class Teaching:
         length: int,
         earlier: Feedback | None = None,
     ) -> None:
-        self.learner, self.cases, self.queries = learner, cases, queries
-        self.length, self.earlier = length, earlier
+        self.learner = learner
+        self.cases = cases
+        self.queries = queries
+        self.length = length
+        self.earlier = earlier
         self._file = AnswerFile(path, cases, queries)
         self.answers = self._file.read()
         self._seed = int(generator(learner.random_state).integers(2**63))
@@ -66,12 +70,13 @@ class Teaching:
         if self._question is None:
             skipped = [question.query for question, answer in self._steps if answer is None]
             asked = [] if (feedback := self.feedback) is None else list(feedback.queries)
+            queries, cases = self._second_try() or (self.queries, self.cases)
             lists = self.learner.suggest(
-                self.queries,
-                self.cases,
+                queries,
+                cases,
                 1,
                 length=self.length,
-                avoid=asked + skipped,
+                avoid=asked + skipped if cases is self.cases else (),
                 random_state=np.random.default_rng([self._seed, len(self.answers), len(skipped)]),
             )
             self._question = Question(lists["query"].iloc[0], lists["case"].tolist())
@@ -82,6 +87,10 @@ class Teaching:
         answer = Answer(self.question.query, dict(zip(self.question.cases, ranks, strict=True)))
         self.answers = self._file.add(answer)
         self._move_on(answer)
+
+    def reject(self) -> None:
+        """Save that none of the question's cases fits. The query then gets one more question."""
+        self.answer([UNFIT] * len(self.question.cases))
 
     def skip(self) -> None:
         self._move_on(None)
@@ -102,6 +111,18 @@ class Teaching:
             self.learner = fit_quietly(self.learner, self.cases, feedback, self.queries)
         else:
             self.learner = clone(self.learner)
+
+    def _second_try(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+        """After a query's first rejection: that query, and the cases that were not offered."""
+        last = self._steps[-1][1] if self._steps else None
+        if last is None or not last.none_fits:
+            return None
+        if sum(answer.query == last.query and answer.none_fits for answer in self.answers) > 1:
+            return None
+        itself = [last.query] if self.queries is None else []
+        others = self.cases.drop(index=[*last.ranks, *itself])
+        askers = self.cases if self.queries is None else self.queries
+        return (askers.loc[[last.query]], others) if len(others) > 1 else None
 
     def _move_on(self, answer: Answer | None) -> None:
         self._steps.append((self.question, answer))

@@ -13,11 +13,13 @@ from simlearn.cases.showing import counted
 from simlearn.cluster import connected
 from simlearn.feedback.splitting import FEWEST_GROUPS, scorable
 from simlearn.genome.seeds import seeds_of
+from simlearn.labels.document import check_model_size
 from simlearn.learning.baseline import baselines
 from simlearn.learning.comparison import Quality
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import without_conflict_warnings
+from simlearn.learning.sizes import attribute_columns
 from simlearn.learning.validation import Validation
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
@@ -166,6 +168,7 @@ class Learning:
         if options.balanced:
             parameters["class_weight"] = "balanced"
         model = estimator_for(target, options.task, **parameters)
+        check_model_size(cases[attribute_columns(model, cases)])
         self._fit_and_save(model, cases, target, **columns)
         front = None
         if self.front is not None:

@@ -1,5 +1,6 @@
 import io
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -11,8 +12,8 @@ from rich.console import Console
 
 from simlearn import Measure, read_feedback
 from simlearn.cli import main
-from simlearn.cli.dialogue import question_tables
-from simlearn.teaching.answers import Answer, AnswerFile, parse_order
+from simlearn.cli.question import question_layout
+from simlearn.teaching.answers import UNFIT, Answer, AnswerFile, parse_order
 
 TEACH = "teach", "cases.csv", "--feedback", "answers.csv", "--length", "3", "-j", "1"
 
@@ -103,11 +104,80 @@ def test_other_text_is_no_order(text):
         parse_order(text, 12)
 
 
-def test_tables_fit_the_terminal_and_text_stays_text():
-    cases = pd.DataFrame({"[bold]note": [f"[red]\x1b[2Jcase-{n}" for n in range(10)]})
+def test_sittings_that_answer_at_the_same_moment_lose_nothing():
+    cases = pd.DataFrame({"x": range(30)}).rename(index="c{}".format)
+    answers = [Answer(f"c{n}", {"c0": 1, "c1": 2}) for n in range(2, 18)]
+    with ThreadPoolExecutor(4) as sittings:
+        list(sittings.map(lambda one: AnswerFile("answers.csv", cases, None).add(one), answers))
+    assert sorted(AnswerFile("answers.csv", cases, None).read()) == sorted(answers)
+
+
+@pytest.mark.parametrize("options", [(), ("--queries", "queries.csv")])
+def test_cases_that_do_not_fit_come_after_the_best_of_a_second_try(options):
+    options = (*options, "--index", "article")
+    shown, (first, second) = teach(["n"], *options)
+    assert "none of these fits" in shown
+    assert second[0] == first[0] and not set(second[1:]) & set(first)
+    rejected = [[first[0], "1", case, "-99"] for case in first[1:]]
+    assert saved() == rejected
+
+    _, (resumed, third) = teach(["2 1 3"], *options, "--out", "taught.json")
+    assert resumed == second and third[0] != first[0]
+    assert saved()[:4] == [[first[0], "1", second[2], "1"], *rejected]
+    run("learn", "cases.csv", "--feedback", "answers.csv", *options, "-o", "learned.json", "-j", 1)
+    assert Measure.load("learned.json") == Measure.load("taught.json")
+
+    teach(["u"], *options)
+    assert saved() == rejected
+
+
+def test_a_second_rejection_moves_on_to_another_query():
+    _, (first, second, third) = teach(["none", "0"])
+    assert first[0] == second[0] != third[0]
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(
+    st.lists(st.tuples(st.sampled_from("ab"), st.permutations("cdef"), st.booleans()), max_size=4)
+)
+def test_any_answers_are_read_back(tmp_path_factory, given):
+    cases = pd.DataFrame({"x": range(6)}, list("abcdef"))
+    file = AnswerFile(tmp_path_factory.mktemp("answers") / "answers.csv", cases, None)
+    answers = [
+        Answer(query, {case: UNFIT if unfit else n for n, case in enumerate(order[:3], 1)})
+        for query, order, unfit in given
+    ]
+    for answer in answers:
+        file.add(answer)
+    assert file.read() == answers
+
+
+def laid_out(query, cases):
     console = Console(file=io.StringIO(), width=80)
-    for table in question_tables(cases[:1], cases, 80):
-        console.print(table)
+    for part in question_layout(query, cases, 80):
+        console.print(part, crop=False)
     shown = console.file.getvalue()
+    assert max(map(len, shown.splitlines())) <= 80
+    return shown
+
+
+@pytest.mark.parametrize("n_attributes", [5, 70])
+def test_a_question_is_one_table_of_80_columns(n_attributes):
+    values = {
+        f"an attribute {a}": [f"{a:02}-{n}-value seen" for n in range(6)]
+        for a in range(n_attributes)
+    }
+    table = pd.DataFrame(values).assign(brand="acme")
+    shown = laid_out(table[:1].assign(income=1234), table[1:])
+    assert all(shown.count(column[n][:10]) == 1 for column in values.values() for n in range(6))
+    assert "1234" in shown
+    assert ("The same in every case: brand acme" in shown) == (n_attributes == 70)
+
+
+def test_text_stays_text_and_a_long_one_gets_whole_lines():
+    notes = [f"[red]\x1b[2J and then a good many more words, {n}" for n in range(20)]
+    cases = pd.DataFrame({"[bold]note": notes, "day": pd.date_range("2024-01-01", periods=20)})
+    shown = laid_out(cases[:1], cases)
     assert "\x1b" not in shown and "[bold]note" in shown
-    assert all(f"[red] [2Jcase-{n}" in shown for n in range(10))
+    assert all(note.replace("\x1b", " ") in shown for note in notes)
+    assert all(f"2024-01-{day:02}" in shown for day in range(1, 21))
