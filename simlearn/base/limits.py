@@ -14,6 +14,7 @@ LIMITS = {
     "levels of nesting in a condition": 60,
     "cases × classes": 20_000_000,
     "cited cases × attributes": 50_000_000,
+    "cells in a table made from an order or a tree": 1_000_000,
     "attributes in one plot": 200,
     "lists suggested at once": 10_000,
     "cases in a suggested list": 100,

@@ -40,3 +40,10 @@ def counted(number: int, noun: str) -> str:
 def one_line(value: Any) -> str:
     """Text without line breaks, or the control characters that a terminal would obey."""
     return " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
+
+
+def shorten(value: Any, most: int = 24) -> str:
+    """A label on one line. A long one loses its middle, as names often differ at their ends."""
+    text = one_line(value)
+    tail = most // 3
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"

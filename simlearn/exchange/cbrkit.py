@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.storage import PathLike, replacing
-from simlearn.cases.kinds import Number
+from simlearn.cases.kinds import Curve
 from simlearn.structure.document import to_document
 from simlearn.structure.formula import Formula
 
 _REMEMBERED_PAIRS = 2**16  # for each attribute
+_PLACEMENTS_AT_ONCE = 2**21
 _PLAIN_NUMBERS = {int, float, np.int64, np.float64}
 _EXACT_IN_A_FLOAT = 2**53
 _MODULE = '''\
@@ -61,16 +62,20 @@ class SimilarityFunction:
         return type(self), (self.measure,)
 
     def _score_all(self, pairs: list[tuple[Any, Any]]) -> list[float]:
-        schema, genes = self.measure.schema, self.measure.genes
-        (cases, case_rows), (queries, query_rows) = (self._table(pairs, side) for side in (0, 1))
-        offered, asked = schema.encode_cases(cases), schema.encode_queries(queries, cases.columns)
-        lost, weight = np.zeros((2, len(pairs)))
-        for a in np.flatnonzero(genes[: len(schema)]).tolist():
-            query = asked[a][query_rows]
-            placed = schema.attributes[a].place(query, offered[a][case_rows])
-            lost += genes[a] * (1 - placed.read(genes[schema.rows(a)]))
-            weight += genes[a] * ~query.missing
-        return (1 - lost / np.where(weight > 0, weight, 1)).tolist()
+        schema = self.measure.schema
+        cases, case_rows = self._table(pairs, 0)
+        queries, query_rows = self._table(pairs, 1)
+        offered = schema.encode_cases(cases)
+        asked = schema.encode_queries(queries, cases.columns)
+        scores = []
+        at_once = max(1, _PLACEMENTS_AT_ONCE // len(schema))
+        for start in range(0, len(pairs), at_once):
+            these = slice(start, start + at_once)
+            scores += self.measure.pair_similarities(
+                [column[query_rows[these]] for column in asked],
+                [column[case_rows[these]] for column in offered],
+            ).tolist()
+        return scores
 
     def _table(self, pairs: list[tuple[Any, Any]], side: int) -> tuple[pd.DataFrame, np.ndarray]:
         """The distinct objects on one side of the pairs, and each pair's row among them."""
@@ -88,30 +93,64 @@ class SimilarityFunction:
             return dict(zip(item.index.tolist(), item.tolist(), strict=True))
         if isinstance(item, Mapping):
             return dict(item)
-        names = self.measure.schema.names
-        return {name: getattr(item, str(name)) for name in names if hasattr(item, str(name))}
+        return {name: getattr(item, str(name)) for name in self._read if hasattr(item, str(name))}
 
     def _score_one(self, case: Any, query: Any) -> float:
-        case, query = self._record(case), self._record(query)
-        names = self._locals.keys()
-        if not (names <= case.keys() >= query.keys()) or names.isdisjoint(query):
-            return self._score_all([(case, query)])[0]  # which says what is wrong
-        lost = total = 0.0
-        for name, (weight, local) in self._locals.items():
-            if name in query and (score := local(query[name], case[name])) == score:
-                lost += weight * (1 - score)
-                total += weight
-        return 1 - lost / (total or 1)
+        case = self._record(case)
+        query = self._record(query)
+        schema = self.measure.schema
+        is_usual = (
+            self._locals
+            and case.keys() >= self._case_columns
+            and query.keys() - case.keys() <= self._read
+            and not self._case_columns.isdisjoint(query)
+        )
+        if not is_usual:
+            return self._score_all([(case, query)])[0]  # which also says what is wrong
+        local = np.array([[score(query.get(q), case[c]) for q, c, score in self._locals]])
+        weights = self._weights(*(query.get(context.column) for context in schema.contexts))
+        given = local == local
+        return self.measure.structure.similarity(np.where(given, local, 1), weights * given).item()
 
     @cached_property
-    def _locals(self) -> dict[Any, tuple[float, Callable[[Any, Any], float]]]:
-        weights = self.measure.weights.to_dict()
-        return {name: (w, _quick_local(self.measure, name)) for name, w in weights.items()}
+    def _case_columns(self) -> set[Any]:
+        return set(self.measure.schema.case_columns)
+
+    @cached_property
+    def _read(self) -> set[Any]:
+        schema = self.measure.schema
+        return {*schema.case_columns, *schema.query_columns, *schema.unused}
+
+    @cached_property
+    def _locals(self) -> list[tuple[Any, Any, Callable[[Any, Any], float]]]:
+        """Each attribute's column of the query and of the case, and its function of those two."""
+        attributes = self.measure.schema.attributes
+        if any(attribute.case_columns != (attribute.column,) for attribute in attributes):
+            return []
+        return [
+            (next(iter(a.query_columns), None), a.column, _quick_local(self.measure, a.name))
+            for a in attributes
+        ]
+
+    @cached_property
+    def _weights(self) -> Callable[..., np.ndarray]:
+        """The weights, from a query's value for each context."""
+        schema = self.measure.schema
+
+        def weights(*values: Any) -> np.ndarray:
+            places = [
+                context.encode_query(pd.DataFrame({context.column: [value]}))
+                for context, value in zip(schema.contexts, values, strict=True)
+            ]
+            return self.measure.genes[: len(schema)] * self.measure.structure.shifts(places)
+
+        return lru_cache(_REMEMBERED_PAIRS, typed=True)(weights)
 
 
 def _quick_local(measure: Formula, name: Any) -> Callable[[Any, Any], float]:
     """`measure.local(name)` for one pair, without pandas for plain numbers and repeated values."""
-    (attribute, genes), local = measure.part(name), measure.local(name)
+    attribute, genes = measure.part(name)
+    local = measure.local(name)
 
     def general(query: Any, case: Any) -> float:
         return float(local(query, case))
@@ -122,9 +161,10 @@ def _quick_local(measure: Formula, name: Any) -> Callable[[Any, Any], float]:
         hashable = query.__hash__ is not None and case.__hash__ is not None
         return (remembered if hashable else general)(query, case)
 
-    if not isinstance(attribute, Number) or attribute.scale == "log" or attribute.origin:
+    if not (isinstance(attribute, Curve) and attribute.subtracts):
         return any_values
-    points, values = attribute.points, genes[:-1].tolist()
+    points = attribute.points
+    values = genes[:-1].tolist()
 
     def numbers(query: Any, case: Any) -> float:
         plain = type(query) in _PLAIN_NUMBERS and type(case) in _PLAIN_NUMBERS
@@ -137,10 +177,6 @@ def _quick_local(measure: Formula, name: Any) -> Callable[[Any, Any], float]:
         return values[high - 1] + fraction * (values[high] - values[high - 1])
 
     return numbers
-
-
-def similarity_function(measure: Formula) -> SimilarityFunction:
-    return SimilarityFunction(measure)
 
 
 def write_module(measure: Formula, path: PathLike) -> None:

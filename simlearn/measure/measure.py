@@ -1,5 +1,6 @@
 """The similarity measure that users keep."""
 
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,8 +14,8 @@ from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.results import retrieve
 from simlearn.retrieval.search import Search
 from simlearn.retrieval.segments import Snapshot
-from simlearn.structure import document
-from simlearn.structure.formula import DIGITS, Formula
+from simlearn.structure import description, document, editing, explanation
+from simlearn.structure.formula import Formula
 from simlearn_filters import Knowledge
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ class Measure(Formula):
     In its plain form, Sim(q, c) = Σ wᵢ · simᵢ(qᵢ, cᵢ) / Σ wᵢ over the attributes that the query
     gives. A learned one may add merits, contexts and groups, which `describe` puts into words.
 
-    A measure never changes. Get one from `MeasureLearner`, `default`, `from_knowledge`, `load` or
-    `from_mycbr`.
+    A measure never changes: the `with_…` methods return changed copies. Get one from
+    `MeasureLearner`, `default`, `from_knowledge`, `load` or `from_mycbr`.
 
     Parameters
     ----------
@@ -148,32 +149,36 @@ class Measure(Formula):
         """An encoded snapshot of `cases` for repeated use, with `retrieve`, `add` and `remove`."""
         return CaseIndex(self._search, cases)
 
-    def explain(self, query: Any, case: Any) -> pd.DataFrame:
-        """By attribute: both values, their similarity, its weight, and its `contribution`.
+    def describe(self) -> str:
+        """The measure in plain sentences, one on each line.
 
-        The contributions sum to the similarity. An attribute that the query lacks has weight 0.
+        Examples
+        --------
+        >>> print(Measure.default(pd.DataFrame({"price": [400, 800]})).describe())
+        Only price matters.
+        Each attribute scores from 0 to 1, and a case's score is their weighted average.
+        price is judged by difference: 200 less or 200 more scores 0.5.
         """
-        query, case = as_frame(query, "queries"), as_frame(case, "cases")
-        if len(query) != 1 or len(case) != 1:
-            raise ValueError("explain takes one query and one case")
-        asked = self.schema.encode_queries(query, case.columns)
-        offered = self.schema.encode_cases(case)
-        local, shares, contributions = self.breakdown(asked, offered)
-        counted = self.schema.given(asked)
-        # A column with several attributes shows their mean, which a weight of 0 must not void.
-        votes = counted * (shares + np.finfo(float).eps)
-        with np.errstate(invalid="ignore"):
-            similarity = self.schema.by_column(votes * local) / self.schema.by_column(votes)
-        names = self.weights.index
-        return pd.DataFrame(
-            {
-                "query": query.astype(object).iloc[0].reindex(names),
-                "case": case.astype(object).iloc[0].reindex(names),
-                "similarity": similarity[0].round(DIGITS),
-                "weight": self.schema.by_column(shares)[0],
-                "contribution": self.schema.by_column(contributions)[0],
-            }
-        )
+        return str(description.describe(self))
+
+    def explain(self, query: Any, case: Any, by: explanation.Detail = "column") -> pd.DataFrame:
+        """Why one case has its similarity to one query.
+
+        Parameters
+        ----------
+        query, case : Series, dict, or DataFrame of one row
+        by : {"column", "attribute", "group"}
+            What a row stands for. A column can have several attributes, such as a comparison
+            and a merit.
+
+        Returns
+        -------
+        DataFrame
+            Both values, their `similarity`, its `weight` for this query, and its `contribution`.
+            The contributions sum to the similarity. What the query lacks has weight 0. If the
+            measure has groups, `group` names each row's.
+        """
+        return explanation.explain(self, as_frame(query, "queries"), as_frame(case, "cases"), by)
 
     def contributions(self, queries: Any, cases: Any) -> pd.DataFrame:
         """For each query and the case in the same row, each attribute's part of the similarity."""
@@ -196,10 +201,113 @@ class Measure(Formula):
         return mean_errors(self, cases, feedback, queries)
 
     def plot(self, attributes: list[Any] | None = None) -> "Figure":
-        """The weights, the curves in the user's units, and the tables as heat maps."""
+        """Draw the weights, any groups and contexts, and the curves and tables.
+
+        Parameters
+        ----------
+        attributes : list, optional
+            The columns or attributes that get a panel; by default, the 18 heaviest.
+        """
         from simlearn.plots.panels import plot_measure
 
         return plot_measure(self, attributes)
+
+    def with_weights(self, shares: Mapping[Any, float]) -> Self:
+        """A copy with other weights. Those not named share the rest in their old proportions.
+
+        Parameters
+        ----------
+        shares : mapping
+            From a column, or an attribute such as `"price (merit)"`, to its share of 1.
+        """
+        return self._like(editing.with_weights(self, dict(shares)))
+
+    def with_point(
+        self,
+        name: Hashable,
+        similarity: float,
+        *,
+        difference: float | None = None,
+        ratio: float | None = None,
+    ) -> Self:
+        """A copy whose curve goes through this point, and straight to the points beside it.
+
+        Parameters
+        ----------
+        name : str or int
+        similarity : float
+        difference : float, optional
+            The case's value less the query's, or the distance between them. Dates differ by days.
+        ratio : float, optional
+            The case's value over the query's, for a number that is judged by ratio.
+        """
+        return self._with_local(editing.with_point(self.part(name), similarity, difference, ratio))
+
+    def with_cell(self, name: Hashable, query: Any, case: Any, similarity: float) -> Self:
+        """A copy in which one pair of symbols has this similarity.
+
+        No other pair changes, so an ordinal or a taxonomy becomes a plain table.
+
+        Parameters
+        ----------
+        name : str or int
+        query, case : symbols
+        similarity : float
+        """
+        return self._with_local(editing.with_cells(self.part(name), {(query, case): similarity}))
+
+    def with_node(self, name: Hashable, node: str, similarity: float) -> Self:
+        """A copy in which two values that meet at this node of a taxonomy have this similarity.
+
+        Parameters
+        ----------
+        name : str or int
+        node : str
+        similarity : float
+        """
+        return self._with_local(editing.with_node(self.part(name), node, similarity))
+
+    def with_missing(self, name: Hashable, similarity: float) -> Self:
+        """A copy in which a case that lacks this attribute's value has this similarity.
+
+        Parameters
+        ----------
+        name : str or int
+        similarity : float
+        """
+        return self._with_local(editing.with_fallback(self.part(name), "missing", similarity))
+
+    def with_merit(self, name: Hashable, value: Any, similarity: float, when: Any = None) -> Self:
+        """A copy in which a case's own value has this score.
+
+        Parameters
+        ----------
+        name : str or int
+            A merit, or a column that has just one.
+        value : symbol, number or date
+        similarity : float
+        when : optional
+            A value of the query's column that selects the merit; by default, for every query.
+        """
+        merit = editing.merit_of(self, name)
+        return self._with_local(editing.with_merit(merit, value, similarity, when))
+
+    def with_factor(self, name: Hashable, factor: float, *, when: Mapping[Any, Any]) -> Self:
+        """A copy in which a weight is multiplied by `factor` for some queries.
+
+        Parameters
+        ----------
+        name : str or int
+            A column or an attribute.
+        factor : float
+            It replaces the factor that these queries had.
+        when : mapping
+            One column of the query and its value, such as `{"purpose": "business"}`.
+        """
+        if not isinstance(when, Mapping) or len(when) != 1:
+            raise ValueError(f"when must give one column of the query and its value, not {when!r}")
+        [(context, level)] = when.items()
+        return self._like(editing.with_factor(self, name, context, level, factor))
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes."""
@@ -252,9 +360,15 @@ class Measure(Formula):
 
     def to_cbrkit(self) -> Any:
         """A similarity function for cbrkit's retrievers. Like theirs, it takes `(case, query)`."""
-        from simlearn.exchange.cbrkit import similarity_function
+        from simlearn.exchange.cbrkit import SimilarityFunction
 
-        return similarity_function(self)
+        return SimilarityFunction(self)
+
+    def _with_local(self, local: editing.Local) -> Self:
+        return self._like(editing.with_locals(self, {local[0].name: local}))
+
+    def _like(self, formula: Formula) -> Self:
+        return type(self)(formula.schema, formula.genes, formula.structure)
 
     def _search(self, cases: pd.DataFrame) -> Search:
         return Search(self, self.schema.encode_cases(cases))

@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
 from matplotlib.colors import to_hex
 
+from simlearn.base.wording import share_text
 from simlearn.cases.kinds import Attribute
-from simlearn.cases.showing import counted, value_text
+from simlearn.cases.showing import counted, shorten, value_text
 from simlearn.plots import style
 from simlearn.plots.annotations import Annotations, Statement
-from simlearn.plots.views import CurveView, View, cell_text, share_text, view_of
+from simlearn.plots.overview import drawing_order, overview
+from simlearn.plots.views import View, cell_text, view_of
 from simlearn.structure.formula import Formula
+from simlearn.structure.phrases import gene_texts, sentence
 
 _NOTEBOOK_CARDS, _NOTEBOOK_WEIGHTS, _NOTEBOOK_SYMBOLS = 12, 24, 7
-_FALLBACKS = {"unseen": "a value not seen before", "missing": "no value in the case"}
 
 
 class Gene(NamedTuple):
@@ -38,6 +40,7 @@ class Card(NamedTuple):
     genes: list[Gene]
     view: View
     statements: list[Statement]
+    sentence: str
 
 
 def measure_html(measure: Formula) -> str:
@@ -51,7 +54,13 @@ def measure_html(measure: Formula) -> str:
     True
     """
     shown = cards(measure, Annotations(), _NOTEBOOK_SYMBOLS, most=_NOTEBOOK_WEIGHTS)
-    return render("measure.html", cards=shown, drawn=_NOTEBOOK_CARDS, total=len(measure.schema))
+    return render(
+        "measure.html",
+        overview=overview(measure),
+        cards=shown,
+        drawn=_NOTEBOOK_CARDS,
+        total=len(measure.schema),
+    )
 
 
 def cards(
@@ -61,8 +70,9 @@ def cards(
     units: Mapping[Any, str] | None = None,
     most: int | None = None,
 ) -> list[Card]:
-    """A card for each of the `most` heaviest attributes, heaviest first."""
-    schema, values = measure.schema, measure.genes
+    """A card for each attribute of the `most` heaviest columns, heaviest first."""
+    schema = measure.schema
+    values = measure.genes
 
     def gene(row: int, label: str) -> Gene:
         evidence = None if annotations.evidence is None else annotations.evidence[row]
@@ -70,17 +80,35 @@ def cards(
         return Gene(label, values[row], evidence, plausible, annotations.bounds.get(row))
 
     found = []
-    for a in np.argsort(-values[: len(schema)], kind="stable")[:most].tolist():
-        attribute, rows = schema.attributes[a], schema.rows(a)
+    for a in drawing_order(measure, most):
+        attribute = schema.attributes[a]
+        rows = schema.rows(a)
         evidence = None if annotations.evidence is None else annotations.evidence[rows]
-        unit = (units or {}).get(attribute.name, "")
-        view = view_of(attribute, values[rows], most_symbols, unit, evidence)
-        labels = view.labels if isinstance(view, CurveView) else attribute.core_labels()
-        labels = [*labels, *map(_FALLBACKS.__getitem__, attribute.fallbacks)]
-        genes = [gene(row, label) for row, label in enumerate(labels, rows.start)]
-        weight = gene(a, str(attribute.name))
-        found.append(Card(a, attribute, weight, genes, view, annotations.statements.get(a, [])))
+        unit = (units or {}).get(attribute.column, "")
+        labels = gene_texts(attribute)
+        card = Card(
+            number=a,
+            attribute=attribute,
+            weight=gene(a, str(attribute.name)),
+            genes=[gene(row, label) for row, label in enumerate(labels, rows.start)],
+            view=view_of(attribute, values[rows], most_symbols, unit, evidence),
+            statements=annotations.statements.get(a, []),
+            sentence=sentence(attribute, values[rows]),
+        )
+        found.append(card)
     return found
+
+
+def _by_column(cards: list[Card]) -> list[Card]:
+    """Each column's first card, with the weight of all its cards."""
+    columns = []
+    for column, (first, *others) in groupby(cards, lambda card: card.attribute.column):
+        weight = first.weight._replace(label=str(column))
+        if others:
+            total = weight.value + sum(card.weight.value for card in others)
+            weight = weight._replace(value=total, plausible=None, bounds=None)
+        columns.append(first._replace(weight=weight))
+    return columns
 
 
 def render(template: str, package: str = "simlearn.plots", /, **content: Any) -> str:
@@ -109,10 +137,11 @@ def _environment(package: str) -> jinja2.Environment:
     environment.globals.update(zip=zip, style=style)
     environment.filters.update(
         cell=cell_text,
+        by_column=_by_column,
         heat=_heat,
         number=_count,
         share=share_text,
-        shorten=style.shorten,
+        shorten=shorten,
         text=value_text,
         two="{:.2f}".format,
         three="{:.3f}".format,

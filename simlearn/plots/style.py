@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.colors import LinearSegmentedColormap
 
-from simlearn.cases.showing import one_line
-
 if TYPE_CHECKING:  # pages need only the colours, and these are slow to import
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -34,13 +32,6 @@ def plain(size: float = 9, color: str = INK, **others: Any) -> dict[str, Any]:
     """Text properties under which a user's `$`, `_` or `%` is drawn as it is."""
     literal = {"parse_math": False, "usetex": False, "fontfamily": _fonts()}
     return {"fontsize": size, "color": color, **literal, **others}
-
-
-def shorten(value: Any, most: int = 24) -> str:
-    """A label on one line. A long one loses its middle, as names often differ at their ends."""
-    text = one_line(value)
-    tail = most // 3
-    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
 def style_axes(

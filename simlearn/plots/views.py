@@ -3,56 +3,63 @@
 A view holds places and labels, never values, so that it serves similarities, ranges and evidence.
 """
 
+import textwrap
 from collections import deque
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 from scipy.cluster import hierarchy
 
-from simlearn.cases.kinds import Attribute, Curve, Cyclic, Number, Ordinal, Symbol, Taxonomy
-from simlearn.plots.style import shorten
+from simlearn.cases.kinds import Attribute, Curve, Merit
+from simlearn.plots.axes import Axis, Tick, curve_axis, levels_axis
+from simlearn.structure.phrases import brief, level_texts
 
-_TIME_UNITS = {"years": 365.25, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440}
-_SECOND = 1 / 86400
-_SHARES = {
-    "set": "items the case lacks (−) or adds (+)",
-    "text": "share of the text that differs",
-}
-_AXIS_LETTERS = 32  # that fit side by side under a curve
-_CROWDED = 25  # an axis is compressed if its ends are this many times as far out as most points
+_MOST_LINES = 6
+_LETTERS_IN_A_CAPTION = 46
 
 
 @dataclass(frozen=True)
 class CurveView:
-    """`x` runs from 0 to 1 across the picture, with an entry for each core gene."""
+    """A line for each row of `genes`, over `x`, which runs from 0 to 1 across the picture."""
 
     form: ClassVar[str] = "curve"
 
     x: np.ndarray
-    labels: list[str]
-    ticks: list[tuple[float, str]]
+    ticks: list[Tick]
     axis: str
     note: str
+    squeezed: list[tuple[float, float]]
+    genes: np.ndarray
+    equal: float | None = None  # the place of equal values
+    legend: list[str] = field(default_factory=list)
+    legend_title: str = ""
+
+    @property
+    def wrapped_axis(self) -> str:
+        """The caption and the note, in lines that fit under a panel."""
+        lines = (textwrap.fill(text, _LETTERS_IN_A_CAPTION) for text in (self.axis, self.note))
+        return "\n".join(filter(None, lines))
 
 
 @dataclass(frozen=True)
 class TableView:
-    """`genes[row, column]` scores the query `symbols[row]` against the case `symbols[column]`."""
+    """`genes[row, column]` scores the query `rows[row]` against the case `symbols[column]`."""
 
     form: ClassVar[str] = "table"
 
+    rows: list[str]
     symbols: list[str]
     genes: np.ndarray
     note: str
+    down: str = "query"
+    across: str = "case"
 
 
 @dataclass(frozen=True)
 class TreeView:
-    """Inner nodes, each before its children."""
+    """Bars: inner nodes, each before its children, or the symbols of a merit."""
 
     form: ClassVar[str] = "tree"
 
@@ -60,6 +67,7 @@ class TreeView:
     depths: list[int]
     genes: np.ndarray
     note: str
+    axis: str = "similarity of two values within a branch"
 
 
 View = CurveView | TableView | TreeView
@@ -73,24 +81,14 @@ def view_of(
     evidence: np.ndarray | None = None,
 ) -> View:
     """The view of one local measure, with at `most` so many symbols or nodes."""
-    if isinstance(attribute, Symbol):
+    if isinstance(attribute, Curve):
+        axis = curve_axis(attribute, genes[: attribute.n_core], unit)
+        return _lines(axis, np.arange(attribute.n_core)[None], equal=axis.x[attribute.equal])
+    if isinstance(attribute, Merit):
+        return _merit(attribute, genes, most, unit)
+    if attribute.form == "table":
         return _table(attribute, genes, most, evidence)
-    if isinstance(attribute, Taxonomy):
-        return _tree(attribute, most)
-    assert isinstance(attribute, Curve)
-    return _curve(attribute, unit)
-
-
-def number_text(value: float, signed: bool = False) -> str:
-    """A number for people: thousands marked, four digits or so, and a true minus."""
-    sign = "+" if signed and value else ""
-    style = ",.0f" if 1e3 <= abs(value) < 1e9 else ".4g"
-    return f"{value + 0.0:{sign}{style}}".replace("-", "−")
-
-
-def share_text(share: float) -> str:
-    """A share in per cent, with a decimal only where it is small."""
-    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+    return _tree(attribute, most)
 
 
 def cell_text(similarity: float) -> str:
@@ -98,65 +96,45 @@ def cell_text(similarity: float) -> str:
     return {"1.00": "1", "0.00": "0"}.get(text := f"{similarity:.2f}", text[1:])
 
 
-def _curve(curve: Curve, unit: str) -> CurveView:
-    points, axis, note = np.array(curve.points), curve.axis, ""
-    if curve.kind == "date":
-        fitting = (pair for pair in _TIME_UNITS.items() if curve.span >= 3 * pair[1])
-        unit, days = next(fitting, ("seconds", _SECOND))
-        points, axis = points / days, Curve.axis
-    if isinstance(curve, Ordinal | Cyclic):
-        order = [shorten(symbol, 12) for symbol in curve.order]
-        order = order if len(order) <= 4 else [*order[:2], "…", order[-1]]
-        note = " → ".join(order) or f"period {number_text(getattr(curve, 'period', 0))}"
-
-    def label(position: float) -> str:
-        if curve.kind in _SHARES:
-            return number_text(round(100 * position), signed=points[0] < 0) + "%"
-        return number_text(position, signed=points[0] < 0)
-
-    span, typical = np.abs(points).max(), np.median(np.abs(points[points != 0]))
-    if isinstance(curve, Number) and curve.scale == "log":
-        x, ticks = points, _ratio_ticks(span)
-        labels = [f"×{number_text(ratio)}" for ratio in curve.shown(points)]
-        if curve.shift:
-            axis += f", both shifted by {number_text(curve.shift)}"
-    else:
-        labels, axis = list(map(label, points)), _SHARES.get(curve.kind, axis)
-        axis += f", {unit}" if unit else ""
-        if span > _CROWDED * typical:
-            x, note = np.arcsinh(points / typical), note or "ends compressed"
-            powers = 10.0 ** np.arange(np.floor(np.log10(span)), np.log10(typical), -1)
-            powers = powers[:: -(-len(powers) // 2)]
-            places = np.array([0, *powers, *-powers])
-            ticks = list(zip(np.arcsinh(places / typical), map(label, places), strict=True))
-        else:
-            whole = bool(getattr(curve, "order", ()))
-            locator = MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole)
-            x, places = points, np.array(locator.tick_values(points[0], points[-1]))
-            ticks = [(place, label(place)) for place in places]
-    ticks = sorted(((at - x[0]) / np.ptp(x), text) for at, text in ticks)
-    ticks = [tick for tick in ticks if -0.001 <= tick[0] <= 1.001]
-    if any(
-        (len(a) + len(b)) / 2 + 1 > _AXIS_LETTERS * (j - i) for (i, a), (j, b) in pairwise(ticks)
-    ):
-        zero = np.abs([at + x[0] / np.ptp(x) for at, _ in ticks]).argmin()
-        ticks = ticks[zero % 2 :: 2]
-    return CurveView((x - x[0]) / np.ptp(x), labels, ticks, axis, note)
+def _lines(axis: Axis, genes: np.ndarray, **others: Any) -> CurveView:
+    return CurveView(axis.x, axis.ticks, axis.caption, axis.note, axis.squeezed, genes, **others)
 
 
-def _ratio_ticks(span: float) -> list[tuple[float, str]]:
-    """Round factors up to e^span, and their inverses."""
-    rounds = [1.001, 1.01, 1.02, 1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10, 30, *10.0 ** np.arange(2, 300)]
-    logs = np.log(rounds)
-    outer = np.searchsorted(logs, span * 1.001) - 1
-    inner = np.abs(logs - logs[outer] / 2).argmin()
-    ticks = [(0.0, "×1")]
-    for i in {inner, outer} if outer >= 0 else ():
-        ticks += [(logs[i], f"×{number_text(rounds[i])}"), (-logs[i], f"÷{number_text(rounds[i])}")]
-    return ticks
+def _merit(merit: Merit, genes: np.ndarray, most: int, unit: str) -> View:
+    """Lines along whichever side is a scale, if they are few; otherwise bars or a table."""
+    grid = merit.grid
+    own = f"the case's {brief(merit.column)}"
+    along = f"{own}, in {unit}" if unit else own
+    values = level_texts(merit.of)
+    columns = _telling(genes[grid].mean(axis=0), most)
+    note = f"{len(columns)} of {len(values):,} values" if len(columns) < len(values) else ""
+    if merit.by is None:
+        if merit.of.blends:
+            return _lines(levels_axis(merit.of, along), grid)
+        if merit.of.scale == "symbol":
+            columns = columns[np.argsort(-genes[grid[0, columns]], kind="stable")]
+        shown = [values[column] for column in columns]
+        return TreeView(shown, [0] * len(shown), grid[0, columns], note, f"the score for {own}")
+    asker = f"the query's {brief(merit.by.column)}"
+    selectors = [*level_texts(merit.by), "(not given)" if merit.by.blends else "(other)"]
+    if merit.of.blends and len(selectors) <= _MOST_LINES:
+        return _lines(levels_axis(merit.of, along), grid, legend=selectors, legend_title=asker)
+    if merit.by.blends and len(values) <= _MOST_LINES:
+        return _lines(levels_axis(merit.by, asker), grid[:-1].T, legend=values, legend_title=own)
+    rows = _telling(genes[grid].std(axis=1), most)
+    if len(rows) < len(selectors):
+        note = "; ".join(filter(None, [note, f"{len(rows)} of {len(selectors):,} rows"]))
+    down = [selectors[row] for row in rows]
+    across = [values[column] for column in columns]
+    return TableView(down, across, grid[np.ix_(rows, columns)], note, asker, own)
 
 
-def _table(symbol: Symbol, genes: np.ndarray, most: int, evidence: np.ndarray | None) -> TableView:
+def _telling(values: np.ndarray, most: int) -> np.ndarray:
+    """The positions of the `most` values that are the least usual, in their own order."""
+    return np.sort(np.argsort(-np.abs(values - np.median(values)), kind="stable")[:most])
+
+
+def _table(symbol: Any, genes: np.ndarray, most: int, evidence: np.ndarray | None) -> TableView:
     n, note = len(symbol.symbols), ""
     codes = np.arange(n)
     if n > most:
@@ -171,7 +149,8 @@ def _table(symbol: Symbol, genes: np.ndarray, most: int, evidence: np.ndarray | 
     rows = rows.reshape(len(codes), len(codes))
     symbols = [symbol.symbols[code] for code in codes]
     order = _reading_order(symbols, genes[rows])
-    return TableView([symbols[i] for i in order], rows[np.ix_(order, order)], note)
+    symbols = [symbols[i] for i in order]
+    return TableView(symbols, symbols, rows[np.ix_(order, order)], note)
 
 
 def _reading_order(symbols: list[str], table: np.ndarray) -> np.ndarray:
@@ -185,7 +164,7 @@ def _reading_order(symbols: list[str], table: np.ndarray) -> np.ndarray:
     return hierarchy.leaves_list(hierarchy.linkage(apart, "average", optimal_ordering=True))
 
 
-def _tree(taxonomy: Taxonomy, most: int) -> TreeView:
+def _tree(taxonomy: Any, most: int) -> TreeView:
     n = len(taxonomy.tree)
     kept = min(n, most)  # parents have the smaller codes, so these are the top of the tree
     children: list[list[int]] = [[] for _ in range(kept)]
@@ -197,5 +176,5 @@ def _tree(taxonomy: Taxonomy, most: int) -> TreeView:
         codes.append(node)
         depths.append(depth)
         waiting.extendleft((child, depth + 1) for child in reversed(children[node]))
-    note = f"the top {kept} of {n:,} groups" if kept < n else ""
+    note = f"the top {kept} of {n:,} branches" if kept < n else ""
     return TreeView([taxonomy.nodes[code] for code in codes], depths, np.array(codes) + 1, note)

@@ -73,9 +73,9 @@ class Structure:
             table = np.array(factors, dtype=float)
             if table.shape != (len(context), len(schema)):
                 raise ValueError(f"the context {context.column!r} needs a factor for each level")
-            if not ((table >= 0) & (table <= _LARGEST_FACTOR)).all():
+            if not ((table >= 0) & (table <= LARGEST_FACTOR)).all():
                 raise ValueError(
-                    f"the factors of {context.column!r} must be from 0 to {_LARGEST_FACTOR:,}"
+                    f"the factors of {context.column!r} must be from 0 to {LARGEST_FACTOR:,}"
                 )
 
     def all_groups(self, n_attributes: int) -> list[Group]:
@@ -114,6 +114,14 @@ class Structure:
         kept = np.maximum(1 - _ratio(loss, weight.max(axis=1, keepdims=True)), 0)
         return kept.min(axis=1) if self.combine == "weakest" else kept.prod(axis=1)
 
+    def group_similarities(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """What each of `all_groups` scores, `(pairs, groups)`; NaN where it has no weight."""
+        loss, weight = self._group_losses(local, weights)
+        adds_up = self.combine in ("sum", "euclidean")
+        whole = weight if adds_up else weight.max(axis=1, keepdims=True)
+        kept = np.where(weight > 0, np.maximum(1 - _ratio(loss, whole), 0), np.nan)
+        return np.sqrt(kept) if self.combine == "euclidean" else kept
+
     def contributions(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The similarity, shared out among the attributes that decide it.
 
@@ -150,7 +158,7 @@ class Structure:
         ]
 
 
-_LARGEST_FACTOR = 1_000_000
+LARGEST_FACTOR = 1_000_000
 
 
 def as_factors(table: np.ndarray) -> Factors:

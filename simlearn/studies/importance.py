@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from simlearn.base.storage import PathLike
+from simlearn.cases.showing import shorten
 from simlearn.learning.task import Task
 from simlearn.plots import style
-from simlearn.plots.style import plain, shorten, style_axes
+from simlearn.plots.style import plain, style_axes
 from simlearn.plots.views import CurveView, TableView, view_of
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.panels import chosen, curve_axis, name_ticks, panels
@@ -43,7 +44,7 @@ def plot_importance(
         view = view_of(attribute, np.ones(len(share)), _MOST_SYMBOLS, evidence=share)
         title = shorten(attribute.name, 22)
         if isinstance(view, CurveView):
-            style_axes(panel, title, view.axis, "how often consulted")
+            style_axes(panel, title, view.wrapped_axis, "how often consulted")
             _draw_density(panel, view, share[: attribute.n_core])
         elif isinstance(view, TableView):
             label = f"case; equal values take {share[attribute.equal]:.0%}"

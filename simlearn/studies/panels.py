@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from pandas.api.types import is_list_like
 
 from simlearn.base.limits import check_limit
+from simlearn.cases.showing import shorten
 from simlearn.plots import style
-from simlearn.plots.style import new_figure, plain, shorten
+from simlearn.plots.style import new_figure, plain
 from simlearn.plots.views import CurveView
 from simlearn.studies.runs import BASELINES, DEFAULT, KNOWLEDGE
 

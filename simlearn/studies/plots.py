@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from simlearn.cases.showing import shorten
 from simlearn.plots import style
-from simlearn.plots.style import shorten, style_axes
+from simlearn.plots.style import style_axes
 from simlearn.studies.importance import plot_importance
 from simlearn.studies.overfitting import Study
 from simlearn.studies.panels import add_legend, colours_of, label_of, learned, panels

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simlearn.cases.kinds import Curve, Symbol, Taxonomy
+from simlearn.cases.showing import shorten
 from simlearn.measure.measure import Measure
 from simlearn.plots import style
-from simlearn.plots.style import plain, shorten, style_axes
+from simlearn.plots.style import plain, style_axes
 from simlearn.plots.views import CurveView, view_of
 from simlearn.studies.overfitting import Study
 from simlearn.studies.panels import chosen, colours_of, curve_axis, label_of, learned, panels
@@ -60,7 +61,7 @@ def plot_spread(
             title = f"{shorten(name, 16)}, {label_of(filters)}"
             own = values[runs.index[runs["filters"] == filters]]
             if view is not None:
-                style_axes(panel, title, view.axis, "similarity")
+                style_axes(panel, title, view.wrapped_axis, "similarity")
                 _draw_curves(panel, view, own, colour)
             else:
                 style_axes(panel, title, f"similarity{of}", grid="x")
@@ -73,7 +74,7 @@ def _curves(measures: pd.Series, name: Any) -> tuple[CurveView, pd.DataFrame]:
     parts = {run: measure.part(name) for run, measure in measures.items()}
     curves = [curve for curve, _ in parts.values()]
     common = curves[0].with_distances(np.abs(np.concatenate([curve.points for curve in curves])))
-    view = view_of(common, common.default_genes(), 0)
+    view = view_of(common, np.ones(common.n_genes), 0)
     assert isinstance(view, CurveView)
     values = {
         run: np.interp(common.points, curve.points, genes[: curve.n_core])

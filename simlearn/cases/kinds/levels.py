@@ -93,8 +93,12 @@ class Levels(BaseModel):
         """Each value's place; NaN where it is missing."""
         if not self.blends:
             return Column(np.minimum(self.vocabulary.encode(values), len(self)))
-        numbers = _read(self.column, self.scale, values)
-        return Column(np.interp(numbers, self.points, np.arange(len(self), dtype=float)))
+        places = np.arange(len(self), dtype=float)
+        return Column(np.interp(self.numbers(values), self.points, places))
+
+    def numbers(self, values: pd.Series) -> np.ndarray:
+        """Numbers or dates, in the units of `points`."""
+        return _read(self.column, self.scale, values)
 
     def encode_query(self, queries: pd.DataFrame) -> Column:
         """Each query's place. One that gives no known value has the place `len(levels)`."""

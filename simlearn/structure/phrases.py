@@ -1,0 +1,158 @@
+"""One local measure in a sentence. It goes by the attribute's form."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from simlearn.base.wording import in_words, number_text
+from simlearn.cases.kinds import Attribute, Curve, Levels, Merit
+from simlearn.cases.showing import shorten
+
+_SLIGHT = 0.1  # a change of similarity that is not worth a word
+_MOST_PAIRS = 2
+_MOST_CLAUSES = 3
+_FALLBACKS = {"unseen": "a value not seen before", "missing": "no value in the case"}
+
+
+def sentence(attribute: Attribute, genes: np.ndarray) -> str:
+    """What an expert would say of this local measure.
+
+    Examples
+    --------
+    >>> from simlearn.cases.kinds import Number
+    >>> sentence(Number(name="price", points=(-400, 0, 400)), np.array([1, 1, 0, 0]))
+    'price is judged by difference: less is fine, and 200 more scores 0.5.'
+    """
+    forms: dict[str, Any] = {"curve": _curve, "table": _table, "tree": _tree, "merit": _merit}
+    return f"{forms[attribute.form](attribute, genes[: attribute.n_core])}."
+
+
+def brief(name: Any) -> str:
+    """A user's name or symbol, as a part of a sentence."""
+    return shorten(name, 40)
+
+
+def level_texts(levels: Levels) -> list[str]:
+    if levels.scale == "number":
+        return [number_text(point, 6) for point in levels.points]
+    return list(map(brief, levels.labels))
+
+
+def condition(levels: Levels, chosen: Iterable[int]) -> str:
+    """Such as "business or sport", or "18 to 40"."""
+    chosen = list(chosen)
+    texts = level_texts(levels)
+    if not levels.blends:
+        return in_words((texts[level] for level in chosen), 3, "or")
+    runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
+    spans = (" to ".join(dict.fromkeys([texts[run[0]], texts[run[-1]]])) for run in runs)
+    return in_words(spans, 3, "or")
+
+
+def _score(similarity: float) -> str:
+    return f"{round(similarity, 2):g}"
+
+
+def _curve(curve: Curve, core: np.ndarray) -> str:
+    points = np.array(curve.points)
+    outwards = (np.s_[curve.equal :: -1], np.s_[curve.equal :])
+    verdicts = defaultdict(list)
+    for side, name in zip(outwards, curve.ruler.sides, strict=True):
+        if len(points[side]) > 1:
+            subject, verdict = _side(curve, name, points[side], core[side])
+            verdicts[verdict].append(subject)
+    clauses = (f"{' or '.join(subjects)} {verdict}" for verdict, subjects in verdicts.items())
+    return f"{brief(curve.name)} is judged by {curve.ruler.compares}: {', and '.join(clauses)}"
+
+
+def _side(curve: Curve, name: str, points: np.ndarray, values: np.ndarray) -> tuple[str, str]:
+    """A subject and its verdict, for one side of a curve from equality outwards."""
+    if values.min() > 1 - _SLIGHT / 2:
+        return name, "is fine"
+    if values.min() > 0.5:
+        return name, f"scores at least {_score(values.min())}"
+    past = int(np.argmax(values <= 0.5))
+    position = float(np.interp(0.5, values[[past, past - 1]], points[[past, past - 1]]))
+    score = 0.5
+    if curve.ruler.scale == "steps":
+        steps = max(1, round(abs(position)))
+        position = float(np.copysign(steps, position))
+        score = float(np.interp(steps, np.abs(points), values))
+    recovers = (values - np.minimum.accumulate(values)).max() > 2 * _SLIGHT
+    verdict = f"scores {_score(score)}" + " (it rises again further out)" * bool(recovers)
+    return curve.ruler.words(position, digits=2), verdict
+
+
+def _table(table: Any, core: np.ndarray) -> str:
+    name = brief(table.name)
+    scores = {cell: core[gene] for gene, cell in enumerate(table.cells, 1) if cell[0] != cell[1]}
+    others = [core[-1]] * table.has_other_pairs
+    if max([*scores.values(), *others], default=0) < _SLIGHT:
+        return f"{name} counts only if it is the same"
+    clauses = []
+    while scores and len(clauses) < _MOST_PAIRS:
+        query, case = max(scores, key=scores.__getitem__)
+        score = scores[query, case]
+        if score < max([0, *others]) + _SLIGHT:
+            break
+        del scores[query, case]
+        asked = brief(table.symbols[query])
+        offered = brief(table.symbols[case])
+        if abs(scores.get((case, query), -1) - score) < _SLIGHT / 2:
+            del scores[case, query]
+            clauses.append(f"{asked} and {offered} are alike ({_score(score)})")
+        else:
+            clauses.append(f"{offered} can stand in for {asked} ({_score(score)})")
+    if rest := [*scores.values(), *others]:
+        span = " to ".join(dict.fromkeys(map(_score, (min(rest), max(rest)))))
+        clauses.append(f"{'other pairs' if clauses else 'different values'} score {span}")
+    return f"{name} is judged by a table: {'; '.join(clauses)}"
+
+
+def _tree(tree: Any, core: np.ndarray) -> str:
+    nodes = core[1:]
+    best = int(nodes.argmax())
+    clauses = f"two that share no branch score {_score(nodes[0])}"
+    if best:
+        under = f"two values under {brief(tree.nodes[best])} score {_score(nodes[best])}"
+        clauses = f"{under}, and {clauses}"
+    return f"{brief(tree.name)} is judged by its tree: {clauses}"
+
+
+def _merit(merit: Merit, core: np.ndarray) -> str:
+    name = brief(merit.column)
+    rows = core[merit.grid]
+    if merit.by is None:
+        return f"{name} counts in itself, whatever is asked: {_liking(merit.of, rows[0])}"
+    likings = defaultdict(list)
+    for level, row in enumerate(rows[:-1]):
+        likings[_liking(merit.of, row, briefly=True)].append(level)
+    clauses = [f"for {condition(merit.by, levels)}, {text}" for text, levels in likings.items()]
+    if len(clauses) > _MOST_CLAUSES + 1:
+        clauses[_MOST_CLAUSES:] = ["and so on"]
+    return f"{name} counts in itself, by the query's {brief(merit.by.column)}: {'; '.join(clauses)}"
+
+
+def _liking(levels: Levels, values: np.ndarray, *, briefly: bool = False) -> str:
+    """Which of a column's own values are preferred."""
+    spread = np.ptp(values)
+    if spread < _SLIGHT / 2:
+        return "all values are about as good"
+    if levels.scale != "symbol":
+        words = ("later", "earlier") if levels.scale == "date" else ("higher", "lower")
+        for word, rising in zip(words, (values, values[::-1]), strict=True):
+            if (np.maximum.accumulate(rising) - rising).max() <= _SLIGHT * spread:
+                return f"{word} is better"
+    best = condition(levels, np.flatnonzero(values >= values.max() - _SLIGHT * spread / 2))
+    worst = condition(levels, np.flatnonzero(values <= values.min() + _SLIGHT * spread / 2))
+    return f"{best} is best" if briefly else f"{best} is best, and {worst} worst"
+
+
+def gene_texts(attribute: Attribute) -> list[str]:
+    """What each gene of a local measure scores, as an expert would say it."""
+    labels = attribute.core_labels()
+    if isinstance(attribute, Curve):
+        labels = [attribute.ruler.words(point) for point in attribute.points]
+    return [*labels, *(_FALLBACKS[fallback] for fallback in attribute.fallbacks)]
