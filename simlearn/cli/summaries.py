@@ -1,5 +1,6 @@
 """What `simlearn learn` prints about the measure that it has learned."""
 
+import textwrap
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ from simlearn.measure.measure import Measure
 from simlearn.workflows.learning import HeldBackErrors, LearnedMeasure, LearnedModel
 
 _BAR = 30
+_WIDTH = 100
 _MOST_WEIGHTS = 30
 _MOST_CHANGES = 8
 
@@ -19,12 +21,12 @@ def show_learned(learned: LearnedMeasure | LearnedModel) -> None:
         title = f"Error in {learned.target!r} when each training case is predicted by the others"
         _section(title, learned.errors)
         click.echo("The measure was fitted to these cases, so expect a higher error on new ones.")
-        show_weights(learned.measure)
+        show_measure(learned.measure)
         about_error = "the error is as above"
     else:
         if learned.held_back is not None:
             _show_held_back_errors(learned.held_back)
-        show_weights(learned.measure)
+        show_measure(learned.measure)
         show_conflicts(learned.conflicts)
         about_error = f"{learned.objective} on the feedback that was learned from"
     if learned.front is not None:
@@ -48,6 +50,14 @@ def _show_held_back_errors(held_back: HeldBackErrors) -> None:
         click.echo("`simlearn report` holds back every query in turn, and so can tell more.")
     if quality.baseline.name == "seed":
         click.echo("If the seed has learned from these queries, the last two columns flatter.")
+
+
+def show_measure(measure: Measure) -> None:
+    """The weights, and then the rest of the measure in sentences."""
+    show_weights(measure)
+    click.echo("\nIn words")
+    for line in measure.describe().splitlines():
+        click.echo(textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="    "))
 
 
 def show_weights(measure: Measure) -> None:

@@ -107,10 +107,9 @@ class SimilarityFunction:
         )
         if not is_usual:
             return self._score_all([(case, query)])[0]  # which also says what is wrong
-        local = np.array([[score(query.get(q), case[c]) for q, c, score in self._locals]])
-        weights = self._weights(*(query.get(context.column) for context in schema.contexts))
-        given = local == local
-        return self.measure.structure.similarity(np.where(given, local, 1), weights * given).item()
+        local = [score(query.get(asked), case[offered]) for asked, offered, score in self._locals]
+        weights = self._weights(*[query.get(context.column) for context in schema.contexts])
+        return self.measure.structure.similarity_of_one(local, weights)
 
     @cached_property
     def _case_columns(self) -> set[Any]:
@@ -133,16 +132,17 @@ class SimilarityFunction:
         ]
 
     @cached_property
-    def _weights(self) -> Callable[..., np.ndarray]:
+    def _weights(self) -> Callable[..., list[float]]:
         """The weights, from a query's value for each context."""
         schema = self.measure.schema
 
-        def weights(*values: Any) -> np.ndarray:
+        def weights(*values: Any) -> list[float]:
             places = [
                 context.encode_query(pd.DataFrame({context.column: [value]}))
                 for context, value in zip(schema.contexts, values, strict=True)
             ]
-            return self.measure.genes[: len(schema)] * self.measure.structure.shifts(places)
+            shifts = self.measure.structure.shifts(places)
+            return np.ravel(self.measure.genes[: len(schema)] * shifts).tolist()
 
         return lru_cache(_REMEMBERED_PAIRS, typed=True)(weights)
 

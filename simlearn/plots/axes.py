@@ -13,7 +13,7 @@ from simlearn.structure.phrases import level_texts
 
 Tick = tuple[float, str]
 
-_LETTERS = 36  # that fit side by side under a curve
+_LETTERS = 28  # that fit side by side under a curve
 _TAIL = 0.11  # the width of an end that is squeezed
 _WORTH_SQUEEZING = 2.5  # how much farther than the part that matters the ends must lie
 _SETTLED = 0.1  # of a curve's height: what may be left to happen in a squeezed end
@@ -50,7 +50,7 @@ def curve_axis(curve: Curve, similarities: np.ndarray, unit: str = "") -> Axis:
 
     ends = [end for end, edge in ((points[0], low), (points[-1], high)) if end != edge]
     rounds = _round_positions(ruler, low / length, high / length) * length
-    ticks = _spaced(map(tick, [0, *rounds, *ends]))
+    ticks = _spaced(map(tick, [0, *ends, *rounds]))
     squeezed = [span for span in ((0.0, left), (right, 1.0)) if span[0] < span[1]]
     caption = ruler.caption
     if unit := name or (unit if ruler.scale == "amount" else ""):
@@ -64,7 +64,7 @@ def levels_axis(levels: Levels, caption: str) -> Axis:
     """To scale, unless one gap between the levels would take most of the width."""
     places = np.array(levels.points or range(len(levels)), dtype=float)
     note = ""
-    if len(places) > 3 and np.diff(places).max() > 0.6 * np.ptp(places):
+    if len(places) > 3 and np.diff(places).max() > 0.75 * np.ptp(places):
         places = np.arange(len(places), dtype=float)
         note = "not to scale"
     x = (places - places[0]) / (np.ptp(places) or 1)

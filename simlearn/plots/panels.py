@@ -111,6 +111,8 @@ def draw_local(axes: Axes, measure: Formula, name: Any) -> None:
         values = genes[view.genes]
         _draw_tree(axes, view.nodes, view.depths, values, [f"{value:.2f}" for value in values])
         axes.set_xlim(0, 1.15)
+    if len(title) > 18:  # it would run into the weight
+        axes.set_title(title, loc="left", **plain(9, fontweight="bold"))
     weight = share_text(measure.genes[measure.schema.position(name)])
     axes.set_title(weight, loc="right", **plain(10, style.MUTED))
 
@@ -137,7 +139,8 @@ def _draw_groups(axes: Axes, structure: Overview) -> None:
         titles[len(rows)] = group.title
         rows += [("", 0.0), *members]
     hidden = len(structure.groups) - len(groups)
-    style_axes(axes, structure.between, f"and {hidden:,} more groups" * bool(hidden), grid="")
+    style_axes(axes, "", f"and {hidden:,} more groups" * bool(hidden), grid="")
+    axes.figure.suptitle(structure.between, x=0.06, ha="left", **plain(11, fontweight="bold"))
     weights = np.array([weight for _, weight in rows])
     texts = [share_text(weight) if weight else "" for weight in weights]
     _draw_bars(axes, [shorten(name) for name, _ in rows], weights, texts)

@@ -17,7 +17,7 @@ from simlearn.plots.axes import Axis, Tick, curve_axis, levels_axis
 from simlearn.structure.phrases import brief, level_texts
 
 _MOST_LINES = 6
-_LETTERS_IN_A_CAPTION = 46
+_LETTERS_IN_A_CAPTION = 40
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class TreeView:
     depths: list[int]
     genes: np.ndarray
     note: str
-    axis: str = "similarity of two values within a branch"
+    axis: str = "similarity within a branch"
 
 
 View = CurveView | TableView | TreeView

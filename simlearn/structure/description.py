@@ -41,14 +41,17 @@ def describe(formula: Formula) -> Description:
 
 def deciding_groups(formula: Formula) -> list[Group]:
     """The groups without their weightless members, heaviest member first; none if all add up."""
-    groups = []
     rank = {a: place for place, a in enumerate(heaviest_first(formula))}
+    groups = []
     for group in formula.structure.all_groups(len(formula.schema)):
-        members = sorted(rank.keys() & set(group.attributes), key=rank.__getitem__)
-        if members:
+        if members := sorted(rank.keys() & set(group.attributes), key=rank.__getitem__):
             groups.append(Group(tuple(members), group.combine if len(members) > 1 else "sum"))
-    separate = len(groups) > 1 and formula.structure.combine in ("weakest", "product")
-    return groups if separate or any(group.combine == "best" for group in groups) else []
+    if len(groups) > 1 and formula.structure.combine in ("weakest", "product"):
+        return groups
+    either = [group for group in groups if group.combine == "best"]
+    grouped = {a for group in either for a in group.attributes}
+    rest = tuple(a for a in rank if a not in grouped)  # a sum of sums is one sum
+    return [*either, Group(rest)] if either and rest else either
 
 
 def group_name(formula: Formula, group: Group, most: int = 3) -> str:

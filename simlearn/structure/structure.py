@@ -114,6 +114,18 @@ class Structure:
         kept = np.maximum(1 - _ratio(loss, weight.max(axis=1, keepdims=True)), 0)
         return kept.min(axis=1) if self.combine == "weakest" else kept.prod(axis=1)
 
+    def similarity_of_one(self, local: list[float], weights: list[float]) -> float:
+        """For one pair, whose `local` is NaN where the query gives nothing."""
+        if not self.is_linear:
+            given = ~np.isnan([local])
+            return self.similarity(np.where(given, local, 1), given * weights).item()
+        loss = total = 0.0  # NumPy's calls would take thirty times as long
+        for similarity, weight in zip(local, weights, strict=True):
+            if similarity == similarity:
+                loss += weight * (1 - similarity)
+                total += weight
+        return 1 - loss / (total or 1)
+
     def group_similarities(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """What each of `all_groups` scores, `(pairs, groups)`; NaN where it has no weight."""
         loss, weight = self._group_losses(local, weights)

@@ -42,7 +42,7 @@ class Ruler:
     """
 
     compares: str = "difference"
-    caption: str = "the case has less (−) or more (+) than asked"
+    caption: str = "less (−) or more (+) than asked"
     below: str = "{} less"
     above: str = "{} more"
     sides: tuple[str, str] = ("less", "more")
@@ -59,11 +59,14 @@ class Ruler:
         """How a case at this position differs from the query."""
         if position == 0:
             return "as asked"
-        if self.scale == "ratio" and abs(position) > math.log(1.995):
-            factor = number_text(math.exp(abs(position)), digits)
+        if self.scale == "ratio":
+            factor = number_text(math.exp(min(abs(position), 700)), digits)
             if factor == "2":
                 return "twice as much" if position > 0 else "half as much"
-            return f"{factor} times as much" if position > 0 else f"1/{factor} as much"
+            if position > math.log(2):
+                return f"{factor} times as much"
+            if position < math.log(0.1):
+                return f"1/{factor} as much"
         return (self.below if position < 0 else self.above).format(self._size(position, digits))
 
     def _size(self, position: float, digits: int) -> str:

@@ -20,7 +20,7 @@ _EXACT_IN_A_FLOAT = 2**53
 _LARGEST = 1e300  # so that every difference is finite
 _DAY = pd.Timedelta(days=1)
 _IN_TIME = Ruler(
-    caption="the case is earlier (−) or later (+) than asked",
+    caption="earlier (−) or later (+) than asked",
     below="{} earlier",
     above="{} later",
     sides=("earlier", "later"),
@@ -108,7 +108,7 @@ class Number(Difference, _Numeric):
         if self.scale == "linear":
             return Ruler()
         note = f"after adding {number_text(self.shift)} to both" if self.shift else ""
-        return Ruler("ratio", "the case has less or more than asked", scale="ratio", note=note)
+        return Ruler("ratio", "less or more than asked", scale="ratio", note=note)
 
     @property
     def subtracts(self) -> bool:
@@ -236,7 +236,7 @@ class Ordinal(_Ranked):
     def ruler(self) -> Ruler:
         return Ruler(
             compares="steps",
-            caption="the case is lower (−) or higher (+) than asked",
+            caption="lower (−) or higher (+) than asked",
             below="{} lower",
             above="{} higher",
             sides=("lower", "higher"),
