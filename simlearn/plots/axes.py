@@ -116,7 +116,7 @@ def _round_positions(ruler: Ruler, low: float, high: float) -> np.ndarray:
 
 def _label(ruler: Ruler, position: float, *, signed: bool) -> str:
     if position == 0:
-        return "same"
+        return "same" if ruler.scale == "ratio" else "0"
     if ruler.scale == "ratio" and abs(position) > np.log(2.01):
         return ("×" if position > 0 else "÷") + number_text(np.exp(min(abs(position), 700)), 2)
     if ruler.scale in ("ratio", "share"):

@@ -35,7 +35,7 @@ def test_every_kind_gets_a_panel_in_its_own_units():
     cases, before = every_kind(), dict(matplotlib.rcParams)
     panels = drawn(Measure.default(cases, KNOWLEDGE).plot())
     assert list(panels) == ["Weights", *cases.columns]
-    assert "×1" in labels(panels["income"].get_xticklabels())
+    assert "×10" in labels(panels["income"].get_xticklabels())
     assert "days" in panels["sold"].get_xlabel()
     assert labels(panels["food"].get_yticklabels()) == ["food", "fruit", "citrus", "vegetable"]
     assert dict(matplotlib.rcParams) == before
