@@ -15,6 +15,7 @@ KNOWLEDGE = {
     "body": {"tree": {"car": ["open", "van"], "open": ["roadster", "cabrio"]}},
     "extras": {"kind": "set"},
     "title": {"kind": "text"},
+    "photo": {"kind": "vector"},
 }
 NOT_IN_MYCBR = ["extras", "title", "photo"]
 

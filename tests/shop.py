@@ -12,6 +12,7 @@ KINDS = {
     "hour": {"kind": "cyclic", "period": 24},
     "food": {"tree": TREE},
     "title": {"kind": "text"},
+    "look": {"kind": "vector"},
 }
 PLAIN = ["price", "doors", "colour"]
 QUICK = {"generations": 20, "random_state": 0, "n_jobs": 1}

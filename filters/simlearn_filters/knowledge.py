@@ -17,8 +17,19 @@ MOST_BYTES = 16 * 2**20
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Value = bool | int | float | str | datetime | date | list[str] | list[float]
 Kind = Literal[
-    "number", "symbol", "ordinal", "cyclic", "date", "taxonomy", "set", "text", "vector", "ignore"
+    "number",
+    "symbol",
+    "ordinal",
+    "cyclic",
+    "date",
+    "taxonomy",
+    "set",
+    "text",
+    "vector",
+    "place",
+    "ignore",
 ]
+TextMetric = Literal["dice", "cosine", "query_share", "case_share", "edit", "jaro_winkler"]
 Shape = Literal["peak", "symmetric", "less_is_better", "more_is_better", "free"]
 
 # The options that only some kinds have. Without `kind`, the first kind listed is meant.
@@ -31,6 +42,11 @@ KIND_OPTIONS: dict[str, tuple[Kind, ...]] = {
     "shift": ("number",),
     "separator": ("set",),
     "overlap": ("set",),
+    "metric": ("text",),
+    "tokens": ("text",),
+    "distance": ("vector",),
+    "first": ("place",),
+    "longitude": ("place",),
 }
 
 
@@ -110,6 +126,11 @@ class AttributeKnowledge(_Entry):
     ancestors_match: bool | None = None
     separator: Annotated[str, Field(min_length=1)] | None = None
     overlap: Literal["coverage", "jaccard"] | None = None
+    metric: TextMetric | None = None
+    tokens: Literal["words", "trigrams", "digits", "codes"] | None = None
+    distance: Literal["cosine", "euclidean"] | None = None
+    first: Literal["longitude", "latitude"] | None = None
+    longitude: str | int | None = None
     shape: Shape | None = None
     weight: Weight | None = None
     estimates: list[Estimate] = []

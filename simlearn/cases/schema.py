@@ -1,28 +1,21 @@
 """The attributes of a measure together: their kinds, their encoding and their rows of genes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from simlearn.base.limits import check_limit
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame
-from simlearn.cases.kinds import KINDS, Attribute, Column, Levels, Placement
-from simlearn.cases.kinds.vocabulary import Vocabulary
-from simlearn_filters import AttributeKnowledge, Knowledge
+from simlearn.cases.inference import infer_attributes
+from simlearn.cases.inference import kind_of as kind_of
+from simlearn.cases.kinds import Attribute, Column, Levels, Placement
+from simlearn_filters import Knowledge
 
 Encoded = list[Column]  # one for each attribute and then, in queries, one for each context
-
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta", "time"}
-_DATES = {"datetime", "datetime64", "date"}
-_MOSTLY = 0.8
-_SLIP = 0.8  # how alike two names are when one is the other mistyped
-_CELLS_LOOKED_AT = 100
 
 
 class Schema:
@@ -70,31 +63,9 @@ class Schema:
         cls, cases: pd.DataFrame, knowledge: Knowledge, queries: pd.DataFrame | None = None
     ) -> Self:
         """The default measure's attributes. `queries` add the symbols that only they have."""
-        check_limit("attributes", cases.shape[1])
-        if cases.empty:
-            raise ValueError(f"the cases have {len(cases)} rows and {cases.shape[1]} columns")
-        columns = [str(name) for name in cases.columns]
-        unmentioned = [name for name in columns if name not in knowledge.attributes]
-        for name in sorted(knowledge.attributes.keys() - set(columns)):
-            # What is to be ignored may be gone already, unless its name looks like a slip.
-            slip = name not in cases.index.names and near_names(name, unmentioned, _SLIP)
-            if slip or knowledge.attributes[name].kind != "ignore":
-                hint = near_names(name, columns)
-                raise ValueError(f"the knowledge names an unknown attribute {name!r}{hint}")
-        attributes, nothing = [], AttributeKnowledge()
-        for name, values in cases.items():
-            if not isinstance(name, str | Integral):
-                raise ValueError(f"column names must be text or whole numbers, not {name!r}")
-            known = knowledge.attributes.get(str(name), nothing)
-            asked = queries[name] if queries is not None and name in queries else values[:0]
-            kind = known.stated_kind or kind_of(values if values.notna().any() else asked)
-            if kind == "symbol" and len(asked):
-                new = Vocabulary.of(values).unseen(asked)
-                values = pd.concat([values.astype(object), new.astype(object)])
-            if kind != "ignore":
-                plain_name = name if isinstance(name, str) else int(name)
-                attributes.append(KINDS[kind].from_column(plain_name, values, **known.options))
+        attributes = infer_attributes(cases, knowledge, queries)
         kinds = knowledge.kinds
+        columns = map(str, cases.columns)
         return cls(attributes, ignored=[name for name in columns if kinds.get(name) == "ignore"])
 
     def rows(self, attribute: int) -> slice:
@@ -136,7 +107,7 @@ class Schema:
             hint = near_names(absent[0], cases.columns)
             raise ValueError(f"the cases lack the column {listing(absent)}{hint}")
         with _naming("cases"):
-            return [attribute.encode_cases(cases) for attribute in self.attributes]
+            return self._encoded(lambda attribute: attribute.encode_cases(cases))
 
     def encode_queries(self, queries: Any, case_columns: Iterable[Any] = ()) -> Encoded:
         """Queries may lack attributes. Any other column of theirs must be in `case_columns`."""
@@ -151,8 +122,13 @@ class Schema:
         if not has_merits and not any(name in queries.columns for name in self.case_columns):
             raise ValueError(f"the queries give none of the attributes {listing(self.columns)}")
         with _naming("queries"):
-            asked = [attribute.encode_queries(queries) for attribute in self.attributes]
+            asked = self._encoded(lambda attribute: attribute.encode_queries(queries))
             return asked + [context.encode_query(queries) for context in self.contexts]
+
+    def _encoded(self, encode: Callable[[Attribute], Column]) -> Encoded:
+        one_of_each = {attribute.encoding: attribute for attribute in self.attributes}
+        columns = {encoding: encode(attribute) for encoding, attribute in one_of_each.items()}
+        return [columns[attribute.encoding] for attribute in self.attributes]
 
     def place(
         self, queries: Encoded, cases: Encoded, query_rows: np.ndarray, case_rows: np.ndarray
@@ -177,29 +153,3 @@ def _naming(table: str) -> Iterator[None]:
 def given(queries: Sequence[Column]) -> np.ndarray:
     """Which attributes each query gives, as a matrix `(queries, attributes)`."""
     return ~np.isnan(np.column_stack([column.values for column in queries]))
-
-
-def kind_of(values: pd.Series) -> str:
-    """The kind that a column has when the knowledge states none."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return "ordinal" if values.cat.ordered else "symbol"
-    if types.is_bool_dtype(values) or isinstance(values.dtype, pd.StringDtype):
-        return "symbol"
-    if types.is_numeric_dtype(values) or values.dtype.kind == "m":
-        return "number"
-    if values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype):
-        return "date"
-    present = values.dropna().astype(object)
-    inferred = types.infer_dtype(present)
-    if inferred in _NUMBERS or inferred in _DATES:
-        return "number" if inferred in _NUMBERS else "date"
-    if len(present) and types.is_list_like(present.iloc[0]):
-        return "vector" if any(map(_holds_floats, present.iloc[:_CELLS_LOOKED_AT])) else "set"
-    # A stray word among numbers is a mistake, which encoding then names.
-    mixed = inferred.startswith("mixed") and present.map(types.is_number).mean() >= _MOSTLY
-    return "number" if mixed else "symbol"
-
-
-def _holds_floats(cell: Any) -> bool:
-    ordered = types.is_list_like(cell, allow_sets=False) and len(cell) > 0
-    return ordered and types.infer_dtype(cell) in ("floating", "mixed-integer-float")

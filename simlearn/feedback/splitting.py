@@ -194,22 +194,7 @@ def _records_by_value(
 def equal_rows(*tables: Sequence[Column]) -> np.ndarray:
     """A number for each row of these encoded tables in turn, which equal rows share."""
     codes = [
-        pd.factorize(np.concatenate([_keys(column) for column in columns]))[0]
+        pd.factorize(np.concatenate([column.keys() for column in columns]))[0]
         for columns in zip(*tables, strict=True)
     ]
     return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
-
-
-def _keys(column: Column) -> np.ndarray:
-    """What stands for each value, also between columns that have stores of their own."""
-    if column.store is None:
-        return column.values
-    places = column.values[~column.missing].astype(int)
-    if isinstance(column.store, np.ndarray):
-        parts = [column.store[place] + 0 for place in places]  # −0 becomes 0
-    else:
-        starts, items = column.store
-        parts = [items[starts[place] : starts[place + 1]] for place in places]
-    keys = np.full(len(column), None)
-    keys[~column.missing] = np.array([part.tobytes() for part in parts], dtype=object)
-    return keys

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from scipy import sparse
 
-from simlearn.cases.kinds import Attribute, Column, Cyclic, Difference, Ordinal, Set, Text, Vector
+from simlearn.cases.kinds import Attribute, Column, Cyclic, Difference, Ordinal, Spatial
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.labels.parts import parts_of, spread
 from simlearn.labels.solutions import fences_of
@@ -192,9 +192,9 @@ def _forms(attribute: Attribute, column: Column, ramps: int) -> list[tuple[Form,
     forms: list[tuple[Form, object]] = []
     if not len(known):
         return forms
-    if isinstance(attribute, Vector):
+    if isinstance(attribute, Spatial):
         forms.append(("components", [column.store[known.astype(int)].std(axis=0).mean() or 1.0]))
-    elif isinstance(attribute, Set | Text):
+    elif isinstance(column.store, tuple):
         starts, hashes = column.store
         uses = np.bincount(known.astype(int), minlength=len(starts) - 1)
         forms.append(("items", _frequent(hashes, np.repeat(uses, np.diff(starts)))))
@@ -208,7 +208,7 @@ def _forms(attribute: Attribute, column: Column, ramps: int) -> list[tuple[Form,
         # A value that many cases share, such as an hour or a tariff, may have an effect of its own.
         if len(np.unique(known)) > ramps + 1:
             forms.append(("levels", _frequent(known, np.ones(len(known)), _SHARED_BY, 4 * ramps)))
-    else:
+    elif column.store is None:
         forms.append(("levels", _frequent(known, np.ones(len(known)))))
     forms = [(form, points) for form, points in forms if np.size(points)]  # type: ignore[arg-type]
     return forms + [("gap", [])] * (len(known) < len(column))

@@ -190,7 +190,7 @@ class CaseEstimator(BaseEstimator):
         """Named columns are matched by name, and any others by position."""
         check_is_fitted(self, "predictor_")
         frame, columns = frame_of(X), self.about_.columns
-        absent = [name for name in self.measure_.schema.names if name not in frame.columns]
+        absent = [name for name in self.measure_.schema.case_columns if name not in frame.columns]
         if self.about_.named and isinstance(X, pd.DataFrame):
             if not absent:
                 return frame

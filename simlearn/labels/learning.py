@@ -225,7 +225,9 @@ class Learning:
             boost=last.boost,
             unit_weight=float(self.cases.weight.mean()),
         )
-        predictor = Predictor(measure, rules, rows.X[measure.schema.names], self.y, rows.weight)
+        predictor = Predictor(
+            measure, rules, rows.X[measure.schema.case_columns], self.y, rows.weight
+        )
         return Outcome(predictor, last.error, evolution, interrupted=last.error is None)
 
     def _identity(self) -> dict[str, str]:

@@ -87,7 +87,8 @@ class Formula:
     @property
     def kinds(self) -> dict[Any, str]:
         """Each column's kind. One that is not compared, and only has merits, is a "merit"."""
-        return {column: self.part(column)[0].kind for column in self.schema.columns}
+        shared = {c: a.kind for a in self.schema.attributes for c in a.case_columns}
+        return shared | {column: self.part(column)[0].kind for column in self.schema.columns}
 
     def part(self, name: Hashable) -> tuple[Attribute, np.ndarray]:
         """One attribute, and the genes of its local measure.
@@ -165,7 +166,7 @@ def _encoded_cells(
     attribute: Attribute, encode: Callable[[pd.Series], Column], values: Any
 ) -> tuple[Column, np.ndarray]:
     """Encode one value or an array of them. Also return their rows, in the array's shape."""
-    if attribute.kind in ("set", "vector"):  # here a flat list is one value
+    if attribute.takes_lists:  # here a flat list is one value
         listed = isinstance(values, list | tuple | np.ndarray) and len(values) > 0
         several = isinstance(values, pd.Series) or (
             listed and any(map(pd.api.types.is_list_like, values))

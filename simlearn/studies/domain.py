@@ -14,7 +14,7 @@ from simlearn.base.randomness import generator
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame, check_labels
-from simlearn.cases.schema import kind_of
+from simlearn.cases.inference import kind_of
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback, Teacher
 from simlearn.feedback.splitting import Seed

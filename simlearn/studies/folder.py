@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from simlearn.base.wording import faults, listing
-from simlearn.cases.schema import kind_of
+from simlearn.cases.inference import kind_of
 from simlearn.feedback.files import FeedbackFile
 from simlearn.feedback.forms import Grid
 from simlearn.tables.reading import Reading, read_cells, type_columns

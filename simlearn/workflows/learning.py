@@ -174,7 +174,7 @@ class Learning:
         if self.front is not None:
             smaller = clone(model).set_params(front=False, checkpoint=None, verbose=0)
             models = (
-                smaller.fit(cases[measure.schema.names], target, **columns, measure=measure)
+                smaller.fit(cases[measure.schema.case_columns], target, **columns, measure=measure)
                 for measure in model.front_["measure"]
             )
             front = self._save_front(self.front, model.front_, models)

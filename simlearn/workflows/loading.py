@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import pandas as pd
 
 from simlearn.base.wording import listing, near_names
-from simlearn.cases.schema import kind_of
+from simlearn.cases.inference import kind_of
 from simlearn.cases.showing import counted
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 import pandas as pd
 
 from simlearn.base.wording import listing, near_names
+from simlearn.cases.inference import kind_of
 from simlearn.cases.kinds.vocabulary import Vocabulary
-from simlearn.cases.schema import kind_of
 from simlearn.cases.showing import counted
 from simlearn.tables.reading.cells import is_text
 from simlearn.tables.reading.labelling import looks_like_identifier

@@ -32,6 +32,7 @@ def test_queries_that_are_equal_in_the_attributes_that_count_are_one_group():
     others = [[*first[:i], new, *first[i + 1 :]] for i, new in enumerate(changes)]
     queries = pd.DataFrame([first, respelled, *others], list("abcdefg"), cases.columns)
     kinds = {"note": {"kind": "ignore"}, "title": {"kind": "text"}}
+    kinds["look"] = {"kind": "vector"}
     schema = Schema.infer(cases, Knowledge.of({"attributes": kinds}))
     feedback = Feedback.from_rankings({label: [0, 1] for label in queries.index})
     assert Splitter(feedback, cases, queries, schema).groups.tolist() == [0, 0, 1, 2, 3, 4, 5]

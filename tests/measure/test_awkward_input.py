@@ -27,7 +27,9 @@ CENTURIES = pd.to_datetime(["1700-01-01", "2200-01-01"]).as_unit("ns")
 )
 def test_awkward_columns(column, query, expected):
     cases = pd.DataFrame({"x": column})
-    assert Measure.default(cases).similarity({"x": query}, cases)[0] == pytest.approx(expected)
+    vectors = isinstance(query, list) and not isinstance(query[0], str)
+    measure = Measure.default(cases, {"attributes": {"x": {"kind": "vector"} if vectors else {}}})
+    assert measure.similarity({"x": query}, cases)[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("exclude", [["10"], {"10": 10}, {10: ["10", 99]}, "self"])

@@ -26,6 +26,9 @@ def test_a_version_1_file_opens_whole():
     path = Path(__file__).with_name("version_1.json")
     measure = Measure.load(path)
     stored = json.loads(path.read_text(encoding="utf-8"))
+    added = {"text": {"metric": "dice"}, "vector": {"distance": "cosine"}}
+    for attribute in stored["attributes"]:
+        attribute.update(added.get(attribute["kind"], {}))
     assert measure.to_dict() == stored | {"version": 2, "combine": "sum"}
     assert len(set(measure.kinds.values())) == 9
 

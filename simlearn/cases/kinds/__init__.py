@@ -1,17 +1,20 @@
 """The kinds of attribute. Each one encodes a column, and places pairs of values on its genes."""
 
 from simlearn.cases.kinds.attribute import Attribute, Column, Placement
-from simlearn.cases.kinds.composite import Set, Text, Vector
 from simlearn.cases.kinds.curve import Curve
 from simlearn.cases.kinds.levels import Levels
 from simlearn.cases.kinds.merit import Merit
+from simlearn.cases.kinds.place import Place
 from simlearn.cases.kinds.scales import Cyclic, Date, Difference, Number, Ordinal
+from simlearn.cases.kinds.sets import Set
 from simlearn.cases.kinds.symbol import Symbol
 from simlearn.cases.kinds.taxonomy import Taxonomy
+from simlearn.cases.kinds.text import Text
+from simlearn.cases.kinds.vectors import Spatial, Vector
 
 KINDS: dict[str, type[Attribute]] = {
     kind.kind: kind
-    for kind in (Number, Symbol, Ordinal, Cyclic, Date, Taxonomy, Set, Text, Vector, Merit)
+    for kind in (Number, Symbol, Ordinal, Cyclic, Date, Taxonomy, Set, Text, Vector, Place, Merit)
 }
 
 __all__ = [
@@ -26,8 +29,10 @@ __all__ = [
     "Merit",
     "Number",
     "Ordinal",
+    "Place",
     "Placement",
     "Set",
+    "Spatial",
     "Symbol",
     "Taxonomy",
     "Text",

@@ -1,6 +1,7 @@
 """What every kind of attribute provides."""
 
 from abc import abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -13,7 +14,11 @@ NO_PAIRS = np.empty((0, 2), dtype=np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Encoded values: a float each, NaN where missing. Sets, texts and vectors index a `store`."""
+    """Encoded values: a float each, NaN where missing.
+
+    Values with several parts are rows of a `store`: a matrix, an array of texts, or sets as a tuple
+    of where each one starts and of their items.
+    """
 
     values: np.ndarray
     store: Any = None
@@ -27,6 +32,31 @@ class Column:
     @property
     def missing(self) -> np.ndarray:
         return np.isnan(self.values)
+
+    @classmethod
+    def of_rows(cls, rows: np.ndarray, store: Any) -> "Column":
+        return cls(np.where(rows < 0, np.nan, rows), store)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Each value's row in the store, or −1."""
+        return np.where(self.missing, -1, self.values).astype(np.int64)
+
+    def keys(self) -> np.ndarray:
+        """What stands for each value, also between columns that have stores of their own."""
+        if self.store is None:
+            return self.values
+        rows = self.rows[~self.missing]
+        if isinstance(self.store, tuple):
+            starts, items = self.store
+            found = [items[starts[row] : starts[row + 1]].tobytes() for row in rows]
+        elif self.store.dtype == object:
+            found = self.store[rows]
+        else:
+            found = [(self.store[row] + 0).tobytes() for row in rows]  # −0 becomes 0
+        keys = np.full(len(self), None)
+        keys[~self.missing] = np.array(found, dtype=object)
+        return keys
 
 
 class Placement(NamedTuple):
@@ -53,6 +83,7 @@ class Attribute(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
     kind: ClassVar[str]
     form: ClassVar[Literal["curve", "table", "tree", "merit"]]
+    takes_lists: ClassVar[bool] = False  # whether one value may be a list
 
     name: str | int
     reads: str | int | None = None
@@ -71,6 +102,11 @@ class Attribute(BaseModel):
     def query_columns(self) -> tuple[str | int, ...]:
         """The columns that it reads from queries that have them."""
         return self.case_columns
+
+    @property
+    def encoding(self) -> Hashable:
+        """Attributes for which this is equal encode a table alike, so one does it for all."""
+        return self.name
 
     @classmethod
     @abstractmethod

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simlearn.base.compiling import kernel
+from simlearn.base.compiling import kernel, subroutine
 
+WEIGHT_BITS = 16
 _SLOTS_FOR_AN_ITEM = 8  # so that most items of the cases find an empty slot at once
 
 
@@ -31,52 +32,80 @@ def sort_runs(starts: np.ndarray, items: np.ndarray) -> np.ndarray:
     return items[:kept]
 
 
+@subroutine
+def _weight(item: np.uint64, power: int) -> int:
+    """The weight in an item's top bits, to the `power` 0, 1 or 2."""
+    weight = np.int64(item >> np.uint64(64 - WEIGHT_BITS))
+    return (weight if power > 0 else 1) * (weight if power > 1 else 1)
+
+
 @kernel
-def shared_in_pairs(queries: Runs, cases: Runs) -> np.ndarray:
-    """How many items each query shares with the case beside it."""
-    shared = np.empty(len(queries.starts), np.int32)
+def total_weights(runs: Runs, power: int) -> np.ndarray:
+    totals = np.zeros(len(runs.starts))
+    for run in range(len(totals)):
+        total = 0
+        for at in range(np.uint64(runs.starts[run]), np.uint64(runs.starts[run] + runs.sizes[run])):
+            total += _weight(runs.items[at], power)
+        totals[run] = total
+    return totals
+
+
+@kernel
+def shared_in_pairs(queries: Runs, cases: Runs, power: int) -> np.ndarray:
+    """The weight of the items that each query shares with the case beside it."""
+    shared = np.empty(len(queries.starts))
     for pair in range(len(shared)):
-        q, c, count = queries.starts[pair], cases.starts[pair], 0
-        q_stop, c_stop = q + queries.sizes[pair], c + cases.sizes[pair]
+        q = queries.starts[pair]
+        c = cases.starts[pair]
+        q_stop = q + queries.sizes[pair]
+        c_stop = c + cases.sizes[pair]
+        total = 0
         while q < q_stop and c < c_stop:
-            one, other = queries.items[np.uint64(q)], cases.items[np.uint64(c)]
-            count += one == other
+            one = queries.items[np.uint64(q)]
+            other = cases.items[np.uint64(c)]
+            total += (one == other) * _weight(one, power)
             q += one <= other
             c += other <= one
-        shared[pair] = count
+        shared[pair] = total
     return shared
 
 
 @kernel
-def shared_in_all(queries: Runs, cases: Runs) -> np.ndarray:
-    """How many items each query shares with each case, by a hash table of the queries' items."""
-    n_items, n_slots = queries.sizes.sum(), 1
+def shared_in_all(queries: Runs, cases: Runs, power: int) -> np.ndarray:
+    """The weight that each query shares with each case, by a hash table of the queries' items."""
+    n_items = queries.sizes.sum()
+    n_slots = 1
     while n_slots < _SLOTS_FOR_AN_ITEM * n_items:
         n_slots *= 2
-    mask, newest = np.uint64(n_slots - 1), np.zeros(n_slots, np.uint32)
-    items, owners = np.empty(n_items + 1, np.uint64), np.empty(n_items + 1, np.uint32)
-    older, entry = np.empty(n_items + 1, np.uint32), 0  # entry 0 ends a slot's chain
+    mask = np.uint64(n_slots - 1)
+    newest = np.zeros(n_slots, np.uint32)
+    items = np.empty(n_items + 1, np.uint64)
+    owners = np.empty(n_items + 1, np.uint32)
+    older = np.empty(n_items + 1, np.uint32)
+    entry = 0  # which ends a slot's chain
     for q in range(len(queries.starts)):
         for item in queries.items[queries.starts[q] : queries.starts[q] + queries.sizes[q]]:
             entry += 1
-            items[entry], owners[entry], older[entry] = item, q, newest[item & mask]
+            items[entry] = item
+            owners[entry] = q
+            older[entry] = newest[item & mask]
             newest[item & mask] = entry
-    shared = np.zeros((len(queries.starts), len(cases.starts)), np.int32)
+    shared = np.zeros((len(queries.starts), len(cases.starts)))
     for c in range(len(cases.starts)):
         for at in range(np.uint64(cases.starts[c]), np.uint64(cases.starts[c] + cases.sizes[c])):
             item = cases.items[at]
             found = newest[item & mask]
             while found:
-                shared[owners[found], c] += items[found] == item
+                shared[owners[found], c] += (items[found] == item) * _weight(item, power)
                 found = older[found]
     return shared
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def cosine_distances(
+def squared_distances(
     queries: np.ndarray, query_rows: np.ndarray, cases: np.ndarray, case_rows: np.ndarray
 ) -> np.ndarray:
-    """Half the squared distance of unit vectors: 1 − cosine, and exactly 0 for equal ones.
+    """The squared Euclidean distance, which is exactly 0 for equal vectors.
 
     `query_rows` has a row of queries for each case, or one row for all. The result has a column
     for each case, which is read once however many queries it meets. Row −1 is a gap.
@@ -86,9 +115,9 @@ def cosine_distances(
         for q in range(query_rows.shape[1]):
             one, other = query_rows[min(c, len(query_rows) - 1), q], case_rows[c]
             if one >= 0 and other >= 0:
-                total = np.float32(0)
+                total = cases.dtype.type(0)
                 for d in range(cases.shape[1]):
                     gap = queries[np.uint64(one), d] - cases[np.uint64(other), d]
                     total += gap * gap
-                distances[q, c] = 0.5 * total
+                distances[q, c] = total
     return distances

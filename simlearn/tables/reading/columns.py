@@ -30,7 +30,7 @@ from simlearn.tables.reading.numbers import (
 from simlearn.tables.reading.text import as_text, tidy
 
 _AS_TYPED = ("symbol", "taxonomy", "text", "label", "ignore")
-KINDS = ("number", "ordinal", "cyclic", "date", "set", "vector", *_AS_TYPED)
+KINDS = ("number", "ordinal", "cyclic", "date", "set", "vector", "place", *_AS_TYPED)
 _FEW_LEVELS = 12
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]"
 
@@ -91,7 +91,8 @@ class ColumnReader:
             column = column.mask(label_texts(column).isin(self.missing))
         if kind in _AS_TYPED:
             return label_texts(column) if kind == "label" else column
-        column = self._typed(column, kind)
+        # A place is a pair, as a list or as text, or one of two columns of numbers.
+        column = self._typed(column, None if kind == "place" else kind)
         if column.dtype.kind not in "iuf":
             return column
         if len(self.missing):  # -200 also stands for -200,0

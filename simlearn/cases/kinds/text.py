@@ -1,0 +1,150 @@
+"""Texts, compared by their tokens or by their spelling."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import model_validator
+from rapidfuzz import process
+from rapidfuzz.distance import JaroWinkler, Levenshtein
+
+from simlearn.cases.kinds.attribute import Column, Placement
+from simlearn.cases.kinds.ruler import Ruler
+from simlearn.cases.kinds.sets import Overlapping, stored_runs
+from simlearn.cases.kinds.tokens import TokenCounts, TokenKind, packed_trigrams, tokens_of, words_of
+from simlearn.cases.kinds.vocabulary import caseless, distinct_texts
+
+Metric = Literal["dice", "cosine", "query_share", "case_share", "edit", "jaro_winkler"]
+
+_POWERS = {"cosine": 2, "query_share": 1, "case_share": 1}  # of a token's weight
+_SPELLING = {
+    "edit": Levenshtein.normalized_distance,
+    "jaro_winkler": JaroWinkler.normalized_distance,
+}
+_AXES = {
+    "dice": "share of trigrams that differ",
+    "cosine": "1 − cosine of the {}",
+    "query_share": "share of the query's {} that the case lacks",
+    "case_share": "share of the case's {} that the query lacks",
+    "edit": "edits for each letter",
+    "jaro_winkler": "Jaro-Winkler distance",
+}
+_WORDS = {  # what is compared, and a position
+    "dice": ("runs of three letters", "{} different"),
+    "cosine": ("the … in common", "{} different"),
+    "query_share": ("the query's … that the case has", "{} lacking"),
+    "case_share": ("the case's … that the query has", "{} extra"),
+    "edit": ("the letters that must change", "{} different"),
+    "jaro_winkler": ("its spelling, most of all at the start", "{} different"),
+}
+
+
+class Text(Overlapping):
+    """A text. A pair's position is its distance by the `metric`, from 0 to 1.
+
+    Cosines and shares are of `tokens`, each weighted by how rare `counts` has it. A text without
+    any counts as missing. With `joins`, the text is that of several columns together.
+    """
+
+    kind = "text"
+
+    metric: Metric = "dice"
+    tokens: TokenKind | None = None
+    joins: tuple[str | int, ...] | None = None
+    counts: TokenCounts | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        weighted = self.metric in _POWERS
+        if weighted != (self.tokens is not None) or weighted != (self.counts is not None):
+            raise ValueError(f"tokens and counts go with the metrics {', '.join(_POWERS)}")
+        if self.joins is not None and self.column not in self.joins:
+            raise ValueError(f"the columns that it joins must include {self.column!r}")
+        return self
+
+    @classmethod
+    def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
+        metric = options.setdefault("metric", "cosine" if "tokens" in options else "dice")
+        if metric in _POWERS:
+            tokens = options.setdefault("tokens", "words")
+            options["counts"] = TokenCounts.of(distinct_texts(values)[1], tokens)
+        elif "tokens" in options:
+            raise ValueError(f"the metric {metric!r} of {name!r} takes no `tokens`")
+        return cls(name=name, points=(0, 1), **options)
+
+    @property
+    def axis(self) -> str:  # type: ignore[override]
+        return _AXES[self.metric].format("numbers" if self.tokens == "digits" else self.tokens)
+
+    @property
+    def ruler(self) -> Ruler:
+        tokens = "numbers" if self.tokens == "digits" else self.tokens
+        compares, position = (words.replace("…", tokens or "") for words in _WORDS[self.metric])
+        note = "rare ones count more" if self.counts else ""
+        return Ruler(compares, self.axis, above=position, scale="share", note=note)
+
+    @property
+    def case_columns(self) -> tuple[str | int, ...]:
+        return self.joins or (self.column,)
+
+    @property
+    def encoding(self) -> Hashable:
+        return self.case_columns, self.metric in _SPELLING, self.tokens, self.counts
+
+    def encode_cases(self, cases: pd.DataFrame) -> Column:
+        return self.encode(joined(cases, self.case_columns))
+
+    encode_queries = encode_cases
+
+    def encode(self, values: pd.Series) -> Column:
+        rows, texts = distinct_texts(values)
+        if self.metric in _SPELLING:
+            spelled = np.array([*(" ".join(words_of(text)) for text in texts), ""], dtype=object)
+            return Column.of_rows(np.where(spelled[rows] == "", -1, rows), spelled)
+        if self.tokens and self.counts:
+            sizes, numbers, distinct = tokens_of(texts, self.tokens)
+            rows = np.where(np.append(sizes, 0)[rows] == 0, -1, rows)
+            return stored_runs(rows, sizes, self.counts.items(distinct)[numbers])
+        sizes, trigrams = packed_trigrams([f" {' '.join(caseless(t).split())} " for t in texts])
+        return stored_runs(rows, sizes, pd.util.hash_array(trigrams))
+
+    def positions(self, query: Column, case: Column) -> np.ndarray:
+        if self.metric in _SPELLING:
+            return self._spelling_distances(process.cpdist, query, case)
+        return super().positions(query, case)
+
+    def _place_all(self, queries: Column, cases: Column) -> Placement:
+        if self.metric in _SPELLING:
+            return self._at(self._spelling_distances(process.cdist, queries, cases))
+        return super()._place_all(queries, cases)
+
+    def _spelling_distances(self, compare: Any, query: Column, case: Column) -> np.ndarray:
+        asked = query.store[query.rows].tolist()
+        offered = case.store[case.rows].tolist()
+        return compare(asked, offered, scorer=_SPELLING[self.metric], dtype=np.float64)
+
+    @property
+    def _power(self) -> int:
+        return _POWERS.get(self.metric, 0)
+
+    def _position(self, asked: np.ndarray, offered: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        asked = np.maximum(asked, 1)
+        offered = np.maximum(offered, 1)
+        if self.metric == "dice":
+            return 1 - 2 * shared / (asked + offered)
+        if self.metric == "cosine":
+            return 1 - shared / np.sqrt(asked * offered)
+        return 1 - shared / (asked if self.metric == "query_share" else offered)
+
+
+def joined(table: pd.DataFrame, columns: Sequence[str | int]) -> pd.Series:
+    """The text of those `columns` that the table has, in one cell for each row."""
+    present = [table[column] for column in columns if column in table.columns]
+    if len(present) == 1:
+        return present[0]
+    whole = np.full(len(table), "", dtype=object)
+    for values in present:
+        rows, texts = distinct_texts(values)
+        whole += np.array([*(f"{text} " for text in texts), ""], dtype=object)[rows]
+    return pd.Series(whole, table.index, dtype=object, name=columns[0])
