@@ -102,7 +102,10 @@ def test_a_fact_made_of_headings_is_a_fact(tmp_path):
     assert read_triples(path).values.tolist() == facts
 
 
-def test_stray_quotes_swallow_no_fact(tmp_path):
-    facts = [["a", "title", '"Untitled'], ["b", "title", "B"], ["c", "title", 'Remix 12"']]
+@pytest.mark.parametrize(
+    "heads", [['"Untitled', "B", 'Remix 12"'], ['"Untitled', "B"], ['"A"', '"B', "C", 'D"']]
+)
+def test_stray_quotes_swallow_no_fact(tmp_path, heads):
+    facts = [[head, "by", "ann"] for head in heads]
     (path := tmp_path / "facts.tsv").write_text("\n".join(map("\t".join, facts)))
     assert read_triples(path).values.tolist() == facts

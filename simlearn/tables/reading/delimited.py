@@ -118,6 +118,8 @@ def _find_separator(source: str, text: str, reading: Reading) -> str:
                 rows += [row] if any(cell.strip() for cell in row) else []
         except ValueError:
             pass  # A wrong separator can leave a quote open; the rows before it still count.
+        if not rows and separator == "\t":  # a stray quote in the very first line
+            rows = [line[0].split(separator) for line in islice(_LINE.finditer(text), HEAD_ROWS)]
         split = [row for row in rows if len(row) > 1]
         if split and not _is_one_column(rows, separator, reading):
             stray_quotes = sum('"' in cell for row in rows for cell in row)

@@ -18,8 +18,8 @@ def quotes_enclose(source: str, text: str, separator: str) -> bool:
         return True
     mark = re.escape(separator)
     first_line = _LINE_END.split(text[:100_000].lstrip(), maxsplit=1)[0]
-    # A program that quotes the names, or doubles a quote, leaves none astray.
-    careful = re.search(rf'(^|{mark})"[^"]*"({mark}|$)', first_line)
+    # A program that quotes every name, or doubles a quote, leaves none astray.
+    careful = re.fullmatch(rf'"[^"]*"(?:{mark}"[^"]*")*', first_line)
     may_be_plain = separator == "\t" and not careful and '""' not in text
     swallowing = []
     n_paragraphs = 0
@@ -67,7 +67,8 @@ def _holds_rows(cell: re.Match[str], separator: str) -> bool:
     counts = [line.count(separator) for line in _LINE_END.split(text[start:end]) if line]
     usual, n_usual = Counter(counts).most_common(1)[0]
     outside = sum(counts) - cell["content"].count(separator)
-    is_address = separator != "\t" and counts == [1, 1]  # 7,"High Street⏎Ely, England"
+    # As in 7,"High Street⏎Ely, England", where no program would have put the space.
+    is_address = counts == [1, 1] and f"{separator} " in cell["content"]
     return usual >= max(outside, 1) and n_usual > 2 / 3 * len(counts) and not is_address
 
 
