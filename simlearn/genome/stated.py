@@ -114,7 +114,7 @@ class _Similarities:
         self._constraints = chain.constraints
         self._default = chain.layout.default
         self._curves = [
-            (part.core, part.differences, attribute.span)
+            (part.core, np.asarray(part.differences), attribute.span)
             for part, attribute in zip(chain.layout.parts, plain.attributes, strict=True)
             if isinstance(attribute, Curve)
         ]
