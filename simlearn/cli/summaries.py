@@ -46,7 +46,7 @@ def _show_held_back_errors(held_back: HeldBackErrors) -> None:
             f"{-main.gain.low:+.4f})."
         )
     click.echo(quality.verdict)
-    if not main.gain.low > 0:
+    if not main.gain.low > 0 and quality.n_queries < held_back.n_queries:
         click.echo("`simlearn report` holds back every query in turn, and so can tell more.")
     if quality.baseline.name == "seed":
         click.echo("If the seed has learned from these queries, the last two columns flatter.")

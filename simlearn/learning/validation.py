@@ -17,6 +17,7 @@ from simlearn.learning.comparison import Quality, compare
 from simlearn.learning.learner import MeasureLearner
 from simlearn.measure.measure import Measure
 
+USUAL_FOLDS = 3
 _DECISIVE_ERROR = "wrong_pairs"
 
 
@@ -72,6 +73,8 @@ class Validation:
                 again = clone(learner).set_params(front=False)
                 again.fit(self._cases, training, self._queries)
             judged.append((again.measure_, test))
+        if not judged:
+            raise ValueError("the other queries' feedback only mirrors what is held back")
         return self._quality(judged, splitter)
 
     def on_unseen(self, learned_from: Feedback, held_back: Feedback) -> Quality:

@@ -12,6 +12,7 @@ from simlearn.base.storage import PathLike, replacing
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import Seed
 from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.validation import USUAL_FOLDS
 from simlearn.measure.measure import Measure
 from simlearn.report.contents import Contents
 from simlearn.report.predictions import Model
@@ -28,7 +29,7 @@ def write_report(
     held_back: Feedback | pd.DataFrame | None = None,
     knowledge: Knowledge | dict[str, Any] | PathLike | None = None,
     seeds: Measure | PathLike | Sequence[Measure | PathLike] | None = None,
-    folds: int = 3,
+    folds: int = USUAL_FOLDS,
     n_examples: int = 3,
     title: str = "Similarity measure",
     random_state: Seed = 0,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +22,7 @@ from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import without_conflict_warnings
 from simlearn.learning.sizes import attribute_columns
-from simlearn.learning.validation import Validation
+from simlearn.learning.validation import USUAL_FOLDS, Validation
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
@@ -149,7 +151,7 @@ class Learning:
     def _from_feedback(self, judged: Judged) -> LearnedMeasure:
         learner = MeasureLearner(**self._parameters)
         front = None
-        with connected(learner.cluster, learner.n_jobs):  # one start-up for both fits
+        with connected(learner.cluster, learner.n_jobs):  # one start-up for all the fits
             self._fit_and_save(learner, *judged)
             if self.front is not None:
                 front = self._save_front(self.front, learner.front_, learner.front_["measure"])
@@ -213,15 +215,23 @@ class Learning:
                 "equal queries count as one"
             )
             return None
-        checkpoint = learner.checkpoint and f"{learner.checkpoint}.held-back"
-        again = clone(learner).set_params(checkpoint=checkpoint)
         try:
-            training, test = splitter.split(self.held_share, learner.random_state)
-            self.notices.add(f"Learning again with {counted(len(test.queries), 'query')} held back")
-            quality = validation.by_relearning(again, splitter, [(training, test)])
+            # A figure from two or three queries is mostly luck, so then each takes its turn.
+            if round(self.held_share * splitter.n_groups) < FEWEST_GROUPS:
+                splits = splitter.folds(USUAL_FOLDS, learner.random_state)
+                checkpoint = None
+                held = f"each of {len(splits)} parts of the queries"
+            else:
+                splits = [splitter.split(self.held_share, learner.random_state)]
+                checkpoint = learner.checkpoint and f"{learner.checkpoint}.held-back"
+                held = counted(len(splits[0][1].queries), "query")
+            self.notices.add(f"Learning again with {held} held back")
+            again = clone(learner).set_params(checkpoint=checkpoint)
+            quality = validation.by_relearning(again, splitter, splits)
         except ValueError as error:
             self.notices.add(f"The error could not be estimated on held-back queries: {error}")
             return None
+        test = reduce(add, (test for _, test in splits))
         errors = pd.DataFrame(
             {one.name: one.measure.evaluate(cases, test, queries) for one in others}
             | {

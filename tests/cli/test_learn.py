@@ -136,9 +136,9 @@ def test_random_rankings_given_under_many_labels_are_not_learned():
     orders = [" > ".join(rng.choice(cases.index, 6, replace=False)) for _ in range(15)]
     rankings = "".join(f"q{i},{orders[i // 4]}\n" for i in range(60))
     Path("feedback.csv").write_text("query,ranking\n" + rankings)
-    said = run(*LEARN, "--generations", 20, "--hold-back", 0.4).stdout
+    said = run(*LEARN, "--generations", 20).stdout
     assert float(re.search(r"wrong_pairs +\S+ +(\S+)", said)[1]) > 0.3
-    assert "(24 of 60;" in said and "more than chance" not in said
+    assert "(60 of 60;" in said and "more than chance" not in said
 
 
 def test_a_gain_is_claimed_against_the_knowledge_and_only_with_enough_queries():
