@@ -88,8 +88,8 @@ class FormReader:
                 rows[f"{side}_from"] = name
         keys = [required_labels(self.cells, name) for name in self.roles.take_all("list")]
         if judges := self.roles.take_all("judge"):
+            rows["judge"] = self._judges(judges[0], [rows.get("query", rows["list"]), *keys])
             keys += [label_texts(self.cells.frame[name]) for name in judges]
-            rows["judge"] = typed_labels(keys[-len(judges)].dropna()).astype(object)
             self.roles.played.update(dict.fromkeys(judges[1:], "list"))
         if keys:
             rows["list"] = rows.groupby(keys, sort=False, dropna=False).ngroup()
@@ -99,6 +99,13 @@ class FormReader:
             if (negative := rows["weight"] < 0).any():
                 raise self.cells.error(negative.idxmax(), name, "a weight cannot be negative")
         return rows
+
+    def _judges(self, name: str, lists: list[pd.Series]) -> pd.Series:
+        """A whole list may lack its judge. A single gap would split the list that it is in."""
+        texts = label_texts(self.cells.frame[name])
+        if (gaps := texts.isna() & texts.notna().groupby(lists).transform("any")).any():
+            raise self.cells.error(gaps.idxmax(), name, "the judge is missing; fill it in")
+        return typed_labels(texts.dropna()).astype(object)
 
     def _numbers(self, name: str) -> pd.Series:
         return ColumnReader(self.cells, self.reading).read(name, "number").astype(float)

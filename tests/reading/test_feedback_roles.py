@@ -152,6 +152,11 @@ def test_judges_are_kept_in_every_form(read):
         assert read(text).to_frame()["judge"].tolist() == ["ann", "ann", "bob", "bob"]
 
 
+def test_a_gap_among_the_judges_splits_no_list(read):
+    with pytest.raises(ValueError, match="line 3, column 'judge': the judge is missing"):
+        read("query,case,rank,judge / q,a,1,ann / q,b,2, / q,c,3,")
+
+
 def test_cases_that_have_left_can_be_skipped(read):
     cases = pd.DataFrame(index=list("abc"))
     text = "query,ranking / a,b > gone > c / lost,a > b"
