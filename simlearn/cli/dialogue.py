@@ -1,7 +1,6 @@
 """What `simlearn teach` shows in the terminal, and what it makes of each line typed."""
 
 import contextlib
-from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
@@ -22,28 +21,28 @@ _NONE_FITS = ("n", "0", "none", "none fits", "none of these", "none of these fit
 _WEIGHTS_SHOWN = 4
 
 
-def converse(teaching: Teaching, path: Path, out: Path | None) -> None:
+def converse(teaching: Teaching) -> None:
     """Ask until the teacher quits or the input ends."""
     with contextlib.suppress(ImportError):  # Windows has none, and edits lines without it
         import readline  # noqa: F401
 
     console = Console(markup=False, emoji=False, highlight=False)
     if teaching.answers:
-        console.print(f"Going on from {len(teaching.answers):,} saved in {path}.")
-    _relearn(console, teaching, out)
+        console.print(f"Going on from {len(teaching.answers):,} saved in {teaching.path}.")
+    _relearn(console, teaching)
     console.print(_HELP)
     with contextlib.suppress(EOFError):
-        while _ask(console, teaching, out):
+        while _ask(console, teaching):
             pass
-    console.print(f"\nAnswers in {path}: {len(teaching.answers):,}", soft_wrap=True)
+    console.print(f"\nAnswers in {teaching.path}: {len(teaching.answers):,}")
     if teaching.measure is not None:
-        if out is not None:
-            console.print(f"The measure is saved in {out}", soft_wrap=True)
+        if teaching.out is not None:
+            console.print(f"The measure is saved in {teaching.out}")
         show_weights(teaching.measure)
         show_conflicts(teaching.learner.conflicts_)
 
 
-def _ask(console: Console, teaching: Teaching, out: Path | None) -> bool:
+def _ask(console: Console, teaching: Teaching) -> bool:
     """Show the question, and act on the first line that makes sense. False means quit."""
     label, labels = teaching.question
     askers = teaching.cases if teaching.queries is None else teaching.queries
@@ -77,7 +76,7 @@ def _ask(console: Console, teaching: Teaching, out: Path | None) -> bool:
         except (ValueError, OSError) as error:  # a slip, or a file that a spreadsheet has locked
             console.print(f"Nothing changed: {one_line(error)}", style="red")
             continue
-        _relearn(console, teaching, out)
+        _relearn(console, teaching)
         return True
 
 
@@ -86,16 +85,11 @@ def _order_text(ranks: list[int]) -> str:
     return " > ".join(map(" = ".join, tied))
 
 
-def _relearn(console: Console, teaching: Teaching, out: Path | None) -> None:
-    had_learned = teaching.measure is not None
+def _relearn(console: Console, teaching: Teaching) -> None:
     with console.status("Learning"):
         teaching.relearn()
     if (measure := teaching.measure) is None:
-        if had_learned and out is not None:  # it holds only what has been taken back
-            out.unlink(missing_ok=True)
         return
-    if out is not None:
-        measure.save(out)
     heaviest = measure.weights.nlargest(_WEIGHTS_SHOWN).items()
     weights = ", ".join(f"{one_line(name)} {weight:.0%}" for name, weight in heaviest)
     console.print(f"What matters most so far: {weights}", style="dim")

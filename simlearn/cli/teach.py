@@ -86,4 +86,4 @@ def teach(
         out=out,
         length=length,
     )
-    converse(teaching, answers, out)
+    converse(teaching)

@@ -1,6 +1,7 @@
 """The teaching loop: ask, save the answer, learn again."""
 
 from collections.abc import Hashable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class Teaching:
     """One sitting of a teacher, which goes on from the answers that are already in `path`.
 
     `question` is what is being asked. After `answer`, `reject` or `undo`, which only touch the
-    file, `relearn` brings `measure` up to date.
+    file, `relearn` brings `measure` up to date, and saves it to `out`.
     """
 
     def __init__(
@@ -39,12 +40,15 @@ class Teaching:
         path: PathLike,
         length: int,
         earlier: Feedback | None = None,
+        out: Path | None = None,
     ) -> None:
         self.learner = learner
         self.cases = cases
         self.queries = queries
         self.length = length
         self.earlier = earlier
+        self.path = path
+        self.out = out
         self._file = AnswerFile(path, cases, queries)
         self.answers = self._file.read()
         self._seed = int(generator(learner.random_state).integers(2**63))
@@ -109,7 +113,11 @@ class Teaching:
     def relearn(self) -> None:
         if (feedback := self.feedback) and scorable(feedback.to_frame()).any():
             self.learner = fit_quietly(self.learner, self.cases, feedback, self.queries)
+            if self.out is not None:
+                self.learner.measure_.save(self.out)
         else:
+            if self.out is not None and self.measure is not None:
+                self.out.unlink(missing_ok=True)  # it holds only what has been taken back
             self.learner = clone(self.learner)
 
     def _second_try(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from simlearn.cases.kinds import Levels, Merit, Taxonomy
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.measure.measure import Measure
 from simlearn_filters import Knowledge
 
-Kinds: TypeAlias = Mapping[Hashable, str | None]  # None where the kind is still to be found
+Kinds: TypeAlias = Mapping[Any, str | None]  # None where the kind is still to be found
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class KnownColumns:
 
     kinds: Kinds = field(default_factory=dict)
     query_kinds: Kinds = field(default_factory=dict)
-    values: Mapping[Hashable, Sequence[str]] = field(default_factory=dict)
+    values: Mapping[Any, Sequence[str]] = field(default_factory=dict)
     learning: bool = True
 
     @classmethod

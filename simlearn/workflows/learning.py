@@ -182,9 +182,7 @@ class Learning:
             front = self._save_front(self.front, model.front_, models)
         return LearnedModel(model.measure_, target.name, _prediction_errors(model, target), front)
 
-    def _fit_and_save(
-        self, learner: "MeasureLearner | Model", *data: Any, **columns: pd.Series | None
-    ) -> None:
+    def _fit_and_save(self, learner: "MeasureLearner | Model", *data: Any, **columns: Any) -> None:
         def save() -> None:
             (learner.measure_ if isinstance(learner, MeasureLearner) else learner).save(self.out)
 

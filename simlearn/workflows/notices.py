@@ -57,7 +57,7 @@ def describe_table(
         if len(names) > _MOST_NAMES_SHOWN:
             shown += f" and {len(names) - _MOST_NAMES_SHOWN:,} more"
         label = f"  {'not used' if kind == 'ignore' else kind}: "
-        yield textwrap.fill(shown, 100, initial_indent=label, subsequent_indent="    ")
+        yield textwrap.fill(shown, 80, initial_indent=label, subsequent_indent="    ")
 
 
 def doubtful_columns(table: pd.DataFrame, known: Kinds) -> Iterator[str]:

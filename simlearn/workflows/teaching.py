@@ -50,4 +50,4 @@ def start_teaching(
     setup.add_kinds(reading, cases)
     learner = MeasureLearner(**setup.parameters)
     given = None if earlier is None else read_feedback(earlier, cases, queries)
-    return Teaching(learner, cases, queries, answers, length, given)
+    return Teaching(learner, cases, queries, answers, length, earlier=given, out=out)
