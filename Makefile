@@ -1,13 +1,32 @@
 PYTHON ?= python3
+PYTHON_FOR_CBRKIT ?= 3.13
 BIN := .venv/bin
+UV := $(BIN)/uv -q
+# Reading, learning, retrieving and exporting.
+MAIN_JOB := tests/test_main_job.py tests/reading/test_formats.py tests/measure/test_files.py \
+	tests/filters/test_knowledge.py
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-lowest test-cbrkit lint benchmarks
 
 demo: .venv/.installed
 	$(BIN)/simlearn learn --domain pc --out measure.json
 
 test: .venv/.installed-test
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
+
+# Each other environment has a kernel cache of its own, as its numba may differ.
+test-lowest: .venv/.installed-test
+	$(UV) venv --clear --python $(BIN)/python .venv/lowest
+	$(UV) pip install --python .venv/lowest --resolution lowest-direct -e .
+	$(UV) pip install --python .venv/lowest hypothesis pytest
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/kernels .venv/lowest/bin/python -m pytest -q $(MAIN_JOB)
+
+test-cbrkit: .venv/.installed-test
+	$(UV) venv --clear --python $(PYTHON_FOR_CBRKIT) .venv/cbrkit
+	$(UV) pip install --python .venv/cbrkit -e . cbrkit hypothesis pytest
+	.venv/cbrkit/bin/python -c "import cbrkit"  # or else its tests would be skipped
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv/cbrkit/kernels .venv/cbrkit/bin/python -m pytest -q \
+		tests/exchange/test_cbrkit.py
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check .

@@ -118,7 +118,7 @@ def _joined(
         if not internals.why_unfamiliar():  # a user's cluster can do without these comforts
             joining = internals.while_joining(loopback=loopback, private=bool(settings))
             stack.callback(internals.read_credentials)
-            stack.enter_context(internals.notices_on_stderr())
+        stack.enter_context(internals.notices_on_stderr())
         # Ray's first notice would replace `print` for good.
         stack.enter_context(internals.replaced(builtins, print=print))
         stack.callback(ray.shutdown)

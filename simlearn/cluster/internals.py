@@ -14,7 +14,6 @@ OLDEST_TRACED, NEWEST_TRACED = "2.56", "2.61"
 _IN_THE_DRIVER = (
     "ray._private.ray_constants:ENABLE_RAY_CLUSTER",
     "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV",
-    "ray._private.worker:print_to_stdstream",
     "ray._raylet:Config.initialize",
     "ray._raylet:AuthenticationTokenLoader.reset_cache",
 )
@@ -86,14 +85,15 @@ def while_joining(*, loopback: bool, private: bool) -> Iterator[None]:
 @contextmanager
 def notices_on_stderr() -> Iterator[None]:
     """Ray would print its notices, such as of a lost node, among the results."""
-    from ray._private import worker
+    say = _resolved("ray._private.worker:print_to_stdstream")
 
-    say = worker.print_to_stdstream
+    def say_on_stderr(data: dict[str, Any], *arguments: Any, **options: Any) -> None:
+        say(data | {"is_err": True}, *arguments, **options)
 
-    def say_on_stderr(data: dict[str, Any], **options: Any) -> None:
-        say(data | {"is_err": True}, **options)
-
-    with replaced(worker, print_to_stdstream=say_on_stderr):
+    with ExitStack() as stack:
+        if say:
+            worker = _resolved("ray._private.worker")
+            stack.enter_context(replaced(worker, print_to_stdstream=say_on_stderr))
         yield
 
 

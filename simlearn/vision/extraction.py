@@ -36,7 +36,7 @@ _CPU_BATCH = 8  # larger batches overflow a processor's caches and are slower
 _GPU_BATCH, _GPU_BATCH_PIXELS = 128, 128 * 224**2
 _MOST_READERS = 16
 _IMAGES_A_READ = 8  # that one reader takes, and looks up together
-_BYTES_A_WRITE = 2**20
+_BYTES_A_WRITE = 2**16
 _Result = TypeVar("_Result")
 
 
