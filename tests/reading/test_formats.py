@@ -241,7 +241,8 @@ def test_durations_in_a_workbook(tmp_path, shown, hours):
     for cell in ("B2", "B3"):
         book.active[cell].number_format = shown
     book.save(path)
-    assert read_cases(path)["took"].tolist() == [*pd.to_timedelta(hours, "h"), pd.NaT]
+    expected = [pd.Timedelta(hours=one) for one in hours]
+    assert read_cases(path)["took"].tolist() == [*expected, pd.NaT]
 
 
 @pytest.mark.parametrize("labelled", [True, False])
