@@ -25,12 +25,14 @@ _HOMES = {
     "read_batch": "simlearn.studies.batch",
     "read_cases": "simlearn.tables.reading",
     "read_feedback": "simlearn.feedback.files",
+    "read_knowledge": "simlearn.exchange.knowledge",
     "read_run": "simlearn.studies.batch",
     "run_batch": "simlearn.studies.batch",
     "study_filters": "simlearn.studies.overfitting",
     "write_feedback": "simlearn.feedback.files",
     "write_report": "simlearn.report.page",
     "write_table": "simlearn.tables.writing",
+    "write_workbook": "simlearn.exchange.workbook",
 }
 __all__ = sorted(_HOMES)
 

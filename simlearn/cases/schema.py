@@ -80,6 +80,11 @@ class Schema:
             raise ValueError(f"unknown attribute {name!r}{near_names(name, self.names)}")
         return [attribute.column for attribute in self.attributes].index(name)
 
+    def positions(self, name: Any) -> list[int]:
+        """Of all the attributes of this column, or else of the one with this name."""
+        own = [a for a, attribute in enumerate(self.attributes) if attribute.column == name]
+        return own or [self.position(name)]
+
     def by_column(self, values: np.ndarray) -> np.ndarray:
         """Sum a matrix `(rows, attributes)` over the attributes of each of `columns`."""
         place = {column: number for number, column in enumerate(self.columns)}

@@ -151,7 +151,9 @@ queries_option = click.option(
     "--queries", type=INPUT, help="The queries that the feedback names, if they are not cases."
 )
 knowledge_option = click.option(
-    "--knowledge", type=INPUT, help="A TOML file of attribute kinds and an expert's estimates."
+    "--knowledge",
+    type=INPUT,
+    help="A TOML file of kinds and estimates, or an edited workbook.",
 )
 seeds_option = click.option(
     "--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from."

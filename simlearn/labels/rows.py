@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from simlearn.base.wording import listing
 from simlearn.cases.frames import as_frame
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.tables.reading.labels import is_identifier_name
 from simlearn_filters import Knowledge
 
@@ -165,7 +166,7 @@ def without_counters(knowledge: Any, X: pd.DataFrame) -> Knowledge:
     In a table that is sorted by its target such a column predicts perfectly, and on new rows it
     misleads. Symbols that identify rows need no such care: they never match, so they get no weight.
     """
-    knowledge = Knowledge.of(knowledge)
+    knowledge = read_knowledge(knowledge)
     free = (name for name in X.columns if str(name) not in knowledge.attributes)
     counters = [name for name in free if _numbers_the_rows(name, X[name])]
     ignored = sum(knowledge.kinds.get(str(name)) == "ignore" for name in X.columns)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.genome.seeds import Seeds, with_seed_kinds
 from simlearn.measure.measure import Measure
 from simlearn_filters import Knowledge
@@ -43,7 +44,7 @@ def baselines(
 
     The last is the one to beat. `learned` only says which attributes there are, and their kinds.
     """
-    knowledge = about_attributes(Knowledge.of(knowledge), learned, cases.columns)
+    knowledge = about_attributes(read_knowledge(knowledge), learned, cases.columns)
     found = [Baseline("default", learned.untrained())]
     if knowledge.weights.order or knowledge.attributes != knowledge.kinds_only().attributes:
         cases = cases[list(learned.kinds)]

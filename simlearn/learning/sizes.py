@@ -5,11 +5,11 @@ from sklearn.base import BaseEstimator
 
 from simlearn.base.limits import check_limit
 from simlearn.cases.frames import as_frame
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import scorable
 from simlearn.genome.seeds import seeds_of, with_seed_kinds
 from simlearn.learning.settings import is_auto
-from simlearn_filters import Knowledge
 
 _FEWEST_GENES = 3  # of an attribute: its weight, and its similarities when equal and when missing
 
@@ -33,5 +33,5 @@ def attribute_columns(model: BaseEstimator, cases: pd.DataFrame) -> list[str | i
     columns = as_frame(cases, "cases").columns
     seeds = seeds_of(model.seeds)
     measures = seeds.measures if seeds else []
-    kinds = with_seed_kinds(Knowledge.of(model.knowledge), measures, columns).kinds
+    kinds = with_seed_kinds(read_knowledge(model.knowledge), measures, columns).kinds
     return [name for name in columns if kinds.get(str(name)) != "ignore"]

@@ -307,7 +307,8 @@ class Measure(Formula):
         if not isinstance(when, Mapping) or len(when) != 1:
             raise ValueError(f"when must give one column of the query and its value, not {when!r}")
         [(context, level)] = when.items()
-        return self._like(editing.with_factor(self, name, context, level, factor))
+        shifted = self.schema.positions(name)
+        return self._like(editing.with_factor(self, shifted, context, level, factor))
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes."""
@@ -323,7 +324,11 @@ class Measure(Formula):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a saved measure, or that of a saved classifier, regressor or myCBR project."""
+        """Read a saved measure, or that of a classifier, regressor, myCBR project or workbook."""
+        if str(path).lower().endswith(".xlsx"):
+            from simlearn.exchange.workbook import read_measure
+
+            return cls._like(read_measure(path))
         if str(path).lower().endswith(".prj"):
             return cls.from_mycbr(path)
         content = document.read_document(path)
@@ -355,8 +360,7 @@ class Measure(Formula):
         """
         from simlearn.exchange.mycbr import read_measure
 
-        imported = read_measure(path, **options)
-        return cls(imported.schema, imported.genes, imported.structure)
+        return cls._like(read_measure(path, **options))
 
     def to_cbrkit(self) -> Any:
         """A similarity function for cbrkit's retrievers. Like theirs, it takes `(case, query)`."""
@@ -367,8 +371,9 @@ class Measure(Formula):
     def _with_local(self, local: editing.Local) -> Self:
         return self._like(editing.with_locals(self, {local[0].name: local}))
 
-    def _like(self, formula: Formula) -> Self:
-        return type(self)(formula.schema, formula.genes, formula.structure)
+    @classmethod
+    def _like(cls, formula: Formula) -> Self:
+        return cls(formula.schema, formula.genes, formula.structure)
 
     def _search(self, cases: pd.DataFrame) -> Search:
         return Search(self, self.schema.encode_cases(cases))

@@ -45,18 +45,12 @@ def plot_measure(measure: Formula, attributes: Iterable[Any] | None = None) -> F
     """
     weights = measure.weights.sort_values(ascending=False, kind="stable")
     schema = measure.schema
-    order = drawing_order(measure)
     if attributes is None:
-        drawn = order[:_USUAL_PANELS]
+        drawn = drawing_order(measure)[:_USUAL_PANELS]
     else:
         names = list(attributes) if is_list_like(attributes) else [attributes]
         check_limit("attributes in one plot", len(names), "plot them in several figures")
-        drawn = [
-            a
-            for name in names
-            for a in [a for a in order if schema.attributes[a].column == name]
-            or [schema.position(name)]
-        ]
+        drawn = [a for name in names for a in schema.positions(name)]
     structure = overview(measure)
     drawings: list[Callable[[Axes], None]] = []
     if structure.groups:

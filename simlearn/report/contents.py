@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from simlearn.cases.frames import as_frame
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import FEWEST_GROUPS
 from simlearn.fitness.lists import Lists, tables
@@ -67,7 +68,7 @@ class Contents:
             seeds = source.seeds if seeds is None else seeds
         else:
             raise ValueError(f"expected a Measure or a fitted learner, not {type(source).__name__}")
-        self.knowledge = about_attributes(Knowledge.of(knowledge), self.measure, columns)
+        self.knowledge = about_attributes(read_knowledge(knowledge), self.measure, columns)
         self.seeds = seeds
         self.folds = folds
         self.rng = rng

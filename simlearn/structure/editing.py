@@ -1,7 +1,7 @@
 """Changed copies of a formula. Each changes what it names, and leaves every other score alone."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any, TypeVar
@@ -20,7 +20,9 @@ from simlearn.structure.structure import LARGEST_FACTOR, as_factors
 
 Local = tuple[Attribute, np.ndarray]  # an attribute, and the genes of its local measure
 Model = TypeVar("Model", bound=BaseModel)
+OTHERWISE = object()  # the queries that give none of a merit's levels
 _ROUNDING = 1e-9
+_SECOND = 1 / 86400  # of a day
 _SLIP = 0.85  # how alike two symbols are when one is the other mistyped
 _METHODS = {"curve": "with_point", "table": "with_cell", "tree": "with_node", "merit": "with_merit"}
 
@@ -38,7 +40,7 @@ def with_locals(formula: Formula, changed: Mapping[Any, Local]) -> Formula:
     parts = [changed.get(name) or formula.part(name) for name in schema.names]
     genes = np.concatenate([formula.genes[: len(schema)], *(genes for _, genes in parts)])
     attributes = [attribute for attribute, _ in parts]
-    return Formula(Schema(attributes, schema.contexts, schema.unused), genes, formula.structure)
+    return Formula(_like(schema, attributes, schema.contexts), genes, formula.structure)
 
 
 def with_weights(formula: Formula, shares: Mapping[Any, float]) -> Formula:
@@ -59,9 +61,7 @@ def with_weights(formula: Formula, shares: Mapping[Any, float]) -> Formula:
 
     # Single attributes come first, so that they keep their shares within a column that is named.
     for name in sorted(shares, key=schema.columns.__contains__):
-        among = np.arange(len(schema)) == schema.position(name)
-        if name in schema.columns:
-            among = np.array([attribute.column == name for attribute in schema.attributes])
+        among = np.isin(np.arange(len(schema)), schema.positions(name))
         hand_out(checked(shares[name], f"the weight of {name!r}"), among, repr(name))
     hand_out(1, np.ones(len(schema), dtype=bool), "the total weight of 1")
     return Formula(schema, genes, formula.structure)
@@ -197,7 +197,9 @@ def with_merit(local: Local, value: Any, similarity: float, when: Any) -> Local:
     table = columns.T.copy()
     by = merit.by
     row: int | slice = slice(None)
-    if when is not None:
+    if when is OTHERWISE:
+        row = -1
+    elif when is not None:
         if by is None:
             raise ValueError(f"{merit.name!r} is the same for every query, so it takes no `when`")
         by, rows, row = _with_level(by, table[:-1], when, table[-1])
@@ -210,9 +212,9 @@ def with_merit(local: Local, value: Any, similarity: float, when: Any) -> Local:
 
 
 def with_factor(
-    formula: Formula, name: Hashable, context: Hashable, level: Any, factor: float
+    formula: Formula, attributes: list[int], context: Hashable, level: Any, factor: float
 ) -> Formula:
-    """With this factor on a weight, for queries whose column `context` has the value `level`."""
+    """With this factor on these weights, for queries whose column `context` is `level`."""
     schema = formula.schema
     contexts = list(schema.contexts)
     tables = [np.array(table) for table in formula.structure.factors]
@@ -228,38 +230,50 @@ def with_factor(
         tables.append(np.ones((1, len(schema))))
     c = columns.index(context)
     contexts[c], tables[c], row = _with_level(contexts[c], tables[c], level, 1.0)
-    shifted = [schema.position(name)]
-    if name in schema.columns:
-        shifted = [a for a, attribute in enumerate(schema.attributes) if attribute.column == name]
-    tables[c][row, shifted] = checked(factor, "a factor", LARGEST_FACTOR)
+    tables[c][row, attributes] = checked(factor, "a factor", LARGEST_FACTOR)
     structure = replace(formula.structure, factors=tuple(map(as_factors, tables)))
-    return Formula(Schema(schema.attributes, contexts, schema.unused), formula.genes, structure)
+    return Formula(_like(schema, schema.attributes, contexts), formula.genes, structure)
+
+
+def level_of(levels: Levels, value: Any) -> int | None:
+    """The number of the level that is just this value, if there is one."""
+    place = levels.encode(_series(value)).values[0]
+    if np.isnan(place):
+        raise ValueError(f"{value!r} is not a value of {levels.column!r}")
+    nearest = round(place)
+    if not levels.blends:
+        return nearest if nearest < len(levels) else None
+    point = levels.numbers(_series(value))[0]
+    slack = _SECOND if levels.scale == "date" else 1e-14 * abs(point)
+    return nearest if abs(point - levels.points[nearest]) <= slack else None
+
+
+def _series(value: Any) -> pd.Series:
+    return pd.Series([value], dtype=object).infer_objects()
 
 
 def _with_level(
     levels: Levels, rows: np.ndarray, value: Any, unlisted: np.ndarray | float
 ) -> tuple[Levels, np.ndarray, int]:
     """Levels that include `value`, their rows, and its row, which is what it scored before."""
-    values = pd.Series([value], dtype=object).infer_objects()
-    place = levels.encode(values).values[0]
-    if np.isnan(place):
-        raise ValueError(f"{value!r} is not a value of {levels.column!r}")
+    if (row := level_of(levels, value)) is not None:
+        return levels, rows, row
     if not levels.blends:
-        if place < len(levels):
-            return levels, rows, int(place)
         # Codes that differ in one digit are no slips.
         words = (symbol for symbol in levels.symbols if not any(map(str.isdigit, symbol)))
         if hint := near_names(value, words, _SLIP):
             raise ValueError(f"{value!r} is not a value of {levels.column!r}{hint}")
         longer = _changed(levels, symbols=(*levels.symbols, symbol_text(value)))
         return longer, np.insert(rows, len(levels), unlisted, axis=0), len(levels)
-    point = float(levels.numbers(values)[0])
-    if math.isclose(point, levels.points[round(place)], rel_tol=1e-14):
-        return levels, rows, round(place)
+    point = float(levels.numbers(_series(value))[0])
     row = int(np.searchsorted(levels.points, point))
     before = [np.interp(point, levels.points, column) for column in rows.T]
     longer = _changed(levels, points=tuple(sorted([*levels.points, point])))
     return longer, np.insert(rows, row, before, axis=0), row
+
+
+def _like(schema: Schema, attributes: Iterable[Attribute], contexts: Iterable[Levels]) -> Schema:
+    return Schema(attributes, contexts, schema.unused, schema.ignored)
 
 
 def _with_gene(genes: np.ndarray, gene: int, similarity: float) -> np.ndarray:

@@ -16,11 +16,11 @@ from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.inference import kind_of
 from simlearn.evolution.checkpoint import digest
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback, Teacher
 from simlearn.feedback.splitting import Seed
 from simlearn.labels.rows import has_classes
 from simlearn.studies.folder import read_folder
-from simlearn_filters import Knowledge
 
 _USUAL_LISTS = 250
 _PROBED_QUERIES = 50
@@ -71,7 +71,9 @@ class Domain:
         if sum(part is not None for part in (self.teacher, self.feedback, self.target)) != 1:
             raise ValueError("a domain needs exactly one of: a teacher, feedback, a target")
         settled = vars(self)  # the class is frozen, but its fields are still being worked out
-        settled.update(cases=as_frame(self.cases, "cases"), knowledge=Knowledge.of(self.knowledge))
+        settled.update(
+            cases=as_frame(self.cases, "cases"), knowledge=read_knowledge(self.knowledge)
+        )
         check_labels(self.cases.index, "cases")
         for role in ("target", "groups"):
             if (given := settled[role]) is not None:

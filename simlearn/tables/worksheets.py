@@ -16,6 +16,7 @@ from openpyxl.utils import get_column_letter
 from simlearn.tables.reading.delimited import FORMULA
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_ROWS_MEASURED = 100  # for the width of a column
 _EXACT_IN_SHEETS = 10**15  # a spreadsheet keeps 15 digits
 
 
@@ -28,6 +29,9 @@ def write_worksheets(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
         # Unless the sheet states its size, a reader parses all of it once more to find that.
         size = f"A1:{get_column_letter(len(rows[0]) or 1)}{len(rows)}"
         sheet.calculate_dimension = lambda size=size: size
+        for number, column in enumerate(zip(*rows[:_ROWS_MEASURED], strict=True), 1):
+            letters = max((len(value) for value in column if isinstance(value, str)), default=0)
+            sheet.column_dimensions[get_column_letter(number)].width = min(max(letters + 2, 11), 40)
         with closing(sheet):
             for row in rows:
                 sheet.append([_text_cell(sheet, v) if isinstance(v, str) else v for v in row])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.fitness.evaluation import errors_by_list
 from simlearn.genome.seeds import seeds_of
 from simlearn.learning.baseline import baselines
@@ -13,7 +14,6 @@ from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.loading import FeedbackSource, load_judged, load_model, load_solved_cases
 from simlearn.workflows.notices import Notices
-from simlearn_filters import Knowledge
 
 
 def evaluate_on_feedback(
@@ -38,7 +38,7 @@ def evaluate_on_feedback(
     cases, lists, queries = judged
     errors = {
         one.name: one.measure.evaluate(one.widened(cases), lists, queries)
-        for one in baselines(measure, cases, queries, Knowledge.of(knowledge), seeds_of(seeds))
+        for one in baselines(measure, cases, queries, read_knowledge(knowledge), seeds_of(seeds))
     }
     return pd.DataFrame({**errors, "measure": measure.evaluate(*judged)}).rename_axis("error")
 
@@ -58,7 +58,7 @@ def evaluate_on_solved_cases(
     if (model := load_model(model_path)) is None:
         Measure.load(model_path)  # a damaged file is the first thing to hear of
         raise ValueError("give the feedback to compare with: --feedback FILE")
-    known = Knowledge.of(knowledge or model.knowledge)
+    known = read_knowledge(knowledge or model.knowledge)
     baseline = baselines(model.measure_, model.cases_, None, known, seeds_of(seeds))[-1]
     quality = on_unseen_cases(
         model, baseline, load_solved_cases(cases_path, reading, model, notices)

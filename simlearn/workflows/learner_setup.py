@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
@@ -28,7 +29,7 @@ class LearnerSetup:
         self, knowledge: Path | None, seeds: Sequence[Path], settings: Mapping[str, Any]
     ) -> None:
         self._has_own_knowledge = knowledge is not None
-        self._knowledge = Knowledge.of(knowledge)
+        self._knowledge = read_knowledge(knowledge)
         self._settings = settings
         self.files = [knowledge, *seeds]
         self.seeds = [Measure.load(path) for path in seeds]

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from simlearn.base.wording import listing
 from simlearn.cases.showing import counted
 from simlearn.cluster import connected
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.splitting import FEWEST_GROUPS, scorable
 from simlearn.genome.seeds import seeds_of
 from simlearn.labels.document import check_model_size
@@ -30,7 +31,6 @@ from simlearn.workflows.destinations import check_front_folder, check_measure_ou
 from simlearn.workflows.learner_setup import LearnerSetup
 from simlearn.workflows.loading import FeedbackSource, Judged, Model, load_cases, load_judged
 from simlearn.workflows.notices import Notices
-from simlearn_filters import Knowledge
 
 if TYPE_CHECKING:
     from simlearn.studies.domain import Domain
@@ -203,7 +203,7 @@ class Learning:
         """Learn again without some of the queries, and score that measure on them."""
         measure = learner.measure_
         cases, feedback, queries = judged
-        knowledge = Knowledge.of(learner.knowledge)
+        knowledge = read_knowledge(learner.knowledge)
         *others, baseline = baselines(measure, cases, queries, knowledge, seeds_of(learner.seeds))
         validation = Validation(measure, baseline, cases, queries)
         splitter = validation.splitter(feedback)

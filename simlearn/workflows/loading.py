@@ -117,7 +117,7 @@ def load_judged(
 
 def load_model(path: Path) -> "Model | None":
     """The classifier or regressor that a measure's file holds, if it holds one."""
-    if path.suffix.lower() == ".prj" or "predictor" not in read_document(path):
+    if path.suffix.lower() in (".prj", ".xlsx") or "predictor" not in read_document(path):
         return None
     from simlearn.learning.estimators import load_estimator  # scikit-learn is slow to import
 

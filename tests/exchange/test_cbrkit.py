@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixed_measures import mixed_cases, random_measure, with_gaps
+from structured_measures import COMBINATIONS, slow_similarity, structured_measure
 
 from simlearn import Measure
 from simlearn.exchange.cbrkit import write_module
@@ -89,3 +90,16 @@ def test_the_written_module_holds_a_retriever(cbrkit, tmp_path):
     best = cbrkit.retrieval.dropout(module["retriever"], limit=3)
     found = cbrkit.retrieval.apply_query(CASES.to_dict("index"), QUERIES[0], best)
     assert list(found.ranking) == MEASURE.retrieve(QUERIES[0], CASES, k=3)["case"].tolist()
+
+
+@pytest.mark.parametrize("combine", COMBINATIONS)
+@pytest.mark.parametrize("seed", [0, 5])
+def test_every_structure_scores_as_its_file_says(seed, combine):
+    measure, cases, queries = structured_measure(seed, combine, n_cases=5, n_queries=3)
+    asked = [*queries.to_dict("records"), {"purpose": "sport"}, {"days": 4}]
+    pairs = [(case, query) for query in asked for case in cases.to_dict("records")]
+    expected = [slow_similarity(measure.to_dict(), query, case) for case, query in pairs]
+    similarity = measure.to_cbrkit()
+    objects = [tuple(SimpleNamespace(**side) for side in pair) for pair in pairs]
+    np.testing.assert_allclose(similarity(objects), expected, atol=1e-12)
+    np.testing.assert_allclose([similarity(*pair) for pair in pairs], expected, atol=1e-12)

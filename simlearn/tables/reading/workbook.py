@@ -6,7 +6,8 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -29,22 +30,12 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, OSE
 
 def read_workbook(path: Path, reading: Reading) -> Cells:
     """The cells of a workbook's sheet."""
-    content = io.BytesIO(read_bytes(path))
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-            check_size(
-                str(path), n_bytes=sum(f.file_size for f in zipfile.ZipFile(content).infolist())
-            )
-            sheet = _choose_sheet(path, openpyxl.load_workbook(content, read_only=True), reading)
-            source = f"{path}, sheet {sheet.title!r}"
-            rows = _read_rows(source, sheet, content)
-            with sheet._get_source() as xml:  # openpyxl's streaming reader passes over merges
-                merged = [found.decode() for found in _MERGED.findall(xml.read())]
-    except _DAMAGED as error:
-        raise ValueError(
-            f"{path} is not an Excel workbook, or is damaged or locked with a password ({error})"
-        ) from error
+    with _opened(path) as (book, content):
+        sheet = _choose_sheet(path, book, reading)
+        source = f"{path}, sheet {sheet.title!r}"
+        rows = _read_rows(source, sheet, content)
+        with sheet._get_source() as xml:  # openpyxl's streaming reader passes over merges
+            merged = [found.decode() for found in _MERGED.findall(xml.read())]
 
     start = find_header(rows[:HEAD_ROWS], reading) + 1 if reading.header is None else reading.header
     _fill_merged(rows, merged, start)
@@ -55,6 +46,34 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
     body.index = pd.RangeIndex(start, start + len(body))
     header = rows[start - 1] if 0 < start <= len(rows) else None
     return lay_out(source, header, body, lambda row: f"row {row + 1}", reading)
+
+
+def read_sheets(path: Path) -> dict[str, list[list[object]]]:
+    """The rows of every sheet, by its title."""
+    with _opened(path) as (book, content):
+        return {
+            sheet.title: _read_rows(f"{path}, sheet {sheet.title!r}", sheet, content)
+            for sheet in book.worksheets
+        }
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, io.BytesIO]]:
+    content = io.BytesIO(read_bytes(path))
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+            check_size(
+                str(path), n_bytes=sum(f.file_size for f in zipfile.ZipFile(content).infolist())
+            )
+            book = openpyxl.load_workbook(content, read_only=True)
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # the stated size is often wrong, and at times enormous
+            yield book, content
+    except _DAMAGED as error:
+        raise ValueError(
+            f"{path} is not an Excel workbook, or is damaged or locked with a password ({error})"
+        ) from error
 
 
 def _fill_merged(rows: list[list[object]], merged: list[str], start: int) -> None:
@@ -94,8 +113,6 @@ def _duration(value: datetime.timedelta | datetime.time | datetime.datetime) -> 
 def _choose_sheet(path: Path, book: Any, reading: Reading) -> Any:
     """The sheet asked for, or the one named after the file's role, or the only table."""
     sheets = {fold(sheet.title): sheet for sheet in book.worksheets}
-    for sheet in sheets.values():
-        sheet.reset_dimensions()  # the stated size is often wrong, and at times enormous
     if reading.sheet is not None and reading.role == "cases":
         if fold(reading.sheet) not in sheets:
             raise ValueError(
