@@ -5,6 +5,8 @@ from typing import Any
 
 # Names load on first use, so that `simlearn --help` never waits for numba or scikit-learn.
 _HOMES = {
+    "AnyOf": "simlearn.cases.query_values",
+    "Between": "simlearn.cases.query_values",
     "CaseClassifier": "simlearn.learning.estimators",
     "CaseIndex": "simlearn.retrieval.index",
     "CaseRegressor": "simlearn.learning.estimators",

@@ -3,6 +3,7 @@
 LIMITS = {
     "attributes": 10_000,
     "distinct symbols in one attribute": 1_000_000,
+    "values in one AnyOf": 1_000,
     "cases in one list": 10_000,
     "sampling points in one curve": 100_000,
     "genes × population": 50_000_000,

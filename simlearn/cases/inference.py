@@ -13,6 +13,7 @@ from simlearn.base.wording import near_names
 from simlearn.cases.kinds import KINDS, Attribute, Place
 from simlearn.cases.kinds.place import MOST_DEGREES, as_pair
 from simlearn.cases.kinds.vocabulary import Vocabulary
+from simlearn.cases.query_values import plain_values
 from simlearn.cases.texts import default_comparison, is_free_text
 from simlearn_filters import AttributeKnowledge, Knowledge
 
@@ -48,12 +49,13 @@ def infer_attributes(
             attributes.append(Place.from_columns(cases, name, longitudes[name]))
         elif name not in longitudes.values() and known.kind != "ignore":
             asked = queries[name] if queries is not None and name in queries else values[:0]
-            attributes.append(_attribute(name, values, asked, known))
+            attributes.append(_attribute(name, values, plain_values(asked), known))
     return attributes
 
 
 def kind_of(values: pd.Series, asked: pd.Series | None = None) -> str:
     """The kind that a column has when the knowledge states none. `asked` is the queries' column."""
+    values = plain_values(values)
     kind = _kind_by_type(values)
     if kind in ("symbol", "set", "vector") and _holds_places(values):
         return "place"

@@ -1,6 +1,6 @@
 """The attributes of a measure together: their kinds, their encoding and their rows of genes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -9,10 +9,12 @@ import pandas as pd
 
 from simlearn.base.limits import check_limit
 from simlearn.base.wording import listing, near_names
+from simlearn.cases.alternatives import encode_attribute, encode_context
 from simlearn.cases.frames import as_frame
 from simlearn.cases.inference import infer_attributes
 from simlearn.cases.inference import kind_of as kind_of
 from simlearn.cases.kinds import Attribute, Column, Levels, Placement
+from simlearn.cases.query_values import has_several
 from simlearn_filters import Knowledge
 
 Encoded = list[Column]  # one for each attribute and then, in queries, one for each context
@@ -111,24 +113,30 @@ class Schema:
         if absent := [name for name in self.case_columns if name not in cases.columns]:
             hint = near_names(absent[0], cases.columns)
             raise ValueError(f"the cases lack the column {listing(absent)}{hint}")
+        if vague := [name for name in self.case_columns if has_several(cases[name])]:
+            raise ValueError(f"cases, column {vague[0]!r}: only a query can hold AnyOf or Between")
         with _naming("cases"):
             return self._encoded(lambda attribute: attribute.encode_cases(cases))
 
     def encode_queries(self, queries: Any, case_columns: Iterable[Any] = ()) -> Encoded:
         """Queries may lack attributes. Any other column of theirs must be in `case_columns`."""
         queries = as_frame(queries, "queries")
+        self.check_query_columns(queries.columns, case_columns)
+        with _naming("queries"):
+            asked = self._encoded(lambda attribute: encode_attribute(attribute, queries))
+            return asked + [encode_context(context, queries) for context in self.contexts]
+
+    def check_query_columns(self, columns: Collection[Any], case_columns: Iterable[Any]) -> None:
+        """Refuse queries with a column that nobody knows, or with none that is compared."""
         known = {*self.query_columns, *self.unused, *case_columns}
-        if unknown := [name for name in queries.columns if name not in known]:
+        if unknown := [name for name in columns if name not in known]:
             raise ValueError(
                 f"neither the measure nor the cases have the queries' column {listing(unknown)}"
                 + near_names(unknown[0], known)
             )
         has_merits = any(attribute.form == "merit" for attribute in self.attributes)
-        if not has_merits and not any(name in queries.columns for name in self.case_columns):
+        if not has_merits and not any(name in columns for name in self.case_columns):
             raise ValueError(f"the queries give none of the attributes {listing(self.columns)}")
-        with _naming("queries"):
-            asked = self._encoded(lambda attribute: attribute.encode_queries(queries))
-            return asked + [context.encode_query(queries) for context in self.contexts]
 
     def _encoded(self, encode: Callable[[Attribute], Column]) -> Encoded:
         one_of_each = {attribute.encoding: attribute for attribute in self.attributes}

@@ -7,6 +7,7 @@ import click
 
 from simlearn.cli.options import (
     INPUT,
+    Assignment,
     jobs_option,
     reading_options,
     single_query_option,
@@ -16,6 +17,15 @@ from simlearn.cli.outputs import check_table_output, print_table, printed_notice
 
 if TYPE_CHECKING:
     from simlearn.tables.reading import Reading
+
+
+def _factors(_: object, __: object, given: tuple[tuple[str, str], ...]) -> dict[str, float]:
+    factors: dict[str, float] = {}
+    for name, text in given:
+        if name in factors:
+            raise click.BadParameter(f"{name!r} is given twice")
+        factors[name] = click.FLOAT(text)
+    return factors
 
 
 @click.command()
@@ -28,6 +38,14 @@ if TYPE_CHECKING:
 @click.option("--exclude", metavar="LABEL", multiple=True, help="A case to leave out.")
 @click.option("--exclude-self", is_flag=True, help="Leave out the case with the query's label.")
 @click.option("--min-similarity", type=click.FloatRange(0, 1), help="Leave out what scores less.")
+@click.option(
+    "--weight",
+    "weights",
+    type=Assignment("ATTRIBUTE=FACTOR"),
+    multiple=True,
+    callback=_factors,
+    help="Multiply an attribute's weight; 0 leaves it out.",
+)
 @click.option("--details", is_flag=True, help="Add each case's own columns.")
 @click.option("--explain", is_flag=True, help="Add what each attribute gives to the similarity.")
 @table_output_option
@@ -44,7 +62,8 @@ def retrieve(
 ) -> None:
     """Find the most similar cases for each query.
 
-    Without --queries or --query, each case is a query for the others.
+    Without --queries or --query, each case is a query for the others. A query's value can be a
+    choice, like 'Crete|Rhodes', or a range, like 7..10 or ..900.
 
     \b
     simlearn retrieve measure.json pcs.csv --queries customers.csv -k 5

@@ -10,8 +10,10 @@ from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike
 from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.schema import Schema
+from simlearn.retrieval.constraints import Exclude, Where
 from simlearn.retrieval.index import CaseIndex
-from simlearn.retrieval.results import retrieve
+from simlearn.retrieval.results import Request, Rows, retrieve
+from simlearn.retrieval.reweighting import Weights, factors_of, reweighted
 from simlearn.retrieval.search import Search
 from simlearn.retrieval.segments import Snapshot
 from simlearn.structure import description, document, editing, explanation
@@ -96,37 +98,64 @@ class Measure(Formula):
         )
         return Measure(schema, schema.default_genes())
 
-    def similarity(self, queries: Any, cases: Any, n_jobs: int | None = None) -> np.ndarray:
-        """An array `(queries, cases)` in [0, 1]."""
-        queries, cases = as_frame(queries, "queries"), as_frame(cases, "cases")
+    def similarity(
+        self,
+        queries: Rows,
+        cases: Rows,
+        n_jobs: int | None = None,
+        *,
+        weights: Weights | None = None,
+    ) -> np.ndarray:
+        """An array `(queries, cases)` in [0, 1].
+
+        Parameters
+        ----------
+        queries, cases : DataFrame, or a Series or dict for one
+        n_jobs, weights
+            As for `retrieve`.
+        """
+        queries = as_frame(queries, "queries")
+        cases = as_frame(cases, "cases")
         size = len(queries) * len(cases)
         check_limit("queries × cases in a similarity matrix", size, "use retrieve")
         asked = self.schema.encode_queries(queries, cases.columns)
-        return self._search(cases).scores(asked, n_jobs)
+        return self._search(cases).scores(asked, n_jobs, factors_of(self, weights))
 
     def retrieve(
         self,
-        queries: Any,
+        queries: Rows,
         cases: pd.DataFrame,
         k: int = 10,
         *,
-        where: Any = None,
-        exclude: Any = None,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
         min_similarity: float | None = None,
+        weights: Weights | None = None,
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
-        """The `k` most similar cases for each query. Ties go to the earlier case.
+        """The `k` most similar cases for each query.
+
+        Of equally similar cases the nearer comes first, or the better where a curve says that less
+        or more is better, and only then the earlier.
 
         Parameters
         ----------
         queries : DataFrame, or a Series or dict for one query
+            They may lack attributes, and a value may be an `AnyOf` or a `Between`.
+        cases : DataFrame
+        k : int
+            The most cases for a query.
         where : optional
-            Which cases qualify: a boolean mask, an expression such as `"price < 900"`, a dict of
-            allowed values by column, or a function of `(cases)` or of `(query, cases)`.
+            Which cases qualify: a boolean mask, a condition such as `"price <= query.price"`, a
+            dict of allowed values by column, or a function of `(cases)` or of `(query, cases)`.
         exclude : optional
             Labels of cases, a dict of them by query, or `"self"` for each query's own label.
         min_similarity : float, optional
             Leave out cases that score less.
+        weights : dict, optional
+            Factors on the weights by column, for this call: `{"days": 0, "price": 2}`.
+        n_jobs : int, optional
+            Threads; by default, one for each core.
 
         Returns
         -------
@@ -135,18 +164,25 @@ class Measure(Formula):
         """
         cases = as_frame(cases, "cases")
         check_labels(cases.index, "cases")
-        return retrieve(
-            Snapshot.of(cases, self._search(cases)),
-            queries,
+        snapshot = Snapshot.of(cases, self._search(cases))
+        request = Request.of(
+            snapshot,
             k,
             where=where,
             exclude=exclude,
             min_similarity=min_similarity,
+            weights=weights,
             n_jobs=n_jobs,
         )
+        return retrieve(snapshot, queries, request)
 
     def index(self, cases: pd.DataFrame) -> CaseIndex:
-        """An encoded snapshot of `cases` for repeated use, with `retrieve`, `add` and `remove`."""
+        """An encoded copy of the cases, for many retrievals.
+
+        Parameters
+        ----------
+        cases : DataFrame
+        """
         return CaseIndex(self._search, cases)
 
     def describe(self) -> str:
@@ -161,7 +197,14 @@ class Measure(Formula):
         """
         return str(description.describe(self))
 
-    def explain(self, query: Any, case: Any, by: explanation.Detail = "column") -> pd.DataFrame:
+    def explain(
+        self,
+        query: Rows,
+        case: Rows,
+        by: explanation.Detail = "column",
+        *,
+        weights: Weights | None = None,
+    ) -> pd.DataFrame:
         """Why one case has its similarity to one query.
 
         Parameters
@@ -170,6 +213,8 @@ class Measure(Formula):
         by : {"column", "attribute", "group"}
             What a row stands for. A column can have several attributes, such as a comparison
             and a merit.
+        weights : dict, optional
+            As for `retrieve`.
 
         Returns
         -------
@@ -178,10 +223,20 @@ class Measure(Formula):
             The contributions sum to the similarity. What the query lacks has weight 0. If the
             measure has groups, `group` names each row's.
         """
-        return explanation.explain(self, as_frame(query, "queries"), as_frame(case, "cases"), by)
+        formula = reweighted(self, weights)
+        return explanation.explain(formula, as_frame(query, "queries"), as_frame(case, "cases"), by)
 
-    def contributions(self, queries: Any, cases: Any) -> pd.DataFrame:
-        """For each query and the case in the same row, each attribute's part of the similarity."""
+    def contributions(
+        self, queries: Rows, cases: Rows, *, weights: Weights | None = None
+    ) -> pd.DataFrame:
+        """For each query and the case in the same row, each attribute's part of the similarity.
+
+        Parameters
+        ----------
+        queries, cases : DataFrame
+        weights : dict, optional
+            As for `retrieve`.
+        """
         queries, cases = as_frame(queries, "queries"), as_frame(cases, "cases")
         if len(queries) != len(cases):
             raise ValueError(
@@ -189,7 +244,7 @@ class Measure(Formula):
             )
         asked = self.schema.encode_queries(queries, cases.columns)
         offered = self.schema.encode_cases(cases)
-        contributions = self.breakdown(asked, offered).contributions
+        contributions = reweighted(self, weights).breakdown(asked, offered).contributions
         return pd.DataFrame(self.schema.by_column(contributions), columns=self.weights.index)
 
     def evaluate(

@@ -1,72 +1,116 @@
 """Exact retrieval through a tree of blocks of cases, with a bound on each block."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.retrieval.heap import Best, Wanted, offer, reach
-from simlearn.retrieval.scoring import Asked, Scoring, distance_within, is_looked_up, on_curve
+from simlearn.retrieval.aggregation import aggregating
+from simlearn.retrieval.heap import Wanted, offer, reach, sort
+from simlearn.retrieval.records import ANGLE, DIFFERENCE, LOOKED_UP, Asked, Scoring
+from simlearn.retrieval.scoring import least_on_curve
 
 BUCKETS = 64
 _SAMPLED_PAIRS = 12
+_BLOCK = 24
+_LEAST_SHARE = 16  # a split leaves at least one case in so many on each side
+_DEPTH = 512  # which such splits never reach
 
 
 class Tree(NamedTuple):
     order: np.ndarray  # each sorted case's position in the user's table
-    values: np.ndarray  # (cases, attributes), sorted by block
+    values: np.ndarray  # (cases, slots), sorted by block
     nodes: np.ndarray  # (nodes, 3): first case, end, and first child or −1
-    ranges: np.ndarray  # (nodes, attributes, 2): least and greatest number
-    marks: np.ndarray  # (nodes, attributes): a bit for each bucket of values, or 1 for a gap
+    ranges: np.ndarray  # (nodes, slots, 2): least and greatest number
+    marks: np.ndarray  # (nodes, slots): a bit for each bucket of values, or 1 for a gap
+
+
+def one_block(values: np.ndarray) -> Tree:
+    """A tree with nothing to descend, for a scan. For a few queries, no other is worth building."""
+    nodes = np.array([[0, len(values), -1]])
+    return Tree(np.arange(len(values)), values, nodes, np.empty((0, 0, 2)), np.empty((0, 0), int))
+
+
+def tree_of(scoring: Scoring, values: np.ndarray) -> Tree:
+    order = np.arange(len(values))
+    nodes = np.empty((2 * len(values) + 1, 3), np.int64)
+    n_nodes = _split(scoring, values, order, np.empty_like(order), nodes)
+    ranges = np.empty((n_nodes, values.shape[1], 2))
+    marks = np.empty(ranges.shape[:2], np.int64)
+    tree = Tree(order, values.take(order, axis=0), nodes[:n_nodes].copy(), ranges, marks)
+    _summarise(scoring.slots, tree)
+    return tree
 
 
 @subroutine
-def _bucket(code: float, distinct: int) -> int:
-    return int(code) * BUCKETS // max(distinct, BUCKETS)
+def _bucket(code: int, distinct: int) -> int:
+    return code * BUCKETS // max(distinct, BUCKETS)
 
 
-@kernel
+@subroutine
+def _spread(scoring: Scoring, slot: Any, one: float, other: float) -> float:
+    """How much telling two values apart is worth."""
+    if slot.form == ANGLE:
+        return 0.0
+    if slot.form == LOOKED_UP:
+        return slot.typical * (one != other)
+    if np.isnan(one) or np.isnan(other):
+        return slot.typical * (np.isnan(one) != np.isnan(other))
+    total = 0.0
+    for side in range(2):
+        at = (other if side else one) - (one if side else other) * (slot.form == DIFFERENCE)
+        drop = least_on_curve(scoring.points, scoring.drops, slot, np.int64(0), at, at)
+        total = total + drop / 2 if slot.form == DIFFERENCE else abs(total - drop)
+    return slot.weight * total
+
+
+@subroutine
 def _widest(scoring: Scoring, values: np.ndarray, cases: np.ndarray) -> tuple[int, float]:
-    """The attribute on which a sample of the cases differs most, and its median."""
-    sample = cases[(np.arange(2 * _SAMPLED_PAIRS) * len(cases)) // (2 * _SAMPLED_PAIRS)]
-    widest, most = 0, -1.0
+    """The slot in which a sample of the cases differs most, and the sample's median there."""
+    size = 2 * _SAMPLED_PAIRS
+    step = len(cases) // size
+    widest = 0
+    most = -1.0
     for a in range(values.shape[1]):
         spread = 0.0
         for s in range(_SAMPLED_PAIRS):
-            one, other = values[sample[s], a], values[sample[s + _SAMPLED_PAIRS], a]
-            if is_looked_up(scoring, a):
-                spread += 2 * scoring.typical[a] * (one != other)
-            elif np.isnan(one) or np.isnan(other):
-                spread += 2 * scoring.typical[a] * (np.isnan(one) != np.isnan(other))
-            else:
-                spread += on_curve(scoring, scoring.drops, a, one - other)
-                spread += on_curve(scoring, scoring.drops, a, other - one)
+            one = values[cases[s * step], a]
+            other = values[cases[(s + _SAMPLED_PAIRS) * step], a]
+            spread += _spread(scoring, scoring.slots[a], one, other)
         if spread > most:
-            widest, most = a, spread
-    # The sampled value that comes nearest to halving the sample; gaps count as greatest.
-    pivot, imbalance = 0.0, len(sample) + 1
-    for candidate in sample:
-        below = 0
-        for case in sample:
-            below += values[case, widest] <= values[candidate, widest]
-        if below > 0 and abs(2 * below - len(sample)) < imbalance:
-            pivot, imbalance = values[candidate, widest], abs(2 * below - len(sample))
+            widest = a
+            most = spread
+    pivot = 0.0
+    imbalance = size + 1
+    for candidate in range(size):
+        value = values[cases[candidate * step], widest]
+        below = 0  # gaps count as greatest
+        for s in range(size):
+            below += values[cases[s * step], widest] <= value
+        if below > 0 and abs(2 * below - size) < imbalance:
+            pivot = value
+            imbalance = abs(2 * below - size)
     return widest, pivot
 
 
-@kernel
-def split(scoring: Scoring, values: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
-    """Halve the cases until no block has more than `block`. Returns a `Tree`'s order and nodes."""
-    order, spare = np.arange(len(values)), np.empty(len(values), np.int64)
-    nodes = np.empty((2 * len(values) + 1, 3), np.int64)
-    nodes[0, 0], nodes[0, 1], count, node = 0, len(values), 1, 0
+@kernel(_nrt=False)
+def _split(
+    scoring: Scoring, values: np.ndarray, order: np.ndarray, spare: np.ndarray, nodes: np.ndarray
+) -> int:
+    """Halve the cases until every block is small. Returns the number of nodes."""
+    nodes[0, 0] = 0
+    nodes[0, 1] = len(values)
+    count = 1
+    node = 0
     while node < count:
-        start, stop = nodes[node, 0], nodes[node, 1]
+        start = nodes[node, 0]
+        stop = nodes[node, 1]
         nodes[node, 2] = -1
-        if stop - start > block:
+        if stop - start > _BLOCK:
             a, pivot = _widest(scoring, values, order[start:stop])
-            middle, n_above = start, 0
+            middle = start
+            n_above = 0
             for c in range(start, stop):
                 case = order[c]
                 below = values[case, a] <= pivot
@@ -75,115 +119,100 @@ def split(scoring: Scoring, values: np.ndarray, block: int) -> tuple[np.ndarray,
                 n_above += not below
             for c in range(n_above):
                 order[middle + c] = spare[c]
-            if middle in (start, stop):
+            if _LEAST_SHARE * min(middle - start, n_above) < stop - start:
                 middle = (start + stop) // 2
             nodes[node, 2] = count
-            nodes[count, 0], nodes[count, 1] = start, middle
-            nodes[count + 1, 0], nodes[count + 1, 1] = middle, stop
+            nodes[count, 0] = start
+            nodes[count, 1] = nodes[count + 1, 0] = middle
+            nodes[count + 1, 1] = stop
             count += 2
         node += 1
-    return order, nodes[:count].copy()
+    return count
 
 
-@kernel
-def summarise(
-    scoring: Scoring, values: np.ndarray, nodes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A `Tree`'s ranges and marks, from the leaves up."""
-    ranges = np.empty((len(nodes), values.shape[1], 2))
-    marks = np.zeros((len(nodes), values.shape[1]), np.int64)
-    for node in range(len(nodes) - 1, -1, -1):
-        child = nodes[node, 2]
-        for a in range(values.shape[1]):
-            least, greatest, mark = np.inf, -np.inf, 0
+@kernel(_nrt=False)
+def _summarise(slots: np.ndarray, tree: Tree) -> None:
+    """Fill the ranges and marks, from the leaves up."""
+    ranges = tree.ranges
+    for node in range(len(tree.nodes) - 1, -1, -1):
+        child = tree.nodes[node, 2]
+        for a in range(len(slots)):
+            least = np.inf
+            greatest = -np.inf
+            mark = 0
             if child >= 0:
                 least = min(ranges[child, a, 0], ranges[child + 1, a, 0])
                 greatest = max(ranges[child, a, 1], ranges[child + 1, a, 1])
-                mark = marks[child, a] | marks[child + 1, a]
+                mark = tree.marks[child, a] | tree.marks[child + 1, a]
             else:
-                for c in range(nodes[node, 0], nodes[node, 1]):
-                    if is_looked_up(scoring, a):
-                        mark |= 1 << _bucket(values[c, a], scoring.distinct[a])
-                    elif np.isnan(values[c, a]):
+                for c in range(tree.nodes[node, 0], tree.nodes[node, 1]):
+                    value = tree.values[c, a]
+                    if slots[a].form == LOOKED_UP:
+                        mark |= 1 << _bucket(int(value), slots[a].distinct)
+                    elif np.isnan(value):
                         mark = 1
                     else:
-                        least, greatest = min(least, values[c, a]), max(greatest, values[c, a])
-            ranges[node, a, 0], ranges[node, a, 1], marks[node, a] = least, greatest, mark
-    return ranges, marks
+                        least = min(least, value)
+                        greatest = max(greatest, value)
+            ranges[node, a, 0] = least
+            ranges[node, a, 1] = greatest
+            tree.marks[node, a] = mark
+
+
+class _Node(NamedTuple):
+    ranges: np.ndarray
+    marks: np.ndarray
+    buckets: np.ndarray  # (slots, BUCKETS): the least drop in each, for the query
 
 
 @subroutine
-def _least_drop(
-    scoring: Scoring, tree: Tree, node: int, a: int, query: float, buckets: np.ndarray
-) -> float:
-    """A bound that no case of the node can beat on this attribute."""
-    mark = tree.marks[node, a]
-    if is_looked_up(scoring, a):
-        least = np.inf
+def _least_drop(scoring: Scoring, asked: Asked, term: Any, a: int, node: _Node) -> float:
+    """A bound that no case of the node can beat in this slot."""
+    slot = scoring.slots[a]
+    mark = node.marks[a]
+    least = np.inf
+    if slot.form == LOOKED_UP:
         while mark:
-            least = min(least, buckets[a, trailing_zeros(mark)])
+            least = min(least, node.buckets[a, trailing_zeros(mark)])
             mark &= mark - 1
         return least
-    nearest = min(max(query, tree.ranges[node, a, 0]), tree.ranges[node, a, 1])
-    least = on_curve(scoring, scoring.least_beyond, a, nearest - query)
-    return min(least, scoring.missing[a]) if mark else least
+    if slot.form == ANGLE:
+        return 0.0
+    if mark:
+        least = slot.missing
+    while node.ranges[a, 0] <= node.ranges[a, 1]:
+        left = node.ranges[a, 0] - term.high
+        right = node.ranges[a, 1] - term.low
+        if slot.form == DIFFERENCE and left <= 0 <= right:
+            return 0.0
+        least = min(
+            least, least_on_curve(scoring.points, scoring.drops, slot, term.row, left, right)
+        )
+        if not term.other:
+            break
+        term = asked.terms[term.other]
+    return least
+
+
+least_distance = aggregating(_least_drop)
 
 
 @subroutine
-def _least_distance(
-    scoring: Scoring, tree: Tree, node: int, query: np.ndarray, buckets: np.ndarray
-) -> float:
-    total = 0.0
-    for a in range(len(query)):
-        if not np.isnan(query[a]):
-            total += _least_drop(scoring, tree, node, a, query[a], buckets)
-    return total
-
-
-@subroutine
-def _fill_buckets(
-    scoring: Scoring, rows: np.ndarray, query: np.ndarray, buckets: np.ndarray
-) -> None:
-    """The least drop in each bucket of each looked-up attribute."""
-    for a in range(len(query)):
-        if is_looked_up(scoring, a) and not np.isnan(query[a]):
+def _fill_buckets(slots: np.ndarray, asked: Asked, q: int, buckets: np.ndarray) -> None:
+    for a in range(len(slots)):
+        term = asked.terms[q * len(slots) + a]
+        if slots[a].form == LOOKED_UP and term.weight > 0:
             for bucket in range(BUCKETS):
                 buckets[a, bucket] = np.inf
-            for code in range(scoring.distinct[a]):
-                bucket = _bucket(code, scoring.distinct[a])
-                buckets[a, bucket] = min(buckets[a, bucket], rows[int(query[a]) + code])
+            for code in range(slots[a].distinct):
+                bucket = _bucket(code, slots[a].distinct)
+                buckets[a, bucket] = min(buckets[a, bucket], asked.rows[term.row + code, 0])
 
 
-@subroutine
-def _offer_block(
-    scoring: Scoring,
-    asked: Asked,
-    values: np.ndarray,
-    cases: np.ndarray,
-    wanted: Wanted,
-    best: Best,
-    q: int,
-) -> None:
-    limit = reach(asked, wanted, best, q)
-    for c in range(len(cases)):
-        distance = distance_within(scoring, asked.rows, asked.values[q], values[c], limit)
-        if distance <= limit:
-            offer(asked, wanted, best, q, cases[c], distance)
-            limit = reach(asked, wanted, best, q)
-
-
-@kernel
-def scan(scoring: Scoring, asked: Asked, values: np.ndarray, wanted: Wanted, best: Best) -> None:
-    """Offer each query every case, as one block. For a few queries, nothing is worth building."""
-    cases = np.arange(len(values))
-    for q in range(len(asked.values)):
-        _offer_block(scoring, asked, values, cases, wanted, best, q)
-
-
-def search(scoring: Scoring, asked: Asked, tree: Tree, wanted: Wanted, best: Best) -> None:
+def search(scoring: Scoring, asked: Asked, tree: Tree, wanted: Wanted, hits: np.ndarray) -> None:
     """Offer each query the cases of the blocks within its reach, nearest first."""
-    buckets, depth = np.empty((tree.values.shape[1], BUCKETS)), len(tree.nodes) + 1
-    _descend(scoring, asked, tree, wanted, best, buckets, np.empty(depth, int), np.empty(depth))
+    buckets = np.empty((len(scoring.slots), BUCKETS))
+    _descend(scoring, asked, tree, wanted, hits, buckets, np.empty(_DEPTH, int), np.empty(_DEPTH))
 
 
 @kernel(_nrt=False)
@@ -192,30 +221,35 @@ def _descend(
     asked: Asked,
     tree: Tree,
     wanted: Wanted,
-    best: Best,
+    hits: np.ndarray,
     buckets: np.ndarray,
     pending: np.ndarray,
     bounds: np.ndarray,
 ) -> None:
-    for q in range(len(asked.values)):
-        query, limit = asked.values[q], reach(asked, wanted, best, q)
-        _fill_buckets(scoring, asked.rows, query, buckets)
-        pending[0], bounds[0], depth = 0, 0.0, 1
+    for q in range(asked.n):
+        _fill_buckets(scoring.slots, asked, q, buckets)
+        pending[0] = 0
+        bounds[0] = 0.0
+        depth = 1
         while depth:
             depth -= 1
+            limit = reach(scoring.combine, wanted.least_score, hits[q])
             if bounds[depth] > limit:
                 continue
             node = pending[depth]
             child = tree.nodes[node, 2]
-            if child >= 0:
-                left = _least_distance(scoring, tree, child, query, buckets)
-                right = _least_distance(scoring, tree, child + 1, query, buckets)
-                pending[depth], bounds[depth] = child + (left <= right), max(left, right)
-                pending[depth + 1], bounds[depth + 1] = child + (left > right), min(left, right)
-                depth += 2
+            if child < 0:
+                for c in range(tree.nodes[node, 0], tree.nodes[node, 1]):
+                    offer(scoring, asked, wanted, hits[q], q, tree.order[c], tree.values[c])
                 continue
-            start, stop = tree.nodes[node, 0], tree.nodes[node, 1]
-            _offer_block(
-                scoring, asked, tree.values[start:stop], tree.order[start:stop], wanted, best, q
-            )
-            limit = reach(asked, wanted, best, q)
+            for side in range(2):
+                summary = _Node(tree.ranges[child + side], tree.marks[child + side], buckets)
+                bounds[depth + side] = least_distance(scoring, asked, q, summary, limit)
+            left = bounds[depth]
+            right = bounds[depth + 1]
+            pending[depth] = child + (left <= right)
+            pending[depth + 1] = child + (left > right)
+            bounds[depth] = max(left, right)
+            bounds[depth + 1] = min(left, right)
+            depth += 2
+        sort(hits[q])

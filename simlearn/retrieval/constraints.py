@@ -29,29 +29,40 @@ Exclude = Hashable | Iterable[Hashable] | Mapping[Any, Hashable | Iterable[Hasha
 Groups = Callable[[np.ndarray], Iterable[tuple[np.ndarray, np.ndarray]]]
 
 
-def exclusions(
-    segment: Segment, queries: pd.DataFrame, exclude: Any
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The cases open to every query, and the rows that each query must not get, if any."""
+def depends_on_query(exclude: object) -> bool:
+    """Whether `exclude` is "self", or labels by query."""
+    if isinstance(exclude, str):
+        return exclude == "self"
+    return exclude is True or isinstance(exclude, Mapping)
+
+
+def open_to_all(segment: Segment, exclude: Exclude | None) -> np.ndarray:
+    """The cases that are present, without those that are excluded for every query."""
+    if exclude is None or exclude is False or depends_on_query(exclude):
+        return segment.present
     index = segment.cases.index
-    allowed = segment.present
-    if exclude is True or (isinstance(exclude, str) and exclude == "self"):
-        return allowed, list(find_rows(queries.index, index)[:, None])
-    if isinstance(exclude, Mapping):
-        labels: list[list[Hashable]] = [[] for _ in range(len(queries))]
-        asking = rows_of(list(exclude), queries.index, "query in exclude:")
-        for query, barred in zip(asking, exclude.values(), strict=True):
-            labels[query] += as_labels(barred, index)
-        rows = find_rows(list(chain.from_iterable(labels)), index)
-        return allowed, np.split(rows, np.cumsum([len(some) for some in labels], dtype=int))[:-1]
-    if exclude is not None and exclude is not False:
-        barred = pd.Index(as_labels(exclude, index))
-        if is_bool_dtype(barred) and not is_bool_dtype(index):
-            raise ValueError("exclude takes labels of cases; give a mask as `where`")
-        rows = find_rows(barred, index)
-        allowed = allowed.copy()
-        allowed[rows[rows >= 0]] = False
-    return allowed, []
+    barred = pd.Index(as_labels(exclude, index))
+    if is_bool_dtype(barred) and not is_bool_dtype(index):
+        raise ValueError("exclude takes labels of cases; give a mask as `where`")
+    rows = find_rows(barred, index)
+    allowed = segment.present.copy()
+    allowed[rows[rows >= 0]] = False
+    return allowed
+
+
+def barred_rows(segment: Segment, queries: pd.DataFrame, exclude: Any) -> list[np.ndarray]:
+    """The rows that each query must not get, if they depend on the query."""
+    index = segment.cases.index
+    if not depends_on_query(exclude):
+        return []
+    if not isinstance(exclude, Mapping):
+        return list(find_rows(queries.index, index)[:, None])
+    labels: list[list[Hashable]] = [[] for _ in range(len(queries))]
+    asking = rows_of(list(exclude), queries.index, "query in exclude:")
+    for query, barred in zip(asking, exclude.values(), strict=True):
+        labels[query] += as_labels(barred, index)
+    rows = find_rows(list(chain.from_iterable(labels)), index)
+    return np.split(rows, np.cumsum([len(some) for some in labels], dtype=int))[:-1]
 
 
 def qualifying(snapshot: Snapshot, queries: pd.DataFrame, where: Where | None) -> Groups:

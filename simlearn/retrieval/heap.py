@@ -4,8 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simlearn.base.compiling import kernel, subroutine
-from simlearn.retrieval.scoring import Asked, farthest, similarity
+from simlearn.base.compiling import subroutine
+from simlearn.retrieval.aggregation import farthest, similarity
+from simlearn.retrieval.records import Asked, Scoring
+from simlearn.retrieval.scoring import distance_within, total_gap
+
+# Of equal scores the smaller gap wins, and then the earlier case.
+HIT = np.dtype([("score", "f8"), ("gap", "f8"), ("case", "i8")])
+_EMPTY = np.array([(-1.0, 0.0, -1)], HIT)
 
 
 class Wanted(NamedTuple):
@@ -17,68 +23,87 @@ class Wanted(NamedTuple):
     least_score: float
 
 
-class Best(NamedTuple):
-    """A heap in each row of `(queries, k)`. An empty place has the case and the score −1."""
-
-    cases: np.ndarray
-    scores: np.ndarray
+def empty_heaps(n_queries: int, k: int) -> np.ndarray:
+    """Hits `(queries, k)`. An empty place has the case and the score −1."""
+    return _EMPTY.repeat(n_queries * k).reshape(n_queries, k)
 
 
 @subroutine
-def _worse(score: float, case: int, other_score: float, other_case: int) -> bool:
-    return score < other_score or (score == other_score and case > other_case)
+def _is_worse(hits: np.ndarray, at: int, score: float, gap: float, case: int) -> bool:
+    hit = hits[at]
+    if hit.score != score:
+        return hit.score < score
+    return hit.gap > gap or (hit.gap == gap and hit.case > case)
 
 
 @subroutine
-def _replace_worst(
-    scores: np.ndarray, cases: np.ndarray, size: int, score: float, case: int
-) -> None:
-    """Put a case in place of the root."""
+def _replace_worst(hits: np.ndarray, score: float, gap: float, case: int) -> None:
     at = 0
-    while 2 * at + 1 < size:
+    while 2 * at + 1 < len(hits):
         child = 2 * at + 1
-        if child + 1 < size:
-            child += _worse(scores[child + 1], cases[child + 1], scores[child], cases[child])
-        if not _worse(scores[child], cases[child], score, case):
+        if child + 1 < len(hits):
+            left = hits[child]
+            child += _is_worse(hits, child + 1, left.score, left.gap, left.case)
+        if not _is_worse(hits, child, score, gap, case):
             break
-        scores[at], cases[at], at = scores[child], cases[child], child
-    scores[at], cases[at] = score, case
+        hits[at] = hits[child]
+        at = child
+    hits[at].score = score
+    hits[at].gap = gap
+    hits[at].case = case
 
 
 @subroutine
 def _is_barred(wanted: Wanted, q: int, case: int) -> bool:
-    low, high = wanted.starts[q], wanted.starts[q + 1]
+    low = wanted.starts[q]
+    high = wanted.starts[q + 1]
     while low < high:
         middle = (low + high) // 2
         if wanted.barred[middle] == case:
             return True
-        low, high = (middle + 1, high) if wanted.barred[middle] < case else (low, middle)
+        if wanted.barred[middle] < case:
+            low = middle + 1
+        else:
+            high = middle
     return False
 
 
 @subroutine
-def offer(asked: Asked, wanted: Wanted, best: Best, q: int, case: int, distance: float) -> None:
-    """Keep a case for query `q`, if it qualifies and beats the worst so far."""
-    score = similarity(distance, asked.weight[q])
-    better = score >= wanted.least_score and _worse(
-        best.scores[q, 0], best.cases[q, 0], score, case
-    )
-    if better and wanted.allowed[case] and not _is_barred(wanted, q, case):
-        _replace_worst(best.scores[q], best.cases[q], best.cases.shape[1], score, case)
+def reach(combine: int, least_score: float, hits: np.ndarray) -> float:
+    """The distance past which no case would be kept."""
+    return farthest(combine, max(hits[0].score, least_score))
 
 
 @subroutine
-def reach(asked: Asked, wanted: Wanted, best: Best, q: int) -> float:
-    """The distance past which `offer` would refuse any case."""
-    return farthest(max(best.scores[q, 0], wanted.least_score), asked.weight[q])
+def offer(
+    scoring: Scoring,
+    asked: Asked,
+    wanted: Wanted,
+    hits: np.ndarray,
+    q: int,
+    case: int,
+    values: np.ndarray,
+) -> None:
+    """Score a case for query `q`, and keep it if it qualifies and beats the worst so far."""
+    if not wanted.allowed[case]:
+        return
+    limit = reach(scoring.combine, wanted.least_score, hits)
+    distance = distance_within(scoring, asked, q, values, limit)
+    if distance > limit:
+        return
+    score = similarity(scoring.combine, distance)
+    if score >= max(hits[0].score, wanted.least_score) and not _is_barred(wanted, q, case):
+        gap = total_gap(scoring, asked, q, values)
+        if _is_worse(hits, np.int64(0), score, gap, case):
+            _replace_worst(hits, score, gap, case)
 
 
-@kernel(_nrt=False)
-def sort(best: Best) -> None:
-    """Put each heap in order, best first."""
-    for q in range(len(best.cases)):
-        scores, cases = best.scores[q], best.cases[q]
-        for size in range(len(scores) - 1, 0, -1):
-            score, case = scores[size], cases[size]
-            scores[size], cases[size] = scores[0], cases[0]
-            _replace_worst(scores, cases, size, score, case)
+@subroutine
+def sort(hits: np.ndarray) -> None:
+    """Put a heap in order, best first."""
+    for size in range(len(hits) - 1, 0, -1):
+        score = hits[size].score
+        gap = hits[size].gap
+        case = hits[size].case
+        hits[size] = hits[0]
+        _replace_worst(hits[:size], score, gap, case)

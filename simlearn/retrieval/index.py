@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from threading import Lock
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ import pandas as pd
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame, as_labels, check_labels
 from simlearn.retrieval.constraints import Exclude, Where
-from simlearn.retrieval.results import Rows, retrieve
+from simlearn.retrieval.results import Request, Rows, nearest, retrieve
+from simlearn.retrieval.reweighting import Weights
 from simlearn.retrieval.segments import SearchOf, Segment, Snapshot
 
 
@@ -29,6 +30,8 @@ class CaseIndex:
     >>> index = index.remove("b").add(pd.DataFrame({"price": [240]}, index=["d"]))
     >>> index.retrieve({"price": 210}, k=2)["case"].tolist()
     ['d', 'a']
+    >>> index.nearest({"price": 200}, k=1)
+    [('d', 0.9)]
     >>> index.update(pd.Series({"price": 220}, name="c")).case("c")["price"]
     220
     """
@@ -78,18 +81,54 @@ class CaseIndex:
         where: Where | None = None,
         exclude: Exclude | None = None,
         min_similarity: float | None = None,
+        weights: Weights | None = None,
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """The best `k` cases for each query. The parameters are those of `Measure.retrieve`."""
-        return retrieve(
-            self._snapshot,
-            queries,
+        snapshot = self._snapshot
+        request = Request.of(
+            snapshot,
             k,
             where=where,
             exclude=exclude,
             min_similarity=min_similarity,
+            weights=weights,
             n_jobs=n_jobs,
         )
+        return retrieve(snapshot, queries, request)
+
+    def nearest(
+        self,
+        query: Mapping[Any, object] | pd.Series,
+        k: int = 10,
+        *,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
+        min_similarity: float | None = None,
+        weights: Weights | None = None,
+    ) -> list[tuple[Hashable, float]]:
+        """The best `k` cases for one query, as pairs of a label and a similarity.
+
+        It finds what `retrieve` finds, and sooner. Any number of threads may call it.
+
+        Parameters
+        ----------
+        query : dict or Series
+            Values by column.
+        k, where, exclude, min_similarity, weights
+            As for `Measure.retrieve`.
+        """
+        snapshot = self._snapshot
+        request = Request.of(
+            snapshot,
+            k,
+            where=where,
+            exclude=exclude,
+            min_similarity=min_similarity,
+            weights=weights,
+            n_jobs=1,
+        )
+        return nearest(snapshot, query, request)
 
     def add(self, cases: Rows) -> Self:
         """Add cases, after those that are here in the order of ties.

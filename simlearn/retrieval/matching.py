@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from datetime import tzinfo
 from functools import reduce
 from typing import Any
@@ -14,6 +15,7 @@ from simlearn.base.wording import near_names
 from simlearn.cases.conditions import Condition, Constant, Field, Node, Operation, fields, refusal
 from simlearn.cases.kinds import Column, Date, Merit, Number, Set
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
+from simlearn.cases.query_values import corners_of, has_several
 from simlearn.cases.schema import Schema, kind_of
 
 # From a query's position to one value for each case, or to a single value for all of them.
@@ -94,11 +96,42 @@ class Matcher:
             term = _folded(_FUNCTIONS[node.operator], parts)
         elif node.operator == "missing":
             term = self._missing(node.operands[0])
+        elif several := [f for f in fields(node) if f.of_query and has_several(self._columns[f])]:
+            term = self._for_any_value(node, list(dict.fromkeys(several)), if_unasked)
         else:
             term = self._unless_unasked(node, if_unasked)
         if any(field.of_query for field in fields(node)):
             return term
         return _fixed(term(0))
+
+    def _for_any_value(self, node: Operation, several: list[Field], if_unasked: bool) -> Term:
+        """A comparison with an `AnyOf` or a `Between` holds if it does for one of its values."""
+        if node.operator == "!=":
+            equal = Operation("==", node.operands)
+            return _applied(operator.invert, [self._for_any_value(equal, several, not if_unasked)])
+        columns = {field: self._columns[field] for field in several}
+        self._query_inputs += [values.map(repr).to_numpy() for values in columns.values()]
+        orders = {field: self._order(field) for field in several}
+        corners, owners, choices = corners_of(columns, orders)
+        inner = copy(self)
+        inner._encoded = {key: value for key, value in self._encoded.items() if not key[0].of_query}
+        inner._vocabularies = {}
+        inner._query_inputs = []
+        asked = {f: values.iloc[owners] for f, values in self._columns.items() if f.of_query}
+        inner._columns = self._columns | asked | corners
+        for field in (field for field in fields(node) if field.of_query and field not in several):
+            self._query_inputs.append(self._columns[field].map(repr).to_numpy())
+        exact = inner._unless_unasked(node, if_unasked)
+        sides = [exact]
+        if node.operator == "==" and any(len(rows) > 1 for own in choices for rows in own):
+            bounds = (Operation(sign, node.operands) for sign in ("<=", ">="))
+            sides = [inner._unless_unasked(bound, if_unasked) for bound in bounds]
+
+        def holds(rows: range) -> np.ndarray:
+            tests = sides if len(rows) > 1 else [exact]
+            return reduce(operator.and_, (reduce(operator.or_, map(test, rows)) for test in tests))
+
+        return lambda q: reduce(operator.or_, map(holds, choices[q]))
 
     def _missing(self, node: Node) -> Term:
         if isinstance(node, Operation):

@@ -1,45 +1,21 @@
-"""A measure in the form that compiled retrieval reads, and its exact scores.
+"""Exact drops, gaps and similarities.
 
-A case is a row of `values`: for a curve over differences its number, and for any other attribute
-the index of its distinct value. A score is summed as a distance, Σ weight × (1 − similarity), in
-one order everywhere, so that every search gives the same digits.
+Losses are combined in one order everywhere, so that every search gives the same digits.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
+from simlearn.cases.kinds.comparing import squared_distance
 from simlearn.cases.kinds.interpolation import fraction_past, locate
-from simlearn.structure.formula import DIGITS
+from simlearn.retrieval.aggregation import aggregating, between, loss, similarity, within
+from simlearn.retrieval.records import ANGLE, LOOKED_UP, MERIT, UNKNOWN_GAP, Asked, Scoring
 
-_RESOLUTION = 10.0**DIGITS
 _QUERIES_FOR_A_WALK = 16
-
-
-class Scoring(NamedTuple):
-    """The local measures. Drops include the weight. An attribute without points is looked up."""
-
-    starts: np.ndarray  # (attributes + 1,) into the next three
-    points: np.ndarray
-    drops: np.ndarray
-    least_beyond: np.ndarray  # the least drop at or outside each point
-    missing: np.ndarray  # (attributes,) the drop for a value that the case lacks
-    distinct: np.ndarray  # (attributes,) how many distinct values the cases have
-    typical: np.ndarray  # (attributes,) the usual drop between two different values
-
-
-class Asked(NamedTuple):
-    """Queries. A looked-up attribute's value is where its row of drops starts in `rows`."""
-
-    values: np.ndarray  # (queries, attributes), NaN where not given
-    rows: np.ndarray
-    weight: np.ndarray  # (queries,) the total that each gives
-
-
-@subroutine
-def is_looked_up(scoring: Scoring, a: int) -> bool:
-    return bool(scoring.starts[a] == scoring.starts[a + 1])
+_GAP_RESOLUTION = 1e11  # so that gaps which differ only by rounding errors tie
+_LARGEST_GAP = 1e100
 
 
 @subroutine
@@ -49,52 +25,95 @@ def _blend(drops: np.ndarray, gene: int, fraction: float) -> float:
 
 
 @subroutine
-def on_curve(scoring: Scoring, drops: np.ndarray, a: int, difference: float) -> float:
-    gene, fraction = locate(scoring.points, scoring.starts[a], scoring.starts[a + 1], difference)
-    return _blend(drops, gene, fraction)
-
-
-@subroutine
-def drop(scoring: Scoring, rows: np.ndarray, a: int, query: float, case: float) -> float:
-    if is_looked_up(scoring, a):
-        return rows[int(query + case)]
-    if np.isnan(case):
-        return scoring.missing[a]
-    return on_curve(scoring, scoring.drops, a, case - query)
-
-
-@subroutine
-def distance_within(
-    scoring: Scoring, rows: np.ndarray, query: np.ndarray, case: np.ndarray, limit: float
+def least_on_curve(
+    points: np.ndarray, drops: np.ndarray, slot: Any, row: int, left: float, right: float
 ) -> float:
-    """One pair's distance, or as much of it as first passes `limit`."""
-    distance = 0.0
-    for a in range(len(query)):
-        if not np.isnan(query[a]):
-            distance += drop(scoring, rows, a, query[a], case[a])
-            if distance > limit:
-                break
-    return distance
+    """The least drop from one position to another."""
+    gene, fraction = locate(points, np.int64(slot.start), np.int64(slot.stop), left)
+    least = _blend(drops, gene + row, fraction)
+    if right > left:
+        while gene + 1 < slot.stop and points[np.uint64(gene + 1)] <= right:
+            gene += 1
+            least = min(least, drops[np.uint64(gene + row)])
+        fraction = fraction_past(points, gene, np.int64(slot.stop), right)
+        least = min(least, _blend(drops, gene + row, fraction))
+    return least
 
 
 @subroutine
-def similarity(distance: float, weight: float) -> float:
-    share = distance / weight if weight > 0 else 0.0
-    return max(np.rint((1 - share) * _RESOLUTION), 0.0) / _RESOLUTION
+def _compared(scoring: Scoring, asked: Asked, term: Any, slot: Any, value: float) -> float:
+    """The case's number for one option of the query."""
+    if slot.form == ANGLE:
+        return 0.5 * squared_distance(asked.vectors[term.vector], scoring.vectors[int(value)])
+    return value
 
 
 @subroutine
-def farthest(score: float, weight: float) -> float:
-    """A distance that no case with at least this score exceeds."""
-    return (1 - score + 2 / _RESOLUTION) * weight
+def _drop(scoring: Scoring, asked: Asked, term: Any, a: int, case: np.ndarray) -> float:
+    slot = scoring.slots[a]
+    if slot.form == LOOKED_UP:
+        return asked.rows[np.uint64(term.row + int(case[a])), 0]
+    if np.isnan(case[a]):
+        return slot.missing
+    least = np.inf
+    while True:
+        number = _compared(scoring, asked, term, slot, case[a])
+        left = number - term.high
+        right = number - term.low
+        least = min(
+            least, least_on_curve(scoring.points, scoring.drops, slot, term.row, left, right)
+        )
+        if not term.other:
+            return least
+        term = asked.terms[term.other]
+
+
+distance_within = aggregating(_drop)
+
+
+@subroutine
+def _gap(scoring: Scoring, asked: Asked, term: Any, slot: Any, value: float) -> float:
+    if slot.form == LOOKED_UP:
+        return asked.rows[np.uint64(term.row + int(value)), 1]
+    if np.isnan(value):
+        return UNKNOWN_GAP
+    if slot.better:
+        return slot.better * ((term.high if np.isinf(term.low) else term.low) - value) / slot.span
+    least = np.inf
+    while True:
+        number = _compared(scoring, asked, term, slot, value)
+        least = min(least, max(number - term.high, term.low - number, 0.0))
+        if not term.other:
+            return least / slot.span
+        term = asked.terms[term.other]
+
+
+@subroutine
+def total_gap(scoring: Scoring, asked: Asked, q: int, case: np.ndarray) -> float:
+    """The weighted sum of the gaps. A merit has no distance, so its drop stands in."""
+    total = 0.0
+    for a in range(len(case)):
+        term = asked.terms[q * len(case) + a]
+        if term.weight > 0 and scoring.slots[a].form == MERIT:
+            total += term.weight * _drop(scoring, asked, term, a, case)
+        elif term.weight > 0:
+            gap = _gap(scoring, asked, term, scoring.slots[a], case[a])
+            total += term.weight * min(max(gap, -_LARGEST_GAP), _LARGEST_GAP)
+    return np.rint(total * _GAP_RESOLUTION)
 
 
 def score_all(scoring: Scoring, asked: Asked, values: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` (queries, cases)."""
-    order = np.ascontiguousarray(np.argsort(-asked.values.T, axis=1), np.uint32)
-    falling = np.ascontiguousarray(np.take_along_axis(asked.values.T, order, axis=1))
-    n_given = np.count_nonzero(falling == falling, axis=1)
-    _score_all(scoring, asked, order, falling, n_given, values, np.empty(len(out)), out)
+    terms = asked.terms[: asked.n * len(scoring.slots)].reshape(asked.n, -1).T
+    idle = terms["weight"] == 0
+    order = np.ascontiguousarray(np.lexsort((-terms["low"], idle)), np.uint32)
+    falling = np.ascontiguousarray(np.take_along_axis(terms, order, axis=1))
+    n_given = np.count_nonzero(~idle, axis=1)
+    plain = ((terms["low"] == terms["high"]) & (terms["other"] == 0) | idle).all(axis=1)
+    walks = plain & (scoring.slots["form"] < ANGLE) & (n_given >= _QUERIES_FOR_A_WALK)
+    neutral = np.ascontiguousarray(terms["neutral"])
+    work = np.empty((2, asked.n))
+    _score_all(scoring, asked, order, falling, n_given, walks, neutral, values, work, out)
 
 
 @kernel(_nrt=False)
@@ -104,26 +123,46 @@ def _score_all(
     order: np.ndarray,
     falling: np.ndarray,
     n_given: np.ndarray,
+    walks: np.ndarray,
+    neutral: np.ndarray,
     values: np.ndarray,
-    distances: np.ndarray,
+    work: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """As the queries' values fall, a case's differences walk along the curve, without a search."""
-    points, drops = scoring.points, scoring.drops
+    points = scoring.points
+    combine = scoring.combine
+    totals = work[0]
+    parts = work[1]
     for c in range(len(values)):
-        for q in range(len(distances)):
-            distances[q] = 0.0
-        for a in range(values.shape[1]):
-            case, gene, stop = values[c, a], scoring.starts[a], scoring.starts[a + 1]
-            if is_looked_up(scoring, a) or np.isnan(case) or n_given[a] < _QUERIES_FOR_A_WALK:
+        case = values[c]
+        for q in range(asked.n):
+            totals[q] = 0.0
+        for group in scoring.groups:
+            takes_best = group.takes_best
+            for q in range(asked.n):
+                parts[q] = neutral[group.start, q]
+            for a in range(group.start, group.stop):
+                value = case[a]
+                gene = np.int64(scoring.slots[a].start)
+                stop = np.int64(scoring.slots[a].stop)
+                looked_up = scoring.slots[a].form == LOOKED_UP
+                walking = walks[a] and not np.isnan(value)
                 for i in range(n_given[a]):
-                    distances[order[a, i]] += drop(scoring, asked.rows, a, falling[a, i], case)
-                continue
-            for i in range(n_given[a]):
-                difference = case - falling[a, i]
-                while gene + 1 < stop and points[np.uint64(gene + 1)] <= difference:
-                    gene += 1
-                fraction = fraction_past(points, gene, stop, difference)
-                distances[order[a, i]] += _blend(drops, gene, fraction)
-        for q in range(len(distances)):
-            out[q, c] = similarity(distances[q], asked.weight[q])
+                    term = falling[a, i]
+                    if looked_up:
+                        drop = asked.rows[np.uint64(term.row + int(value)), 0]
+                    elif walking:
+                        position = value - term.low
+                        while gene + 1 < stop and points[np.uint64(gene + 1)] <= position:
+                            gene += 1
+                        fraction = fraction_past(points, gene, stop, position)
+                        drop = _blend(scoring.drops, gene + term.row, fraction)
+                    else:
+                        drop = _drop(scoring, asked, term, a, case)
+                    more = loss(combine, term.weight, drop)
+                    parts[order[a, i]] = within(takes_best, parts[order[a, i]], more)
+            for q in range(asked.n):
+                totals[q] = between(combine, totals[q], parts[q])
+        for q in range(asked.n):
+            out[q, c] = similarity(combine, totals[q])

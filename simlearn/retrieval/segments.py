@@ -1,7 +1,10 @@
 """A case base that never changes: a changed one is a new snapshot, which shares its segments."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -23,7 +26,9 @@ class Segment:
     search: Search
     places: np.ndarray  # each case's place in the order of ties, rising
     present: np.ndarray  # False for a case that was removed or replaced
-    rows: dict[Hashable, int]  # by label; empty unless the segment belongs to an index
+    # These two are empty unless the segment belongs to an index.
+    labels: list[Hashable]
+    rows: dict[Hashable, int]  # by label
 
     @classmethod
     def indexed(cls, search_of: SearchOf, cases: pd.DataFrame, places: np.ndarray) -> Self:
@@ -32,11 +37,12 @@ class Segment:
         cases = cases.take(order).copy()
         search = search_of(cases)
         search.build_tree()
-        for labels in (cases.index, cases.columns):
+        for axis in (cases.index, cases.columns):
             # pandas fills its hash tables on first use, and not safely under threads.
-            labels.get_indexer(labels[:1])
-        rows = {label: row for row, label in enumerate(cases.index.tolist())}
-        return cls(cases, search, places[order], np.ones(len(cases), dtype=bool), rows)
+            axis.get_indexer(axis[:1])
+        labels = cases.index.tolist()
+        rows = {label: row for row, label in enumerate(labels)}
+        return cls(cases, search, places[order], np.ones(len(cases), dtype=bool), labels, rows)
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.present))
@@ -61,22 +67,26 @@ class Snapshot:
     def of(cls, cases: pd.DataFrame, search: Search) -> Self:
         """For one retrieval, so nothing is copied or built."""
         everything = np.ones(len(cases), dtype=bool)
-        return cls((Segment(cases, search, np.arange(len(cases)), everything, rows={}),))
+        return cls((Segment(cases, search, np.arange(len(cases)), everything, labels=[], rows={}),))
 
     def __len__(self) -> int:
-        return sum(map(len, self.segments))
+        return self.size
 
     def __contains__(self, label: Hashable) -> bool:
         return any(segment.row_of(label) >= 0 for segment in self.segments)
 
-    @property
+    @cached_property
+    def size(self) -> int:
+        return sum(map(len, self.segments))
+
+    @cached_property
     def columns(self) -> list[Hashable]:
         return list(dict.fromkeys(name for s in self.segments for name in s.cases.columns))
 
-    @property
-    def starts(self) -> np.ndarray:
+    @cached_property
+    def starts(self) -> list[int]:
         """The position of each segment's first row, and then the number of all rows."""
-        return np.cumsum([0, *(len(segment.cases) for segment in self.segments)])
+        return list(accumulate((len(segment.cases) for segment in self.segments), initial=0))
 
     @property
     def next_place(self) -> int:
@@ -96,6 +106,8 @@ class Snapshot:
         return _stacked(tables).take(self.positions())
 
     def labels(self, positions: np.ndarray) -> pd.Index:
+        if len(self.segments) == 1:
+            return self.segments[0].cases.index.take(positions).to_flat_index()
         starts = self.starts
         owners = np.searchsorted(starts, positions, side="right") - 1
         picked = [np.flatnonzero(owners == number) for number in range(len(self.segments))]
@@ -103,7 +115,15 @@ class Snapshot:
             segment.cases.index[positions[own] - start].to_flat_index()
             for segment, own, start in zip(self.segments, picked, starts, strict=False)
         )
-        return first.append(more)[np.argsort(np.concatenate(picked))] if more else first
+        return first.append(more)[np.argsort(np.concatenate(picked))]
+
+    def label_list(self, positions: list[int]) -> list[Hashable]:
+        """The same without pandas, for a few positions in an index."""
+        owners = [bisect_right(self.starts, position) - 1 for position in positions]
+        return [
+            self.segments[owner].labels[position - self.starts[owner]]
+            for owner, position in zip(owners, positions, strict=True)
+        ]
 
     def find(self, labels: Sequence[Hashable]) -> tuple[pd.DataFrame, np.ndarray]:
         """The cases with these labels, which must be present, and their places, in any order."""

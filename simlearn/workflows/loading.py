@@ -25,6 +25,7 @@ from simlearn.tables.reading.labelling import (
 from simlearn.tables.reading.notation import Notation, in_units
 from simlearn.workflows.known_columns import Kinds, KnownColumns
 from simlearn.workflows.notices import Notices, describe_table, doubtful_columns, odd_queries
+from simlearn.workflows.query_cells import QueryCells
 
 if TYPE_CHECKING:
     from simlearn.learning.estimators import CaseClassifier, CaseRegressor
@@ -190,8 +191,15 @@ def _load_queries(
     for name in cells.frame.columns.drop([labels, cells.labelled_by, case_labels], errors="ignore"):
         if name not in reading.kinds:
             _check_own_column(cells.source, name, known, notices)
-    queries = _typed(cells, replace(reading, index=labels), known, notices, like)
-    notices.add_all(odd_queries(queries, cases, known))
+    asking = cells.frame.columns.drop([labels, cells.labelled_by, case_labels], errors="ignore")
+    several = QueryCells(cells, {name: reading.kinds.get(name) for name in asking}, cases)
+    queries = _typed(several.first_values(), replace(reading, index=labels), known, notices, like)
+    said = list(odd_queries(queries, cases, known))
+    if several:
+        values = _typed(several.all_values(), replace(reading, index=None), known, Notices(), like)
+        said += odd_queries(values[len(queries) :], cases, known)
+        queries = several.joined(queries, values)
+    notices.add_all(dict.fromkeys(said))
     ignored = [n for n in queries if reading.kinds.get(n) == "ignore" and n not in cases]
     return queries.drop(columns=[*ignored, case_labels], errors="ignore")
 

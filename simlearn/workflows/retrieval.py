@@ -1,6 +1,6 @@
 """The most similar cases for each query, from a saved measure and a file of cases."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ def retrieve(
     exclude_self: bool = False,
     details: bool = False,
     explain: bool = False,
+    weights: Mapping[str, float] | None = None,
     **search: Any,
 ) -> pd.DataFrame:
     """The table of `Measure.retrieve`, whose other options are `search`.
@@ -48,10 +49,16 @@ def retrieve(
     queries = load_queries(source, reading, known, cases, notices) if source else cases
     always = _labels_typed_as(exclude, cases)
     excluded = _with_own_labels(always, queries, cases) if exclude_self or not source else always
-    found = measure.retrieve(queries, cases, where=condition, exclude=excluded, **search)
+    names = {str(name): name for name in measure.schema.columns}
+    factors = {names.get(name, name): factor for name, factor in (weights or {}).items()}
+    found = measure.retrieve(
+        queries, cases, where=condition, exclude=excluded, weights=factors, **search
+    )
     if explain:
         scored = queries.drop(columns=for_condition, errors="ignore")
-        parts = measure.contributions(scored.loc[found["query"]], cases.loc[found["case"]])
+        parts = measure.contributions(
+            scored.loc[found["query"]], cases.loc[found["case"]], weights=factors
+        )
         shown = [name for name in parts if name in queries or parts[name].any()]
         found = found.join(parts[shown].add_prefix("from "))
     if details:

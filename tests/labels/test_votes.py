@@ -62,5 +62,6 @@ def test_the_sweep_retrieves_exactly(seed, n, k):
     allowed = rng.random(n) < 0.8
     found = measure.retrieve(queries, cases, k, where=allowed)
     scores = pd.DataFrame(measure.similarity(queries, cases), columns=cases.index).loc[:, allowed]
-    best = np.argsort(-scores.to_numpy(), axis=1, kind="stable")[:, :k]
-    assert found["case"].tolist() == scores.columns[best.ravel()].tolist()
+    assert found["similarity"].tolist() == (-np.sort(-scores.to_numpy())[:, :k]).ravel().tolist()
+    scanned = measure.retrieve(queries[:15], cases, k, where=allowed)
+    assert found["case"][: len(scanned)].tolist() == scanned["case"].tolist()

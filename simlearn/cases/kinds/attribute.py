@@ -33,6 +33,10 @@ class Column:
     def missing(self) -> np.ndarray:
         return np.isnan(self.values)
 
+    def place_on(self, attribute: "Attribute", case: "Column") -> "Placement":
+        """Place these queries against the cases beside them."""
+        return attribute._with_gaps(attribute._place(self, case), self.missing, case.missing)
+
     @classmethod
     def of_rows(cls, rows: np.ndarray, store: Any) -> "Column":
         return cls(np.where(rows < 0, np.nan, rows), store)
@@ -161,7 +165,7 @@ class Attribute(BaseModel):
 
     def place(self, query: Column, case: Column) -> Placement:
         """Place pairs of values. One that the query lacks counts as equal, so it costs nothing."""
-        return self._with_gaps(self._place(query, case), query.missing, case.missing)
+        return query.place_on(self, case)
 
     def place_all(self, queries: Column, cases: Column) -> Placement:
         """Place every query against every case, in matrices `(queries, cases)`."""

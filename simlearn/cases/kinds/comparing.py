@@ -101,7 +101,17 @@ def shared_in_all(queries: Runs, cases: Runs, power: int) -> np.ndarray:
     return shared
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"}, _nrt=False)
+def squared_distance(one: np.ndarray, other: np.ndarray) -> float:
+    """Compiled on its own, so that every caller gets the same digits."""
+    total = other.dtype.type(0)
+    for d in range(len(other)):
+        gap = one[d] - other[d]
+        total += gap * gap
+    return total
+
+
+@kernel
 def squared_distances(
     queries: np.ndarray, query_rows: np.ndarray, cases: np.ndarray, case_rows: np.ndarray
 ) -> np.ndarray:
@@ -115,9 +125,5 @@ def squared_distances(
         for q in range(query_rows.shape[1]):
             one, other = query_rows[min(c, len(query_rows) - 1), q], case_rows[c]
             if one >= 0 and other >= 0:
-                total = cases.dtype.type(0)
-                for d in range(cases.shape[1]):
-                    gap = queries[np.uint64(one), d] - cases[np.uint64(other), d]
-                    total += gap * gap
-                distances[q, c] = total
+                distances[q, c] = squared_distance(queries[one], cases[other])
     return distances

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from simlearn.cases.kinds.attribute import Column
 from simlearn.cases.kinds.scales import Date, Number
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts
+from simlearn.cases.query_values import plain_values
 
 Scale = Literal["symbol", "ordinal", "number", "date"]
 
@@ -51,6 +52,7 @@ class Levels(BaseModel):
 
         Numbers get equally busy stretches, and symbols are the most frequent, or else the `order`.
         """
+        values = plain_values(values)
         column: Any = values.name
         column = column if isinstance(column, str) else int(column)
         if scale in ("number", "date"):
@@ -99,6 +101,10 @@ class Levels(BaseModel):
     def numbers(self, values: pd.Series) -> np.ndarray:
         """Numbers or dates, in the units of `points`."""
         return _read(self.column, self.scale, values)
+
+    def encode_number(self, number: float) -> float:
+        """The place of one finite number."""
+        return float(np.interp(number, self.points, range(len(self))))
 
     def encode_query(self, queries: pd.DataFrame) -> Column:
         """Each query's place. One that gives no known value has the place `len(levels)`."""

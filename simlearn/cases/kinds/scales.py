@@ -119,13 +119,27 @@ class Number(Difference, _Numeric):
 
     def encode(self, values: pd.Series) -> Column:
         numbers = self._numbers(values, self.origin)
-        if self.scale == "log":
-            numbers = numbers + self.shift
-            if (knee := self.linear_below) is not None:
-                return Column(np.log(np.maximum(numbers, knee)) + np.minimum(numbers / knee - 1, 0))
-            self._refuse(values, numbers <= 0, "has no logarithm: give the attribute a `shift`")
-            numbers = np.log(numbers)
-        return Column(numbers)
+        if self._needs_positive:
+            wrong = numbers + self.shift <= 0
+            self._refuse(values, wrong, "has no logarithm: give the attribute a `shift`")
+        return Column(self._on_scale(numbers))
+
+    def encode_number(self, number: float) -> float | None:
+        """As `encode`, for one finite number; None where that refuses it."""
+        number = float(number - self.origin)
+        return None if self._needs_positive and number + self.shift <= 0 else self._on_scale(number)
+
+    @property
+    def _needs_positive(self) -> bool:
+        return self.scale == "log" and self.linear_below is None
+
+    def _on_scale(self, numbers: Any) -> Any:
+        if self.scale == "linear":
+            return numbers
+        numbers = numbers + self.shift
+        if (knee := self.linear_below) is None:
+            return np.log(numbers)
+        return np.log(np.maximum(numbers, knee)) + np.minimum(numbers / knee - 1, 0)
 
 
 class Date(Difference):
