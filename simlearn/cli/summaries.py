@@ -7,6 +7,7 @@ import click
 import pandas as pd
 
 from simlearn.measure.measure import Measure
+from simlearn.structure.phrases import in_plain_words
 from simlearn.workflows.learning import HeldBackErrors, LearnedMeasure, LearnedModel
 
 _BAR = 30
@@ -27,7 +28,7 @@ def show_learned(learned: LearnedMeasure | LearnedModel) -> None:
         if learned.held_back is not None:
             _show_held_back_errors(learned.held_back)
         show_measure(learned.measure)
-        show_conflicts(learned.conflicts)
+        show_conflicts(in_plain_words(learned.conflicts, learned.measure))
         about_error = f"{learned.objective} on the feedback that was learned from"
     if learned.front is not None:
         _show_front(learned.front, about_error)

@@ -5,17 +5,21 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.kinds import Attribute, Curve, Symbol
+from simlearn.cases.kinds import Curve
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.genome import mining
 from simlearn.genome.genome import Genome
 from simlearn.genome.seeds import transferred
 from simlearn.measure.measure import Measure
 from simlearn.plots.annotations import Annotations, Statement
+from simlearn.structure import editing
+from simlearn.structure.description import deciding_groups
+from simlearn.structure.phrases import gene_texts
 from simlearn_filters import AttributeKnowledge, Expert, Knowledge
 from simlearn_filters.expert import naming
 
 _ROUNDING = 1e-6
+_STATED = ("attributes", "weights", "structure")
 _SHAPES = {
     "peak": "Similarity falls with distance",
     "symmetric": "Query and case can swap",
@@ -51,47 +55,64 @@ def mined_evidence(schema: Schema, asked: Encoded, offered: Encoded) -> np.ndarr
     return np.concatenate([np.ones(len(schema)), *shares])
 
 
-def plausible_range(schema: Schema, learned: Measure, uncertainty: pd.DataFrame) -> np.ndarray:
-    """A learner's `uncertainty_`, at the sampling points and cells of another schema."""
+def plausible_range(
+    drawn: Measure, learned: Measure, uncertainty: pd.DataFrame
+) -> np.ndarray | None:
+    """A learner's `uncertainty_`, at the sampling points and cells of the measure that is drawn.
+
+    It says nothing about a measure of another structure.
+    """
+    if _outline(drawn) != _outline(learned):
+        return None
+    schema = drawn.schema
     n = len(learned.schema)
     rows = [learned.schema.position(name) for name in schema.names]
     ends = []
-    for end in uncertainty[["low", "high"]].to_numpy().T:
+    for end in uncertainty[["low", "high"]].to_numpy()[: learned.schema.n_genes].T:
         genes = np.append(learned.genes[:n], end[n:].clip(0, 1))
-        ends.append(transferred(Measure(learned.schema, genes), schema))
+        ends.append(transferred(Measure(learned.schema, genes, learned.structure), schema))
         ends[-1][: len(schema)] = end[rows]
     return np.column_stack(ends)
 
 
+def _outline(measure: Measure) -> tuple[object, ...]:
+    """A measure without its numbers, and without the order of its parts."""
+    schema = measure.schema
+    groups = {
+        (frozenset(schema.names[a] for a in group.attributes), group.combine)
+        for group in deciding_groups(measure)
+    }
+    axes = {attribute.name: getattr(attribute, "axis", "") for attribute in schema.attributes}
+    contexts = {levels.column for levels in schema.contexts}
+    return axes, groups, measure.structure.combine, contexts
+
+
 def with_stated_places(measure: Measure, knowledge: Knowledge) -> Measure:
     """The same function, with a gene wherever the knowledge states something."""
-    attributes = []
-    for attribute in measure.schema.attributes:
-        known = knowledge.attributes.get(str(attribute.name))
-        with naming(f"attributes.{attribute.name}"):
-            attributes.append(_with_places(attribute, known) if known else attribute)
-    if all(new == old for new, old in zip(attributes, measure.schema.attributes, strict=True)):
-        return measure
-    schema = Schema(attributes)
-    return Measure(schema, transferred(measure, schema))
+    changed = {}
+    for name in measure.schema.names:
+        if known := knowledge.attributes.get(str(name)):
+            with naming(f"attributes.{name}"):
+                changed[name] = _with_places(measure.part(name), known)
+    placed = editing.with_locals(measure, changed)
+    return Measure(placed.schema, placed.genes, placed.structure)
 
 
-def _with_places(attribute: Attribute, known: AttributeKnowledge) -> Attribute:
+def _with_places(local: editing.Local, known: AttributeKnowledge) -> editing.Local:
+    attribute, genes = local
     entries = known.estimates + known.bounds + known.hints
     pairs = [(entry.query, entry.case) for entry in entries if entry.query is not None]
     pairs += [(one.query, value) for one in known.closer for value in (one.case, one.than)]
-    encoded = [tuple(map(attribute.encode_known, pair)) for pair in pairs]
-    if isinstance(attribute, Symbol):
-        cells = [(int(q.values[0]), int(c.values[0])) for q, c in encoded]
-        cells = [*attribute.cells, *(cell for cell in cells if cell[0] != cell[1])]
-        return attribute.with_cells(np.array(cells, dtype=int))
+    if attribute.form == "table":
+        return editing.with_cells(local, {pair: genes[attribute.gene(*pair)] for pair in pairs})
     if not isinstance(attribute, Curve):
-        return attribute
+        return local
     places = [entry.position for entry in entries if entry.position is not None]
-    places += [attribute.positions(*pair)[0] for pair in encoded]
-    new = {place for place in places if not np.isclose(attribute.points, place, atol=0).any()}
-    points = sorted({*attribute.points, *new})
-    return attribute.model_validate(attribute.model_dump() | {"points": points})
+    places += [attribute.positions(*map(attribute.encode_known, pair))[0] for pair in pairs]
+    new = [place for place in places if not np.isclose(attribute.points, place, atol=0).any()]
+    points = [*attribute.points, *new]
+    similarities = np.interp(points, attribute.points, genes[: attribute.n_core])
+    return editing.with_curve(local, dict(zip(points, similarities, strict=True)))
 
 
 def add_knowledge(annotations: Annotations, measure: Measure, knowledge: Knowledge) -> set[str]:
@@ -100,14 +121,16 @@ def add_knowledge(annotations: Annotations, measure: Measure, knowledge: Knowled
     genes = measure.genes
     constraints = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)]).chain.constraints
     labels = ["Weight"] * len(schema)
-    labels += [label for attribute in schema.attributes for label in attribute.gene_labels()]
+    labels += [label for attribute in schema.attributes for label in gene_texts(attribute)]
     broken = set()
     obeyed: dict[int, dict[str, bool]] = defaultdict(dict)
 
     def note(gene: int, source: str, text: str, holds: bool) -> None:
         a = int(schema.owner[gene])
-        if source.endswith(".shape"):
-            text = _SHAPES[str(knowledge.attributes[str(schema.names[a])].shape)]
+        if source.startswith("structure") and source.endswith(".shape"):
+            text = "It rises or falls as the expert says"
+        elif source.endswith(".shape"):
+            text = _SHAPES[str(knowledge.attributes[str(schema.attributes[a].column)].shape)]
         elif source.endswith(".fixed"):
             text = "Fixed by hand"
         obeyed[a][text] = obeyed[a].get(text, True) and bool(holds)
@@ -115,7 +138,7 @@ def add_knowledge(annotations: Annotations, measure: Measure, knowledge: Knowled
             broken.add(source)
 
     for gene, lower, upper, source in constraints.bounds:
-        if not source.startswith("attributes"):  # that equal values score 1 is not the expert's
+        if not source.startswith(_STATED):  # that equal values score 1 is not the expert's
             continue
         holds = lower - _ROUNDING <= genes[gene] <= upper + _ROUNDING
         span = f"{lower:.2f}" if lower == upper else f"{lower:.2f} to {upper:.2f}"
@@ -127,8 +150,8 @@ def add_knowledge(annotations: Annotations, measure: Measure, knowledge: Knowled
         if source.startswith("weights"):
             text = f"Weighs at least as much as {schema.names[lesser]}"
         else:
-            text = f"({labels[higher]}) scores at least as much as ({labels[lesser]})"
-        if source.startswith(("weights", "attributes")):
+            text = f"“{labels[higher]}” scores at least as much as “{labels[lesser]}”"
+        if source.startswith(_STATED):
             note(higher, source, text, genes[higher] >= genes[lesser] - _ROUNDING)
     annotations.statements = {
         a: [*map(Statement._make, said.items())] for a, said in obeyed.items()

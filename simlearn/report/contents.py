@@ -24,9 +24,11 @@ from simlearn.learning.validation import Validation
 from simlearn.measure.measure import Measure
 from simlearn.plots.annotations import Annotations
 from simlearn.plots.cards import cards, render
+from simlearn.plots.overview import overview
 from simlearn.report import annotations, examples, predictions
 from simlearn.report.contradictions import contradictions
 from simlearn.report.predictions import Model
+from simlearn.structure.phrases import in_plain_words
 from simlearn_filters import Knowledge
 
 _MOST_SYMBOLS = 32
@@ -82,7 +84,7 @@ class Contents:
         self.broken: set[str] = set()
         if self.knowledge != Knowledge():
             self.broken = annotations.add_knowledge(self.annotations, self.drawn, self.knowledge)
-        self.sizes = {"attribute": len(self.measure.schema)}
+        self.sizes = {"attribute": len(self.measure.weights)}
         self.content: dict[str, Any] = dict.fromkeys(_OPTIONAL_PARTS)
         self.content["as_shares"] = True
         self.method = ["No feedback came with this report, so the measure is not judged."]
@@ -96,15 +98,12 @@ class Contents:
         if cases.empty:
             raise ValueError("there are no cases")
         self.offered = schema.encode_cases(cases)
-        self.asked = (
-            self.offered if queries is None else schema.encode_queries(askers, cases.columns)
-        )
+        self.asked = schema.encode_queries(askers, cases.columns)
         self.units = cases.attrs.get("units", {})
         self.sizes["case"] = len(cases)
-        self.cases = cases[schema.names]
-        self.askers = (
-            self.cases if queries is None else askers.loc[:, askers.columns.isin(schema.names)]
-        )
+        read = {*schema.case_columns, *schema.query_columns, *schema.unused}
+        self.cases = cases.loc[:, cases.columns.isin(read)]
+        self.askers = self.cases if queries is None else askers.loc[:, askers.columns.isin(read)]
         self.queries = None if queries is None else self.askers
 
     def add_model(
@@ -185,6 +184,7 @@ class Contents:
             sizes=self.sizes,
             annotations=self.annotations,
             baseline=self.baseline,
+            overview=overview(self.measure),
             cards=cards(self.drawn, self.annotations, _MOST_SYMBOLS, self.units),
             most_rows=_MOST_ROWS,
             error_names=_ERROR_NAMES,
@@ -201,7 +201,7 @@ class Contents:
         if self.annotations.statements:
             found = conflicts_of(self.drawn, self.knowledge, lists, self.asked, self.offered)
             found = found[~found["entry"].isin(self.broken)]
-            self.content["conflicts"] = list(found.itertuples())
+            self.content["conflicts"] = list(in_plain_words(found, self.drawn).itertuples())
 
     def _cross_validate(self, validation: Validation, feedback: Feedback) -> None:
         splitter = validation.splitter(feedback)
@@ -223,7 +223,7 @@ class Contents:
     def _add_uncertainty(self, learner: MeasureLearner) -> None:
         if learner.refined_:  # a population under selection alone is no sample of what is plausible
             self.annotations.plausible = annotations.plausible_range(
-                self.drawn.schema, learner.measure_, learner.uncertainty_
+                self.drawn, learner.measure_, learner.uncertainty_
             )
 
     def _learner(self) -> MeasureLearner:

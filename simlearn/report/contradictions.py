@@ -52,21 +52,18 @@ def contradictions(
     """Of each list, the pair that the measure most firmly fails to put in the teacher's order."""
     query_rows, case_rows = lists.pairs
 
-    def contributions(judged: np.ndarray | list[int]) -> np.ndarray:
-        """`(judged cases, attributes)`; a row sums to the case's similarity to its query."""
+    def pairs(judged: np.ndarray | list[int]) -> tuple[Encoded, Encoded]:
         asking = [column[query_rows[judged]] for column in asked]
-        shown = [column[case_rows[judged]] for column in offered]
-        return measure.breakdown(asking, shown).contributions
+        return asking, [column[case_rows[judged]] for column in offered]
 
     def described(better: int, worse: int) -> Contradiction:
         query = queries.iloc[[query_rows[better]]]
         pair = cases.iloc[case_rows[[better, worse]]]
-        margins = pd.Series(
-            np.diff(contributions([better, worse]), axis=0)[0], measure.schema.names
-        )
+        margins = _margins(measure, *pairs([better, worse]))
         margins = margins[margins > max(_TIE, 0.1 * margins.max())].nlargest(_MOST_REASONS)
+        wishes = query.astype(object).iloc[0]
         reasons = [
-            Reason(name, query[name].iloc[0], pair[name].iloc[0], pair[name].iloc[1], margin)
+            Reason(name, wishes.get(name), pair[name].iloc[0], pair[name].iloc[1], margin)
             for name, margin in margins.items()
         ]
         return Contradiction(
@@ -80,7 +77,7 @@ def contradictions(
 
     n_batches = 1 + len(case_rows) * len(measure.schema) // _PLACEMENTS_AT_ONCE
     batches = np.array_split(np.arange(len(case_rows)), n_batches)
-    scores = np.concatenate([contributions(batch).sum(axis=1) for batch in batches])
+    scores = np.concatenate([measure.pair_similarities(*pairs(batch)) for batch in batches])
     found = []
     for start, stop in pairwise(lists.starts):
         better, worse = start + np.array(_worst_pair(scores[start:stop], lists.utility[start:stop]))
@@ -89,6 +86,26 @@ def contradictions(
     found.sort(key=lambda pair: scores[pair[0]] - scores[pair[1]])
     worst = [described(*pair) for pair in found[:_MOST_CONTRADICTIONS]]
     return Contradictions(worst, len(found), len(lists))
+
+
+def _margins(measure: Measure, asked: Encoded, offered: Encoded) -> pd.Series:
+    """For two cases, how much the second gains on the first by each column.
+
+    It is the mean change of their scores when they swap that column. Contributions would blame a
+    case's weakest group, however well it does there against the other case.
+    """
+    schema = measure.schema
+    local = measure.local_similarities(asked, offered)
+    weights = np.broadcast_to(measure.query_weights(asked), local.shape)
+    scores = measure.structure.similarity(local, weights)
+    margins = {}
+    for column in schema.columns:
+        own = schema.positions(column)
+        swapped = local.copy()
+        swapped[:, own] = local[::-1, own]
+        first, second = measure.structure.similarity(swapped, weights) - scores
+        margins[column] = (first - second) / 2
+    return pd.Series(margins)
 
 
 def _worst_pair(scores: np.ndarray, utility: np.ndarray) -> tuple[int, int]:

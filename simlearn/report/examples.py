@@ -7,6 +7,7 @@ import pandas as pd
 
 from simlearn.learning.baseline import Baseline
 from simlearn.measure.measure import Measure
+from simlearn.structure.description import deciding_groups
 
 _RETRIEVED = 3
 
@@ -17,15 +18,17 @@ class Retrieved(NamedTuple):
     values: list[Any]
     local: np.ndarray
     contributions: np.ndarray
+    groups: dict[str, float]  # their similarities
     solution: Any
 
 
 class Example(NamedTuple):
-    """The lists in a `Retrieved` follow `attributes`: those the query gives, heaviest first."""
+    """The lists in a `Retrieved` follow `attributes`: those that count, heaviest first."""
 
     label: Any
     attributes: list[Any]
     values: list[Any]
+    circumstances: dict[Any, Any]  # the query's other columns that the measure reads
     before: list[Retrieved]
     after: list[Retrieved]
     solution: Any
@@ -45,11 +48,16 @@ def example(
     label = query.index[0]
     cases = baseline.widened(cases)
     weights = measure.weights.sort_values(ascending=False, kind="stable")
-    names = [name for name in weights.index if name in row and _is_given(row[name])]
+    given = [name for name in row.index if _is_given(row[name])]
+    with_merits = [a.column for a in measure.schema.attributes if a.form == "merit"]
+    names = [name for name in weights.index if name in given or name in with_merits]
+    read = measure.schema.query_columns
+    circumstances = {name: row[name] for name in given if name in read and name not in names}
 
     def best(one: Measure) -> list[Retrieved]:
         found = one.retrieve(query, cases, _RETRIEVED, exclude="self" if is_a_case else None)
         retrieved = []
+        has_groups = one is measure and deciding_groups(one)
         for position, score in zip(
             cases.index.get_indexer(found["case"]), found["similarity"], strict=True
         ):
@@ -60,13 +68,17 @@ def example(
             values = cases[names].iloc[[position]].astype(object).iloc[0].tolist()
             solution = None if solutions is None else solutions.iloc[position]
             case = cases.index[position]
-            retrieved.append(Retrieved(case, score, values, local, shares, solution))
+            groups = {}
+            if has_groups:
+                groups = one.explain(query, cases.iloc[[position]], "group")["similarity"].to_dict()
+            retrieved.append(Retrieved(case, score, values, local, shares, groups, solution))
         return retrieved
 
     own = (
         solutions.iloc[cases.index.get_loc(label)] if is_a_case and solutions is not None else None
     )
-    return Example(label, names, list(row[names]), best(baseline.measure), best(measure), own)
+    wishes = list(row.reindex(names))
+    return Example(label, names, wishes, circumstances, best(baseline.measure), best(measure), own)
 
 
 def _is_given(value: Any) -> bool:

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from simlearn.base.wording import in_words, number_text
 from simlearn.cases.kinds import Attribute, Curve, Levels, Merit
 from simlearn.cases.showing import shorten
+from simlearn.structure.formula import Formula
 
 _SLIGHT = 0.1  # a change of similarity that is not worth a word
 _MOST_PAIRS = 2
@@ -156,3 +158,14 @@ def gene_texts(attribute: Attribute) -> list[str]:
     if isinstance(attribute, Curve):
         labels = [attribute.ruler.words(point) for point in attribute.points]
     return [*labels, *(_FALLBACKS[fallback] for fallback in attribute.fallbacks)]
+
+
+def in_plain_words(table: pd.DataFrame, formula: Formula) -> pd.DataFrame:
+    """A table with the columns `attribute` and `part`, such as `conflicts_`, for an expert."""
+    texts = {}
+    for name in table["attribute"].unique():
+        attribute = formula.part(name)[0]
+        for label, text in zip(attribute.gene_labels(), gene_texts(attribute), strict=True):
+            texts[name, label] = text
+    parts = zip(table["attribute"], table["part"], strict=True)
+    return table.assign(part=[texts.get((name, part), part) for name, part in parts])

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.text import Text
 from report_examples import HOSTILE, KNOWLEDGE, every_kind, hostile_table, with_weights
+from structured_measures import structured_measure
 
 from simlearn import Measure
 from simlearn.cases.kinds import Number
@@ -92,3 +93,32 @@ def test_any_curve_has_distinct_ticks_inside_the_picture(distances, log):
     places, texts = zip(*view.ticks, strict=True)
     assert (view.x[0], view.x[-1]) == (0, 1) and (np.diff(view.x) >= 0).all()
     assert min(places) > -0.01 and max(places) < 1.01 and len(set(texts)) == len(texts)
+
+
+def test_a_narrow_curve_gets_most_of_the_width():
+    points = np.log([1 / 30, 0.9, 1, 1.2, 30]).tolist()
+    cases = pd.DataFrame({"x": [1, 30]})
+    measure = edited(cases, scale="log", points=points, similarities=[0, 0.05, 1, 0.05, 0])
+    view = view_of(*measure.part("x"), 12)
+    assert view.x[3] - view.x[1] > 0.5
+    assert [text for _, text in view.ticks][-1] == "×30"
+
+
+def test_groups_contexts_and_merits_are_drawn_with_their_numbers():
+    measure = structured_measure(2, "weakest")[0]
+    figure = measure.plot(["stars", "price (merit by purpose)"])
+    panels = drawn(figure)
+    assert "The weakest group counts" in labels(figure.findobj(Text))
+    assert {"stars", "stars (merit)"} < panels.keys()
+    lines = panels["price (merit by purpose)"].lines
+    prices = measure.part("price (merit by purpose)")[0].of.points
+    for line, purpose in zip(lines, ["family", "sport", None], strict=True):
+        expected = measure.local("price (merit by purpose)")(purpose, prices)
+        np.testing.assert_allclose(line.get_ydata(), expected)
+    context = panels["Weights by purpose"]
+    case = {"price": 1, "days": 1, "stars": 1, "region": "Alps", "travel": "car"}
+    for shares, purpose in zip(
+        context.collections[0].get_array().T, ["family", "sport"], strict=False
+    ):
+        weights = measure.explain(case | {"purpose": purpose}, case)["weight"]
+        np.testing.assert_allclose(shares, weights[labels(context.get_yticklabels())])
