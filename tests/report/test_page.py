@@ -160,7 +160,7 @@ def test_bounds_are_drawn_at_their_own_place_and_broken_ones_are_named(words):
     drawn = annotations.with_stated_places(measure, knowledge)
     np.testing.assert_allclose(drawn.similarity(shop(), shop()), measure.similarity(shop(), shop()))
     text = words(measure, knowledge=knowledge)
-    assert "breaks 1 entry" in text and "= 123: 0.10 to 0.30 (broken)" in text
+    assert "breaks 1 entry" in text and "123 more: 0.10 to 0.30 (broken)" in text
     assert "query red, case blue: 0.00 to 0.40 All" in text
 
 

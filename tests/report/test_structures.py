@@ -16,9 +16,9 @@ def page_of(tmp_path, *arguments, **options):
 
 @pytest.mark.parametrize("combine", COMBINATIONS)
 def test_the_page_and_the_notebook_show_every_structure(tmp_path, combine):
-    measure, cases, queries = structured_measure(2, combine, n_cases=20, n_queries=4)
+    measure, cases, queries = structured_measure(2, combine)
     rng = np.random.default_rng(0)
-    feedback = Feedback.from_rankings({q: rng.permutation(20)[:4].tolist() for q in queries.index})
+    feedback = Feedback.from_rankings({q: rng.permutation(20)[:4].tolist() for q in range(4)})
     page = page_of(tmp_path, measure, cases, feedback, queries, folds=0, n_examples=1)
     notebook = html.unescape(measure._repr_html_())
     for line in measure.describe().splitlines()[1:]:
