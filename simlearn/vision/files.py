@@ -13,6 +13,7 @@ from torch import Tensor
 from simlearn.base.storage import PathLike, replacing
 
 VERSION = 2  # version 1 has none of the optional settings of a `Preprocessing`
+_READABLE = ("1", "2")
 Tensors = dict[str, Tensor]
 
 
@@ -36,7 +37,7 @@ def read_model(path: PathLike, kind: str) -> tuple[dict[str, Any], Tensors]:
             if (found := header.get("format")) != kind:
                 held = f", but a {found} file" if str(found).startswith("simlearn") else ""
                 raise ValueError(f"{path} is not a {kind} file{held}")
-            if (version := header.get("version")) not in map(str, range(1, VERSION + 1)):
+            if (version := header.get("version")) not in _READABLE:
                 raise ValueError(
                     f"{path} has format version {version}, and this simlearn reads up to "
                     f"{VERSION}; upgrade simlearn"
