@@ -29,20 +29,26 @@ Kind = Literal[
     "place",
     "ignore",
 ]
-TextMetric = Literal["dice", "cosine", "query_share", "case_share", "edit", "jaro_winkler"]
+TextMetric = Literal[
+    "dice", "jaccard", "cosine", "query_share", "case_share", "edit", "jaro_winkler"
+]
 Shape = Literal["peak", "symmetric", "less_is_better", "more_is_better", "free"]
 
-# The options that only some kinds have. Without `kind`, the first kind listed is meant.
+# The options that only some kinds have. Without `kind`, the narrowest option's first is meant.
 KIND_OPTIONS: dict[str, tuple[Kind, ...]] = {
     "period": ("cyclic",),
     "order": ("ordinal", "cyclic"),
-    "tree": ("taxonomy",),
-    "ancestors_match": ("taxonomy",),
+    "tree": ("taxonomy", "set"),
+    "ancestors_match": ("taxonomy", "set"),
     "scale": ("number",),
     "shift": ("number",),
     "separator": ("set",),
     "overlap": ("set",),
+    "partners": ("set",),
+    "join": ("set",),
     "metric": ("text",),
+    "ngram": ("text",),
+    "verbatim": ("text",),
     "tokens": ("text",),
     "distance": ("vector",),
     "first": ("place",),
@@ -126,7 +132,11 @@ class AttributeKnowledge(_Entry):
     ancestors_match: bool | None = None
     separator: Annotated[str, Field(min_length=1)] | None = None
     overlap: Literal["coverage", "jaccard"] | None = None
+    partners: Literal["query", "case", "larger", "all"] | None = None
+    join: Literal["mean", "max", "min"] | None = None
     metric: TextMetric | None = None
+    ngram: Annotated[int, Field(gt=0)] | None = None
+    verbatim: bool | None = None
     tokens: Literal["words", "trigrams", "digits", "codes"] | None = None
     distance: Literal["cosine", "euclidean"] | None = None
     first: Literal["longitude", "latitude"] | None = None
@@ -149,8 +159,8 @@ class AttributeKnowledge(_Entry):
     @property
     def stated_kind(self) -> Kind | None:
         """The kind, whether named or implied by an option."""
-        implied = (kinds[0] for name, kinds in KIND_OPTIONS.items() if name in self.options)
-        return self.kind or next(implied, None)
+        fitting = [kinds for name, kinds in KIND_OPTIONS.items() if name in self.options]
+        return self.kind or min(fitting, key=len, default=(None,))[0]
 
     @field_validator("weight", mode="before")
     @classmethod

@@ -10,12 +10,13 @@ from pandas.api import types
 
 from simlearn.base.limits import check_limit
 from simlearn.base.wording import near_names
-from simlearn.cases.kinds import KINDS, Attribute, Place
+from simlearn.cases.kinds import Attribute, Partners, Place, class_of
 from simlearn.cases.kinds.place import MOST_DEGREES, as_pair
 from simlearn.cases.kinds.vocabulary import Vocabulary
 from simlearn.cases.query_values import plain_values
 from simlearn.cases.texts import default_comparison, is_free_text
 from simlearn_filters import AttributeKnowledge, Knowledge
+from simlearn_filters.expert import naming
 
 SHORT_VECTOR = 10  # a longer one is taken for an embedding, whose length means little
 
@@ -73,11 +74,18 @@ def _attribute(
         if kind == "text" and (known.estimates or known.bounds or known.hints or known.closer):
             kind = "symbol"  # what is said of single values needs a table
         options = _default_options(kind, telling)
+    if kind in ("symbol", "taxonomy") and _kind_by_type(values) == "set":
+        kind = "set"
+        options["partners"] = "query"
+    made = class_of(kind, options)
     if kind == "symbol" and len(asked):
         asked = Vocabulary.of(values).unseen(asked)
-    if kind in ("symbol", "text") and len(asked):
+    lists_items = made is Partners and "tree" not in options
+    if (kind in ("symbol", "text") or lists_items) and len(asked):
         values = pd.concat([values.astype(object), asked.astype(object)])
-    return KINDS[kind].from_column(name, values, **options)
+    attribute = made.from_column(name, values, **options)
+    with naming(f"attributes.{name}"):
+        return attribute.knowing(known) if isinstance(attribute, Partners) else attribute
 
 
 def _default_options(kind: str, values: pd.Series) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike, replacing
 from simlearn.base.wording import faults
-from simlearn.cases.kinds import KINDS, Attribute, Levels
+from simlearn.cases.kinds import KINDS, Attribute, Levels, class_of
 from simlearn.cases.schema import Schema
 from simlearn.structure.formula import Formula
 from simlearn.structure.structure import Between, Factors, Group, Structure, Within, as_factors
@@ -129,7 +129,7 @@ def _attribute(record: Any, number: int) -> tuple[Attribute, float, list[float]]
             raise ValueError(f"unknown kind {kind!r}")
         weight = _number(record.pop("weight"))
         fallbacks = {key: record.pop(key) for key in ("unseen", "missing") if key in record}
-        attribute, core = KINDS[kind].from_record(record)
+        attribute, core = class_of(kind, record).from_record(record)
         if len(core) != attribute.n_core:
             raise ValueError(f"{len(core)} similarities for {attribute.n_core} points")
         genes = [*core, *(fallbacks.pop(key) for key in attribute.fallbacks)]

@@ -28,14 +28,14 @@ class Overlapping(Curve):
         return 0
 
     def positions(self, query: Column, case: Column) -> np.ndarray:
-        asked = _runs(query)
-        offered = _runs(case)
+        asked = runs_of(query)
+        offered = runs_of(case)
         shared = comparing.shared_in_pairs(asked, offered, self._power)
         return self._position(self._sizes(asked), self._sizes(offered), shared)
 
     def _place_all(self, queries: Column, cases: Column) -> Placement:
-        asked = _runs(queries)
-        offered = _runs(cases)
+        asked = runs_of(queries)
+        offered = runs_of(cases)
         shared = comparing.shared_in_all(asked, offered, self._power)
         return self._at(self._position(self._sizes(asked)[:, None], self._sizes(offered), shared))
 
@@ -60,8 +60,7 @@ class Set(Overlapping):
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
-        text = "".join(value for value in values.tolist() if isinstance(value, str))
-        options.setdefault("separator", next((mark for mark in ";|," if mark in text), ";"))
+        options.setdefault("separator", separator_of(values))
         return cls(name=name, points=(-1, 0, 1), **options)
 
     @property
@@ -81,14 +80,8 @@ class Set(Overlapping):
         return stored_runs(rows, sizes, text_hashes(items)[numbers])
 
     def _items(self, value: Any) -> frozenset[str] | None:
-        if isinstance(value, str) and value.strip():
-            value = value.split(self.separator)
-        elif not is_list_like(value):
-            if pd.isna(value) or isinstance(value, str):
-                return None
-            value = [value]
-        items = (item for item in value if isinstance(item, str) or pd.isna(item) is not True)
-        return frozenset(caseless(symbol_text(item)).strip() for item in items) - {""}
+        items = items_of(value, self.separator)
+        return None if items is None else frozenset(caseless(item).strip() for item in items)
 
     def _position(self, asked: np.ndarray, offered: np.ndarray, shared: np.ndarray) -> np.ndarray:
         if self.overlap == "jaccard":
@@ -98,7 +91,24 @@ class Set(Overlapping):
         return (np.abs(whole) - shared) / (whole + (whole == 0))
 
 
-def _runs(column: Column) -> comparing.Runs:
+def separator_of(values: pd.Series) -> str:
+    text = "".join(value for value in values.tolist() if isinstance(value, str))
+    return next((mark for mark in ";|," if mark in text), ";")
+
+
+def items_of(value: Any, separator: str) -> frozenset[str] | None:
+    """The items of one cell, or None if it is missing."""
+    if isinstance(value, str) and value.strip():
+        value = value.split(separator)
+    elif not is_list_like(value):
+        if pd.isna(value) or isinstance(value, str):
+            return None
+        value = [value]
+    items = (item for item in value if isinstance(item, str) or pd.isna(item) is not True)
+    return frozenset(symbol_text(item).strip() for item in items) - {""}
+
+
+def runs_of(column: Column) -> comparing.Runs:
     starts, items = column.store
     rows = column.rows
     return comparing.Runs(starts[rows], (starts[rows + 1] - starts[rows]) * (rows >= 0), items)

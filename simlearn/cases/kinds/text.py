@@ -1,29 +1,37 @@
 """Texts, compared by their tokens or by their spelling."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 from rapidfuzz import process
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 
 from simlearn.cases.kinds.attribute import Column, Placement
 from simlearn.cases.kinds.ruler import Ruler
 from simlearn.cases.kinds.sets import Overlapping, stored_runs
-from simlearn.cases.kinds.tokens import TokenCounts, TokenKind, packed_trigrams, tokens_of, words_of
-from simlearn.cases.kinds.vocabulary import caseless, distinct_texts
-
-Metric = Literal["dice", "cosine", "query_share", "case_share", "edit", "jaro_winkler"]
+from simlearn.cases.kinds.tokens import (
+    TokenCounts,
+    TokenKind,
+    numbered,
+    packed_trigrams,
+    tokens_of,
+    words_of,
+)
+from simlearn.cases.kinds.vocabulary import caseless, distinct_texts, text_hashes
+from simlearn_filters.knowledge import TextMetric
 
 _POWERS = {"cosine": 2, "query_share": 1, "case_share": 1}  # of a token's weight
 _SPELLING = {
     "edit": Levenshtein.normalized_distance,
     "jaro_winkler": JaroWinkler.normalized_distance,
 }
+_OPTIONS = {"tokens": [*_POWERS], "ngram": ["jaccard"], "verbatim": ["jaccard", *_SPELLING]}
 _AXES = {
     "dice": "share of trigrams that differ",
+    "jaccard": "share of n-grams that differ",
     "cosine": "1 − cosine of the {}",
     "query_share": "share of the query's {} that the case lacks",
     "case_share": "share of the case's {} that the query lacks",
@@ -32,6 +40,7 @@ _AXES = {
 }
 _WORDS = {  # what is compared, and a position
     "dice": ("runs of three letters", "{} different"),
+    "jaccard": ("runs of letters", "{} different"),
     "cosine": ("the … in common", "{} different"),
     "query_share": ("the query's … that the case has", "{} lacking"),
     "case_share": ("the case's … that the query has", "{} extra"),
@@ -44,13 +53,16 @@ class Text(Overlapping):
     """A text. A pair's position is its distance by the `metric`, from 0 to 1.
 
     Cosines and shares are of `tokens`, each weighted by how rare `counts` has it. A text without
-    any counts as missing. With `joins`, the text is that of several columns together.
+    any counts as missing. With `joins`, the text is that of several columns together. Spelling,
+    and the Jaccard overlap of runs of `ngram` letters, heed case and punctuation if `verbatim`.
     """
 
     kind = "text"
 
-    metric: Metric = "dice"
+    metric: TextMetric = "dice"
     tokens: TokenKind | None = None
+    ngram: PositiveInt | None = None
+    verbatim: bool | None = None
     joins: tuple[str | int, ...] | None = None
     counts: TokenCounts | None = None
 
@@ -59,18 +71,24 @@ class Text(Overlapping):
         weighted = self.metric in _POWERS
         if weighted != (self.tokens is not None) or weighted != (self.counts is not None):
             raise ValueError(f"tokens and counts go with the metrics {', '.join(_POWERS)}")
+        if (self.metric == "jaccard") != (self.ngram is not None):
+            raise ValueError("ngram goes with the metric jaccard")
         if self.joins is not None and self.column not in self.joins:
             raise ValueError(f"the columns that it joins must include {self.column!r}")
         return self
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
-        metric = options.setdefault("metric", "cosine" if "tokens" in options else "dice")
+        implied = "cosine" if "tokens" in options else "jaccard" if "ngram" in options else "dice"
+        metric = options.setdefault("metric", implied)
+        if metric == "jaccard":
+            options.setdefault("ngram", 3)
+        for option, metrics in _OPTIONS.items():
+            if option in options and metric not in metrics:
+                raise ValueError(f"the metric {metric!r} of {name!r} takes no `{option}`")
         if metric in _POWERS:
             tokens = options.setdefault("tokens", "words")
             options["counts"] = TokenCounts.of(distinct_texts(values)[1], tokens)
-        elif "tokens" in options:
-            raise ValueError(f"the metric {metric!r} of {name!r} takes no `tokens`")
         return cls(name=name, points=(0, 1), **options)
 
     @property
@@ -90,7 +108,8 @@ class Text(Overlapping):
 
     @property
     def encoding(self) -> Hashable:
-        return self.case_columns, self.metric in _SPELLING, self.tokens, self.counts
+        parts = self.metric in _SPELLING, self.tokens, self.ngram
+        return self.case_columns, parts, self.verbatim, self.counts
 
     def encode_cases(self, cases: pd.DataFrame) -> Column:
         return self.encode(joined(cases, self.case_columns))
@@ -99,9 +118,14 @@ class Text(Overlapping):
 
     def encode(self, values: pd.Series) -> Column:
         rows, texts = distinct_texts(values)
-        if self.metric in _SPELLING:
-            spelled = np.array([*(" ".join(words_of(text)) for text in texts), ""], dtype=object)
-            return Column.of_rows(np.where(spelled[rows] == "", -1, rows), spelled)
+        if self.metric in _SPELLING or self.ngram:
+            texts = texts if self.verbatim else [" ".join(words_of(text)) for text in texts]
+            spelled = np.array([*texts, ""], dtype=object)
+            rows = np.where(spelled[rows] == "", -1, rows)
+            if not self.ngram:
+                return Column.of_rows(rows, spelled)
+            sizes, numbers, distinct = numbered([_ngrams(text, self.ngram) for text in texts])
+            return stored_runs(rows, sizes, text_hashes(distinct)[numbers])
         if self.tokens and self.counts:
             sizes, numbers, distinct = tokens_of(texts, self.tokens)
             rows = np.where(np.append(sizes, 0)[rows] == 0, -1, rows)
@@ -133,9 +157,16 @@ class Text(Overlapping):
         offered = np.maximum(offered, 1)
         if self.metric == "dice":
             return 1 - 2 * shared / (asked + offered)
+        if self.metric == "jaccard":
+            return 1 - shared / (asked + offered - shared)
         if self.metric == "cosine":
             return 1 - shared / np.sqrt(asked * offered)
         return 1 - shared / (asked if self.metric == "query_share" else offered)
+
+
+def _ngrams(text: str, n: int) -> list[str]:
+    """A text that is too short for any is one itself."""
+    return [text[start : start + n] for start in range(len(text) - n + 1)] or [text]
 
 
 def joined(table: pd.DataFrame, columns: Sequence[str | int]) -> pd.Series:
