@@ -71,11 +71,12 @@ def cells(*entries):
     return "".join(f'<qsym name="{q}"><csym name="{c}" sim="{s}"/></qsym>' for q, c, s in entries)
 
 
-def table(symbols, *entries, symm="false", kind="Symbol", mult="false"):
+def table(symbols, *entries, symm="false", kind="Symbol", matching=None):
     declared = "".join(f'<symbol value="{symbol}"/>' for symbol in symbols)
+    how = 'mt="{}" r="{}" t="{}"'.format(*matching.split()) if matching else ""
     return (
-        f'type="Symbol" mult="{mult}">{declared}'
-        f'<fct name="f" type="{kind}" symm="{symm}">{cells(*entries)}</fct>'
+        f'type="Symbol" mult="{str(bool(matching)).lower()}">{declared}'
+        f'<fct name="f" type="{kind}" symm="{symm}" {how}>{cells(*entries)}</fct>'
     )
 
 
@@ -128,10 +129,13 @@ class PlainMyCBR:
         states = _state(desc, query), _state(desc, case)
         if states != ("_others_", "_others_"):
             return _cell(self.model.find("svs/fct"), *states)
-        if function.get("type") == "Taxonomy":
-            return _common_ancestor(function, query, case)
+        if function.get("config") in ("NGRAM", "LEVENSHTEIN"):
+            return _strings(function, query, case)
+        compare = _common_ancestor if function.get("type") == "Taxonomy" else _cell
+        if desc.get("mult") == "true":
+            return _multiple(function, compare, query.split(";"), case.split(";"))
         if desc.get("min") is None:
-            return _cell(function, query, case)
+            return compare(function, query, case)
         span, query, case = (
             float(desc.get("max")) - float(desc.get("min")),
             *map(float, (query, case)),
@@ -148,8 +152,32 @@ def _state(desc, value):
     if desc.get("min") is not None:
         valid = float(desc.get("min")) <= float(value) <= float(desc.get("max"))
     else:
-        valid = desc.get("type") == "String" or value in [s.get("value") for s in desc]
+        items = value.split(";") if desc.get("mult") == "true" else [value]
+        valid = desc.get("type") == "String" or set(items) <= {s.get("value") for s in desc}
     return "_others_" if valid else "_unknown_"
+
+
+def _multiple(function, compare, asked, offered):
+    matching = function.get("mt")
+    if matching == "PARTNER_CASE" or (matching == "PARTNER_MAX" and len(offered) > len(asked)):
+        asked, offered = offered, asked
+    scores = np.array([[compare(function, one, other) for other in offered] for one in asked])
+    if matching in ("BEST_MATCH", "WORST_MATCH"):
+        return scores.max() if matching == "BEST_MATCH" else scores.min()
+    return {"MAX": max, "MIN": min, "AVG": np.mean}[function.get("t")](scores.max(axis=1))
+
+
+def _strings(function, query, case):
+    if function.get("config") == "NGRAM":
+        n = int(function.get("n"))
+        one, other = ({t[i : i + n] for i in range(len(t) - n + 1)} for t in (query, case))
+        return len(one & other) / len(one | other)
+    row = list(range(len(case) + 1))
+    for i, letter in enumerate(query, 1):
+        above, row = row, [i]
+        for j, theirs in enumerate(case):
+            row.append(min(row[-1] + 1, above[j + 1] + 1, above[j] + (letter != theirs)))
+    return 1 - row[-1] / max(len(query), len(case))
 
 
 def _cell(function, query, case):
@@ -181,7 +209,9 @@ def _curve(function, x, span):
         points = {at: y for at, y in points.items() if abs(at) < span}
     for (x0, y0), (x1, y1) in pairwise(sorted(points.items())):
         if x0 <= x < x1:
-            return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
+            slope = (y1 - y0) / (x1 - x0)
+            y = slope * x + (y0 - slope * x0)
+            return y if y <= 1 else -1
     return points.get(x, -1)
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.option("--amalgamation", metavar="NAME", help="From myCBR: a function, if not the active.")
 @click.option("--ignore", metavar="ATTRIBUTE", multiple=True, help="From myCBR: leave this out.")
 @click.option("--squared", is_flag=True, help="From myCBR: the square of a EUCLIDEAN function.")
+@click.option("--as-loaded", is_flag=True, help="From myCBR: discard the functions that it does.")
 @reading_options
 def export(
     measure_path: Path, cases_path: Path | None, out: Path, reading: "Reading", **importing: Any

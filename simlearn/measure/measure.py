@@ -412,6 +412,8 @@ class Measure(Formula):
             Attributes to leave out.
         squared : bool
             Read a EUCLIDEAN function as its square, which ranks cases in the same order.
+        as_loaded : bool
+            Where myCBR discards a function of the file on loading, do the same.
         """
         from simlearn.exchange.mycbr import read_measure
 

@@ -58,5 +58,6 @@ def _load(path: Path, importing: dict[str, Any]) -> Measure:
     if not importing:
         return Measure.load(path)
     if path.suffix.lower() != ".prj":
-        raise ValueError(f"--{next(iter(importing))} is for reading a myCBR project")
+        option = next(iter(importing)).replace("_", "-")
+        raise ValueError(f"--{option} is for reading a myCBR project")
     return Measure.from_mycbr(path, **importing)

@@ -33,8 +33,8 @@ def test_to_mycbr_and_back():
 
 
 def test_import_options_and_warnings():
-    build.project("p.prj", {"price": build.drawn({0: 1}), "title": build.string("NGRAM")})
-    assert "'title' (it is a String, compared by NGRAM)" in refusal(
+    build.project("p.prj", {"price": build.drawn({0: 1}), "title": build.string("OTHER")})
+    assert "'title' (it is a String, compared by OTHER)" in refusal(
         "export", "p.prj", "-o", "m.json"
     )
     assert "myCBR scores −1" in run("export", "p.prj", "-o", "m.json", "--ignore", "title").stderr

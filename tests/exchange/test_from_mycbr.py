@@ -89,8 +89,9 @@ def test_sampling_is_announced_unless_it_is_exact(path):
 def test_quotients_become_a_log_scale(path):
     curve = drawn({0: 0, 1: 1, 2: 0.3, 20: 0.1}, 5, 100, mode="QUOTIENT")
     project(path, {"x": curve}, [{"x": x} for x in (5, 7.5, 11, 40, 100)])
-    with pytest.warns(UserWarning, match="bent curve"):
+    with pytest.warns(UserWarning, match="bent curve|QUOTIENT curve as one over") as caught:
         np.testing.assert_allclose(scores(path), PlainMyCBR(path).scores(), rtol=0, atol=1e-6)
+    assert len(caught) == 2
 
 
 def test_the_minus_one_past_the_last_point_is_not_reproduced(path):
@@ -119,10 +120,58 @@ def test_gaps_in_cases_score_as_the_special_values_say(path):
         Measure.from_mycbr(project(path, MODEL, cases, special=special))
 
 
-def test_a_euclidean_function_is_refused_or_read_as_its_square(path):
+def there_and_back(path):
+    """The scores here, and in myCBR after an export, are those of the project."""
+    expected = PlainMyCBR(path).scores()
+    np.testing.assert_allclose(scores(path), expected, atol=1e-12)
+    Measure.from_mycbr(path).save(path.with_suffix(".json"))
+    Measure.load(path.with_suffix(".json")).to_mycbr(path, read_cases(path))
+    np.testing.assert_allclose(PlainMyCBR(path).scores(), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "matching",
+    [
+        "BEST_MATCH NONE NONE",
+        "WORST_MATCH NONE NONE",
+        *(f"PARTNER_{side} REUSE AVG" for side in ("QUERY", "CASE", "MAX")),
+        *(f"PARTNER_QUERY REUSE {join}" for join in ("MIN", "MAX")),
+    ],
+)
+def test_multiple_values_go_there_and_back(path, matching):
+    entries = ("a", "b", 0.9), ("c", "a", 0.2), ("c", "c", 0.7), ("d", "b", 0.4)
+    cases = [{"extras": cell} for cell in ("a", "b;c", "c;a;d", "d", "a;b")]
+    there_and_back(project(path, {"extras": table("abcd", *entries, matching=matching)}, cases))
+
+
+@pytest.mark.parametrize("config", ["NGRAM", "LEVENSHTEIN"])
+def test_strings_go_there_and_back(path, config):
+    cases = [{"name": name} for name in ("Golf GTI", "golf", "Wolf, G.", "aaaa", "Polo")]
+    there_and_back(project(path, {"name": string(config)}, cases))
+
+
+def test_a_euclidean_function_counts_inactive_weights_unless_they_are_ignored(path):
+    model = {name: MODEL[name] for name in ("price", "drive", "colour", "doors")}
+    project(path, model, cars(), {"doors": None}, total="EUCLIDEAN")
+    assert scores(path, ignore="doors").max() == 1
+    with pytest.warns(UserWarning, match="'doors': EUCLIDEAN counts the weights of inactive"):
+        there_and_back(path)
+
+
+def test_the_file_is_followed_where_mycbr_discards_it(path):
+    project(path, {"drive": MODEL["drive"], "age": MODEL["age"]}, cars())
+    expected = PlainMyCBR(path).scores()
+    with zipfile.ZipFile(path) as archive:
+        members = {name[2:]: archive.read(name).decode("latin-1") for name in archive.namelist()}
+    build.pack(path, **{k: v.replace('"f"', '"default function"') for k, v in members.items()})
+    with pytest.warns(UserWarning, match="'drive', 'age': myCBR discards its function"):
+        np.testing.assert_allclose(scores(path), expected)
+    drive = read_cases(path)["drive"].to_numpy()
+    np.testing.assert_allclose(scores(path, as_loaded=True), ((drive == drive[:, None]) + 2) / 3)
+
+
+def test_a_euclidean_function_can_be_read_as_its_square(path):
     project(path, MODEL, cars(), total="EUCLIDEAN")
-    with pytest.raises(ValueError, match=r"'all' is EUCLIDEAN.*option squared"):
-        Measure.from_mycbr(path)
     with pytest.warns(UserWarning, match="bent curve"):
         ours = scores(path, squared=True)
     np.testing.assert_allclose(ours, PlainMyCBR(path).scores() ** 2, rtol=0, atol=1e-6)
@@ -131,8 +180,8 @@ def test_a_euclidean_function_is_refused_or_read_as_its_square(path):
 @pytest.mark.parametrize(
     ("description", "reason"),
     [
-        (string("NGRAM"), "NGRAM"),
-        (table("ab", mult="true"), "multiple values"),
+        (string("SOUNDEX"), "SOUNDEX"),
+        (table("ab", matching="PARTNER_QUERY ZERO_SIM AVG"), "multiple values"),
         (table("ab", kind="OrderedSymbol"), "expanded table"),
         (table("ab", ("a", "b", 1.5)), "outside"),
         (taxonomy("odd", ("a", 1, "odd"), inner="INNER_NODES_AVERAGE"), "INNER_NODES_AVERAGE"),
@@ -179,7 +228,7 @@ def test_cases_are_typed_as_declared(path):
         "case": table(["007", "10:30"]),
         "doors": MODEL["doors"],
         "price": MODEL["price"],
-        "extras": table("ab", mult="true"),
+        "extras": table("ab", matching="BEST_MATCH NONE NONE"),
     }
     rows = [("007", 2, 0.1 + 0.2, "a;b"), ("10:30", 7, 101, "_unknown_"), ("8", 3, 5, "a")]
     project(path, attributes, [dict(zip(attributes, row, strict=True)) for row in rows])

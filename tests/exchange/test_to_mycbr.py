@@ -1,3 +1,5 @@
+import zipfile
+
 import mycbr_projects as build
 import numpy as np
 import pandas as pd
@@ -9,6 +11,9 @@ from mycbr_projects import PlainMyCBR
 
 from simlearn import Measure, read_cases
 from simlearn.base.limits import LIMITS
+from simlearn.cases.kinds import Levels, Merit, Number
+from simlearn.cases.schema import Schema
+from simlearn.structure.structure import Group, Structure
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:myCBR gets")
 CASES = mixed_cases().drop(columns=NOT_IN_MYCBR)
@@ -116,6 +121,41 @@ def test_sets_texts_and_vectors_are_refused_by_name_unless_they_have_no_weight(p
     measure = Measure(measure.schema, genes)
     measure.to_mycbr(path, cases)
     np.testing.assert_allclose(PlainMyCBR(path).scores(), measure.similarity(cases, cases))
+
+
+def test_what_would_break_in_mycbr_is_written_otherwise(tmp_path):
+    path = tmp_path / "50% #1?.prj"
+    cases = pd.DataFrame({"used": [True, False], "sold": [False, True]}, ["query", "query_"])
+    with pytest.warns(UserWarning, match="that case is 'query__'"):
+        Measure.default(cases[["used"]]).to_mycbr(path, cases)
+    assert PlainMyCBR(path).cases["query__"] == {"used": "true", "sold": "false"}
+    with zipfile.ZipFile(path) as archive:
+        assert archive.namelist() == ["50_ _1_.myCBR", "50_ _1_.myCB"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(st.integers(1, 13), st.integers(14, 90))
+def test_no_interpolation_rounds_above_one(tmp_path_factory, flat, end):
+    path = tmp_path_factory.mktemp("export") / "cars.prj"
+    cases = pd.DataFrame({"x": np.arange(20) / 10})
+    measure = Measure(
+        Schema([Number(name="x", points=(-1, 0, flat / 10, end / 10))]), [1, 0, 1, 1, 0, 0]
+    )
+    measure.to_mycbr(path, cases)
+    np.testing.assert_allclose(
+        PlainMyCBR(path).scores(), measure.similarity(cases, cases), atol=1e-9
+    )
+
+
+def test_a_structure_is_refused_by_its_parts(path):
+    own = Measure.default(CASES[["price", "doors"]]).schema.attributes
+    drive = Levels.of(CASES["drive"], "symbol", 3)
+    again = own[0].model_copy(update={"name": "price again", "reads": "price"})
+    schema = Schema([*own, again, Merit.over(drive)], [drive])
+    structure = Structure((Group((0, 1), "best"),), "weakest", (((1.0,) * 4,) * 3,))
+    parts = r"'price again'.*'drive \(merit\)'.*context 'drive'.*best of 'price', 'doors'.*weakest"
+    with pytest.raises(ValueError, match=parts + '.*structure="sum"'):
+        Measure(schema, schema.default_genes(), structure).to_mycbr(path, CASES)
 
 
 def test_only_a_table_without_zeros_can_be_too_large(path, monkeypatch):

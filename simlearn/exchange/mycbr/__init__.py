@@ -1,4 +1,4 @@
-"""Measures to and from myCBR. Its cases are read like any table, in `cases.reading.mycbr`."""
+"""Measures to and from myCBR. Its cases are read like any table, in `tables.reading.mycbr`."""
 
 from simlearn.exchange.mycbr.model import read_measure
 from simlearn.exchange.mycbr.writing import write_project

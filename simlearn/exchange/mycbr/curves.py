@@ -13,6 +13,7 @@ from simlearn.tables.reading.mycbr.archive import number, similarity, text
 TOLERANCE = 1e-6  # of a bent shape that is sampled
 END_MARGIN = 1e-6  # myCBR drops a point at the full range, so exports end this share short of it
 _ROUNDING = 1e-12
+_BENT = f"its bent curve is followed to within {TOLERANCE:g} by sampling points"
 _PROBES = np.arange(1, 8) / 8
 
 
@@ -48,19 +49,23 @@ def read_curve(
         raise ValueError("it scores equal values below 1")
     points, error = _sampled(lambda x: shape.at(x) ** power, shape.knots, whole, finest)
     points, values = _without_flat_ends(points, shape.at(points) ** power)
-    notes = list(shape.notes)
-    if error > _ROUNDING:
-        notes.append(f"its bent curve is followed to within {TOLERANCE:g} by sampling points")
+    notes = [*shape.notes, *[_BENT] * (error > _ROUNDING)]
     curve = Number(
         name=name, points=points.tolist(), scale="log" if mode == "QUOTIENT" else "linear"
     )
     return curve, values, notes
 
 
+def falling_line(power: int) -> tuple[tuple[float, ...], np.ndarray, list[str]]:
+    """The points, similarities and notes of 1 − position, to the `power`."""
+    points, error = _sampled(lambda x: (1 - x) ** power, np.arange(2.0), False, _ROUNDING)
+    return tuple(points.tolist()), (1 - points) ** power, [_BENT] * (error > _ROUNDING)
+
+
 def _points(function: Element, implicit: dict[float, float]) -> tuple[np.ndarray, np.ndarray]:
     written = {number(p, "x") + 0.0: similarity(p, "y") for p in function.iterfind("point")}
     x, y = np.array(sorted((implicit | written).items())).T
-    return x, y
+    return x, np.where(y > 1 - _ROUNDING, 1.0, y)  # exports stay just below 1
 
 
 def _drawn(function: Element, span: float, whole: bool) -> Shape:

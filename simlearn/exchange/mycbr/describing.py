@@ -15,16 +15,21 @@ from simlearn.cases.kinds import (
     Cyclic,
     Date,
     Number,
+    Partners,
     Symbol,
     Taxonomy,
+    Text,
 )
+from simlearn.cases.kinds.sets import items_of
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.exchange.mycbr.curves import END_MARGIN
+from simlearn.exchange.mycbr.functions import JOINS, MATCHES, SIDES
 from simlearn.tables.reading.mycbr.archive import SPECIAL_VALUES
 
 FUNCTION = "simlearn"
 _NOT_IN_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _SET_MATCHING = {"mt": "PARTNER_QUERY", "r": "REUSE", "t": "MAX"}  # as myCBR saves every function
+_TRUTHS = {"True": "true", "False": "false"}  # as Java writes them
 _CELLS = "cells in a myCBR table"
 
 
@@ -50,7 +55,17 @@ def describe(
         return _unrolled(attribute, genes[:-1], column.values)
     if hasattr(attribute, "vocabulary"):
         return _symbolic(attribute, genes, values, column.values, attribute.vocabulary.symbols)
-    raise ValueError(f"myCBR has no function that scores a {attribute.kind} as simlearn does")
+    if isinstance(attribute, Partners):
+        return _multiple(attribute, genes, values)
+    if isinstance(attribute, Text) and attribute.verbatim and attribute.metric != "jaro_winkler":
+        if not np.allclose(genes[:-1], attribute.default_core(), rtol=0, atol=1e-9):
+            raise ValueError("myCBR has no curve over a text; the knowledge can keep it `fixed`")
+        return _string(str(attribute.name), values.mask(column.missing), attribute.ngram)
+    other = {"text": "symbol", "place": "number"}.get(attribute.kind)
+    raise ValueError(
+        f"myCBR has no function that scores a {attribute.kind} as simlearn does"
+        + f", but it can hold the kind {other}" * (other is not None)
+    )
 
 
 def describe_unused(name: str, values: pd.Series) -> Described:
@@ -58,8 +73,15 @@ def describe_unused(name: str, values: pd.Series) -> Described:
     if types.is_any_real_numeric_dtype(values) and not (values.abs() >= 2**53).any():
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         return _curve(name, np.zeros(1), np.ones(1), numbers)
+    if types.infer_dtype(values) == "boolean":
+        values = values.map(lambda truth: _TRUTHS[str(truth)], na_action="ignore")
+    return _string(name, values, ngram=3)
+
+
+def _string(name: str, values: pd.Series, ngram: int | None) -> Described:
     element = Element("desc", name=name, type="String", mult="false")
-    settings = {"type": "String", "symm": "true", "config": "NGRAM", "n": "3"}
+    config = "NGRAM" if ngram else "LEVENSHTEIN"
+    settings = {"type": "String", "symm": "true", "config": config, "n": str(ngram or 3)}
     SubElement(element, "fct", {"name": FUNCTION, **settings, **_SET_MATCHING})
     texts = [
         ";".join(map(symbol_text, value)) if types.is_list_like(value) else symbol_text(value)
@@ -124,10 +146,17 @@ def _curve(
     # myCBR drops points at ±(max − min), and scores −1 past the last: end just short of that.
     end = (most - least) * (1 - END_MARGIN)
     kept = np.concatenate([[-end], points[np.abs(points) < end], [end]])
-    for x, y in zip(kept, np.interp(kept, points, similarities), strict=True):
+    for x, y in zip(kept, _below_one(kept, np.interp(kept, points, similarities)), strict=True):
         SubElement(function, "point", x=number_text(x), y=number_text(y))
     texts = [None if value != value else number_text(value) for value in numbers.tolist()]
     return Described(element, np.array(texts, dtype=object))
+
+
+def _below_one(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Leave room for rounding: myCBR scores −1 where its slope × x + intercept comes above 1."""
+    terms = np.abs(np.diff(y) / np.diff(x)) * np.maximum(np.abs(x[:-1]), np.abs(x[1:]))
+    largest = np.maximum(np.append(terms, 0), np.append(0, terms))
+    return np.minimum(y, 1 - 8 * np.finfo(float).eps * (1 + largest) * (largest > 0))
 
 
 def _unrolled(attribute: Cyclic, core: np.ndarray, numbers: np.ndarray) -> Described:
@@ -151,6 +180,8 @@ def _symbolic(
     spellings = dict(enumerate(known))
     for row in np.flatnonzero(encoded >= len(known)):
         spellings.setdefault(int(encoded[row]), symbol_text(values.iloc[row]))
+    if set(spellings.values()) <= set(_TRUTHS):
+        spellings = {code: _TRUTHS[symbol] for code, symbol in spellings.items()}
     if reserved := set(spellings.values()) & set(SPECIAL_VALUES):
         raise ValueError(f"myCBR keeps the symbol {min(reserved)!r} for missing values")
     texts = np.array([spellings.get(code) for code in encoded.tolist()], dtype=object)
@@ -161,6 +192,39 @@ def _symbolic(
         symbols, function = list(spellings.values()), _table(attribute, genes, spellings)
     element.extend([*(Element("symbol", value=writable(symbol)) for symbol in symbols), function])
     return Described(element, texts)
+
+
+def _multiple(attribute: Partners, genes: np.ndarray, values: pd.Series) -> Described:
+    """Several symbols. A straight curve over their joined similarity goes into the table."""
+    line = np.interp(attribute.points, [0, 1], [1, genes[-2]])
+    if not np.allclose(genes[:-1], line, rtol=0, atol=1e-9):
+        raise ValueError("myCBR has no curve over the similarity of multiple values")
+    cells = [sorted(items_of(value, attribute.separator) or ()) for value in values.tolist()]
+    found = pd.Series(cells, dtype=object).explode().dropna()
+    items = attribute.items
+    scores = np.interp(attribute.scores, [0, 1], [genes[-2], 1])
+    codes = items.encode(found).values
+    element, texts = _symbolic(items, scores, found, codes, items.vocabulary.symbols)
+    if any(";" in symbol.attrib["value"] for symbol in element.iterfind("symbol")):
+        raise ValueError("myCBR parts multiple values at a semicolon, which one of these holds")
+    element.set("mult", "true")
+    element[-1].attrib.update(_matching(attribute))
+    joined = pd.Series(texts, found.index, dtype=object).groupby(level=0).agg(";".join)
+    column = np.full(len(values), None)
+    column[joined.index] = joined.to_numpy()
+    return Described(element, column)
+
+
+def _matching(attribute: Partners) -> dict[str, str]:
+    way = attribute.partners, attribute.join
+    for matching, its_way in MATCHES.items():
+        if way == its_way:
+            return {"mt": matching, "r": "NONE", "t": "NONE"}
+    sides = {side: matching for matching, side in SIDES.items()}
+    if attribute.partners not in sides:
+        raise ValueError(f"myCBR cannot take the {attribute.join} of all pairs of values")
+    joins = {join: name for name, join in JOINS.items()}
+    return {"mt": sides[attribute.partners], "r": "REUSE", "t": joins[attribute.join]}
 
 
 def _is_mycbr_taxonomy(taxonomy: Taxonomy, genes: np.ndarray, codes: np.ndarray) -> bool:

@@ -4,14 +4,15 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from simlearn.cases.kinds import Attribute, Symbol, Taxonomy
+from simlearn.cases.kinds import Symbol, Taxonomy
 from simlearn.tables.reading.mycbr.archive import declared_symbols, flag, similarity, text
 
+Symbolic = Symbol | Taxonomy
 Cells = dict[tuple[str, str], float]
 _ANCESTORS_MATCH = {"INNER_NODES_ANY": True, "NO_INNERNODES": False}
 
 
-def read_symbolic(attribute: Element, function: Element) -> tuple[Attribute, np.ndarray]:
+def read_symbolic(attribute: Element, function: Element) -> tuple[Symbolic, np.ndarray]:
     """The attribute, and the similarities of its declared symbols."""
     name, symbols = text(attribute, "name"), declared_symbols(attribute)
     kind = text(function, "type")
@@ -36,7 +37,7 @@ def written_cells(function: Element) -> Cells:
     return cells
 
 
-def table(name: str, symbols: list[str], cells: Cells) -> tuple[Attribute, np.ndarray]:
+def table(name: str, symbols: list[str], cells: Cells) -> tuple[Symbolic, np.ndarray]:
     """A table in which an omitted cell is 0, and an omitted diagonal 1."""
     code = {symbol: number for number, symbol in enumerate(symbols)}
     stated = {
@@ -49,7 +50,7 @@ def table(name: str, symbols: list[str], cells: Cells) -> tuple[Attribute, np.nd
     return symbol, np.array(core)
 
 
-def _taxonomy(name: str, symbols: list[str], function: Element) -> tuple[Attribute, np.ndarray]:
+def _taxonomy(name: str, symbols: list[str], function: Element) -> tuple[Symbolic, np.ndarray]:
     for_query, for_case = text(function, "qconfig"), text(function, "cconfig")
     if for_query != for_case or for_query not in _ANCESTORS_MATCH:
         raise ValueError(f"its taxonomy takes inner nodes as {for_query} and {for_case}")
