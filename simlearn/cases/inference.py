@@ -71,7 +71,8 @@ def _attribute(
     if kind is None:
         telling = values if values.notna().any() else asked
         kind = kind_of(telling, asked)
-        if kind == "text" and (known.estimates or known.bounds or known.hints or known.closer):
+        entries = known.estimates + known.bounds + known.hints
+        if kind == "text" and (known.closer or any(e.query is not None for e in entries)):
             kind = "symbol"  # what is said of single values needs a table
         options = _default_options(kind, telling)
     if kind in ("symbol", "taxonomy") and _kind_by_type(values) == "set":
