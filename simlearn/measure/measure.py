@@ -1,6 +1,6 @@
 """The similarity measure that users keep."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -424,6 +424,31 @@ class Measure(Formula):
         from simlearn.exchange.cbrkit import SimilarityFunction
 
         return SimilarityFunction(self)
+
+    def to_sql(
+        self,
+        query: str = "q",
+        case: str = "c",
+        dialect: str = "duckdb",
+        *,
+        query_columns: Iterable[str | int] | None = None,
+    ) -> str:
+        """One SQL expression for the similarity of the row `case` to the row `query`.
+
+        NULL is a gap. Sets, text and vectors are refused by name.
+
+        Parameters
+        ----------
+        query, case : str
+            The names or aliases of the two tables.
+        dialect : {"duckdb", "postgresql", "sqlite"}
+        query_columns : list of str, optional
+            The columns that the query's row has, if not all that the measure reads. The others
+            count as not asked for, and cost no time.
+        """
+        from simlearn.exchange.sql import similarity_sql
+
+        return similarity_sql(self, query, case, dialect, query_columns)
 
     def _with_local(self, local: editing.Local) -> Self:
         return self._like(editing.with_locals(self, {local[0].name: local}))

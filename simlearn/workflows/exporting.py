@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from simlearn.base.storage import replacing
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.destinations import check_output
@@ -14,6 +15,7 @@ _FORMS = {
     ".prj": "a myCBR project",
     ".py": "a module for cbrkit",
     ".xlsx": "a workbook",
+    ".sql": "an SQL expression",
     ".json": "a measure file",
 }
 
@@ -24,6 +26,7 @@ def export(
     out: Path,
     reading: Reading,
     notices: Notices,
+    dialect: str | None = None,
     **importing: Any,
 ) -> None:
     """Write the form that the ending of `out` names. `importing` is for `Measure.from_mycbr`."""
@@ -35,6 +38,8 @@ def export(
         raise ValueError(f"{_FORMS[ending]} {need} CASES")
     if ending == ".py" and out.stem in ("cbrkit", "simlearn"):
         raise ValueError(f"{out.name} would hide the package {out.stem}; choose another name")
+    if dialect and ending != ".sql":
+        raise ValueError("--dialect is for writing a .sql file")
     check_output(out, measure_path, cases_path)
 
     measure = _load(measure_path, {name: value for name, value in importing.items() if value})
@@ -49,6 +54,10 @@ def export(
         from simlearn.exchange.workbook import write_workbook
 
         write_workbook(measure, out)
+    elif ending == ".sql":
+        expression = measure.to_sql(dialect=dialect or "duckdb")
+        with replacing(out) as scratch:
+            scratch.write_bytes(f"{expression}\n".encode())
     else:
         measure.save(out)
     notices.add(f"Wrote {_FORMS[ending]} to {out}")

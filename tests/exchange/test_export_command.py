@@ -101,3 +101,18 @@ def test_text_in_the_workbook_stays_text():
 )
 def test_refusals(arguments, message):
     assert message in refusal("export", *arguments.split())
+
+
+def test_sql_for_each_engine(engine, tmp_path):
+    run("export", "small.json", "-o", "m.sql", "--dialect", engine.dialect)
+    cases = CASES[["price", "drive", "size"]]
+    found = engine.matrix((tmp_path / "m.sql").read_text(encoding="utf-8"), cases, cases)
+    expected = Measure.load("small.json").similarity(cases, cases)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+
+
+def test_sql_refusals_write_nothing(tmp_path):
+    assert "the text 'title'" in refusal("export", "all.json", "-o", "m.sql")
+    assert "'mysql'" in refusal("export", "small.json", "-o", "m.sql", "--dialect", "mysql")
+    assert ".sql file" in refusal("export", "small.json", "-o", "m.xlsx", "--dialect", "sqlite")
+    assert not list(tmp_path.glob("m.*"))

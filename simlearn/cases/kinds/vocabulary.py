@@ -23,12 +23,12 @@ def caseless(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Without case, spaces, or the `.0` that a file may give a whole number. True is 1."""
-    folded = "".join(caseless(text).split())
-    if folded.endswith(".0") and folded[:-2].removeprefix("-").isdigit():
-        return folded[:-2]
-    return {"true": "1", "false": "0"}.get(folded, folded)
+    plain = "".join(caseless(text).split())
+    if plain.endswith(".0") and plain[:-2].removeprefix("-").isdigit():
+        return plain[:-2]
+    return {"true": "1", "false": "0"}.get(plain, plain)
 
 
 def distinct_texts(values: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -71,7 +71,7 @@ class Vocabulary:
             codes[number] = self._respelled(texts[number])
         if (unseen := np.flatnonzero(codes == -1)).size:
             # A float holds 52 bits of the hash exactly.
-            hashes = text_hashes(_folded(texts[number]) for number in unseen) >> np.uint64(12)
+            hashes = text_hashes(folded(texts[number]) for number in unseen) >> np.uint64(12)
             codes[unseen] = len(self.symbols) + hashes
         return codes[rows]
 
@@ -98,9 +98,9 @@ class Vocabulary:
         if self._spellings is None:
             spellings: dict[str, list[int]] = {}
             for code, symbol in enumerate(self.symbols):
-                spellings.setdefault(_folded(symbol), []).append(code)
+                spellings.setdefault(folded(symbol), []).append(code)
             self._spellings = spellings
-        found = self._spellings.get(_folded(text), [-1])
+        found = self._spellings.get(folded(text), [-1])
         if len(found) > 1:
             options = listing(self.symbols[code] for code in found)
             raise ValueError(f"column {self.attribute!r}: {text!r} could be any of {options}")
