@@ -80,6 +80,6 @@ def _context(formula: Formula, context: int) -> ContextView:
         column=brief(levels.column),
         rows=[brief(schema.columns[row]) for row in rows],
         levels=[texts[level] for level in kept],
-        shares=shares[np.ix_(kept, rows)].T,
+        shares=shares[kept][:, rows].T,
         note="; ".join(notes),
     )

@@ -9,6 +9,7 @@ from sklearn.base import clone, is_regressor
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
+from simlearn.base.storage import PathLike
 from simlearn.cases.frames import as_frame
 from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
@@ -51,7 +52,7 @@ class Contents:
     def __init__(
         self,
         source: Measure | MeasureLearner | Model,
-        knowledge: object,
+        knowledge: Knowledge | dict[str, Any] | PathLike | None,
         seeds: object,
         *,
         columns: Iterable[Hashable],

@@ -126,7 +126,7 @@ def relative_factors(formula: Formula, context: int) -> np.ndarray:
 
 
 def _contexts(formula: Formula) -> list[str]:
-    shifts = []
+    shifts: list[tuple[float, str]] = []
     for context, levels in enumerate(formula.schema.contexts):
         factors = relative_factors(formula, context)
         found = [

@@ -93,7 +93,7 @@ def _table(table: Any, core: np.ndarray) -> str:
     others = [core[-1]] * table.has_other_pairs
     if max([*scores.values(), *others], default=0) < _SLIGHT:
         return f"{name} counts only if it is the same"
-    clauses = []
+    clauses: list[str] = []
     while scores and len(clauses) < _MOST_PAIRS:
         query, case = max(scores, key=scores.__getitem__)
         score = scores[query, case]

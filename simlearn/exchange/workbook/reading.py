@@ -58,7 +58,9 @@ class EditedWorkbook:
         self.confidences: dict[Hashable, float] = {}
         schema = self.written.schema
         self._names = {str(name): name for name in schema.names}
-        self._locals = {name: self.written.part(name) for name in schema.names}
+        self._locals: dict[Hashable, editing.Local] = {
+            name: self.written.part(name) for name in schema.names
+        }
         weights = self._read_weights()
         self._read_curves()
         for name, title in writing.table_titles(self.written).items():

@@ -83,7 +83,7 @@ def write_workbook(measure: Formula, path: PathLike) -> None:
 def summary(measure: Formula) -> pd.DataFrame:
     """The sheet `weights`."""
     titles = table_titles(measure)
-    groups = {}
+    groups: dict[int, str] = {}
     for group in deciding_groups(measure):
         groups |= dict.fromkeys(group.attributes, group_name(measure, group))
     rows = []
