@@ -8,7 +8,7 @@ from simlearn.base.wording import in_words, number_text, share_text
 from simlearn.cases.kinds import Curve, Levels, Merit
 from simlearn.cases.showing import counted
 from simlearn.structure.formula import Formula
-from simlearn.structure.phrases import brief, condition, sentence
+from simlearn.structure.phrases import brief, condition, sentence, title_of
 from simlearn.structure.structure import Group
 
 _MOST_NAMES = 5
@@ -56,7 +56,7 @@ def deciding_groups(formula: Formula) -> list[Group]:
 
 def group_name(formula: Formula, group: Group, most: int = 3) -> str:
     """Such as "price and days", or "the best of beach, lake and pool"."""
-    names = in_words((brief(formula.schema.names[a]) for a in group.attributes), most)
+    names = in_words((title_of(formula.schema.attributes[a]) for a in group.attributes), most)
     if group.combine == "sum":
         return names
     return f"the {'better' if len(group.attributes) == 2 else 'best'} of {names}"
@@ -69,7 +69,8 @@ def heaviest_first(formula: Formula) -> list[int]:
 
 
 def _weights(formula: Formula) -> list[str]:
-    weights = formula.weights.sort_values(ascending=False, kind="stable")
+    titles = {a.name: title_of(a) for a in formula.schema.attributes}
+    weights = formula.weights.rename(titles).sort_values(ascending=False, kind="stable")
     used = weights[weights > 0]
     if len(used) == 1:
         return [f"Only {brief(used.index[0])} matters."]
@@ -148,7 +149,7 @@ def _subject(formula: Formula, a: int) -> str:
     attribute = formula.schema.attributes[a]
     if isinstance(attribute, Merit):
         return f"{brief(attribute.column)} in itself"
-    return brief(attribute.name)
+    return title_of(attribute)
 
 
 def _shift(subject: str, levels: Levels, factors: np.ndarray) -> str:

@@ -36,6 +36,12 @@ def brief(name: Any) -> str:
     return shorten(name, 40)
 
 
+def title_of(attribute: Attribute) -> str:
+    """Its name or, if that is just the first of the columns that it reads, all of theirs."""
+    is_joint = attribute.name == attribute.column and len(attribute.case_columns) > 1
+    return brief("/".join(map(str, attribute.case_columns)) if is_joint else attribute.name)
+
+
 def level_texts(levels: Levels) -> list[str]:
     if levels.scale == "number":
         return [number_text(point, 6) for point in levels.points]
@@ -66,7 +72,7 @@ def _curve(curve: Curve, core: np.ndarray) -> str:
             subject, verdict = _side(curve, name, points[side], core[side])
             verdicts[verdict].append(subject)
     clauses = (f"{' or '.join(subjects)} {verdict}" for verdict, subjects in verdicts.items())
-    return f"{brief(curve.name)} is judged by {curve.ruler.compares}: {', and '.join(clauses)}"
+    return f"{title_of(curve)} is judged by {curve.ruler.compares}: {', and '.join(clauses)}"
 
 
 def _side(curve: Curve, name: str, points: np.ndarray, values: np.ndarray) -> tuple[str, str]:
