@@ -61,7 +61,7 @@ def mixed_table(n, rng, n_numbers=6, symbol_counts=(3, 4, 5, 6, 8)):
     return pd.DataFrame(columns)
 
 
-def _side(rng):
+def random_side(rng):
     """How similarity falls with distance, in ranges, on one side of a curve."""
     reach, power = rng.uniform(0.1, 0.7), rng.uniform(0.5, 2.5)
     floor = rng.choice([0, rng.uniform(0, 0.8), 1], p=[0.55, 0.3, 0.15])
@@ -76,7 +76,7 @@ def _side(rng):
     return lambda d: floor + (1 - floor) * shape(d)
 
 
-def _table(n, rng):
+def random_table(n, rng):
     """Either independent cells, or nearness on a hidden map with some asymmetry."""
     if rng.random() < 0.4:
         table = rng.uniform(0, 0.9, (n, n))
@@ -99,10 +99,14 @@ def synthetic(seed, n_cases=1000, n_queries=1000, **shape):
         if column.dtype.kind in "if":
             values = column.to_numpy(float)
             d = (values[:n_cases] - values[n_cases:, None]) / np.ptp(values)
-            utility += weight * np.where(d < 0, _side(rng)(np.abs(d)), _side(rng)(np.abs(d)))
+            utility += weight * np.where(
+                d < 0, random_side(rng)(np.abs(d)), random_side(rng)(np.abs(d))
+            )
         else:
             codes, symbols = pd.factorize(column)
-            utility += weight * _table(len(symbols), rng)[codes[n_cases:, None], codes[:n_cases]]
+            utility += (
+                weight * random_table(len(symbols), rng)[codes[n_cases:, None], codes[:n_cases]]
+            )
     return Problem(
         f"synthetic {seed}", table[:n_cases], table[n_cases:], utility, n_queries * 3 // 10
     )

@@ -8,7 +8,14 @@ from itertools import pairwise
 import numpy as np
 
 from simlearn_filters.constraints import Constraints, Filter
-from simlearn_filters.knowledge import AttributeKnowledge, Estimate, Knowledge, Weight
+from simlearn_filters.knowledge import (
+    AttributeKnowledge,
+    Estimate,
+    Knowledge,
+    MeritKnowledge,
+    MeritValue,
+    Weight,
+)
 from simlearn_filters.layout import Layout, Part
 
 # How far from a hint the search expects the truth: in similarity, and as a share of a weight.
@@ -26,6 +33,10 @@ class Expert(Filter):
         for name, known in self.knowledge.attributes.items():
             if known.kind != "ignore":
                 _constrain_attribute(layout[name], known, constraints, f"attributes.{name}")
+                for part in layout.comparisons(name)[1:]:
+                    _constrain_shape(part, known, constraints, f"attributes.{name}.shape")
+        for number, merit in enumerate(self.knowledge.structure.merits):
+            _constrain_merit(layout[merit.name], merit, constraints, f"structure.merits[{number}]")
         for number, names in enumerate(self.knowledge.weights.order):
             source = f"weights.order[{number}]"
             with naming(source):
@@ -74,19 +85,44 @@ def _constrain_attribute(
         values = _drawn_by_hand(part, known, stated, constraints.layout.default)
         for gene, value in enumerate(values.tolist(), part.core.start):
             constraints.require_bound(gene, value, value, f"{where}.fixed")
-    if weight := known.weight:
-        source = f"{where}.weight"
-        _constrain_value(part.weight, weight, weight.value, weight.value or 0, constraints, source)
-        if weight.hint is not None:
-            constraints.target[part.weight] = weight.hint
-            constraints.leeway[part.weight] = _WEIGHT_HINT_LEEWAY * weight.hint + 0.01
+    _constrain_weight(part, known.weight, constraints, f"{where}.weight")
     constraints.effort[part.genes] *= known.effort
     constraints.effort[part.weight] *= known.effort
 
 
+def _constrain_merit(
+    part: Part, known: MeritKnowledge, constraints: Constraints, where: str
+) -> None:
+    assert part.grid is not None
+    _constrain_weight(part, known.weight, constraints, f"{where}.weight")
+    if known.shape:
+        best_first = part.grid if known.shape == "less_is_better" else part.grid[:, ::-1]
+        for row in best_first.tolist():
+            for better, worse in pairwise(row):
+                constraints.require_order(better, worse, f"{where}.shape")
+    for number, entry in enumerate(known.estimates):
+        source = f"{where}.estimates[{number}]"
+        with naming(source):
+            gene = part.gene(entry.query, entry.case)
+        in_every_row = part.grid[:, (part.grid == gene).any(axis=0)].ravel().tolist()
+        for row in in_every_row if entry.query is None else [gene]:
+            _constrain_value(row, entry, entry.similarity, 1.0, constraints, source)
+
+
+def _constrain_weight(
+    part: Part, weight: Weight | None, constraints: Constraints, source: str
+) -> None:
+    if weight is None:
+        return
+    _constrain_value(part.weight, weight, weight.value, weight.value or 0, constraints, source)
+    if weight.hint is not None:
+        constraints.target[part.weight] = weight.hint
+        constraints.leeway[part.weight] = _WEIGHT_HINT_LEEWAY * weight.hint + 0.01
+
+
 def _constrain_value(
     gene: int,
-    entry: Estimate | Weight,
+    entry: Estimate | MeritValue | Weight,
     estimate: float | None,
     unit: float,
     constraints: Constraints,

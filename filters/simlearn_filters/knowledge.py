@@ -3,6 +3,7 @@
 import math
 import os
 import tomllib
+from collections import Counter
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from simlearn.base.decoding import decode
 from simlearn.base.wording import faults
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_BYTES = 16 * 2**20
 
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -85,6 +86,10 @@ class Weight(_Range):
         return self
 
 
+def _as_weight(weight: Any) -> Any:
+    return {"value": weight} if isinstance(weight, int | float) else weight
+
+
 class Estimate(_Range):
     """The similarity at one place of a local measure: an estimate or bounds."""
 
@@ -150,6 +155,12 @@ class AttributeKnowledge(_Entry):
     missing: Share | None = None
     fixed: bool = False
     effort: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    forbid: list[Literal["ratio", "comparisons", "merit", "context", "shift", "group"]] = []
+
+    @property
+    def has_values(self) -> bool:
+        """Whether it says anything about particular places of the curve or table."""
+        return bool(self.estimates or self.bounds or self.hints or self.closer or self.fixed)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -165,7 +176,7 @@ class AttributeKnowledge(_Entry):
     @field_validator("weight", mode="before")
     @classmethod
     def _bare_number(cls, weight: Any) -> Any:
-        return {"value": weight} if isinstance(weight, int | float) else weight
+        return _as_weight(weight)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -189,6 +200,111 @@ class WeightKnowledge(_Entry):
     order: list[list[str]] = []
 
 
+class MeritValue(_Range):
+    """What one value of the case is worth: an estimate or bounds. `query` picks the row."""
+
+    case: Value
+    query: Value | None = None
+    similarity: Share | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.similarity is None and not {"min", "max"} & self.model_fields_set:
+            raise ValueError("give similarity, min or max")
+        return self
+
+
+def merit_name(of: str | int, by: str | int | None = None) -> str:
+    return f"{of} (merit)" if by is None else f"{of} (merit by {by})"
+
+
+class MeritKnowledge(_Entry):
+    """The cases have a merit `of` this column, whose curve or table the query's `by` selects."""
+
+    of: str
+    by: str | None = None
+    weight: Weight | None = None
+    shape: Literal["less_is_better", "more_is_better"] | None = None
+    estimates: list[MeritValue] = []
+
+    @property
+    def name(self) -> str:
+        return merit_name(self.of, self.by)
+
+    @field_validator("weight", mode="before")
+    @classmethod
+    def _bare_number(cls, weight: Any) -> Any:
+        return _as_weight(weight)
+
+    @model_validator(mode="after")
+    def _rows_exist(self) -> Self:
+        if self.by is None and any(entry.query is not None for entry in self.estimates):
+            raise ValueError("an estimate has a query only if the merit has `by`")
+        return self
+
+
+class ContextKnowledge(_Entry):
+    """A column of the query that shifts the weights: of these `attributes`, or by these `factors`.
+
+    `factors` go by attribute, and then by the column's value. Those left out are 1.
+    """
+
+    column: str
+    attributes: list[str] | None = None
+    factors: dict[str, dict[str | float, Annotated[float, Field(ge=0, le=1000)]]] = {}
+
+    @model_validator(mode="after")
+    def _stated_or_learned(self) -> Self:
+        if self.factors and self.attributes is not None:
+            raise ValueError("give the factors, or the attributes whose factors are to be learned")
+        return self
+
+
+class GroupKnowledge(_Entry):
+    attributes: Annotated[list[str], Field(min_length=1)]
+    combine: Literal["sum", "best"] = "sum"
+
+
+class StructureKnowledge(_Entry):
+    """The `[structure]` table. What it neither states nor forbids is left to evolution."""
+
+    combine: Literal["sum", "weakest", "product", "euclidean"] | None = None
+    groups: list[GroupKnowledge] = []
+    merits: list[MeritKnowledge] = []
+    contexts: list[ContextKnowledge] = []
+    forbid: list[
+        Literal[
+            "ratios", "comparisons", "merits", "contexts", "groups", "best", "weakest", "product"
+        ]
+    ] = []
+    reflexive: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a weighted sum of comparisons obeys it."""
+        return self.combine in (None, "sum") and not (self.groups or self.merits or self.contexts)
+
+    def without_values(self) -> Self:
+        merits = [MeritKnowledge(of=merit.of, by=merit.by) for merit in self.merits]
+        return self.model_copy(update={"merits": merits})
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        lists = {
+            "groups": [name for group in self.groups for name in group.attributes],
+            "merits": [merit.name for merit in self.merits],
+            "contexts": [context.column for context in self.contexts],
+        }
+        for key, names in lists.items():
+            if twice := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"{twice[0]!r} stands twice among the {key}")
+        if self.combine in self.forbid:
+            raise ValueError(f"{self.combine!r} is both stated and forbidden")
+        if self.reflexive and self.merits:
+            raise ValueError("with a merit, equal cases do not score 1: drop it, or `reflexive`")
+        return self
+
+
 class Knowledge(_Entry):
     """Partial knowledge of a measure, with the same keys as a knowledge file.
 
@@ -201,6 +317,7 @@ class Knowledge(_Entry):
     version: int = FORMAT_VERSION
     attributes: dict[str, AttributeKnowledge] = {}
     weights: WeightKnowledge = WeightKnowledge()
+    structure: StructureKnowledge = StructureKnowledge()
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -208,9 +325,13 @@ class Knowledge(_Entry):
         return {name: a.stated_kind for name, a in self.attributes.items() if a.stated_kind}
 
     def kinds_only(self) -> "Knowledge":
-        """How each attribute is compared, without any claim about similarities or weights."""
-        kept = {name: {"kind": a.kind, **a.options} for name, a in self.attributes.items()}
-        return Knowledge.model_validate({"attributes": kept})
+        """The kinds and the structure, without any claim about similarities or weights."""
+        kept = {
+            name: {"kind": known.kind, "forbid": known.forbid, **known.options}
+            for name, known in self.attributes.items()
+        }
+        structure = self.structure.without_values()
+        return Knowledge.model_validate({"attributes": kept, "structure": structure})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Knowledge":

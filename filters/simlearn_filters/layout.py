@@ -31,6 +31,10 @@ class Part:
         The row that scores (query value, case value).
     closed : bool
         Whether the curve's two ends are one place: the far side of a circle.
+    column : str, optional
+        The column that it reads, if it is not named after it.
+    grid : array or None
+        For a merit, its rows: `(levels of the query's column, levels of the case's)`.
     """
 
     name: Hashable
@@ -44,6 +48,8 @@ class Part:
     differences: np.ndarray | None
     gene: Callable[[Any, Any], int]
     closed: bool = False
+    column: Hashable | None = None
+    grid: np.ndarray | None = None
 
     @property
     def missing(self) -> int:
@@ -73,6 +79,15 @@ class Layout:
         if str(name) not in self._by_name:
             raise ValueError(f"unknown attribute {name!r}{near_names(name, self._by_name)}")
         return self._by_name[str(name)]
+
+    def comparisons(self, name: Hashable) -> list[Part]:
+        """The part with this name, and any others that compare the same column."""
+        others = [part for part in self._aliases if str(part.column) == str(name)]
+        return [self[name], *others]
+
+    @cached_property
+    def _aliases(self) -> list[Part]:
+        return [part for part in self.parts if part.column is not None and part.grid is None]
 
     @property
     def n_genes(self) -> int:

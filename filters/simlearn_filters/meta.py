@@ -16,7 +16,7 @@ _LEVELS = np.array([5, 10, 20, 100, 200])
 
 @dataclass(frozen=True)
 class Reflexivity(Filter):
-    """Equal values score 1. Every chain starts with it."""
+    """Equal values score 1. Every chain starts with it; naming it also rules out merits."""
 
     precedence = 0
 
@@ -36,7 +36,9 @@ class _Shape(Filter):
         return [self.attributes] if isinstance(self.attributes, str) else self.attributes
 
     def _parts(self, layout: Layout) -> Sequence[Part]:
-        return [layout[name] for name in self.names(part.name for part in layout.parts)]
+        if self.attributes is None:
+            return layout.parts
+        return [part for name in self.names(()) for part in layout.comparisons(name)]
 
 
 class Monotony(_Shape):

@@ -70,9 +70,29 @@ class Schema:
         columns = map(str, cases.columns)
         return cls(attributes, ignored=[name for name in columns if kinds.get(name) == "ignore"])
 
+    def with_attributes(
+        self, attributes: Iterable[Attribute], contexts: Iterable[Levels] = ()
+    ) -> "Schema":
+        """Other attributes for the same tables. What else it knows of them is kept."""
+        attributes = list(attributes)
+        read = {column for attribute in attributes for column in attribute.case_columns}
+        known = [*self.unused, *(c for c in self.query_columns if c not in self.case_columns)]
+        return Schema(attributes, contexts, [c for c in known if c not in read], self.ignored)
+
+    def knowing(self, query_columns: Iterable[str | int]) -> "Schema":
+        """The same, with more columns that queries may have."""
+        schema = self.with_attributes(self.attributes, self.contexts)
+        schema.unused += [name for name in query_columns if name not in schema.unused]
+        return schema
+
     def rows(self, attribute: int) -> slice:
         """The rows of one attribute's local measure."""
         return slice(int(self.starts[attribute]), int(self.starts[attribute + 1]))
+
+    def rows_of(self, attributes: Sequence[int]) -> np.ndarray:
+        """The rows that a schema of just these attributes would have, in its order."""
+        local = [np.arange(self.starts[a], self.starts[a + 1]) for a in attributes]
+        return np.concatenate([attributes, *local]).astype(int)
 
     def position(self, name: Any) -> int:
         """Of the attribute with this name, or else of the first one of this column."""

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from simlearn.base.threads import thread_count
 from simlearn.cluster.addresses import check_cluster
@@ -18,6 +18,15 @@ class Evaluator(Protocol):
 
         A task may run twice or in another process, so it changes neither shard nor arguments.
         """
+
+
+class Serial(NamedTuple):
+    """Shards for one thread, which can be sent along with a task."""
+
+    shards: list[Any]
+
+    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
+        return [task(shard, *arguments) for shard in self.shards]
 
 
 class Threads:

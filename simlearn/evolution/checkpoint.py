@@ -13,17 +13,19 @@ from typing import Any
 import numpy as np
 
 from simlearn.base.randomness import generator
-from simlearn.base.release import release
 from simlearn.base.storage import PathLike, replacing
 from simlearn_filters import Filter
 
-FORMAT, VERSION = "simlearn checkpoint", 1
+FORMAT, VERSION = "simlearn checkpoint", 2
 _LEAST_SECONDS_APART = 0.5
 _SHARE_OF_TIME = 0.03
 _IN_THE_TASK, _WITHOUT_EFFECT = (
     {"knowledge", "seeds"},
     {"front", "n_jobs", "cluster", "checkpoint", "verbose"},
 )
+
+# For these, `migration.py` checks that the stored individuals still score as they did.
+_FINGERPRINTED_OTHERWISE_IN_1 = {"simlearn version", "cases", "queries", "knowledge", "seeds"}
 
 State = dict[str, Any]  # arrays, and values that JSON can hold
 
@@ -72,9 +74,35 @@ class Checkpoint:
         if not isinstance(path, str | os.PathLike) or os.path.isdir(path) or not str(path):
             raise ValueError(f"checkpoint must be the path of a file, not {path!r}")
         self.path, self.seed = Path(os.fspath(path) + suffix).expanduser(), seed
-        self.identity = json.loads(json.dumps({**identity, "simlearn version": release()}))
-        self.saved: State | None = self._read() if self.path.exists() else None
+        self.identity = json.loads(json.dumps(identity))
+        self.version = VERSION  # of the file as it was found
+        self.saved: State = self._read() if self.path.exists() else {}
         self._due = 0.0
+        self._changed = False
+
+    def part(self, name: str) -> State:
+        """What was last stored under this name."""
+        found = (key for key in self.saved if key.startswith(f"{name}/"))
+        return {key.removeprefix(f"{name}/"): self.saved[key] for key in found}
+
+    def update(self, name: str, state: State) -> None:
+        """Store a state under this name, and write the file if that is due."""
+        others = {key: value for key, value in self.saved.items() if not key.startswith(f"{name}/")}
+        self.saved = others | {f"{name}/{key}": value for key, value in state.items()}
+        self._changed = True
+        if self.is_due():
+            self.flush()
+
+    def flush(self) -> None:
+        if self._changed:
+            self.save(self.saved)
+            self._changed = False
+
+    def expect(self, name: str, errors: np.ndarray) -> None:
+        """Functions have no fingerprint, but a change shows in the first individuals' errors."""
+        stored = self.saved.setdefault(f"{name}.first_errors", errors)
+        if stored.shape != errors.shape or not np.allclose(stored, errors, 1e-4):
+            raise self.refuse("objective, filters or seeds")
 
     def is_due(self) -> bool:
         return monotonic() >= self._due
@@ -120,7 +148,9 @@ class Checkpoint:
                 ) from error
         if newer:
             raise ValueError(f"the checkpoint {self.path} has a newer format; upgrade simlearn")
-        names = stored | self.identity
+        names, self.version = list(stored | self.identity), header["version"]
+        if self.version == 1:
+            names = [name for name in stored if name not in _FINGERPRINTED_OTHERWISE_IN_1]
         if differing := [name for name in names if stored.get(name) != self.identity.get(name)]:
             raise self.refuse(", ".join(differing))
         self.seed = seed

@@ -1,11 +1,14 @@
 """How sure each part of a learned measure is, and where the feedback disputes the knowledge."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from simlearn.genome.genome import Genome
-from simlearn.genome.latent import Energy
 from simlearn_filters import Chain, Monotony
+
+Losses = Callable[[np.ndarray], np.ndarray]  # from columns of θ to minus their log likelihoods
 
 _AT_THE_BOUND = 0.03
 _TRIED = np.array([0.15, 0.35, 0.65, 1.0])  # shares of the way from a bound to 0 or 1
@@ -38,16 +41,18 @@ def describe(
     )
 
 
-def likeliest_scale(genome: Genome, genes: np.ndarray, loss: Energy) -> float:
+def likeliest_scale(genome: Genome, genes: np.ndarray, losses: Losses) -> float:
     """The factor on θ that explains the feedback best. It grows with the teacher's consistency."""
     theta, scale = genome.schema.drops(genes)[:, None], 30.0
     for factor in (4.0, 1.25):
         scales = scale * factor ** np.arange(-3.5, 4)
-        scale = scales[np.argmin(loss(theta * scales)[0])]
+        scale = scales[np.argmin(losses(theta * scales))]
     return float(scale)
 
 
-def conflicts(genome: Genome, genes: np.ndarray, parts: pd.DataFrame, loss: Energy) -> pd.DataFrame:
+def conflicts(
+    genome: Genome, genes: np.ndarray, parts: pd.DataFrame, losses: Losses
+) -> pd.DataFrame:
     """The entries of the knowledge that the feedback would be much likelier without.
 
     Each gene that rests against an entry is moved past it, and its neighbours follow.
@@ -72,9 +77,9 @@ def conflicts(genome: Genome, genes: np.ndarray, parts: pd.DataFrame, loss: Ener
     monotone = Chain([Monotony()], genome.layout).projection
     moved = monotone.following(np.where(held, tried, genes[:, None]), held)
     theta = genome.schema.drops(np.column_stack([genes, moved]))
-    losses = loss(theta * likeliest_scale(genome, genes, loss))[0]
+    values = losses(theta * likeliest_scale(genome, genes, losses))
     found = parts.iloc[rows].assign(
-        entry=sources, feedback_prefers=tried, log_likelihood_gain=losses[0] - losses[1:]
+        entry=sources, feedback_prefers=tried, log_likelihood_gain=values[0] - values[1:]
     )
     found = found[found["log_likelihood_gain"] >= _CONVINCING]
     found = found.sort_values("log_likelihood_gain", ascending=False).drop_duplicates("entry")

@@ -1,173 +1,140 @@
-"""Trading error against the number of attributes, with NSGA-II (Deb et al. 2002).
+"""Trading fit against the number of columns: the search for structure, under NSGA-II.
 
-An individual is the learned measure with some weights at 0. The filters repair it, which switches
-on again whatever the knowledge demands. The best subset of each size is then learned afresh.
+An offspring has a subset of the winner's columns. Like any other, it inherits its genes and is
+refined, so that a column can take over the work of one that is gone.
 """
 
-import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from deap import base, tools
-from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
-from simlearn.cases.schema import Schema
-from simlearn.evolution.loop import Errors
-from simlearn.evolution.operators import Operators
+from simlearn.evolution.individual import Individual
+from simlearn.evolution.nursery import Brood
+from simlearn.evolution.structures import STEPS, Raise, StructureEvolution, broods_of
+from simlearn.evolution.variation import Variation
 from simlearn.genome.genome import Genome
-from simlearn.measure.measure import Measure
-from simlearn_filters import Constraints, Filter, Knowledge, Layout
 
-_POPULATION, _GENERATIONS = 24, 10
-_SIZES = 12  # at most so many are learned afresh
-_WORTHWHILE = 0.002  # the share of the error that a larger subset must save
-_LEAST_WEIGHT = 0.2  # of the mean: an attribute of no use beside its twin may stand in for it
-_OFF, _RESCALINGS, _ROUNDING = 1e-6, 150, 1e-9
+Subsets = Callable[[np.ndarray], np.ndarray]  # columns that are on, with those that they demand
+
+_POPULATION, _GENERATIONS, _PATIENCE = 24, 10, 2
+_SIZES = 12  # at most so many are averaged
+_OFF, _RESCALINGS = 1e-6, 150
 
 
-class Tradeoff(base.Fitness):
-    """The error and the size of the attributes that are `on`."""
-
+class _Tradeoff(base.Fitness):
     weights = (-1.0, -1.0)
 
-    def __init__(self, error: float, on: np.ndarray) -> None:
-        super().__init__((error, on.sum()))
-        self.error, self.on, self.size = error, on, int(on.sum())
+    def __init__(self, individual: Individual, size: int) -> None:
+        super().__init__((individual.energy, size))
+        self.individual = individual
 
     @property
-    def fitness(self) -> "Tradeoff":  # where DEAP looks for it
+    def fitness(self) -> "_Tradeoff":  # where DEAP looks for it
         return self
 
 
-@dataclass(frozen=True)
-class SwitchedOff(Filter):
-    """No weight for these attributes."""
+class FrontEvolution(StructureEvolution):
+    """Evolves subsets of the `winner`'s columns. `allowed` adds what the filters demand."""
 
-    attributes: tuple[int, ...]
-    precedence = 5
-
-    def constrain(self, layout: Layout, constraints: Constraints) -> None:
-        constraints.upper[list(self.attributes)] = 0.0
-
-
-class SubsetSearch:
-    """Searches the subsets of a learned measure's attributes. No subset is scored twice.
-
-    `promise` says which attributes to try first; by default, the heaviest.
-    """
+    name = "front"
 
     def __init__(
-        self,
-        genome: Genome,
-        genes: np.ndarray,
-        errors: Errors,
-        rng: np.random.Generator,
-        promise: np.ndarray | None = None,
+        self, variation: Variation, raise_broods: Raise, winner: Individual, allowed: Subsets
     ) -> None:
-        self.genome, self.errors, self.rng = genome, errors, rng
-        self.operators, self.n = Operators(genome, rng), len(genome.schema)
-        self.usable = np.flatnonzero(genome.chain.projection.upper[: self.n] > 0)
-        self.genes = genes.copy()
-        self.genes[self.usable] += _LEAST_WEIGHT / len(self.usable)
-        self.promise = np.zeros(self.n)
-        self.promise[self.usable] = (genes if promise is None else promise)[self.usable] + _OFF
-        self.scored: dict[bytes, Tradeoff] = {}
+        super().__init__(
+            variation,
+            raise_broods,
+            [winner],
+            size=_POPULATION,
+            generations=_GENERATIONS,
+            patience=_PATIENCE,
+        )
+        self._winner, self._allowed = winner, allowed
+        self._columns = np.flatnonzero(self.columns_of(winner))
+        assert winner.promise is not None
+        self._use = np.bincount(self.space.column, winner.promise.losses)[self._columns] + 0.05
 
-    def run(self) -> list[Tradeoff]:
-        """The best subsets, smallest first. The last has every usable attribute."""
-        rank = np.argsort(np.argsort(-self.promise, kind="stable"))
-        sizes = np.geomspace(1, len(self.usable), _POPULATION).round()
-        with threadpool_limits(1, user_api="blas"):
-            population = self._newcomers(rank[:, None] < sizes)
-            for _ in range(_GENERATIONS):
-                rivals = population + self._newcomers(self._offspring(population))
-                population = tools.selNSGA2(rivals, _POPULATION, nd="log")
-        scored = sorted(self.scored.values(), key=lambda one: (one.size, one.error))
-        best: list[Tradeoff] = []
-        for one in scored:
-            larger = not best or one.size > best[-1].size
-            if not best or (larger and one.error < (1 - _WORTHWHILE) * best[-1].error):
+    def columns_of(self, one: Individual) -> np.ndarray:
+        column = self.space.column
+        return np.bincount(column[one.blueprint.attributes], minlength=column.max() + 1) > 0
+
+    def select(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.tournaments(len(self.population), self.size)
+
+    def cross(self, mothers: np.ndarray, fathers: np.ndarray) -> list[Brood]:
+        """Each column comes from either parent. The first subsets are the most used columns."""
+        offspring = []
+        sizes = np.geomspace(1, len(self._columns), self.size).round().astype(int)
+        for mother, father, size in zip(mothers, fathers, sizes, strict=True):
+            hers, his = (self.columns_of(self.population[one]) for one in (mother, father))
+            on = np.where(self.rng.random(len(hers)) < 0.5, hers, his)
+            if self.generation == 1:
+                on[self._columns[np.argsort(-self._use, kind="stable")[size:]]] = False
+            offspring.append(self._with(self.population[mother], on))
+        return [Brood(offspring, STEPS)]
+
+    def mutate(self, offspring: list[Brood]) -> list[Brood]:
+        """One that is not new loses a column, gains one, or both."""
+        children = []
+        for child in offspring[0].offspring:
+            if child.blueprint in self._tried:
+                on, move = self.columns_of(child), self.rng.integers(3)
+                spare = ~on[self._columns]
+                if move != 0:
+                    on[self.rng.choice(np.flatnonzero(on))] = False
+                if move != 1 and spare.any():
+                    odds = self._use[spare] / self._use[spare].sum()
+                    on[self.rng.choice(self._columns[spare], p=odds)] = True
+                child = self._with(child, on)
+            if child.blueprint not in self._tried:
+                self._tried.add(child.blueprint)
+                children.append(child)
+        return broods_of(children, STEPS, to_beat=-np.inf)
+
+    def survive(self, offspring: list[Brood]) -> list[Individual]:
+        before = {one.blueprint for one in self.best_of_each_size()}
+        rivals = self.population + [one for brood in offspring for one in brood.offspring]
+        tradeoffs = [_Tradeoff(one, int(self.columns_of(one).sum())) for one in rivals]
+        self.population = [t.individual for t in tools.selNSGA2(tradeoffs, self.size, nd="log")]
+        improved = {one.blueprint for one in self.best_of_each_size()} != before
+        self._stalled = 0 if improved else self._stalled + 1
+        return self.population
+
+    @property
+    def finished(self) -> bool:
+        return self.generation >= self.generations or self._stalled >= self.patience
+
+    def best_of_each_size(self) -> list[Individual]:
+        """Smallest first, and each better than those before it; the winner itself is left out."""
+        best: list[Individual] = []
+        sizes = {one: int(self.columns_of(one).sum()) for one in self.population}
+        for one in sorted(self.population, key=lambda one: (sizes[one], one.energy)):
+            if sizes[one] < len(self._columns) and (not best or one.energy < best[-1].energy):
                 best.append(one)
-        if best[-1].size < scored[-1].size:  # many small gains may hide in the search's noise
-            best.append(scored[-1])
-        while len(best) > _SIZES:  # drop the one that adds least to the size before it
-            gains = -np.diff([one.error for one in best[:-1]])
-            del best[1 + int(gains.argmin())]
+        while len(best) >= _SIZES:  # drop the one that adds least to the size before it
+            del best[1 + int(np.argmax(np.diff([one.energy for one in best])))]
         return best
 
-    def _offspring(self, population: list[Tradeoff]) -> np.ndarray:
-        """Cross whole attributes; then switch one off, one on, or both."""
-        parents = np.column_stack([one.on for one in population])
-        parents = np.repeat(parents, -(-_POPULATION // len(population)), axis=1)[:, :_POPULATION]
-        mothers, fathers = (parents[:, chosen] for chosen in self.operators.select(parents))
-        offspring = np.where(self.operators.attributes(_POPULATION)[: self.n], fathers, mothers)
-        for on, move in zip(offspring.T, self.rng.integers(3, size=_POPULATION), strict=True):
-            if move != 0 and on.any():
-                on[self.rng.choice(np.flatnonzero(on))] = False
-            spare = self.usable[~on[self.usable]]
-            if len(spare) and (move != 1 or not on.any()):
-                odds = self.promise[spare]
-                on[self.rng.choice(spare, p=odds / odds.sum())] = True
-        return offspring
-
-    def _newcomers(self, switches: np.ndarray) -> list[Tradeoff]:
-        genes = np.repeat(self.genes[:, None], switches.shape[1], axis=1)
-        weights, projection = genes[: self.n] * switches, self.genome.chain.projection
-        lower, upper = projection.lower[: self.n, None], projection.upper[: self.n, None]
-        # Repair would spill what a bounded weight cannot take onto the attributes that are off.
-        for _ in range(_RESCALINGS):
-            weights = (weights / weights.sum(axis=0)).clip(lower, upper)
-        genes[: self.n] = weights
-        genes = self.genome.repair(genes)
-        on = genes[: self.n] > _OFF
-        genes[: self.n] *= on
-        keys = {column.tobytes(): i for i, column in enumerate(on.T)}
-        new = {key: i for key, i in keys.items() if key not in self.scored}
-        errors = self.errors(genes[:, list(new.values())]) if new else np.empty(0)
-        for (key, i), error in zip(new.items(), errors, strict=True):
-            self.scored[key] = Tradeoff(float(error), on[:, i])
-        return [self.scored[key] for key in new]
+    def _with(self, mother: Individual, on: np.ndarray) -> Individual:
+        """The winner's structure on these columns, with the mother's genes where she has any."""
+        if not on.any():
+            return mother
+        off = np.flatnonzero(~self._allowed(on)[self.space.column]).tolist()
+        if not (blueprint := self.space.tidy(self._winner.blueprint.without(off))).groups:
+            return mother
+        latents = np.where(mother.latents != 0, mother.latents, self._winner.latents)
+        return replace(mother, blueprint=blueprint, latents=latents)
 
 
-def front_of(
-    model: Any,
-    knowledge: Knowledge,
-    search: SubsetSearch,
-    fit: Callable[[Any], Any],
-    error: Callable[[Any, Measure], float],
-) -> pd.DataFrame:
-    """One row for each size at which the error falls.
-
-    Parameters
-    ----------
-    fit : function of an estimator
-        Fits a copy of `model` to the same data.
-    error : function of that copy, and its measure without the attributes that are off
-    """
-    # The genome's filters already hold all the knowledge that applies.
-    settings = model.get_params(deep=False) | {"knowledge": knowledge.kinds_only(), "front": False}
-    settings |= {"checkpoint": None, "cluster": None, "verbose": 0}
-    rows: list[tuple[int, tuple[Any, ...], float, Measure]] = []
-    for subset in tqdm(search.run(), desc="Front", unit="size", disable=not model.verbose):
-        off = SwitchedOff(tuple(np.flatnonzero(~subset.on).tolist()))
-        copy = type(model)(**settings | {"filters": [*search.genome.filters, off]})
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # the first fit has given them
-            measure = _only(fit(copy).measure_, subset.on)
-            row = subset.size, tuple(measure.schema.names), error(copy, measure), measure
-        if not rows or row[2] < (1 - _ROUNDING) * rows[-1][2]:
-            rows.append(row)
-    columns = ["n_attributes", "attributes", "error", "measure"]
-    return (
-        pd.DataFrame(rows, columns=columns).set_index("n_attributes", drop=False).rename_axis(None)
-    )
-
-
-def _only(measure: Measure, on: np.ndarray) -> Measure:
-    schema = measure.schema
-    kept = Schema((schema.attributes[a] for a in np.flatnonzero(on)), ignored=schema.ignored)
-    return Measure(kept, measure.genes[on[schema.owner]])
+def demanded(genome: Genome, genes: np.ndarray, on: np.ndarray) -> np.ndarray:
+    """The attributes that have weight once all but those `on` lose it, and the filters repair."""
+    n, projection = len(genome.schema), genome.chain.projection
+    weights = (genes[:n] + 1 / n) * on
+    # Repair would spill what a bounded weight cannot take onto the attributes that are off.
+    for _ in range(_RESCALINGS):
+        weights = (weights / (weights.sum() or 1)).clip(projection.lower[:n], projection.upper[:n])
+        if abs(weights.sum() - 1) < _OFF:
+            break
+    return genome.repair(np.append(weights, genes[n:])[:, None])[:n, 0] > _OFF

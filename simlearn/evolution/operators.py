@@ -30,12 +30,6 @@ class Operators:
         hints = constraints.target, constraints.leeway
         self._sites = mutation.Sites(*odds, self.row, bounds.lower, bounds.upper, *hints)
 
-    def select(self, population: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Two columns for each offspring, by tournaments in a population sorted best first."""
-        n = population.shape[1]
-        mothers, fathers = self.rng.integers(n, size=(2, 2, n)).min(axis=1)
-        return mothers, fathers
-
     def cross(self, population: np.ndarray, mothers: np.ndarray, fathers: np.ndarray) -> np.ndarray:
         """Each offspring is `mother + share × (father − mother)`, gene by gene."""
         n, shares = len(mothers), np.empty(population.shape, np.float32)

@@ -27,7 +27,7 @@ def errors_by_list(
     judges = {name: objective_of(o) for name, o in (objectives or {n: n for n in NAMED}).items()}
     (query_rows, case_rows), errors, start = lists.pairs, [], 0
     for shard in lists.shards(schema, asked, offered):
-        pairs = slice(start, start := start + len(shard.gene))
+        pairs = slice(start, start := start + len(shard.utility))
         # The shard's own placements have too few digits to tie where retrieval does.
         similarity = formula.pair_similarities(
             [column[query_rows[pairs]] for column in asked],

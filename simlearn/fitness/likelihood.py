@@ -11,7 +11,6 @@ import numpy as np
 from simlearn.base.compiling import kernel, subroutine
 from simlearn.base.lanes import (
     NARROW,
-    aligned_zeros,
     exp,
     full,
     if_less,
@@ -20,7 +19,6 @@ from simlearn.base.lanes import (
     multiply_add,
     store,
 )
-from simlearn.fitness.kernels import pair_distance
 from simlearn.fitness.lists import Shard
 
 _FACTORS_IN_A_LOGARITHM = 8  # a mass is at most the length of a list, so their product is finite
@@ -90,28 +88,13 @@ def _picking_loss(
     return loss
 
 
-@subroutine
-def _spread(shard: Shard, pair: int, pull: Any, gradient: np.ndarray) -> None:
-    """Add `pull` to the genes that a pair consults."""
-    gene, fraction, row = shard.gene, shard.fraction, np.uint64(pair)
-    for a in range(fraction.shape[1]):
-        g, high = gene[row, a], pull * fraction[row, a]
-        store(gradient, g, load(gradient, g, NARROW) + (pull - high))
-        store(gradient, g + 1, load(gradient, g + 1, NARROW) + high)
-    for a in range(fraction.shape[1], gene.shape[1]):
-        store(gradient, gene[row, a], load(gradient, gene[row, a], NARROW) + pull)
-
-
 @kernel(_nrt=False)
 def _add_lists(
-    shard: Shard, theta: np.ndarray, work: np.ndarray, total: np.ndarray, gradient: np.ndarray
+    shard: Shard, distances: np.ndarray, shares: np.ndarray, total: np.ndarray, slopes: np.ndarray
 ) -> None:
-    distance, slope, shares = work[0], work[1], work[2]
     for q in range(len(shard.weight)):
-        start, stop = shard.starts[q], shard.starts[q + 1]
-        for pair in range(start, stop):
-            store(distance, pair - start, pair_distance(shard, pair, theta, NARROW))
-            store(slope, pair - start, full(0, NARROW))
+        start, stop = shard.placed.starts[q], shard.placed.starts[q + 1]
+        distance, slope = distances[start:stop], slopes[start:stop]
         tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
         weight = shard.weight[q] * shard.novelty[q]
         loss = _picking_loss(distance, tied, worse, True, slope, shares)
@@ -121,17 +104,18 @@ def _add_lists(
         store(shares, 0, loss)
         for lane in range(NARROW):
             total[lane] += weight * shares[0, lane]
-        for pair in range(start, stop):
-            _spread(shard, pair, load(slope, pair - start, NARROW) * weight, gradient)
+        for pair in range(stop - start):
+            store(slope, pair, load(slope, pair, NARROW) * weight)
 
 
-def loss_and_gradient(shard: Shard, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The negative log likelihood of the lists for θ `(genes, lanes)`, and its gradient.
+def loss_and_slopes(shard: Shard, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The negative log likelihood of the lists for each lane, and its slopes by `distances`.
 
     It is the mean of picking the best first and of picking the worst first, so that both ends of a
     list count alike. The cost is linear in a list's length.
     """
-    work = np.empty((3, 2 * shard.longest, NARROW), np.float32)
-    total, gradient = np.zeros(NARROW), aligned_zeros(theta.shape)
-    _add_lists(shard, theta, work, total, gradient)
-    return total, gradient
+    shares = np.empty((2 * shard.longest, NARROW), np.float32)
+    total = np.zeros(NARROW)
+    slopes = np.zeros(distances.shape, np.float32)
+    _add_lists(shard, distances, shares, total, slopes)
+    return total, slopes

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from copy import copy
-from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,30 +9,24 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from simlearn.base.limits import check_limit
 from simlearn.cases.frames import as_frame, check_labels, rows_of
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import rows_of_judged
-
-# Shards depend on the data alone, so sums do not depend on who computes them.
-_PLACEMENTS_IN_A_SHARD = 2**16
-_PLACEMENTS_FOR_A_GENE = 16  # or clearing and summing gradients would cost more than filling them
+from simlearn.fitness.placing import cut, freeze, place
+from simlearn.structure.kernels import Placed
 
 
 class Shard(NamedTuple):
-    """Some lists, each sorted best first. A *pair* is a list's query with one of its cases."""
+    """Some lists, each sorted best first."""
 
-    gene: np.ndarray  # (pairs, attributes) int32, with the blended attributes first
-    fraction: np.ndarray  # (pairs, blended attributes) float32
-    starts: np.ndarray  # (lists + 1,) into the pairs
+    placed: Placed
     utility: np.ndarray  # (pairs,) as the teacher gave it
     gain: np.ndarray  # (pairs,) float32: utility scaled to [0, 1] in its list
     first_tied: np.ndarray  # (pairs,) int32: the first place in the list with this utility
     first_worse: np.ndarray  # (pairs,) int32: the first place with a lower one
     weight: np.ndarray  # (lists,)
     novelty: np.ndarray  # (lists,) the share of a list's evidence that others do not repeat
-    given: np.ndarray  # (lists, attributes) bool
     longest: int  # the cases in the longest list
 
 
@@ -91,14 +84,11 @@ class Lists:
         # So the power runs from −0.4 for a pair towards −1, at which repeats add nothing.
         return np.where(contradicted, 1, (1 + repeats) ** (1.2 / sizes - 1))
 
-    def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self | None]:
-        """The lists to learn from, and those of a `fraction` of the queries, if there are two."""
-        queries = np.unique(self.query_rows)
-        if not fraction or len(queries) < 2:
-            return self, None
-        count = np.clip(round(fraction * len(queries)), 1, len(queries) - 1)
-        held = np.isin(self.query_rows, rng.permutation(queries)[:count])
-        return copy(self)._keep(~held), copy(self)._keep(held)
+    def sample(self, most_pairs: int, rng: np.random.Generator) -> Self:
+        """Lists drawn at random, with about this many pairs at most."""
+        order = rng.permutation(len(self))
+        pairs_before = np.cumsum(np.diff(self.starts)[order]) - np.diff(self.starts)[order]
+        return copy(self)._keep(np.isin(np.arange(len(self)), order[pairs_before < most_pairs]))
 
     def _keep(self, lists: np.ndarray) -> Self:
         sizes = np.diff(self.starts)
@@ -116,36 +106,26 @@ class Lists:
 
     def shards(self, schema: Schema, queries: Encoded, cases: Encoded) -> Iterator[Shard]:
         """Place the pairs, one shard at a time."""
-        size = len(self.case_rows) * len(schema)
-        check_limit("judged cases × attributes", size)
-        count = shard_count(size, schema.n_genes)
-        cuts = np.unique(np.searchsorted(self.starts, np.linspace(0, self.starts[-1], count + 1)))
-        (query_rows, case_rows), novelty = self.pairs, self.novelty()
-        for first, last in pairwise(cuts):
-            pairs = slice(self.starts[first], self.starts[last])
-            gene, fraction = schema.place(queries, cases, query_rows[pairs], case_rows[pairs])
-            blended = fraction.any(axis=0)
-            starts = self.starts[first : last + 1] - self.starts[first]
+        novelty = self.novelty()
+        for lists in cut(self.starts, schema):
+            edges = self.starts[lists.start : lists.stop + 1]
+            pairs = slice(edges[0], edges[-1])
+            starts = edges - edges[0]
+            gain, first_tied, first_worse = _places(self.utility[pairs], starts)
             shard = Shard(
-                np.ascontiguousarray(gene[:, np.argsort(~blended, kind="stable")]),
-                np.ascontiguousarray(fraction[:, blended]),
-                starts,
-                self.utility[pairs],
-                *_standing(self.utility[pairs], starts),
-                self.weight[first:last],
-                novelty[first:last],
-                schema.given([column[self.query_rows[first:last]] for column in queries]),
-                int(np.diff(starts).max()),
+                place(
+                    schema, queries, cases, self.query_rows[lists], self.case_rows[pairs], starts
+                ),
+                utility=self.utility[pairs],
+                gain=gain,
+                first_tied=first_tied,
+                first_worse=first_worse,
+                weight=self.weight[lists],
+                novelty=novelty[lists],
+                longest=int(np.diff(starts).max()),
             )
-            for array in shard[:-1]:  # as on Ray, so that each kernel is compiled once for both
-                array.flags.writeable = False
+            freeze(*shard[1:-1])
             yield shard
-
-
-def shard_count(placements: float, n_genes: int = 0) -> int:
-    """A power of two. Past 16 the shards grow too, as each sends back a gradient to be summed."""
-    smallest = max(placements / max(_PLACEMENTS_IN_A_SHARD, _PLACEMENTS_FOR_A_GENE * n_genes), 1)
-    return 2 ** int(np.log2(min(smallest, 4 * np.sqrt(smallest))))
 
 
 def tables(cases: Any, queries: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -157,7 +137,7 @@ def tables(cases: Any, queries: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     return cases, queries
 
 
-def _standing(utility: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _places(utility: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A shard's `gain`, `first_tied` and `first_worse`."""
     first, end = (np.repeat(edge, np.diff(starts)) for edge in (starts[:-1], starts[1:]))
     half = utility / 2  # so that no difference overflows

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from simlearn.cases.kinds import Attribute, Column, Curve, Cyclic, Set, Symbol
+from simlearn.cases.kinds import Attribute, Column, Curve, Cyclic, Merit, Set, Symbol
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.genome import mining
 from simlearn.genome.resolution import FEWEST_SEGMENTS, with_cells, with_points
-from simlearn.genome.seeds import transferred
-from simlearn.measure.measure import Measure
+from simlearn.genome.seeds import counterpart, transferred
+from simlearn.structure.formula import Formula
 from simlearn_filters import (
     AttributeKnowledge,
     Chain,
@@ -46,60 +46,6 @@ class Genome:
         self.layout = Layout(parts, default, importance)
         self.chain = Chain(self.filters, self.layout)
 
-    @classmethod
-    def build(
-        cls,
-        schema: Schema,
-        cases: Encoded,
-        queries: Encoded,
-        knowledge: Knowledge,
-        filters: Any,
-        *,
-        judged: tuple[np.ndarray, np.ndarray] | None = None,
-        seeds: Sequence[Measure] = (),
-        segments: int = FEWEST_SEGMENTS,
-        sparing: bool = False,
-    ) -> Self:
-        """Give a default `schema` its sampling points and table cells. Its encoding stays valid.
-
-        `judged` holds the query's and the case's row of each pair in the feedback. Each side of a
-        curve gets `segments`, and a point for each estimate of the knowledge or of a seed.
-        When `sparing`, table cells that the feedback seldom consults share one gene.
-        """
-        filters = filters_of(filters, knowledge)
-        mined = any(isinstance(f, ImportanceGrid) for f in filters)
-        n_judged = len(judged[0]) if mined and sparing and judged is not None else None
-        experts = [f.knowledge for f in filters if isinstance(f, Expert)]
-        attributes, shares, idle = [], [np.ones(len(schema))], []
-        for a, attribute in enumerate(schema.attributes):
-            name = str(attribute.name)
-            known = [e.attributes[name] for e in experts if name in e.attributes]
-            if isinstance(attribute, Set) and _swaps_places(name, knowledge, known, filters):
-                attribute = attribute.model_copy(update={"overlap": "jaccard"})
-            consulted = mining.consulted_pairs(attribute, queries[a], cases[a], judged)
-            inherited = [s.part(attribute.name)[0] for s in seeds if attribute.name in s.kinds]
-            with naming(f"attributes.{name}"):
-                if isinstance(attribute, Curve):
-                    spaced = attribute.span * np.arange(1, segments + 1) / segments
-                    own = mining.busy_distances(attribute, consulted, segments) if mined else spaced
-                    attribute = with_points(attribute, own, known, inherited)
-                elif isinstance(attribute, Symbol):
-                    cells = mining.busy_cells(attribute, consulted, cases[a])
-                    if n_judged:
-                        cells = mining.settled_cells(attribute, cells, consulted[-1], n_judged)
-                    attribute = with_cells(attribute, cells, known, inherited)
-            attributes.append(attribute)
-            shares.append(mining.importance(attribute, consulted))
-            if not known and _tells_nothing(attribute, queries[a], cases[a], judged):
-                idle.append(a)
-        if 0 < len(idle) < len(schema):
-            filters.append(_Unweighted(tuple(idle)))
-        fine = Schema(attributes, ignored=schema.ignored)
-        importance = np.concatenate(shares)
-        if seeds:  # what the data never consult stays as the seed has it
-            return cls(fine, importance, filters, transferred(seeds[0], fine), seeds[0].kinds)
-        return cls(fine, importance, filters, _default_genes(schema, fine))
-
     def repair(self, genes: np.ndarray) -> np.ndarray:
         return self.chain.repair(genes)
 
@@ -116,8 +62,8 @@ class Genome:
         genes[self.layout.weights] = theta[self.layout.weights]
         return genes
 
-    def measure(self, genes: np.ndarray, evidence: np.ndarray | None = None) -> Measure:
-        """The repaired measure for one individual.
+    def finish(self, genes: np.ndarray, evidence: np.ndarray | None = None) -> np.ndarray:
+        """One individual's genes, repaired for its measure.
 
         A fallback without `evidence` keeps the seed's value. Without a seed it gets the attribute's
         usual similarity, so that a gap or a new symbol neither helps a case nor hurts it.
@@ -132,7 +78,89 @@ class Genome:
                     usual = np.average(genes[part.core], weights=share) if share.any() else 0.0
                     seeded = part.name in self._seeded
                     genes[row] = self.layout.default[row] if seeded else round(usual, 2)
-        return Measure(self.schema, self.repair(genes[:, None])[:, 0])
+        return self.repair(genes[:, None])[:, 0]
+
+
+class Genes(NamedTuple):
+    """Attributes with their sampling points and table cells, before any filter is applied."""
+
+    schema: Schema
+    importance: np.ndarray
+    default: np.ndarray
+    idle: tuple[int, ...]  # attributes that tell no two cases apart: any weight would be arbitrary
+    seeded: tuple[int, ...]
+
+    @classmethod
+    def mine(
+        cls,
+        schema: Schema,
+        cases: Encoded,
+        queries: Encoded,
+        knowledge: Knowledge,
+        filters: Sequence[Any],
+        *,
+        judged: tuple[np.ndarray, ...] | None = None,
+        seeds: Sequence[Formula] = (),
+        segments: int = FEWEST_SEGMENTS,
+        sparing: bool = False,
+    ) -> "Genes":
+        """Give a default `schema` its sampling points and table cells. Its encoding stays valid.
+
+        `judged` holds the query's and the case's row of each pair in the feedback. Each side of a
+        curve gets `segments`, and a point for each estimate of the knowledge or of a seed.
+        When `sparing`, table cells that the feedback seldom consults share one gene.
+        """
+        mined = any(isinstance(f, ImportanceGrid) for f in filters)
+        n_judged = len(judged[0]) if mined and sparing and judged is not None else None
+        experts = [f.knowledge for f in filters if isinstance(f, Expert)]
+        attributes, shares, idle, seeded = [], [np.ones(len(schema))], [], []
+        for a, attribute in enumerate(schema.attributes):
+            name = str(attribute.name)
+            known = [e.attributes[name] for e in experts if name in e.attributes]
+            if isinstance(attribute, Set) and _swaps_places(name, knowledge, known, filters):
+                attribute = attribute.model_copy(update={"overlap": "jaccard"})
+            consulted = mining.consulted_pairs(attribute, queries[a], cases[a], judged)
+            found = [(seed, counterpart(seed, attribute)) for seed in seeds]
+            inherited = [seed.schema.attributes[old] for seed, old in found if old is not None]
+            if found and found[0][1] is not None:
+                seeded.append(a)
+            with naming(f"attributes.{name}"):
+                if isinstance(attribute, Curve):
+                    spaced = attribute.span * np.arange(1, segments + 1) / segments
+                    own = mining.busy_distances(attribute, consulted, segments) if mined else spaced
+                    attribute = with_points(attribute, own, known, inherited)
+                elif isinstance(attribute, Symbol):
+                    cells = mining.busy_cells(attribute, consulted, cases[a])
+                    if n_judged:
+                        cells = mining.settled_cells(attribute, cells, consulted[-1], n_judged)
+                    attribute = with_cells(attribute, cells, known, inherited)
+            attributes.append(attribute)
+            shares.append(mining.importance(attribute, consulted))
+            if not known and _tells_nothing(attribute, queries[a], cases[a], judged):
+                idle.append(a)
+        fine = schema.with_attributes(attributes)
+        # What the data never consult stays as the seed has it.
+        default = transferred(seeds[0], fine) if seeds else _default_genes(schema, fine)
+        return cls(fine, np.concatenate(shares), default, tuple(idle), tuple(seeded))
+
+    def only(self, attributes: list[int], schema: Schema) -> "Genes":
+        """Those of some `attributes`, which make this `schema`."""
+        rows = self.schema.rows_of(attributes)
+        default = self.default[rows]
+        weights = default[: len(schema)]
+        if abs(weights.sum() - 1) > 1e-9:
+            weights[:] = weights / weights.sum() if weights.any() else 1 / len(schema)
+        idle, seeded = (
+            tuple(np.flatnonzero(np.isin(attributes, marked)).tolist())
+            for marked in (self.idle, self.seeded)
+        )
+        return Genes(schema, self.importance[rows], default, idle, seeded)
+
+    def genome(self, filters: Sequence[Any]) -> Genome:
+        if 0 < len(self.idle) < len(self.schema):
+            filters = [*filters, Unweighted(self.idle)]
+        seeded = [self.schema.names[a] for a in self.seeded]
+        return Genome(self.schema, self.importance, filters, self.default, seeded)
 
 
 def _default_genes(plain: Schema, fine: Schema) -> np.ndarray:
@@ -159,11 +187,8 @@ def filters_of(filters: Any, knowledge: Knowledge) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class _Unweighted(Filter):
-    """No weight for attributes that tell no two cases apart: any other would be arbitrary.
-
-    Like a default shape, this gives way to a user's filter.
-    """
+class Unweighted(Filter):
+    """No weight for these attributes. Like a default shape, this gives way to a user's filter."""
 
     attributes: tuple[int, ...]
     precedence = 5
@@ -173,6 +198,16 @@ class _Unweighted(Filter):
         for a in set(self.attributes) - ordered - constraints.shaped:
             if constraints.upper[layout.weights].sum() - constraints.upper[a] >= 1:
                 constraints.upper[a] = 0.0
+
+
+@dataclass(frozen=True)
+class Unstretched(Filter):
+    """Local measures need not reach 0. In a product, stretching one would change the order."""
+
+    precedence = 5
+
+    def constrain(self, layout: Layout, constraints: Constraints) -> None:
+        constraints.reaches_zero[:] = False
 
 
 def _tells_nothing(attribute: Attribute, queries: Column, cases: Column, judged: Any) -> bool:
@@ -190,7 +225,7 @@ def _tells_nothing(attribute: Attribute, queries: Column, cases: Column, judged:
 
 
 def _swaps_places(
-    name: str, knowledge: Knowledge, known: list[AttributeKnowledge], filters: list[Any]
+    name: str, knowledge: Knowledge, known: list[AttributeKnowledge], filters: Sequence[Any]
 ) -> bool:
     """Whether a set is to be symmetric, and may take the one overlap that is."""
     if name in knowledge.attributes and knowledge.attributes[name].overlap:
@@ -223,4 +258,6 @@ def _part(schema: Schema, a: int) -> Part:
         differences=np.array(attribute.points) if isinstance(attribute, Curve) else None,
         gene=_GeneFinder(attribute, rows.start),
         closed=isinstance(attribute, Cyclic) and attribute.span == attribute.period / 2,
+        column=None if attribute.column == attribute.name else attribute.column,
+        grid=rows.start + attribute.grid if isinstance(attribute, Merit) else None,
     )

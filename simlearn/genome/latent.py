@@ -1,11 +1,13 @@
 """From latents to genes and back: the priors as a differentiable map."""
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
+from scipy import sparse
 
 from simlearn.base.lanes import NARROW
-from simlearn.genome import latent_kernels as drawing
+from simlearn.genome import latent_kernels
 from simlearn.genome.genome import Genome
 from simlearn.genome.priors import MixtureBuilder, Spreads
 
@@ -41,10 +43,10 @@ class Prior:
         weights = centre[:n] if centre is not None else np.ones(n) if weights is None else weights
         self.mixture = mixture = MixtureBuilder(genome, spreads, centre).build(weights)
         matrix = mixture.matrix / np.sqrt(strength)
-        self.n_latents = matrix.shape[1]
+        self.latent_owner = mixture.latent_owner
         self.moderation = min(np.sqrt(strength), 1)  # keeps first draws from weak priors sensible
-        self._matrix, self._transposed = drawing.Sparse.of(matrix), drawing.Sparse.of(matrix.T)
-        self._recipe = drawing.Recipe(
+        self._mix_with(matrix)
+        self._recipe = latent_kernels.Recipe(
             mixture.mean,
             mixture.runs,
             mixture.cells,
@@ -58,6 +60,40 @@ class Prior:
         )
         projection = genome.chain.projection
         self._anchors = (projection.anchors & projection.reaches_zero[genome.schema.owner])[:, None]
+
+    @property
+    def n_latents(self) -> int:
+        return len(self.latent_owner)
+
+    @property
+    def weight_latents(self) -> np.ndarray:
+        """The first latent of each attribute, which is that of its weight."""
+        return np.count_nonzero(self.latent_owner < 0) + np.arange(self.n_weights)
+
+    def only(self, attributes: np.ndarray) -> tuple["Prior", np.ndarray]:
+        """A quicker prior that moves only these attributes, and which latents it has kept."""
+        recipe, owner = self._recipe, self.genome.schema.owner
+        latents = np.isin(self.latent_owner, np.append(attributes, -1))
+        runs = np.isin(owner[recipe.runs[:, 0]], attributes)
+        cells = np.isin(owner[recipe.cells], attributes)
+        mapped = cells[: recipe.n_mapped]
+        steps = runs.repeat(recipe.runs.shape[1])
+        rows = np.concatenate([np.ones(self.n_weights, bool), runs, steps, cells, mapped.repeat(2)])
+        prior = copy(self)
+        prior.latent_owner = self.latent_owner[latents]
+        prior._mix_with(self._mixing[rows][:, latents])
+        prior._recipe = recipe._replace(
+            mean=recipe.mean[rows],
+            runs=recipe.runs[runs],
+            cells=recipe.cells[cells],
+            n_mapped=int(mapped.sum()),
+        )
+        return prior, np.flatnonzero(latents)
+
+    def _mix_with(self, matrix: sparse.csr_array) -> None:
+        self._mixing = matrix
+        self._matrix = latent_kernels.Sparse.of(matrix)
+        self._transposed = latent_kernels.Sparse.of(matrix.T)
 
     def draw(self, rng: np.random.Generator, n: int, spread: float = 1.0) -> np.ndarray:
         """The genes of `n` individuals, not yet repaired."""
@@ -78,7 +114,7 @@ class Prior:
         def evaluate(latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             n, lanes = latents.shape[1], _lanes(latents)
             mixed, drops, theta = self._forward(lanes)
-            total = 0.5 * drawing.squares(lanes)[:n]
+            total = 0.5 * latent_kernels.squares(lanes)[:n]
             by_theta, by_drops = np.zeros((2, *theta.shape), np.float32)
             if on_theta is not None:
                 cost, by_theta[:, :n] = on_theta(np.asarray(theta[:, :n], latents.dtype))
@@ -87,18 +123,18 @@ class Prior:
                 genes, backward = self._readable(drops[:, :n].astype(float))
                 cost, by_genes = on_genes(genes)
                 total, by_drops[:, :n] = total + cost, backward(by_genes)
-            by_mixed, by_own = drawing.backward(
+            by_mixed, by_own = latent_kernels.backward(
                 self._recipe, lanes, mixed, drops, by_theta, by_drops
             )
-            by_latents = drawing.product(self._transposed, by_mixed)
+            by_latents = latent_kernels.product(self._transposed, by_mixed)
             by_latents[: len(by_own)] = by_own
             return total, latents + by_latents[:, :n]
 
         return evaluate
 
     def _forward(self, lanes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        mixed = drawing.product(self._matrix, lanes)
-        return mixed, *drawing.forward(self._recipe, lanes, mixed)
+        mixed = latent_kernels.product(self._matrix, lanes)
+        return mixed, *latent_kernels.forward(self._recipe, lanes, mixed)
 
     def _readable(self, drops: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
         """Genes as they are reported: local measures reach 0, and weights sum to 1.

@@ -10,6 +10,7 @@ import numpy as np
 from simlearn.cases.kinds import Attribute, Column, Curve, Symbol
 
 _BINS = 128
+_UNSELECTED = 0.3
 _LEAP = 10  # from one sampling point to the next, as a factor
 _SYMBOL_BINS = 512
 _MOST_JUDGED_PAIRS = 20_000
@@ -33,8 +34,8 @@ def consulted_pairs(
 ) -> list[Pairs]:
     """Each case as the query against the cases; then the user's queries; then the judged pairs."""
     offered = _histogram(attribute, cases)
-    groups = [_product(offered, offered)]
-    if queries is not cases:
+    groups = [] if attribute.form == "merit" else [_product(offered, offered)]
+    if queries is not cases or not groups:
         groups.append(_product(_histogram(attribute, queries), offered))
     if judged is not None:
         query_rows, case_rows = judged
@@ -53,6 +54,8 @@ def importance(attribute: Attribute, consulted: list[Pairs]) -> np.ndarray:
         gene, fraction = attribute.place(query, case)
         counts += np.bincount(gene, share * (1 - fraction), len(counts))
         counts += np.bincount(gene + 1, share * fraction, len(counts))
+    if attribute.form == "merit":  # the priors speak for the rows that no query has selected
+        counts[1 : attribute.n_core] += _UNSELECTED / attribute.n_core
     return counts[:-1] / (counts.sum() or 1)
 
 

@@ -12,12 +12,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from simlearn.cases.kinds import Attribute, Symbol, Taxonomy
+from simlearn.cases.kinds import Attribute, Levels, Merit, Symbol, Taxonomy
 from simlearn.genome.genome import Genome
 from simlearn_filters import Part
 
 _WAVES = np.arange(1, 5)
 _OUTLYING = 10  # times the median distance
+_FARTHEST_LEVEL = 3.0  # in half the range of the usual values
 NEVER = -60.0  # a logarithm for what is to be 0; the least that `lanes.exp` takes
 
 
@@ -43,6 +44,8 @@ class Spreads:
     role: float = 0.15  # a symbol as the query against the same symbol in the case
     map: float = 0.7  # symbols that lie near each other on a latent map are similar
     fallback: float = 1.2
+    merit: float = 1.0  # of its logits
+    selection: float = 0.7  # how far a merit's rows differ, as a share of that
 
 
 class Mixture(NamedTuple):
@@ -54,6 +57,7 @@ class Mixture(NamedTuple):
     cells: np.ndarray  # rows of genes; the first `n_mapped` have two map offsets each
     n_mapped: int
     constant: np.ndarray  # the drops of all other genes
+    latent_owner: np.ndarray  # the attribute of each latent, or −1 if all share it
 
 
 class _Rows:
@@ -86,6 +90,18 @@ def _usual_range(distance: np.ndarray, share: np.ndarray) -> float:
     return float(min(3 * mean or np.inf, distance.max()))
 
 
+def shapes_over(levels: Levels, detail: float = 1.0) -> np.ndarray:
+    """`(levels, latents)`: what each latent adds at each level. Ordered levels vary smoothly."""
+    if levels.scale == "symbol":
+        return np.eye(len(levels))
+    rank = np.linspace(-1, 1, len(levels))
+    points = np.array(levels.points) if levels.blends else rank
+    along = (points - np.median(points)) / (np.ptp(np.quantile(points, [0.1, 0.9])) / 2 or 1)
+    waves = np.cos(np.pi * np.outer((rank + 1) / 2, _WAVES)) / _WAVES
+    trend = np.clip(along, -_FARTHEST_LEVEL, _FARTHEST_LEVEL)
+    return np.column_stack([0.8 * trend, 0.7 * detail * waves, 0.15 * detail * np.eye(len(levels))])
+
+
 class MixtureBuilder:
     """Hands out the latents, after the first two: `SCALE` and `TRUST`."""
 
@@ -105,10 +121,12 @@ class MixtureBuilder:
         layout, n = self.genome.layout, len(weights)
         used = self.upper[:n] > 0
         centred = np.log(weights / weights[used].mean() + 0.03) - np.log(1.03)
+        owner = [-1] * self.n_latents + list(range(n))
         self.weights.add(np.where(used, centred, NEVER), (self._column(n), self.spreads.weight))
         for part, attribute in zip(layout.parts, self.genome.schema.attributes, strict=True):
             if used[part.weight]:
                 self._local_measure(part, attribute)
+            owner += [part.weight] * (self.n_latents - len(owner))
         runs = np.full((len(self.runs), max(map(len, self.runs), default=1)), -1)
         for row, run in zip(runs, self.runs, strict=True):
             row[: len(run)] = run
@@ -125,7 +143,8 @@ class MixtureBuilder:
         matrix.eliminate_zeros()
         cells = np.array(self.mapped_genes + self.plain_genes, dtype=int)
         constant = 1 - np.clip(layout.default, self.lower, self.upper)
-        return Mixture(np.concatenate(means), matrix, runs, cells, self.mapped.size, constant)
+        mean = np.concatenate(means)
+        return Mixture(mean, matrix, runs, cells, self.mapped.size, constant, np.array(owner))
 
     def _latents(self, n: int) -> np.ndarray:
         self.n_latents += n
@@ -147,6 +166,8 @@ class MixtureBuilder:
             self._table(part, attribute, mirrored)
         elif isinstance(attribute, Taxonomy):
             self._taxonomy(part, attribute)
+        elif isinstance(attribute, Merit):
+            self._merit(part, attribute)
         else:
             self._curve(part, mirrored)
 
@@ -220,6 +241,18 @@ class MixtureBuilder:
             places = self._latents(2 * n).reshape(n, 2)[cells]  # (cells, ends, axes)
             ends = places.transpose(0, 2, 1).reshape(-1, 2)
             self.offsets.add(np.zeros(len(ends)), (ends, np.array([1.0, -1.0])))
+
+    def _merit(self, part: Part, merit: Merit) -> None:
+        """Every row has a common shape. Those that a query selects add shapes of their own."""
+        shapes = sparse.csr_array(self.spreads.merit * shapes_over(merit.of))
+        rows = np.ones((len(merit.grid), 1))
+        if merit.by:
+            selected = self.spreads.selection * shapes_over(merit.by, detail=0.5)
+            rows = np.hstack([rows, np.pad(selected, ((0, 1), (0, 0)))])
+        loadings = sparse.kron(rows, shapes, format="coo")
+        latents, first = self._latents(loadings.shape[1]), self.plain.size
+        self._cells(part.core.start + merit.grid.ravel(), np.zeros(merit.grid.size))
+        self.plain.terms.append([first + loadings.row, latents[loadings.col], loadings.data])
 
     def _taxonomy(self, part: Part, taxonomy: Taxonomy) -> None:
         rows = np.arange(part.core.start + 1, part.core.stop)

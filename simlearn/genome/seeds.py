@@ -1,26 +1,26 @@
 """Seed genes: measures and weights that learning starts from."""
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from simlearn.cases.frames import rows_of
-from simlearn.cases.kinds import Attribute, Column, Curve, Symbol, Taxonomy
+from simlearn.cases.kinds import Attribute, Column, Curve, Merit, Number, Symbol, Taxonomy
 from simlearn.cases.schema import Schema
-from simlearn.measure.measure import Measure
+from simlearn.structure.formula import Formula
 from simlearn_filters.knowledge import KIND_OPTIONS
 
 # An attribute that a seed measure does without starts at this share of the mean weight.
 _LEFT_OUT = 0.1
+_UNTRIED = 0.7  # the same for a merit or another comparison, which is off until it is tried
 
 
 class Seeds(NamedTuple):
     """`measures` and `weights` come from the user, and the first one also centres the priors."""
 
-    measures: list[Measure]
+    measures: list[Formula]
     weights: list[pd.Series]
     names: list[str]
 
@@ -32,47 +32,50 @@ class Seeds(NamedTuple):
         return np.column_stack([*columns, schema.default_genes()])
 
 
-def seeds_of(seeds: Any) -> Seeds | None:
-    """Sort a learner's `seeds`: measures or their files, weight Series or dicts, and names."""
-    if seeds is None:
+def is_learned_ratio(attribute: Attribute) -> bool:
+    """Whether it is a ratio by evolution's choice, and not by the knowledge's."""
+    return isinstance(attribute, Number) and attribute.linear_below is not None
+
+
+def counterpart(seed: Formula, attribute: Attribute) -> int | None:
+    """The position of the seed's attribute that reads a column as this one does."""
+    name = attribute.column if is_learned_ratio(attribute) else attribute.name
+    if name not in seed.schema.names:
         return None
-    found = Seeds([], [], [])
-    for seed in seeds if isinstance(seeds, list | tuple) else [seeds]:
-        if isinstance(seed, Measure):
-            found.measures.append(seed)
-        elif isinstance(seed, pd.Series | Mapping):
-            found.weights.append(pd.Series(seed, dtype=float))
-        elif isinstance(seed, str) and seed in ("auto", "default", "forest"):
-            found.names.append(seed)
-        elif isinstance(seed, str | os.PathLike) and os.path.exists(seed):
-            found.measures.append(Measure.load(seed))
-        else:
-            raise ValueError(
-                f"unknown seed {seed!r:.60}: give a Measure or its file, a Series of weights, "
-                "'auto', 'default' or 'forest'"
-            )
-    return found
+    position = seed.schema.position(name)
+    old = seed.schema.attributes[position]
+    return position if is_learned_ratio(old) == is_learned_ratio(attribute) else None
 
 
-def transferred(measure: Measure, schema: Schema) -> np.ndarray:
-    """A measure's genes on another schema. What it lacks gets its default, and little weight."""
-    shared = [name for name in schema.names if name in measure.kinds]
-    if not shared:
-        raise ValueError(f"the seed {measure!r} has none of the cases' attributes")
-    weights = measure.weights.loc[shared]
-    genes = _weighted(weights.reindex(schema.names, fill_value=_LEFT_OUT * weights.mean()), schema)
-    for name in shared:
-        (old, old_genes), a = measure.part(name), schema.position(name)
-        new, local = schema.attributes[a], genes[schema.rows(a)]
-        local[: new.n_core] = _core(old, old_genes, new, measure)
-        fallbacks = dict(zip(old.fallbacks, old_genes[old.n_core :], strict=True))
-        local[new.n_core :] = [fallbacks.get(key, 0.0) for key in new.fallbacks]
+def transferred(seed: Formula, schema: Schema) -> np.ndarray:
+    """A seed's genes on another schema. What it lacks gets its default, and little weight."""
+    if not any(column in seed.schema.columns for column in schema.columns):
+        raise ValueError(f"the seed {seed!r} has none of the cases' attributes")
+    genes, weights = schema.default_genes(), np.full(len(schema), np.nan)
+    for a, new in enumerate(schema.attributes):
+        name = new.column if is_learned_ratio(new) else new.name
+        if name in seed.schema.names:  # a ratio and a difference weigh the same
+            weights[a] = seed.genes[seed.schema.position(name)]
+        if counterpart(seed, new) is not None:
+            old, old_genes = seed.part(name)
+            local = genes[schema.rows(a)]
+            local[: new.n_core] = _core(old, old_genes, new, seed)
+            fallbacks = dict(zip(old.fallbacks, old_genes[old.n_core :], strict=True))
+            local[new.n_core :] = [fallbacks.get(key, 0.0) for key in new.fallbacks]
+    usual = np.nanmean(weights) if np.nansum(weights) else 1.0
+    absent = [_LEFT_OUT if new.name == new.column else _UNTRIED for new in schema.attributes]
+    genes[: len(schema)] = _shares(np.where(np.isnan(weights), usual * np.array(absent), weights))
     return genes
 
 
-def _core(old: Attribute, genes: np.ndarray, new: Attribute, measure: Measure) -> np.ndarray:
+def _core(old: Attribute, genes: np.ndarray, new: Attribute, measure: Formula) -> np.ndarray:
     if isinstance(new, Curve) and isinstance(old, Curve) and new.axis == old.axis:
         return np.interp(new.points, old.points, genes[: old.n_core])
+    if isinstance(new, Merit):
+        selectors = np.array([*(new.by.values if new.by else []), None], dtype=object)
+        core = np.ones(new.n_core)
+        core[new.grid] = measure.local(old.name)(selectors[:, None], new.of.values)
+        return core
     if isinstance(new, Taxonomy) and isinstance(old, Taxonomy):
         values = dict(zip(old.nodes, genes[1 : old.n_core], strict=False))
         return np.array([1.0, *map(values.get, new.nodes, new.default_core()[1:])])
@@ -91,17 +94,23 @@ def _core(old: Attribute, genes: np.ndarray, new: Attribute, measure: Measure) -
 
 
 def _weighted(weights: pd.Series, schema: Schema) -> np.ndarray:
-    """The default genes with these weights. An attribute that is not named gets their mean."""
-    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
-        raise ValueError("a seed's weights must be finite, not negative, and not all 0")
+    """The default genes with these weights by column. One that is not named gets their mean."""
+    _shares(weights.to_numpy())
+    by_column = np.full(len(schema.columns), weights.mean())
+    by_column[rows_of(weights.index, pd.Index(schema.columns), "attribute in a seed:")] = weights
+    columns = pd.Index(schema.columns).get_indexer([a.column for a in schema.attributes])
     genes = schema.default_genes()
-    genes[: len(schema)] = weights.mean()
-    genes[rows_of(weights.index, pd.Index(schema.names), "attribute in a seed:")] = weights
-    genes[: len(schema)] /= genes[: len(schema)].sum()
+    genes[: len(schema)] = _shares(by_column[columns])
     return genes
 
 
-def with_seed_kinds(knowledge: Any, measures: list[Measure], columns: pd.Index) -> Any:
+def _shares(weights: np.ndarray) -> np.ndarray:
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise ValueError("a seed's weights must be finite, not negative, and not all 0")
+    return weights / weights.sum()
+
+
+def with_seed_kinds(knowledge: Any, measures: list[Formula], columns: pd.Index) -> Any:
     """Knowledge in which attributes without a stated kind are compared as the first seed does."""
     stated = {
         name: known.model_dump(exclude_unset=True) for name, known in knowledge.attributes.items()
@@ -111,15 +120,18 @@ def with_seed_kinds(knowledge: Any, measures: list[Measure], columns: pd.Index) 
             options = attribute.model_dump(
                 mode="json", include=set(KIND_OPTIONS), exclude_defaults=True
             )
+            options = {} if is_learned_ratio(attribute) else options
             stated.setdefault(str(attribute.name), {}).update(kind=attribute.kind, **options)
     weighed = {name for names in knowledge.weights.order for name in names}
     for name in measures[0].schema.ignored if measures else ():
         if name in columns.astype(str) and name not in weighed:
             stated.setdefault(name, {"kind": "ignore"})
-    return knowledge.of({"attributes": stated, "weights": knowledge.weights})
+    return knowledge.of(
+        {"attributes": stated, "weights": knowledge.weights, "structure": knowledge.structure}
+    )
 
 
-def with_seed_symbols(schema: Schema, measures: list[Measure]) -> Schema:
+def with_seed_symbols(schema: Schema, measures: list[Formula]) -> Schema:
     """The schema with the symbols in the first seed's cells, which later queries may still use."""
     attributes = list(schema.attributes)
     for old in measures[0].schema.attributes if measures else ():
@@ -129,4 +141,4 @@ def with_seed_symbols(schema: Schema, measures: list[Measure]) -> Schema:
                 named = pd.Series([old.symbols[code] for code in np.unique(old.cells)])
                 symbols = sorted([*new.symbols, *new.vocabulary.unseen(named)])
                 attributes[a] = Symbol(name=new.name, symbols=tuple(symbols))
-    return Schema(attributes, ignored=schema.ignored)
+    return schema.with_attributes(attributes)

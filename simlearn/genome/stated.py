@@ -13,7 +13,7 @@ from simlearn.cases.schema import Schema
 from simlearn.genome.genome import Genome
 from simlearn.genome.resolution import with_cells, with_points
 from simlearn.genome.seeds import transferred
-from simlearn.measure.measure import Measure
+from simlearn.structure.formula import Formula
 from simlearn_filters import AttributeKnowledge, Chain, Constraints, Expert, Knowledge
 from simlearn_filters.expert import naming
 
@@ -22,7 +22,7 @@ _ROUNDING = 1e-9
 
 def stated_measure(
     knowledge: Knowledge, cases: pd.DataFrame, queries: pd.DataFrame | None = None
-) -> Measure:
+) -> Formula:
     """The default measure, changed only as far as the knowledge asks.
 
     Estimates are settled first, then hints, and then whatever a bound or a `closer` entry moves.
@@ -34,7 +34,7 @@ def stated_measure(
         for attribute in plain.attributes
     )
     schema = Schema(attributes, ignored=plain.ignored)
-    default = transferred(Measure(plain, plain.default_genes()), schema)
+    default = transferred(Formula(plain, plain.default_genes()), schema)
     genome = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)], default)
     chain = genome.chain
     estimates = _targets(Chain([Expert(_without_hints(knowledge))], genome.layout).constraints)
@@ -47,7 +47,7 @@ def stated_measure(
     genes = similarities.values()
     n = len(schema)
     genes[:n] = _weights(chain, estimates[:n], hints[:n])
-    return Measure(schema, genes)
+    return Formula(schema, genes)
 
 
 def _with_stated_places(attribute: Attribute, known: AttributeKnowledge | None) -> Attribute:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from simlearn.evolution.walkers import descend
 from simlearn.labels.basis import Basis
+from simlearn.labels.descending import descend
 from simlearn.labels.parts import parts_of, spread
 from simlearn.labels.posterior import Posterior, posterior_of, times
 from simlearn.labels.solutions import Classes, Solutions

@@ -12,8 +12,6 @@ from simlearn.base.limits import check_limit
 from simlearn.base.randomness import generator
 from simlearn.cluster import connected
 from simlearn.evolution.checkpoint import Checkpoint, digest, settings_of
-from simlearn.evolution.front import SubsetSearch, front_of
-from simlearn.evolution.loop import Evolution
 from simlearn.fitness.objectives import objective_of
 from simlearn.genome.latent import Prior
 from simlearn.genome.penalties import KnowledgeCost, PriorCost
@@ -21,6 +19,8 @@ from simlearn.genome.start import prior_and_population
 from simlearn.labels import start
 from simlearn.labels.cases import Merged
 from simlearn.labels.finishing import Finish, finish
+from simlearn.labels.front import SubsetSearch, front_of
+from simlearn.labels.loop import Evolution
 from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.predictor import Predictor, Rules
 from simlearn.labels.refinement import Descent
@@ -132,7 +132,14 @@ class Learning:
         centre = genome.repair(prior.genes(np.zeros((prior.n_latents, 1))))[:, 0]
         standing, found = self._first_standing(centre, queries)
         if usual is _REFINING and not held and self._is_solved(prior, standing, queries, found):
-            return keep(self._finished(genome.measure(centre), standing, found=found, refit=False))
+            return keep(
+                self._finished(
+                    Measure(genome.schema, genome.finish(centre)),
+                    standing,
+                    found=found,
+                    refit=False,
+                )
+            )
         with Descent(
             *(training, queries, centre, standing, found),
             prior=prior if model.refine else None,
@@ -150,11 +157,13 @@ class Learning:
             try:
                 with plain_interrupts():
                     evolution.run(first, checkpoint, model.verbose)
-                    measure = genome.measure(_result(evolution, descent, in_doubt))
+                    measure = Measure(
+                        genome.schema, genome.finish(_result(evolution, descent, in_doubt))
+                    )
                     keep(self._finished(measure, descent.standing_for(measure.genes), evolution))
             except KeyboardInterrupt:
                 if evolution.logbook:
-                    measure = genome.measure(evolution.result(model.refine))
+                    measure = Measure(genome.schema, genome.finish(evolution.result(model.refine)))
                     so_far = Finish(descent.standing_for(measure.genes), self.k or training.k)
                     keep(self._outcome(measure, so_far, evolution))
                 raise

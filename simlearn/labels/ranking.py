@@ -8,9 +8,10 @@ import pandas as pd
 
 from simlearn.cluster.evaluators import open_evaluator
 from simlearn.feedback.feedback import Feedback
+from simlearn.fitness.fitness import Fitness
 from simlearn.fitness.lists import Lists
 from simlearn.fitness.objectives import Objective
-from simlearn.fitness.ranking import RankingProblem
+from simlearn.fitness.ranking import RankingLikelihood
 from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.solutions import Solutions
 from simlearn.labels.training import Queries, Training
@@ -25,7 +26,7 @@ def ranking_problem(
     objective: Objective,
     queries: Queries,
     found: Neighbours,
-) -> Iterator[RankingProblem]:
+) -> Iterator[Fitness]:
     """Each query's neighbours as a list, for the objectives that feedback is learned with."""
     columns, group, n = training.cases.columns, training.cases.group, len(training.mass)
     offered = np.hstack([found.cases, (queries.cases[:, None] + 1 + np.arange(_STRANGERS)) % n])
@@ -44,4 +45,4 @@ def ranking_problem(
     numbered, schema = pd.DataFrame(index=range(n)), training.genome.schema
     shards = Lists(feedback, numbered, numbered).shards(schema, columns, columns)
     with open_evaluator(shards, training.n_jobs, training.cluster) as evaluator:
-        yield RankingProblem(schema, evaluator, objective)
+        yield Fitness(schema, evaluator, RankingLikelihood(objective))

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from simlearn.evolution.walkers import descend, latents_like
 from simlearn.fitness.objectives import Objective
 from simlearn.genome.latent import Prior
 from simlearn.genome.penalties import KnowledgeCost
 from simlearn.labels.adaptation import Adaptation
 from simlearn.labels.basis import Basis
+from simlearn.labels.descending import descend, latents_like
 from simlearn.labels.loss import voting_problem
 from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.ranking import ranking_problem
@@ -79,7 +79,7 @@ class Descent(ExitStack):
 
     def _errors(self, problem: Any, genes: np.ndarray) -> np.ndarray:
         if self.objective:
-            return problem.errors(genes)
+            return problem.errors(self.drops(genes), None, problem.usual_latents())
         return problem.mean_losses(self.drops(genes) * self.scale(genes), self.standing.vote)
 
     def step(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.genome import mining
-from simlearn.genome.genome import Genome
+from simlearn.genome.genome import Genes, Genome, filters_of
 from simlearn.genome.priors import Spreads
 from simlearn.genome.seeds import Seeds
 from simlearn.learning.task import Task
@@ -37,10 +37,17 @@ _SPREADS: dict[str, float] = {  # labels say less than rankings do, so these are
 
 def genome_of(task: Task, cases: Encoded, filters: Any) -> Genome:
     """The genes to learn, mined from the distinct `cases`."""
-    seeds = task.seeds.measures if task.seeds else ()
-    return Genome.build(
-        task.schema, cases, cases, task.knowledge, filters, seeds=seeds, segments=_SEGMENTS
+    filters = filters_of(filters, task.knowledge)
+    genes = Genes.mine(
+        task.schema,
+        cases,
+        cases,
+        task.knowledge,
+        filters,
+        seeds=task.seed_formulas,
+        segments=_SEGMENTS,
     )
+    return genes.genome(filters)
 
 
 def fixed_genome(schema: Schema, cases: Encoded) -> Genome:

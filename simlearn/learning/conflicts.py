@@ -1,16 +1,20 @@
 """Where feedback pushes against the knowledge, for a measure that has no learner at hand."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from simlearn.cases.schema import Encoded
 from simlearn.cluster.evaluators import open_evaluator
 from simlearn.evolution import diagnostics
+from simlearn.fitness.fitness import Fitness
 from simlearn.fitness.lists import Lists
 from simlearn.fitness.objectives import objective_of
-from simlearn.fitness.ranking import RankingProblem
+from simlearn.fitness.ranking import RankingLikelihood
 from simlearn.genome.genome import Genome
 from simlearn.measure.measure import Measure
+from simlearn.structure.wiring import wiring_of
 from simlearn_filters import Expert, Knowledge
 
 
@@ -20,8 +24,9 @@ def conflicts_of(
     """The `conflicts_` of the fit that gave this measure. Nothing here is random."""
     schema = measure.schema
     genome = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)])
+    genes, wiring = measure.genes, wiring_of(measure.structure, schema, measure.genes > 0)
     with open_evaluator(lists.shards(schema, asked, offered), 1) as evaluator:
-        problem = RankingProblem(schema, evaluator, objective_of("index_error"))
-        genes = measure.genes
-        parts = diagnostics.describe(genome, genes, genes[:, None], problem.consulted())
-        return diagnostics.conflicts(genome, genes, parts, problem.loss)
+        fitness = Fitness(schema, evaluator, RankingLikelihood(objective_of("index_error")))
+        parts = diagnostics.describe(genome, genes, genes[:, None], fitness.consulted())
+        losses = partial(fitness.losses, wiring=wiring, latents=fitness.usual_latents())
+        return diagnostics.conflicts(genome, genes, parts, losses)

@@ -1,56 +1,44 @@
 """Learning a measure from a teacher's feedback."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from simlearn.base.interrupts import plain_interrupts
-from simlearn.base.randomness import generator
-from simlearn.cluster import connected
-from simlearn.evolution import diagnostics
-from simlearn.evolution.checkpoint import Checkpoint, settings_of
-from simlearn.evolution.front import SubsetSearch, front_of
-from simlearn.evolution.loop import Evolution
-from simlearn.evolution.walkers import Walkers
+from simlearn.base.storage import PathLike
 from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.evaluation import mean_errors
-from simlearn.fitness.lists import Lists
 from simlearn.fitness.objectives import objective_of
-from simlearn.fitness.ranking import RankingProblem
-from simlearn.genome.genome import Genome
-from simlearn.genome.penalties import PriorCost
-from simlearn.genome.seeds import transferred
-from simlearn.genome.start import prior_and_population
-from simlearn.learning.settings import (
-    check_settings,
-    forget_fit,
-    has_own_filters,
-    population_and_generations,
-)
+from simlearn.learning import suggestions
+from simlearn.learning.doubts import doubts_about
+from simlearn.learning.fit import fit
+from simlearn.learning.last_stage import Result
+from simlearn.learning.rankings import RankingProblem
+from simlearn.learning.settings import Settings, check_settings, forget_fit
 from simlearn.learning.sizes import check_sizes
 from simlearn.learning.task import Task
+from simlearn.measure.measure import Measure
+from simlearn_filters import Filter, Knowledge, UserFilter
 
-_REFINING = {"population": 32, "generations": 80}
-_SELECTING = {"population": 96, "generations": 300}
-# With this many judged cases, the plausible measures differ little, and fewer need averaging.
-_MUCH_FEEDBACK, _GENERATIONS_FOR_MUCH = 50_000, 40
-_TRIAL_FRACTION, _QUERIES_FOR_A_TRIAL = 0.25, 8
-_PENALTY = 0.0006  # error that one unit of prior cost is worth, with a single list of feedback
+Seed = Measure | pd.Series | Mapping[Hashable, float] | PathLike
+RandomState = int | np.random.Generator | np.random.RandomState | None
+Auto = Literal["auto"]
 
 
 class MeasureLearner(BaseEstimator):
-    """Learn weights, curves and tables that retrieve cases in a teacher's order.
+    """Learn the structure, weights, curves and tables that retrieve cases in a teacher's order.
 
     Parameters
     ----------
     knowledge : Knowledge, dict or path, optional
         The attributes' kinds, and an expert's partial knowledge.
+    structure : "auto" or "sum"
+        "auto" also evolves ratios, merits, contexts and groups, where the feedback supports them.
+        "sum" keeps to a weighted sum of one comparison for each column.
     filters : "m", "e", "me", None or a list
         What repairs each offspring: monotony and the mined grid (m), the knowledge (e), or a list
         of such names, filter objects and functions of `(genes, layout)`.
@@ -58,7 +46,7 @@ class MeasureLearner(BaseEstimator):
         Measures, weight Series and `"forest"`. The first measure or Series also centres the priors.
         None starts at random.
     refine : bool
-        Let the best survivors take gradient-guided steps.
+        Fit each offspring's genes by gradient steps. Without it, no structure is searched for.
     shrinkage : "auto", float or None
         The strength of the priors, where "auto" is 1. None turns off priors and averaging.
     validation_fraction : "auto" or float
@@ -66,7 +54,10 @@ class MeasureLearner(BaseEstimator):
     objective : str or function
         "index_error", "top_k", "ndcg", or a function for one list:
         `(similarity[cases, individuals], utility[cases]) -> error[individuals]`.
-    population, generations : "auto" or int
+    population : "auto" or int
+        The offspring in a generation.
+    generations : "auto" or int
+        In all; the search for structure takes a third of them at most.
     patience : int, optional
         Stop after this many generations without a gain.
     front : bool
@@ -74,7 +65,7 @@ class MeasureLearner(BaseEstimator):
     n_jobs : int, optional
         Threads, or Ray workers; all the cores by default. The result does not depend on it.
     cluster : "local", "auto" or an address, optional
-        Score on Ray.
+        Raise the offspring on Ray.
     checkpoint : path, optional
         A file to save to and resume from.
     random_state, verbose
@@ -84,7 +75,7 @@ class MeasureLearner(BaseEstimator):
     ----------
     measure_ : Measure
     history_ : DataFrame
-        One row for each generation.
+        One row for each generation of each `stage`.
     n_evaluations_ : int
         How many individuals were scored.
     uncertainty_ : DataFrame
@@ -112,25 +103,27 @@ class MeasureLearner(BaseEstimator):
 
     def __init__(
         self,
-        knowledge: Any = None,
+        knowledge: Knowledge | Mapping[str, Any] | PathLike | None = None,
         *,
-        filters: Any = "me",
-        seeds: Any = "auto",
+        structure: Literal["auto", "sum"] = "auto",
+        filters: str | Filter | UserFilter | Sequence[str | Filter | UserFilter] | None = "me",
+        seeds: Seed | Sequence[Seed] | None = "auto",
         refine: bool = True,
-        shrinkage: Any = "auto",
-        validation_fraction: Any = "auto",
-        objective: Any = "index_error",
-        population: Any = "auto",
-        generations: Any = "auto",
+        shrinkage: Auto | float | None = "auto",
+        validation_fraction: Auto | float = "auto",
+        objective: str | Callable[[np.ndarray, np.ndarray], np.ndarray] = "index_error",
+        population: Auto | int = "auto",
+        generations: Auto | int = "auto",
         patience: int | None = None,
         front: bool = False,
         n_jobs: int | None = None,
         cluster: str | None = None,
-        checkpoint: Any = None,
-        random_state: Any = None,
+        checkpoint: PathLike | None = None,
+        random_state: RandomState = None,
         verbose: int = 0,
     ) -> None:
         self.knowledge = knowledge
+        self.structure = structure
         self.filters = filters
         self.seeds = seeds
         self.refine = refine
@@ -150,152 +143,99 @@ class MeasureLearner(BaseEstimator):
     def fit(
         self, cases: pd.DataFrame, feedback: Feedback, queries: pd.DataFrame | None = None
     ) -> Self:
-        """Learn `measure_`. Without `queries`, the feedback's queries are rows of `cases`.
+        """Learn `measure_`. After Ctrl-C, that is the best so far and the interruption goes on.
 
-        After Ctrl-C, `measure_` is the best so far and the interruption goes on.
+        Parameters
+        ----------
+        cases : DataFrame
+        feedback : Feedback
+            It names queries and cases by their index labels.
+        queries : DataFrame, optional
+            By default, the feedback's queries are rows of `cases`. They may have columns of their
+            own, and need share none with the cases.
         """
         check_settings(self)
-        objective_of(self.objective)
+        objective = objective_of(self.objective)
         forget_fit(self)
         check_sizes(self, cases, feedback)
         task = Task(cases, queries, self.knowledge, self.seeds)
-        lists, seed = task.lists(feedback), int(generator(self.random_state).integers(2**63))
-        fraction = 0 if self.validation_fraction == "auto" else self.validation_fraction
-        # The likelihood that guides refinement knows nothing of a user's objective or filters.
-        own_filters = has_own_filters(self, task.knowledge)
-        in_doubt = self.refine and (own_filters or self.objective != "index_error")
-        can_split = len(np.unique(lists.query_rows)) >= _QUERIES_FOR_A_TRIAL
-        with self._marking_interruption(), connected(self.cluster, self.n_jobs):
-            if in_doubt and self.validation_fraction == "auto" and can_split:
-                self._evolve(task, lists, seed, _TRIAL_FRACTION, True, True, ".trial")
-                spent = self.n_evaluations_
-                self._evolve(task, lists, seed, 0, self.refined_, False)
-                self.n_evaluations_ += spent
-            else:
-                self._evolve(task, lists, seed, fraction, self.refine, in_doubt)
-            if self.front:
-                self.front_ = self._front(task, lists, seed, (cases, feedback, queries))
-        for conflict in self.conflicts_.itertuples():
-            warnings.warn(
-                f"the feedback pushes against {conflict.entry}: {conflict.attribute}, "
-                f"{conflict.part} is held at {conflict.value:.2f}, and the feedback prefers about "
-                f"{conflict.feedback_prefers:.2f}",
-                stacklevel=2,
-            )
+        settings = Settings.of(self, task.knowledge, usual_objective="index_error")
+        problem = RankingProblem(task, feedback, objective)
+        fit(problem, settings, self._keep)
+        for doubt in doubts_about(self.measure_, self.conflicts_, problem, settings):
+            warnings.warn(doubt, stacklevel=2)
         return self
 
     def score(
         self, cases: pd.DataFrame, feedback: Feedback, queries: pd.DataFrame | None = None
     ) -> float:
-        """One minus the objective's error on this feedback, so higher is better."""
+        """One minus the objective's error on this feedback, so higher is better.
+
+        Parameters
+        ----------
+        cases, feedback, queries
+            As for `fit`.
+        """
         check_is_fitted(self, "measure_")
-        inputs = self.measure_, cases, feedback, queries
-        return 1 - float(mean_errors(*inputs, {"error": self.objective}).iloc[0])
+        errors = mean_errors(self.measure_, cases, feedback, queries, {"error": self.objective})
+        return 1 - float(errors.iloc[0])
 
     def suggest(
-        self, queries: pd.DataFrame | None, cases: pd.DataFrame, n: int = 1, **options: Any
-    ) -> pd.DataFrame:
-        """The `n` lists whose ranking would teach the most; see docs/teaching.md."""
-        from simlearn.teaching.suggestions import suggest
-
-        return suggest(self, queries, cases, n, **options)
-
-    @contextmanager
-    def _marking_interruption(self) -> Iterator[None]:
-        """Ctrl-C between two evolutions, or after the last, also leaves the fit unfinished."""
-        try:
-            with plain_interrupts():
-                yield
-        except KeyboardInterrupt:
-            if hasattr(self, "measure_"):
-                self.interrupted_ = True
-            raise
-
-    def _evolve(
         self,
-        task: Task,
-        lists: Lists,
-        seed: int,
-        fraction: float,
-        refine: bool,
-        in_doubt: bool,
-        suffix: str = "",
-    ) -> None:
-        """One evolution. `in_doubt`, the held-back queries decide whether refinement is kept."""
-        checkpoint = None
-        if self.checkpoint is not None:
-            identity = task.identity(lists) | settings_of(self)
-            checkpoint = Checkpoint(f"{self.checkpoint}{suffix}", identity, seed)
-            seed = checkpoint.seed
-        rng, objective = np.random.default_rng(seed), objective_of(self.objective)
-        lists, held = lists.split(fraction, rng)
-        genome = task.genome(self.filters, lists, refine)
-        usual = _REFINING if refine and not in_doubt else _SELECTING
-        if usual is _REFINING and len(lists.case_rows) > _MUCH_FEEDBACK:
-            usual = usual | {"generations": _GENERATIONS_FOR_MUCH}
-        size, generations = population_and_generations(self, usual)
+        queries: pd.DataFrame | None,
+        cases: pd.DataFrame,
+        n: int = 1,
+        *,
+        length: int = 10,
+        avoid: Iterable[Hashable] = (),
+        random_state: RandomState = None,
+    ) -> pd.DataFrame:
+        """Propose `n` short lists of cases, each for a query, whose ranking teaches the most.
 
-        def forest() -> pd.Series:
-            from simlearn.labels.forest import feedback_forest_weights
+        A learner that is not fitted yet goes by its priors, knowledge and seeds. The lists
+        complement each other, and no query comes twice while there are others.
 
-            return feedback_forest_weights(task.schema, task.asked, task.offered, lists, rng)
+        Parameters
+        ----------
+        queries : DataFrame or None
+            The queries to choose from. None takes the cases. A case is never in its own list.
+        cases : DataFrame
+        n : int
+            How many lists.
+        length : int
+            The cases in each list.
+        avoid : labels of queries
+            These are used only when the others have been, like `feedback.queries`.
+        random_state
+            By default the learner's.
 
-        prior, first = prior_and_population(genome, task.seeds, forest, size, self.shrinkage, rng)
-        with ExitStack() as stack:
-            evaluation = self.n_jobs, self.cluster
-            problem = stack.enter_context(task.problem(genome, lists, objective, *evaluation))
-            judge = held and stack.enter_context(task.problem(genome, held, objective, self.n_jobs))
-            evolution = Evolution(
-                genome,
-                problem.errors,
-                rng,
-                generations,
-                penalty=self.shrinkage and PriorCost(prior, rng, _PENALTY / lists.information),
-                refinement=Walkers(prior, problem.loss, generations) if refine else None,
-                held_back=judge.errors if judge else None,
-                patience=self.patience,
-            )
-            evidence = problem.consulted()
-            try:
-                evolution.run(first, checkpoint, self.verbose)
-            except KeyboardInterrupt:
-                if evolution.logbook:
-                    self._keep(evolution, evidence, refine, interrupted=True)
-                raise
-            refined = refine and not (in_doubt and _selection_wins(evolution, judge or problem))
-            self._keep(evolution, evidence, refined, interrupted=False)
-            genes = self.measure_.genes
-            self.conflicts_ = diagnostics.conflicts(genome, genes, self.uncertainty_, problem.loss)
-            self.consistency_ = diagnostics.likeliest_scale(genome, genes, problem.loss)
+        Returns
+        -------
+        DataFrame
+            The columns `query`, `list` and `case`, with each list's cases in random order. With
+            a column `utility` added, it is input for `Feedback.from_utilities`.
 
-    def _front(self, task: Task, lists: Lists, seed: int, data: tuple[Any, ...]) -> pd.DataFrame:
-        genome = task.genome(self.filters, lists)
-        genes, objective = transferred(self.measure_, genome.schema), objective_of(self.objective)
-        with task.problem(genome, lists, objective, self.n_jobs) as problem:
-            return front_of(
-                self,
-                task.knowledge,
-                SubsetSearch(genome, genes, problem.errors, generator(seed)),
-                lambda copy: copy.fit(*data),
-                lambda copy, measure: 1 - copy.score(*data),
-            )
-
-    def _keep(
-        self, evolution: Evolution, evidence: np.ndarray, refined: bool, interrupted: bool
-    ) -> None:
-        genome: Genome = evolution.genome
-        self.measure_ = genome.measure(evolution.result(refined), evidence)
-        self.samples_ = evolution.samples if refined else evolution.population
-        self.uncertainty_ = diagnostics.describe(
-            genome, self.measure_.genes, self.samples_, evidence
+        Examples
+        --------
+        >>> from simlearn import MeasureLearner
+        >>> cases = pd.DataFrame({"price": range(400, 1000, 50), "colour": list("rgb") * 4})
+        >>> lists = MeasureLearner(random_state=0).suggest(None, cases, n=2, length=3)
+        >>> list(lists), lists["list"].tolist()
+        (['query', 'list', 'case'], [0, 0, 0, 1, 1, 1])
+        """
+        return suggestions.suggest(
+            self, queries, cases, n, length=length, avoid=avoid, random_state=random_state
         )
-        self.history_, self.n_evaluations_ = evolution.history(), evolution.n_evaluations
-        self.refined_, self.interrupted_ = refined, interrupted
 
-
-def _selection_wins(evolution: Evolution, judge: RankingProblem) -> bool:
-    """Whether selection's result beats refinement's by more than a standard error."""
-    results = np.column_stack([evolution.result(refined) for refined in (True, False)])
-    refined, selected = judge.error_matrix(evolution.genome.repair(results)).T
-    gain = refined - selected
-    return bool(gain.mean() > gain.std() / np.sqrt(len(gain)))
+    def _keep(self, result: Result) -> None:
+        self.measure_ = result.measure
+        self.samples_ = result.samples
+        self.uncertainty_ = result.uncertainty
+        self.conflicts_ = result.conflicts
+        self.consistency_ = result.consistency
+        self.history_ = result.history
+        self.n_evaluations_ = result.n_evaluations
+        self.refined_ = result.refined
+        self.interrupted_ = result.interrupted
+        if result.front is not None:
+            self.front_ = result.front

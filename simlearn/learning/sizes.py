@@ -8,8 +8,9 @@ from simlearn.cases.frames import as_frame
 from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import scorable
-from simlearn.genome.seeds import seeds_of, with_seed_kinds
+from simlearn.genome.seeds import with_seed_kinds
 from simlearn.learning.settings import is_auto
+from simlearn.learning.task import seeds_of
 
 _FEWEST_GENES = 3  # of an attribute: its weight, and its similarities when equal and when missing
 

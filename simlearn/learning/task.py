@@ -1,68 +1,77 @@
-"""A learning task: the user's tables, knowledge and seeds, checked and encoded once."""
+"""A learning task: the user's tables, knowledge and seeds, as the estimators are given them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Mapping
 from typing import Any
 
-from simlearn.cases.schema import Schema
-from simlearn.cluster.evaluators import open_evaluator
+import pandas as pd
+
 from simlearn.evolution.checkpoint import digest
-from simlearn.feedback.feedback import Feedback
-from simlearn.fitness.lists import Lists, tables
-from simlearn.fitness.objectives import Objective
-from simlearn.fitness.ranking import RankingProblem
-from simlearn.genome.genome import Genome
-from simlearn.genome.resolution import segments_for
-from simlearn.genome.seeds import seeds_of, with_seed_kinds, with_seed_symbols
+from simlearn.genome.genome import Genes, Genome, filters_of
+from simlearn.genome.material import Material
+from simlearn.genome.resolution import FEWEST_SEGMENTS
+from simlearn.genome.seeds import Seeds
+from simlearn.measure.measure import Measure
+from simlearn.structure.document import to_document
 from simlearn_filters import Knowledge
 
 
-class Task:
-    """Cases and queries, ready for any feedback about them."""
+class Task(Material):
+    """Takes the knowledge and the seeds in any form that a user may give."""
 
     def __init__(self, cases: Any, queries: Any, knowledge: Any, seeds: Any) -> None:
-        self.cases, self.queries = tables(cases, queries)
-        self.seeds, self.knowledge = seeds_of(seeds), Knowledge.of(knowledge)
-        self._seed_measures = self.seeds.measures if self.seeds else []
-        kinds = with_seed_kinds(self.knowledge, self._seed_measures, self.cases.columns)
-        schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries)
-        self.schema = with_seed_symbols(schema, self._seed_measures)
-        self.asked = self.offered = self.schema.encode_cases(self.cases)
-        if queries is not None:
-            self.asked = self.schema.encode_queries(self.queries, self.cases.columns)
+        super().__init__(cases, queries, Knowledge.of(knowledge), seeds_of(seeds))
 
-    def lists(self, feedback: Feedback) -> Lists:
-        return Lists(feedback, self.cases, self.queries)
-
-    def genome(self, filters: Any, lists: Lists | None = None, refining: bool = True) -> Genome:
-        """Refinement's priors tie rarely judged genes together. Selection needs fewer of them."""
-        judged = None if lists is None else lists.pairs
-        each = len(lists.case_rows) / len(self.schema) if lists and refining else 0
-        return Genome.build(
-            *(self.schema, self.offered, self.asked, self.knowledge, filters),
-            judged=judged,
-            seeds=self._seed_measures,
-            segments=segments_for(each),
-            sparing=not refining,
+    def genome(self, filters: Any, segments: int = FEWEST_SEGMENTS) -> Genome:
+        """That of a plain sum, before any evidence."""
+        knowledge = self.knowledge.model_copy(update={"structure": Knowledge().structure})
+        filters = filters_of(filters, knowledge)
+        genes = Genes.mine(
+            self.schema,
+            self.offered,
+            self.asked,
+            knowledge,
+            filters,
+            seeds=self.seed_formulas,
+            segments=segments,
         )
+        return genes.genome(filters)
 
-    @contextmanager
-    def problem(
-        self, genome: Genome, lists: Lists, objective: Objective, *evaluation: Any
-    ) -> Iterator[RankingProblem]:
-        """The lists, placed and held by an evaluator for `(n_jobs, cluster)`."""
-        shards = lists.shards(genome.schema, self.asked, self.offered)
-        with open_evaluator(shards, *evaluation) as evaluator:
-            yield RankingProblem(genome.schema, evaluator, objective)
-
-    def identity(self, lists: Lists | None = None) -> dict[str, str]:
-        """Fingerprints of all that a checkpoint depends on, other than settings."""
-        attributes = [attribute.model_dump_json() for attribute in self.schema.attributes]
-        seeds = self.seeds and [[m.to_dict() for m in self.seeds.measures], self.seeds.names]
+    def identity(self) -> dict[str, str]:
+        """Fingerprints of what a checkpoint depends on, other than the evidence and settings."""
+        attributes = [a.model_dump_json(exclude_defaults=True) for a in self.schema.attributes]
+        own_columns = self.queries[self.schema.unused].astype(str).to_numpy()
+        knowledge = [self.knowledge, *(known for _, known in sorted(self.query_knowledge.items()))]
+        seeds = self.seeds and [
+            [to_document(formula) for formula in self.seeds.measures],
+            [weights.to_dict() for weights in self.seeds.weights],
+            self.seeds.names,
+        ]
         return {
             "cases": digest(attributes, [(c.values, c.store) for c in self.offered]),
-            "queries": digest([(c.values, c.store) for c in self.asked]),
-            "feedback": digest(lists and (lists.pairs, lists.starts, lists.utility, lists.weight)),
-            "knowledge": digest(self.knowledge.model_dump_json()),
-            "seeds": digest(seeds, self.seeds and [w.to_dict() for w in self.seeds.weights]),
+            "queries": digest([(c.values, c.store) for c in self.asked], own_columns),
+            "knowledge": digest([one.model_dump_json(exclude_defaults=True) for one in knowledge]),
+            "seeds": digest(seeds),
         }
+
+
+def seeds_of(seeds: Any) -> Seeds | None:
+    """Sort a learner's `seeds`: measures or their files, weight Series or dicts, and names."""
+    if seeds is None:
+        return None
+    found = Seeds([], [], [])
+    for seed in seeds if isinstance(seeds, list | tuple) else [seeds]:
+        if isinstance(seed, Measure):
+            found.measures.append(seed)
+        elif isinstance(seed, pd.Series | Mapping):
+            found.weights.append(pd.Series(seed, dtype=float))
+        elif isinstance(seed, str) and seed in ("auto", "default", "forest"):
+            found.names.append(seed)
+        elif isinstance(seed, str | os.PathLike) and os.path.exists(seed):
+            found.measures.append(Measure.load(seed))
+        else:
+            raise ValueError(
+                f"unknown seed {seed!r:.60}: give a Measure or its file, a Series of weights, "
+                "'auto', 'default' or 'forest'"
+            )
+    return found

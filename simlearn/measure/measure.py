@@ -10,6 +10,7 @@ from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike
 from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.schema import Schema
+from simlearn.genome.stated import stated_measure
 from simlearn.retrieval.constraints import Exclude, Where
 from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.results import Request, Rows, retrieve
@@ -81,10 +82,9 @@ class Measure(Formula):
         queries : DataFrame, optional
             Needed only if the knowledge names a symbol that no case has.
         """
-        from simlearn.genome.stated import stated_measure
-
         queries = None if queries is None else as_frame(queries, "queries")
-        return stated_measure(Knowledge.of(knowledge), as_frame(cases, "cases"), queries)
+        stated = stated_measure(Knowledge.of(knowledge), as_frame(cases, "cases"), queries)
+        return cls(stated.schema, stated.genes, stated.structure)
 
     def untrained(self) -> "Measure":
         """The default measure on these attributes, as a baseline.

@@ -15,12 +15,13 @@ from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import FEWEST_GROUPS
 from simlearn.fitness.lists import Lists, tables
-from simlearn.genome.seeds import seeds_of, with_seed_kinds
+from simlearn.genome.seeds import with_seed_kinds
 from simlearn.learning.baseline import Baseline, about_attributes, baselines
 from simlearn.learning.comparison import Quality
 from simlearn.learning.conflicts import conflicts_of
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import fit_quietly
+from simlearn.learning.task import seeds_of
 from simlearn.learning.validation import Validation
 from simlearn.measure.measure import Measure
 from simlearn.plots.annotations import Annotations

@@ -158,6 +158,22 @@ class Structure:
             shares[:, members] = of_groups[:, [number]] * within
         return shares * self.similarity(local, weights)[:, None]
 
+    def sensitivities(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """How much of a small rise in each attribute's loss reaches the total."""
+        loss, weight = self._group_losses(local, weights)
+        of_groups = np.ones(loss.shape)
+        if self.combine == "weakest":
+            of_groups = _only_at(loss.argmax(axis=1), loss.shape)
+        elif self.combine == "product":
+            kept = np.maximum(1 - _ratio(loss, weight.max(axis=1, keepdims=True)), 1e-9)
+            of_groups = kept.prod(axis=1, keepdims=True) / kept
+        reaching = np.zeros(local.shape)
+        for number, group in enumerate(self.all_groups(local.shape[1])):
+            members = list(group.attributes)
+            counts = self._losses(local, weights)[:, members] <= loss[:, [number]]
+            reaching[:, members] = of_groups[:, [number]] * counts
+        return reaching
+
     def _losses(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return weights * (1 - (local**2 if self.combine == "euclidean" else local))
 

@@ -19,7 +19,7 @@ from simlearn.base.storage import PathLike
 from simlearn.base.wording import faults, listing
 from simlearn.evolution.checkpoint import digest
 from simlearn.genome.genome import filters_of
-from simlearn.genome.seeds import seeds_of
+from simlearn.learning.task import seeds_of
 from simlearn.measure.measure import Measure
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.folder import read_described

@@ -7,8 +7,8 @@ import pandas as pd
 
 from simlearn.exchange.knowledge import read_knowledge
 from simlearn.fitness.evaluation import errors_by_list
-from simlearn.genome.seeds import seeds_of
 from simlearn.learning.baseline import baselines
+from simlearn.learning.task import seeds_of
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns

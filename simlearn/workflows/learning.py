@@ -15,7 +15,6 @@ from simlearn.cases.showing import counted
 from simlearn.cluster import connected
 from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.splitting import FEWEST_GROUPS, scorable
-from simlearn.genome.seeds import seeds_of
 from simlearn.labels.document import check_model_size
 from simlearn.learning.baseline import baselines
 from simlearn.learning.comparison import Quality
@@ -23,6 +22,7 @@ from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import without_conflict_warnings
 from simlearn.learning.sizes import attribute_columns
+from simlearn.learning.task import seeds_of
 from simlearn.learning.validation import USUAL_FOLDS, Validation
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading

@@ -106,6 +106,21 @@ class Levels(BaseModel):
         """The place of one finite number."""
         return float(np.interp(number, self.points, range(len(self))))
 
+    def nearest(self, value: Any) -> int:
+        """The level of one value, which must be known."""
+        if not self.blends:
+            return self.vocabulary.known(value)
+        return round(self.encode(pd.Series([value])).values[0])
+
+    def including(self, values: list[Any]) -> Self:
+        """With a level at each of these values too."""
+        stated = pd.Series(values, dtype=object).infer_objects()
+        if self.blends:
+            points = np.union1d(self.points, _read(self.column, self.scale, stated))
+            return type(self)(column=self.column, scale=self.scale, points=tuple(points.tolist()))
+        new = distinct_texts(self.vocabulary.unseen(stated))[1]
+        return type(self)(column=self.column, scale=self.scale, symbols=(*self.symbols, *new))
+
     def encode_query(self, queries: pd.DataFrame) -> Column:
         """Each query's place. One that gives no known value has the place `len(levels)`."""
         if self.column not in queries.columns:

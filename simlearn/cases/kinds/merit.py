@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from simlearn.cases.kinds.attribute import Attribute, Column, Placement
 from simlearn.cases.kinds.levels import Levels
+from simlearn_filters.knowledge import merit_name
 
 
 class Merit(Attribute):
@@ -36,8 +37,7 @@ class Merit(Attribute):
     @classmethod
     def over(cls, of: Levels, by: Levels | None = None) -> Self:
         """The merit with its usual name."""
-        selected = f" by {by.column}" if by else ""
-        return cls(name=f"{of.column} (merit{selected})", of=of, by=by)
+        return cls(name=merit_name(of.column, by.column if by else None), of=of, by=by)
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
@@ -83,6 +83,11 @@ class Merit(Attribute):
         gene = self.grid[row.astype(np.int64), np.where(unseen, 0, level).astype(np.int64)]
         fraction = row % 1 + level % 1
         return Placement(np.where(unseen, self.n_core, gene), np.where(unseen, 0.0, fraction))
+
+    def gene(self, query: Any, case: Any) -> int:
+        """The gene nearest to a case's value, in the row that `query` selects, or the last."""
+        row = -1 if query is None or self.by is None else self.by.nearest(query)
+        return int(self.grid[row, self.of.nearest(case)])
 
     def default_core(self) -> np.ndarray:
         return np.append(1.0, np.full(self.grid.size, 0.5))

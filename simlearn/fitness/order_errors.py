@@ -1,4 +1,4 @@
-"""The compiled fitness: score one list's cases for a tile of individuals, then judge their order.
+"""Compiled errors: score one list's cases for a tile of individuals, then judge their order.
 
 θ comes in tiles `(tiles, genes, lanes)`. A pair's *distance* is the sum of its θ, so a smaller
 distance is a higher similarity. Nothing the size of pairs × individuals is ever stored.
@@ -10,23 +10,11 @@ from simlearn.base.compiling import kernel, subroutine
 from simlearn.base.lanes import WIDE, Lanes, aligned_zeros, full, if_less, load, multiply_add, store
 from simlearn.base.limits import LIMITS
 from simlearn.fitness.lists import Shard
+from simlearn.structure.kernels import summed_loss
 
 INDEX_ERROR, WRONG_PAIRS, TOP_K, NDCG = range(4)
 _MAGNIFICATION = 2.0**80  # a power of two, so no digit changes
 _DISCOUNTS = 1 / np.log2(2 + np.arange(LIMITS["cases in one list"]))
-
-
-@kernel(inline="always")
-def pair_distance(shard: Shard, pair: int, theta: np.ndarray, width: int) -> Lanes:
-    gene, fraction, row = shard.gene, shard.fraction, np.uint64(pair)
-    low, high = full(0, width), full(0, width)
-    for a in range(fraction.shape[1]):
-        share = fraction[row, a]
-        low = multiply_add(load(theta, gene[row, a], width), np.float32(1) - share, low)
-        high = multiply_add(load(theta, gene[row, a] + 1, width), share, high)
-    for a in range(fraction.shape[1], gene.shape[1]):
-        low += load(theta, gene[row, a], width)
-    return low + high
 
 
 @subroutine
@@ -34,15 +22,7 @@ def _fill_distances(
     shard: Shard, start: int, stop: int, theta: np.ndarray, factor: float, out: np.ndarray
 ) -> None:
     for pair in range(start, stop):
-        store(out, pair - start, pair_distance(shard, pair, theta, WIDE) * factor)
-
-
-@kernel
-def distances(shard: Shard, tile: np.ndarray) -> np.ndarray:
-    """Every pair's distance, `(pairs, lanes)`, for objectives that are not compiled."""
-    out = np.empty((len(shard.gene), WIDE), np.float32)
-    _fill_distances(shard, 0, len(out), tile, 1.0, out)
-    return out
+        store(out, pair - start, summed_loss(shard.placed, pair, theta, WIDE) * factor)
 
 
 @subroutine
@@ -103,7 +83,7 @@ def _pair_errors(
     shard: Shard, theta: np.ndarray, weighted: bool, distance: np.ndarray, out: np.ndarray
 ) -> None:
     for q in range(len(shard.weight)):
-        start, stop = shard.starts[q], shard.starts[q + 1]
+        start, stop = shard.placed.starts[q], shard.placed.starts[q + 1]
         _fill_distances(shard, start, stop, theta, _MAGNIFICATION, distance)
         tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
         if weighted:  # as a constant, it leaves the innermost loop
@@ -117,7 +97,7 @@ def _gain_errors(shard: Shard, theta: np.ndarray, k: int, top_k: bool, out: np.n
     distance, work = np.empty((shard.longest, WIDE), np.float32), np.empty((2, WIDE), np.float32)
     relevance, summed = np.empty(shard.longest, np.float32), np.zeros(shard.longest + 1)
     for q in range(len(shard.weight)):
-        start, stop = shard.starts[q], shard.starts[q + 1]
+        start, stop = shard.placed.starts[q], shard.placed.starts[q + 1]
         _fill_distances(shard, start, stop, theta, 1.0, distance)
         size = stop - start
         counted = min(k, size // 2) if top_k else k

@@ -7,7 +7,7 @@ close comparisons of other queries: a greedy Bayesian I-optimal design.
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,12 @@ from simlearn.base.checks import check_count
 from simlearn.base.limits import check_limit
 from simlearn.base.randomness import generator
 from simlearn.cases.frames import rows_of
-from simlearn.cases.schema import Schema
+from simlearn.cases.kinds import Placement
 from simlearn.fitness.lists import tables
+from simlearn.genome.pool import GenePool
 from simlearn.genome.start import prior_and_population
 from simlearn.learning.task import Task
-
-if TYPE_CHECKING:
-    from simlearn.learning.learner import MeasureLearner
+from simlearn.structure.formula import Formula
 
 _MOST_MEASURES = 288
 _POOL, _WINDOW = 1000, 80  # cases scored for a query; and those weighed up, beyond a list's length
@@ -51,7 +50,7 @@ class _Window(NamedTuple):
 
 
 def suggest(
-    learner: "MeasureLearner",
+    learner: Any,
     queries: pd.DataFrame | None,
     cases: pd.DataFrame,
     n: int = 1,
@@ -60,36 +59,7 @@ def suggest(
     avoid: Iterable[Any] = (),
     random_state: Any = None,
 ) -> pd.DataFrame:
-    """Propose `n` short lists of cases, each for a query, whose ranking would teach the most.
-
-    A learner that is not fitted yet goes by its priors, knowledge and seeds. The lists complement
-    each other, and no query comes twice while there are others.
-
-    Parameters
-    ----------
-    queries : DataFrame or None
-        The queries to choose from. None takes the cases. A case is never in its own list.
-    length : int
-        The cases in each list.
-    avoid : labels of queries
-        These are used only when the others have been, like `feedback.queries`.
-    random_state
-        By default the learner's.
-
-    Returns
-    -------
-    DataFrame
-        The columns `query`, `list` and `case`, with each list's cases in random order. With a
-        column `utility` added, it is input for `Feedback.from_utilities`.
-
-    Examples
-    --------
-    >>> from simlearn import MeasureLearner
-    >>> cases = pd.DataFrame({"price": range(400, 1000, 50), "colour": list("rgb") * 4})
-    >>> lists = MeasureLearner(random_state=0).suggest(None, cases, n=2, length=3)
-    >>> list(lists), lists["list"].tolist()
-    (['query', 'list', 'case'], [0, 0, 0, 1, 1, 1])
-    """
+    """The lists that `MeasureLearner.suggest` documents, for a learner that may not be fitted."""
     check_count("n", n)
     check_count("length", length, 2)
     check_limit("lists suggested at once", n, "learn from some answers first")
@@ -100,10 +70,10 @@ def suggest(
     if not len(askers) or len(cases) - cases_ask < 2:
         raise ValueError("it takes a query and at least two other cases to ask for a ranking")
     rng = generator(learner.random_state if random_state is None else random_state)
-    schema, theta = _plausible_measures(learner, askers, cases, rng)
+    formula, theta = _plausible_measures(learner, askers, cases, rng)
     # One seed must not weigh up the same queries after every fit.
     rng = np.random.default_rng([int(rng.integers(2**63)), int(1e6 * theta.std())])
-    design = _Design(schema, theta, askers, cases, bool(cases_ask), length, rng)
+    design = _Design(formula, theta, askers, cases, bool(cases_ask), length, rng)
     uses = np.zeros(len(askers), dtype=int)
     uses[rows_of(list(avoid), askers.index, "query in avoid:")] = 1
     windows: list[_Window] = []
@@ -127,18 +97,21 @@ def suggest(
 
 
 def _plausible_measures(
-    learner: "MeasureLearner", queries: pd.DataFrame, cases: pd.DataFrame, rng: np.random.Generator
-) -> tuple[Schema, np.ndarray]:
-    """θ `(genes, measures)`, scaled by the teacher's consistency."""
+    learner: Any, queries: pd.DataFrame, cases: pd.DataFrame, rng: np.random.Generator
+) -> tuple[Formula, np.ndarray]:
+    """The likeliest measure, and θ `(genes, measures)`, scaled by the teacher's consistency."""
     if hasattr(learner, "samples_"):
-        schema, genes = learner.measure_.schema, learner.samples_[:, -_MOST_MEASURES:]
+        formula, genes = learner.measure_, learner.samples_[:, -_MOST_MEASURES:]
     else:
         task = Task(cases, None if queries is cases else queries, learner.knowledge, learner.seeds)
-        genome = task.genome(learner.filters)
-        schema, equal = genome.schema, pd.Series(1.0, genome.schema.names)
+        pool = GenePool.before_evidence(task, learner.filters)
+        expression = pool.express(pool.space.founder)
+        genome, equal = expression.genome, pd.Series(1.0, expression.genome.schema.columns)
         prior, _ = prior_and_population(genome, task.seeds, lambda: equal, 2, "auto", rng)
         genes = genome.repair(prior.draw(rng, _MOST_MEASURES // 2))
-    return schema, schema.drops(genes) * getattr(learner, "consistency_", _FIRST_CONSISTENCY)
+        formula = Formula(genome.schema, genome.finish(genome.mean(genes)), expression.structure)
+    consistency = getattr(learner, "consistency_", _FIRST_CONSISTENCY)
+    return formula, formula.schema.drops(genes) * consistency
 
 
 class _Design:
@@ -146,7 +119,7 @@ class _Design:
 
     def __init__(
         self,
-        schema: Schema,
+        formula: Formula,
         theta: np.ndarray,
         queries: pd.DataFrame,
         cases: pd.DataFrame,
@@ -154,6 +127,7 @@ class _Design:
         length: int,
         rng: np.random.Generator,
     ) -> None:
+        self.formula, schema = formula, formula.schema
         self.schema, self.rng, self.length = schema, rng, min(length, len(cases) - cases_ask)
         self.asked = schema.encode_queries(queries, cases.columns)
         self.offered, self.n_cases = schema.encode_cases(cases), len(cases)
@@ -233,9 +207,21 @@ class _Design:
         return deviations.T @ deviations
 
     def _blends(self, query_rows: np.ndarray, case_rows: np.ndarray) -> sparse.csr_array:
-        """The matrix `(pairs, genes)` whose product with θ is each pair's distance."""
+        """The matrix `(pairs, genes)` whose product with θ is each pair's distance.
+
+        Under groups that holds near the likeliest measure, which is where the others lie.
+        """
         gene, fraction = self.schema.place(self.asked, self.offered, query_rows, case_rows)
         columns = np.hstack([gene, np.minimum(gene + 1, self.schema.n_genes - 1)])
         starts = np.arange(len(gene) + 1) * columns.shape[1]
-        entries = np.hstack([1 - fraction, fraction]).ravel(), columns.ravel(), starts
+        formula, asked = self.formula, [column[query_rows] for column in self.asked]
+        counts = formula.structure.shifts(asked[len(self.schema) :])
+        if not formula.structure.is_linear:
+            local = Placement(gene, fraction).read(formula.genes)
+            counts = counts * formula.structure.sensitivities(local, formula.query_weights(asked))
+        entries = (
+            np.hstack([counts * (1 - fraction), counts * fraction]).ravel(),
+            columns.ravel(),
+            starts,
+        )
         return sparse.csr_array(entries, (len(gene), self.schema.n_genes))

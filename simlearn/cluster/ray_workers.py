@@ -1,0 +1,54 @@
+"""Whole offspring as Ray tasks. What they share is stored once, and unpacked once in a worker."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import cloudpickle
+import ray
+
+from simlearn.cluster.connection import connected
+from simlearn.cluster.tasks import (
+    Task,
+    cpus_of_nodes,
+    packed,
+    remote,
+    unpacked,
+    with_one_blas_thread,
+    worker_count,
+)
+
+_held: dict[Any, Callable[[Any], Any]] = {}  # in a worker: the last task that it has unpacked
+
+
+def _work(shared: list[Any], items: bytes) -> bytes:
+    """The reference comes in a list, so that Ray does not fetch what the worker already holds."""
+    (reference,) = shared
+    if (key := reference.hex()) not in _held:
+        _held.clear()
+        _held[key] = unpacked(ray.get(reference))
+    task = _held[key]
+    return cloudpickle.dumps(with_one_blas_thread(lambda: list(map(task, unpacked(items)))))
+
+
+_WORK: Any = remote(_work)
+
+
+@contextmanager
+def ray_workers_for(
+    task: Callable[[Any], Any], n_jobs: int | None, cluster: str
+) -> Iterator[Callable[[Sequence[Any]], list[Any]]]:
+    with connected(cluster, n_jobs):
+        workers = worker_count(n_jobs, sum(cpus_of_nodes(n_jobs).values()))
+        shared = [ray.put(packed(task))]
+
+        def mapping(items: Sequence[Any]) -> list[Any]:
+            count = min(workers, len(items))
+            running = [Task(_WORK, shared, packed(items[w::count])) for w in range(count)]
+            results: list[Any] = [None] * len(items)
+            for worker, share in enumerate(running):
+                results[worker::count] = pickle.loads(share.result())
+            return results
+
+        yield mapping

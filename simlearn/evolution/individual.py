@@ -1,0 +1,34 @@
+"""An individual of the search for structure."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from simlearn.genome.blueprint import Blueprint
+
+
+class Promise(NamedTuple):
+    """By how many standard deviations an individual's errors call for each change."""
+
+    attributes: np.ndarray  # for switching each one on
+    contexts: np.ndarray
+    pairs: np.ndarray  # (n, 2) attributes of which the better one seems to count
+    of_pairs: np.ndarray
+    losses: np.ndarray  # how much each attribute's loss varies, as a share of the most
+
+
+@dataclass(frozen=True, eq=False)
+class Individual:
+    """A structure with its genes, which are held as latents of the gene pool's priors."""
+
+    blueprint: Blueprint
+    latents: np.ndarray  # the priors', and then the likelihood's; 0 for attributes that are off
+    scales: np.ndarray  # one over each latent's curvature, so that descent starts at the right pace
+    promise: Promise | None = None  # its own, or its mother's
+    shifts: dict[int, np.ndarray] = field(default_factory=dict)  # (levels + 1, attributes) latents
+    # Once it has been raised:
+    energy: float = np.inf
+    genes: np.ndarray | None = None
+    error: float = np.nan
+    cost: float = np.inf  # the energy plus the price of the structure

@@ -1,0 +1,48 @@
+"""Checkpoints of version 1, which held one population and the walkers beside it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from simlearn.base.lanes import NARROW
+from simlearn.evolution.checkpoint import VERSION, Checkpoint
+from simlearn.evolution.run import Stage
+from simlearn.evolution.walkers import Walkers
+from simlearn.genome.genome import Genome
+
+
+def was_refined(checkpoint: Checkpoint) -> bool:
+    return "refinement.latents" in checkpoint.saved
+
+
+def migrate(
+    checkpoint: Checkpoint,
+    name: str,
+    stage: Stage,
+    genome: Genome,
+    errors: Callable[[np.ndarray], np.ndarray],
+    planned: int,
+) -> None:
+    """Make the checkpoint hold the same work as this `stage` of the run with this `name`.
+
+    `planned` is how many generations the stored fit was to have.
+    """
+    old, population = checkpoint.saved, checkpoint.saved["population"]
+    if not (
+        len(population) == genome.schema.n_genes
+        and np.allclose(genome.repair(population), population)
+        and np.allclose(errors(population), old["scores"][0], 1e-4, 1e-6)
+    ):
+        raise checkpoint.refuse("cases, queries, knowledge, objective or filters")
+    state = {key: old[key] for key in ("n_evaluations", "rng")}
+    state["generation"] = old["generation"] * stage.generations // planned
+    state["history"] = [row | {"stage": stage.name} for row in old["logbook"][1:]]
+    if stage.name == "selection":
+        state |= {key: old[key] for key in ("population", "scores", "champion", "summed")}
+    elif was_refined(checkpoint):
+        samples = old["refined"]
+        state |= {f"walkers.{key}": old[f"refinement.{key}"] for key in Walkers._fields}
+        others = np.empty((0, max(samples.shape[1], NARROW)), np.float32)
+        state |= {"samples": samples, "others": others, "errors": errors(samples)}
+    checkpoint.saved = {f"{name}.{stage.name}/{key}": value for key, value in state.items()}
+    checkpoint.version = VERSION

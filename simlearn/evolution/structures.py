@@ -1,0 +1,191 @@
+"""Evolution of structures. Selection judges them, and a gradient fits their genes."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+
+from simlearn.base.lanes import NARROW
+from simlearn.evolution.checkpoint import State
+from simlearn.evolution.individual import Individual, Promise
+from simlearn.evolution.loop import Evolution
+from simlearn.evolution.nursery import Brood
+from simlearn.evolution.variation import Variation
+from simlearn.genome.blueprint import Blueprint
+
+Raise = Callable[[Sequence[Brood]], list[Brood]]  # develops broods, on threads or on workers
+
+STEPS, FOUNDER_STEPS = 24, 60
+_SURVIVORS, _OF_ONE_GROUPING = 12, 6
+_CROSSED = 0.6
+_GAIN = 1.0  # in nats; a generation that gains less has stalled
+_TRIES = 20  # to find a mutant that is new
+
+
+class StructureEvolution(Evolution[list[Individual], list[Brood]]):
+    """Evolves from the `founders`, until it stalls or has had its `generations`.
+
+    Parameters
+    ----------
+    size : int
+        The offspring in a generation. The first has twice as many.
+    patience : int
+        The generations without a gain that end it; one fewer while a founder's structure leads.
+    """
+
+    name = "structure"
+    settled = False
+
+    def __init__(
+        self,
+        variation: Variation,
+        raise_broods: Raise,
+        founders: list[Individual],
+        *,
+        size: int,
+        generations: int,
+        patience: int,
+    ) -> None:
+        super().__init__(variation.rng)
+        self.variation, self.space, self._raise = variation, variation.space, raise_broods
+        self.size, self.generations, self.patience = size, generations, patience
+        self.n_evaluations = 0
+        self.population = founders
+        self._tried: set[Blueprint] = set()
+        self._stalled = 0
+        self._regrouped: list[Blueprint] = []  # the champions that have been, in order
+
+    @property
+    def champion(self) -> Individual:
+        return self.population[0]
+
+    def advance(self) -> None:
+        if self.champion.promise is None:
+            founders, self.population = self.population, []
+            self.population = self.survive(self.develop(broods_of(founders, FOUNDER_STEPS)))
+        super().advance()
+
+    def select(self) -> tuple[np.ndarray, np.ndarray]:
+        size = self.size * (2 if self.generation == 1 else 1)
+        mothers, fathers = self.tournaments(len(self.population), size)
+        mothers[::2] = 0  # the champion has half of the offspring
+        return mothers, fathers
+
+    def cross(self, mothers: np.ndarray, fathers: np.ndarray) -> list[Brood]:
+        offspring = []
+        for mother, father in zip(mothers, fathers, strict=True):
+            child = self.population[mother]
+            if self.rng.random() < _CROSSED:
+                child = self.variation.cross(child, self.population[father])
+            offspring.append(child)
+        return [Brood(offspring, STEPS)]
+
+    def mutate(self, offspring: list[Brood]) -> list[Brood]:
+        """An offspring whose structure is not new makes a move. The champion has some of its own.
+
+        It is refined further beside its simplifications, so that a part is never kept only because
+        the individuals that have it have been refined for longer.
+        """
+        children = []
+        for child in offspring[0].offspring:
+            tries = chain([child], islice(self.variation.mutants(child), _TRIES))
+            if new := next((one for one in tries if one.blueprint not in self._tried), None):
+                self._tried.add(new.blueprint)
+                children.append(new)
+        simpler = self.variation.simplifications(self.champion)
+        if len(simpler) >= NARROW:  # they take turns
+            simpler = simpler[:3] + [simpler[i] for i in 3 + self.rng.permutation(len(simpler) - 3)]
+        own = [self.champion, *simpler[: NARROW - 1]]
+        children = own + children[: max(len(offspring[0].offspring) - len(own), NARROW - len(own))]
+        return broods_of(children, STEPS, self.champion.cost) + self._regrouping()
+
+    def _regrouping(self) -> list[Brood]:
+        """Each way of grouping that leads is shaken up once, and again if the search stalls."""
+        space, champion = self.space, self.champion
+        if len(space.groupable) < 2 or space.combines == ("sum",):
+            return []
+        last = self._regrouped[-1:]
+        known = last and space.grouping(last[0]) == space.grouping(champion.blueprint)
+        if known and (not self._stalled or last == [champion.blueprint]):
+            return []
+        self._regrouped.append(champion.blueprint)
+        return [Brood([champion], STEPS, champion.cost, int(self.rng.integers(2**63)))]
+
+    def develop(self, offspring: list[Brood]) -> list[Brood]:
+        raised = self._raise(offspring)
+        self.n_evaluations += sum(len(brood.offspring) for brood in raised)
+        return raised
+
+    def survive(self, offspring: list[Brood]) -> list[Individual]:
+        """The best, with one of each structure, and with room left for other groupings."""
+        rivals = [one for brood in offspring for one in brood.offspring]
+        self._tried.update(one.blueprint for one in rivals)
+        best: dict[Blueprint, Individual] = {}
+        for one in sorted(self.population + rivals, key=lambda one: one.cost):
+            best.setdefault(one.blueprint, one)
+        survivors = self._fittest(list(best.values()))
+        if self.population:
+            gain = self.champion.cost - survivors[0].cost
+            changed = survivors[0].blueprint != self.champion.blueprint
+            self._stalled = 0 if changed and gain > _GAIN else self._stalled + 1
+        return [replace(one, promise=one.promise or survivors[0].promise) for one in survivors]
+
+    def _fittest(self, ranked: list[Individual]) -> list[Individual]:
+        survivors, groupings = [], Counter[object]()
+        for one in ranked:
+            groupings[grouping := self.space.grouping(one.blueprint)] += 1
+            if groupings[grouping] <= _OF_ONE_GROUPING:
+                survivors.append(one)
+        return survivors[:_SURVIVORS]
+
+    @property
+    def finished(self) -> bool:
+        patience = self.patience - (self.champion.blueprint == self.space.founder)
+        return self.generation >= self.generations or self._stalled >= max(patience, 1)
+
+    def summary(self) -> dict[str, float]:
+        errors = [one.error for one in self.population]
+        return {"best_error": errors[0], "mean_error": np.mean(errors), "cost": self.champion.cost}
+
+    def save(self) -> State:
+        state: State = {
+            "blueprints": [one.blueprint for one in self.population],
+            "scores": [[one.energy, one.error, one.cost] for one in self.population],
+            "tried": list(self._tried),
+            "regrouped": list(self._regrouped),
+            "stalled": self._stalled,
+        }
+        for i, one in enumerate(self.population):
+            promise = one.promise._asdict() if one.promise else {}
+            arrays = {"latents": one.latents, "scales": one.scales, **promise, **one.shifts}
+            state |= {f"{i}.{name}": array for name, array in arrays.items()}
+        return state
+
+    def load(self, state: State) -> None:
+        self._tried = set(map(Blueprint.from_json, state["tried"]))
+        self._regrouped = list(map(Blueprint.from_json, state["regrouped"]))
+        self._stalled = state["stalled"]
+        self.population = []
+        for i, (energy, error, cost) in enumerate(state["scores"]):
+            blueprint = Blueprint.from_json(state["blueprints"][i])
+            self.population.append(
+                Individual(
+                    blueprint,
+                    latents=state[f"{i}.latents"],
+                    scales=state[f"{i}.scales"],
+                    promise=Promise(*(state[f"{i}.{name}"] for name in Promise._fields)),
+                    shifts={context: state[f"{i}.{context}"] for context in blueprint.contexts},
+                    energy=energy,
+                    error=error,
+                    cost=cost,
+                )
+            )
+
+
+def broods_of(offspring: list[Individual], steps: int, to_beat: float = np.inf) -> list[Brood]:
+    """Offspring that are alike share a brood, which then has fewer attributes and contexts."""
+    offspring = sorted(offspring, key=lambda one: (one.blueprint.contexts, one.blueprint.combine))
+    starts = range(0, len(offspring), NARROW)
+    return [Brood(offspring[start : start + NARROW], steps, to_beat) for start in starts]

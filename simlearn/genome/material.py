@@ -1,0 +1,84 @@
+"""What a measure is made from: the user's tables, knowledge and seeds, checked and encoded once."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simlearn.base.wording import near_names
+from simlearn.cases.schema import Schema
+from simlearn.fitness.lists import tables
+from simlearn.genome.seeds import Seeds, with_seed_kinds, with_seed_symbols
+from simlearn_filters import Knowledge
+
+_SLIP = 0.85  # how alike two names are when one is the other mistyped
+
+
+class Judged(NamedTuple):
+    """The pairs of a query and a case that the evidence is about."""
+
+    query_rows: np.ndarray
+    case_rows: np.ndarray
+    gains: np.ndarray  # how much better each case was found than the others for its query
+
+
+class Material:
+    """Cases and queries, ready for any evidence about them.
+
+    Attributes
+    ----------
+    schema : Schema
+        One comparison for each column of the cases.
+    asked, offered : Encoded
+        The queries and the cases on that schema. They are one object if the cases are the queries.
+    knowledge : Knowledge
+        Without its entries on the queries' own columns, which are in `query_knowledge`.
+    """
+
+    def __init__(
+        self,
+        cases: pd.DataFrame,
+        queries: pd.DataFrame | None,
+        knowledge: Knowledge,
+        seeds: Seeds | None = None,
+    ) -> None:
+        self.cases, self.queries = tables(cases, queries)
+        self.seeds = seeds
+        self.seed_formulas = seeds.measures if seeds else []
+        own = [name for name in self.queries.columns if name not in self.cases.columns]
+        named = {context.column for context in knowledge.structure.contexts}
+        named |= {merit.by for merit in knowledge.structure.merits if merit.by}
+        named = (named | set(map(str, own))) - set(map(str, self.cases.columns))
+        known = dict(knowledge.attributes)
+        self.query_knowledge = {name: known.pop(name) for name in named if name in known}
+        self.knowledge = knowledge.model_copy(update={"attributes": known})
+        self._check_own_columns(own)
+        kinds = with_seed_kinds(self.knowledge, self.seed_formulas, self.cases.columns)
+        schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries)
+        self.schema = with_seed_symbols(schema, self.seed_formulas).knowing(own)
+        self.offered = self.asked = self.schema.encode_cases(self.cases)
+        self.shares_columns = any(name in self.queries.columns for name in schema.case_columns)
+        if queries is not None:
+            # Without shared columns every comparison is left out, and only merits can be learned.
+            asking = (
+                self.queries if self.shares_columns else self.queries.reindex(columns=cases.columns)
+            )
+            self.asked = self.schema.encode_queries(asking, self.cases.columns)
+
+    def _check_own_columns(self, own: list[str | int]) -> None:
+        unasked = [name for name in self.cases.columns if name not in self.queries.columns]
+        for name in own:
+            if not isinstance(name, str | int | np.integer):
+                raise ValueError(f"column names must be text or whole numbers, not {name!r}")
+            known = self.query_knowledge.get(str(name))
+            if known is None and (hint := near_names(name, unasked, _SLIP)):
+                raise ValueError(
+                    f"the cases lack the queries' column {name!r}{hint}; if it is the queries' "
+                    "own, state its kind in the knowledge"
+                )
+        for name, known in self.query_knowledge.items():
+            if known.has_values or known.shape or known.weight or known.missing is not None:
+                raise ValueError(
+                    f"knowledge, attributes.{name}: only the queries have this column, so it has "
+                    "a kind, and no weight or similarities"
+                )

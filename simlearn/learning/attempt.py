@@ -1,0 +1,129 @@
+"""One run through the stages of a fit: the search for structure, the genes, and the front."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cluster.evaluators import open_evaluator
+from simlearn.evolution.front import demanded
+from simlearn.evolution.individual import Individual
+from simlearn.evolution.run import Run
+from simlearn.fitness.fitness import Fitness
+from simlearn.genome.pool import GenePool, Mining
+from simlearn.genome.resolution import segments_for
+from simlearn.learning.last_stage import LastStage, Plan, Result
+from simlearn.learning.problem import Problem
+from simlearn.learning.search import Search
+
+_PLACEMENTS_FOR_ONE_MACHINE = 50_000_000
+_FEWEST_GENERATIONS_TO_SEARCH = 3
+_ROUNDING = 1e-9
+
+
+class Attempt:
+    """It leaves a `result` even if it is interrupted, once a generation has run."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, settings = plan, plan.settings
+        self.run = self._new_run(plan.name, settings.verbose)
+        task = plan.problem.task
+        # Refinement's priors tie rarely judged genes together. Selection needs fewer of them.
+        segments = segments_for(plan.refine * plan.n_pairs / len(task.schema))
+        # A user's filter is written for one comparison of each column.
+        evolves = settings.structure == "auto" and not settings.has_own_filters
+        has_time = (settings.generations or np.inf) >= _FEWEST_GENERATIONS_TO_SEARCH
+        self.pool = GenePool(
+            task,
+            settings.filters,
+            plan.problem.judged,
+            Mining(segments, sparing=not plan.refine),
+            searching=evolves and plan.refine and has_time,
+            inheriting=evolves,
+        )
+        self._search: Search | None = None
+        self.result: Result | None = None
+        self.list_errors = np.empty(0)  # on what is held back, or else on what was learned from
+
+    def learn(self) -> None:
+        if self.pool.rules.searching and self.pool.space.is_open:
+            self._search = self._new_search()
+            try:
+                self._search.evolve(self.run)
+            except BaseException:
+                if self.run.generations:
+                    with self._last_stage(self._search.winner, self.run) as last:
+                        self.result = last.result()
+                raise
+        with self._last_stage(self._search and self._search.winner, self.run) as last:
+            try:
+                last.carry_out()
+            except KeyboardInterrupt:
+                self.result = last.result() if self.run.generations else None
+                raise
+            self.result = last.result()
+            self.list_errors = last.list_errors()
+
+    def front(self) -> pd.DataFrame:
+        """One row for each number of columns at which the error falls."""
+        assert self.result is not None
+        plan, measure = self.plan, self.result.measure
+        search = self._search = self._search or self._new_search()
+        winner = search.winner
+        whole = self.pool.express(winner.blueprint)
+        column = self.pool.space.column[whole.attributes]
+
+        def allowed(on: np.ndarray) -> np.ndarray:
+            weighed = demanded(whole.genome, measure.genes, on[column])
+            return np.bincount(column, weighed, len(on)) > 0
+
+        rows = []
+        smaller = search.front(self._new_run(plan.name, plan.settings.verbose), winner, allowed)
+        for number, one in enumerate(smaller):
+            run = self._new_run(f"{plan.name}, front {number}")
+            with self._last_stage(one, run, whole=False) as last:
+                last.carry_out()
+                rows.append(last.front_row(last.measure()))
+        with self._last_stage(winner, self._new_run(f"{plan.name}, whole")) as last:
+            rows.append(last.front_row(measure))
+        front = pd.DataFrame(rows, columns=["n_attributes", "attributes", "error", "measure"])
+        front = front.sort_values(["n_attributes", "error"]).drop_duplicates("n_attributes")
+        least_before = front["error"].cummin().shift(fill_value=np.inf)
+        front = front[front["error"] < (1 - _ROUNDING) * least_before]
+        return front.set_index("n_attributes", drop=False).rename_axis(None)
+
+    def _new_run(self, name: str, verbose: int = 0) -> Run:
+        return Run(name, self.plan.checkpoint, verbose)
+
+    def _new_search(self) -> Search:
+        plan = self.plan
+        return Search(self.pool, plan.problem, plan.settings, plan.forest)
+
+    @contextmanager
+    def _last_stage(
+        self, winner: Individual | None, run: Run, whole: bool = True
+    ) -> Iterator[LastStage]:
+        """For the winner's structure, or else for the first."""
+        plan, settings, founder = self.plan, self.plan.settings, self.pool.space.founder
+        expression = self.pool.express(winner.blueprint if winner else founder, whole)
+        schema = expression.genome.schema
+        # A walker's steps follow one another, and each is too short to be worth a round trip.
+        is_local = plan.refine and plan.n_pairs * len(schema) <= _PLACEMENTS_FOR_ONE_MACHINE
+        n_jobs = None if settings.cluster and is_local else settings.n_jobs
+        with ExitStack() as stack:
+
+            def placed(problem: Problem, cluster: str | None) -> Fitness:
+                shards = problem.shards(schema, expression.asked, expression.offered)
+                evaluator = stack.enter_context(open_evaluator(shards, n_jobs, cluster))
+                return Fitness(schema, evaluator, problem.likelihood)
+
+            fitness = placed(plan.problem, None if is_local else settings.cluster)
+            judge = placed(plan.held, None) if plan.held else None
+            # A search that found nothing leaves no trace: the result is that of no search.
+            found = winner is not None and winner.blueprint != founder
+            heirs = (
+                partial(self._search.heirs, winner) if self._search and winner and found else None
+            )
+            yield LastStage(plan, expression, fitness, judge, run, heirs)

@@ -1,0 +1,213 @@
+"""The last stage of a fit, which learns the genes of one structure, and what is read from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simlearn.base.lanes import NARROW
+from simlearn.evolution import diagnostics
+from simlearn.evolution.averaging import Averaging, latents_like
+from simlearn.evolution.checkpoint import Checkpoint
+from simlearn.evolution.migration import migrate
+from simlearn.evolution.posterior import Latents, Posterior
+from simlearn.evolution.run import Run
+from simlearn.evolution.selection import GeneNursery, Selection
+from simlearn.fitness.fitness import Fitness
+from simlearn.genome.latent import Prior
+from simlearn.genome.penalties import KnowledgeCost, PriorCost
+from simlearn.genome.pool import Expression
+from simlearn.genome.start import prior_and_population
+from simlearn.learning.problem import Problem
+from simlearn.learning.settings import Settings
+from simlearn.measure.measure import Measure
+from simlearn.structure.kernels import Wiring
+from simlearn.structure.structure import Structure
+from simlearn.structure.wiring import wiring_of
+
+Heirs = Callable[[Expression, Posterior, np.random.Generator], Latents]
+
+_SELECTING_POPULATION, _SELECTING_GENERATIONS = 96, 300
+_FIRST_POPULATION, _MOVES = 32, 27
+# With this many judged cases, the plausible measures differ little, and fewer need averaging.
+_MUCH_EVIDENCE, _MOVES_FOR_MUCH = 50_000, 14
+_PENALTY = 0.0006  # error that one unit of prior cost is worth, with a single ranking
+
+
+class Plan(NamedTuple):
+    """How one attempt at a fit goes about it."""
+
+    name: str  # within the checkpoint
+    problem: Problem
+    held: Problem | None
+    settings: Settings
+    refine: bool
+    checkpoint: Checkpoint | None
+    rng: np.random.Generator
+    forest: Callable[[], pd.Series]
+    n_pairs: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """What `MeasureLearner` documents, each as its attribute of that name."""
+
+    measure: Measure
+    samples: np.ndarray
+    uncertainty: pd.DataFrame
+    conflicts: pd.DataFrame
+    consistency: float
+    likelihood_latents: np.ndarray
+    history: pd.DataFrame
+    n_evaluations: int
+    refined: bool
+    interrupted: bool = False
+    front: pd.DataFrame | None = None
+
+
+class LastStage:
+    """Averaging or selection within one structure. Walkers may start from a search's `heirs`."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        expression: Expression,
+        fitness: Fitness,
+        judge: Fitness | None,
+        run: Run,
+        heirs: Heirs | None,
+    ) -> None:
+        self.plan, self.expression, self.genome = plan, expression, expression.genome
+        self.fitness, self.judge, self.run = fitness, judge, run
+        self._stated = self._wiring(expression.structure)
+        self.stage: Averaging | Selection
+        self.stage = self._averaging(heirs) if plan.refine else self._selection()
+        self._evidence = fitness.consulted()
+
+    def carry_out(self) -> None:
+        plan, settings = self.plan, self.plan.settings
+        if (checkpoint := plan.checkpoint) and checkpoint.version == 1:
+            usual = 300 if not plan.refine else 40 if plan.n_pairs > _MUCH_EVIDENCE else 80
+            planned = settings.generations or usual
+            migrate(checkpoint, plan.name, self.stage, self.genome, self._errors, planned)
+        held_back = (lambda: float(self._error(self.judge))) if self.judge else None
+        self.run.carry_out(self.stage, held_back, settings.patience)
+
+    def result(self) -> Result:
+        genome, measure = self.genome, self.measure()
+        uncertainty = diagnostics.describe(
+            genome, measure.genes, self.stage.samples, self._evidence
+        )
+        wiring, latents = self._wiring(measure.structure), self._latents()
+
+        def losses(theta: np.ndarray) -> np.ndarray:
+            return self.fitness.losses(theta, wiring, latents)
+
+        return Result(
+            measure=measure,
+            samples=self.stage.samples,
+            uncertainty=uncertainty,
+            conflicts=diagnostics.conflicts(genome, measure.genes, uncertainty, losses),
+            consistency=diagnostics.likeliest_scale(genome, measure.genes, losses),
+            likelihood_latents=latents[:, 0],
+            history=self.run.history(),
+            n_evaluations=self.run.n_evaluations,
+            refined=self.plan.refine,
+        )
+
+    def measure(self) -> Measure:
+        genes = self.genome.finish(self.stage.result(), self._evidence)
+        averaged = isinstance(self.stage, Averaging)
+        structure = self.stage.structure() if averaged else self.expression.structure
+        return Measure(self.genome.schema, genes, structure)
+
+    def list_errors(self) -> np.ndarray:
+        return (self.judge or self.fitness).list_errors(*self._scored(self.measure()))[:, 0]
+
+    def front_row(self, measure: Measure) -> tuple[int, tuple, float, Measure]:
+        """Its size, its columns, its error, and itself without the attributes of no weight."""
+        error = float(self.fitness.errors(*self._scored(measure))[0])
+        kept = np.flatnonzero(measure.genes[: len(measure.schema)] > 1e-6).tolist()
+        attributes = [measure.schema.attributes[a] for a in kept]
+        schema = measure.schema.with_attributes(attributes, measure.schema.contexts)
+        genes = measure.genes[measure.schema.rows_of(kept)]
+        smaller = Measure(schema, genes, measure.structure.only(kept))
+        return len(schema.columns), tuple(schema.columns), error, smaller
+
+    def _error(self, fitness: Fitness | None) -> float:
+        assert fitness is not None
+        return fitness.errors(*self._scored(self.measure()))[0]
+
+    def _scored(self, measure: Measure) -> tuple[np.ndarray, Wiring | None, np.ndarray]:
+        theta = measure.schema.drops(measure.genes)[:, None]
+        return theta, self._wiring(measure.structure), self._latents()
+
+    def _wiring(self, structure: Structure) -> Wiring | None:
+        weighed = self.genome.chain.projection.upper[self.genome.layout.weights] > 0
+        return wiring_of(structure, self.genome.schema, weighed)
+
+    def _latents(self) -> np.ndarray:
+        if isinstance(self.stage, Averaging):
+            return self.stage.likelihood_latents()
+        return self.fitness.usual_latents()
+
+    def _errors(self, genes: np.ndarray) -> np.ndarray:
+        theta = self.genome.schema.drops(genes.astype(np.float32))
+        return self.fitness.errors(theta, self._stated, self.fitness.usual_latents())
+
+    def _first(self, usual_size: int) -> tuple[Prior, np.ndarray]:
+        plan, settings = self.plan, self.plan.settings
+        return prior_and_population(
+            self.genome,
+            plan.problem.task.seeds,
+            plan.forest,
+            settings.population or usual_size,
+            settings.shrinkage,
+            plan.rng,
+            plan.problem.spreads,
+        )
+
+    def _expect(self, errors: np.ndarray) -> None:
+        checkpoint = self.plan.checkpoint
+        if checkpoint and checkpoint.version > 1:
+            checkpoint.expect(self.run.name, np.sort(errors))
+
+    def _selection(self) -> Selection:
+        plan, settings = self.plan, self.plan.settings
+        prior, first = self._first(_SELECTING_POPULATION)
+        strength = _PENALTY / plan.problem.information
+        penalty = PriorCost(prior, plan.rng, strength) if settings.shrinkage else None
+        nursery = GeneNursery(self.genome, self._errors, penalty)
+        generations = settings.generations or _SELECTING_GENERATIONS
+        selection = Selection(nursery, first, generations, plan.rng)
+        self._expect(selection.population.scores[0])
+        return selection
+
+    def _averaging(self, heirs: Heirs | None) -> Averaging:
+        plan, settings, expression = self.plan, self.plan.settings, self.expression
+        prior, first = self._first(_FIRST_POPULATION)
+        walls = KnowledgeCost(prior) or None
+        posterior = Posterior(
+            prior,
+            self.fitness,
+            [expression.blueprint],
+            expression.contexts,
+            walls,
+            may_sum_all=True,
+        )
+        if heirs:
+            start = heirs(expression, posterior, plan.rng)
+        else:
+            first = self.genome.repair(first)
+            self._expect(errors := self._errors(first))
+            best = first[:, np.resize(np.argsort(errors, kind="stable")[:NARROW], NARROW)]
+            start = posterior.zeros()
+            noise = 0.5 * prior.moderation * plan.rng.standard_normal(start.genes.shape)
+            start.genes[:] = latents_like(prior, best, noise)
+        moves = _MOVES_FOR_MUCH if plan.n_pairs > _MUCH_EVIDENCE else _MOVES
+        if settings.generations:
+            moves = settings.generations - self.run.generations
+        priors = settings.shrinkage is not None
+        return Averaging(expression, posterior, start, max(moves, 1), plan.rng, priors)

@@ -1,0 +1,52 @@
+"""What a fit learns from."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.schema import Encoded, Schema
+from simlearn.fitness.fitness import Likelihood
+from simlearn.genome.material import Judged
+from simlearn.genome.priors import Spreads
+from simlearn.learning.task import Task
+
+
+class Problem(Protocol):
+    """Evidence about pairs of a query and a case, with the likelihood that explains it."""
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def likelihood(self) -> Likelihood: ...
+
+    @property
+    def judged(self) -> Judged: ...
+
+    @property
+    def spreads(self) -> Spreads:
+        """Of the priors."""
+
+    @property
+    def information(self) -> float:
+        """About how many rankings of ten it is worth."""
+
+    @property
+    def n_groups(self) -> int:
+        """Of queries that can be held back apart from each other."""
+
+    def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
+        """What to learn from, and what is held back."""
+
+    def sample(self, most_pairs: int, rng: np.random.Generator) -> Self:
+        """A part with about this many pairs at most, to search for structure on."""
+
+    def shards(self, schema: Schema, asked: Encoded, offered: Encoded) -> Iterator[Any]:
+        """Placed on a schema, in the form that the likelihood reads."""
+
+    def forest_weights(self, rng: np.random.Generator) -> pd.Series: ...
+
+    def identity(self) -> dict[str, str]:
+        """Fingerprints of the evidence, for a checkpoint."""

@@ -1,0 +1,75 @@
+"""The problem of ordering cases as a teacher does."""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from simlearn.cases.schema import Encoded, Schema
+from simlearn.evolution.checkpoint import digest
+from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.splitting import Splitter
+from simlearn.fitness.lists import Lists, Shard
+from simlearn.fitness.objectives import Objective
+from simlearn.fitness.ranking import RankingLikelihood
+from simlearn.genome.material import Judged
+from simlearn.genome.priors import Spreads
+from simlearn.labels.forest import feedback_forest_weights
+from simlearn.learning.task import Task
+
+
+class RankingProblem:
+    """A `Problem` whose evidence is lists of cases, each in the teacher's order for a query."""
+
+    spreads = Spreads()
+
+    def __init__(self, task: Task, feedback: Feedback, objective: Objective) -> None:
+        self.task, self.feedback = task, feedback
+        self.lists = Lists(feedback, task.cases, task.queries)
+        self.likelihood = RankingLikelihood(objective)
+
+    @cached_property
+    def judged(self) -> Judged:
+        sizes = np.diff(self.lists.starts)
+        by_list = pd.Series(self.lists.utility).groupby(np.arange(len(sizes)).repeat(sizes))
+        gains = (by_list.rank().to_numpy() - 0.5) / sizes.repeat(sizes) - 0.5
+        return Judged(*self.lists.pairs, gains)
+
+    @property
+    def information(self) -> float:
+        return self.lists.information
+
+    @property
+    def n_groups(self) -> int:
+        return self._splitter.n_groups
+
+    @cached_property
+    def _splitter(self) -> Splitter[Feedback]:
+        task = self.task
+        queries = None if task.queries is task.cases else task.queries
+        return Splitter(self.feedback, task.cases, queries, task.schema)
+
+    def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
+        training, held = self._splitter.split(fraction, rng)
+        objective = self.likelihood.objective
+        return type(self)(self.task, training, objective), type(self)(self.task, held, objective)
+
+    def sample(self, most_pairs: int, rng: np.random.Generator) -> Self:
+        part = copy(self)
+        part.lists = self.lists.sample(most_pairs, rng)
+        vars(part).pop("judged", None)
+        return part
+
+    def shards(self, schema: Schema, asked: Encoded, offered: Encoded) -> Iterator[Shard]:
+        return self.lists.shards(schema, asked, offered)
+
+    def forest_weights(self, rng: np.random.Generator) -> pd.Series:
+        task = self.task
+        return feedback_forest_weights(task.schema, task.asked, task.offered, self.lists, rng)
+
+    def identity(self) -> dict[str, str]:
+        lists = self.lists
+        return {"feedback": digest((lists.pairs, lists.starts, lists.utility, lists.weight))}
