@@ -39,7 +39,7 @@ class QueryEncoder:
             if len(self._accepted) < _MOST_REMEMBERED:
                 self._accepted.add(keys)
         if not self._readers:
-            parts = [*self._schema.attributes, *self._schema.contexts]
+            parts: list[Attribute | Levels] = [*self._schema.attributes, *self._schema.contexts]
             self._readers = list(map(_Reader, parts))
         try:
             return [reader.encode(query) for reader in self._readers]
@@ -87,5 +87,6 @@ def _key(value: object) -> Hashable:
     if isinstance(value, str):
         return (str, value) if len(value) <= _LONGEST_REMEMBERED else None
     if value is None or isinstance(value, int | float | date | np.generic | Several):
-        return (type(value), text) if len(text := repr(value)) <= _LONGEST_REMEMBERED else None
+        kind: object = type(value)
+        return (kind, text) if len(text := repr(value)) <= _LONGEST_REMEMBERED else None
     return None

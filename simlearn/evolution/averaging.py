@@ -62,9 +62,10 @@ class Averaging:
         self._start = start.point()
         posterior.centre_shifts(self._start)
         self.walkers: Walkers | None = None
-        self.samples = np.empty((self.genome.schema.n_genes, 0))
-        self._others = np.empty((len(self._start) - posterior.prior.n_latents, 0), np.float32)
-        self._sample_errors = np.empty(0)
+        self.samples: np.ndarray = np.empty((self.genome.schema.n_genes, 0))
+        n_others = len(self._start) - posterior.prior.n_latents
+        self._others: np.ndarray = np.empty((n_others, 0), np.float32)
+        self._sample_errors: np.ndarray = np.empty(0)
         self._keep(self._start)
 
     def advance(self) -> None:

@@ -146,8 +146,8 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         return self.generation >= self.generations or self._stalled >= max(patience, 1)
 
     def summary(self) -> dict[str, float]:
-        errors = [one.error for one in self.population]
-        return {"best_error": errors[0], "mean_error": np.mean(errors), "cost": self.champion.cost}
+        errors = np.array([one.error for one in self.population])
+        return {"best_error": errors[0], "mean_error": errors.mean(), "cost": self.champion.cost}
 
     def save(self) -> State:
         state: State = {
@@ -159,7 +159,8 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         }
         for i, one in enumerate(self.population):
             promise = one.promise._asdict() if one.promise else {}
-            arrays = {"latents": one.latents, "scales": one.scales, **promise, **one.shifts}
+            shifts = {str(context): latents for context, latents in one.shifts.items()}
+            arrays = {"latents": one.latents, "scales": one.scales, **promise, **shifts}
             state |= {f"{i}.{name}": array for name, array in arrays.items()}
         return state
 

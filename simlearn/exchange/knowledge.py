@@ -1,6 +1,7 @@
 """Knowledge, from any of the forms in which a user may give it."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from simlearn.base.storage import PathLike
@@ -8,7 +9,7 @@ from simlearn_filters import Knowledge
 
 
 def read_knowledge(
-    source: PathLike | Knowledge | dict[str, Any] | None,
+    source: PathLike | Knowledge | Mapping[str, Any] | None,
     confidence: float = 1.0,
     *,
     changed_only: bool = True,

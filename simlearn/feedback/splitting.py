@@ -16,7 +16,7 @@ from simlearn.cases.kinds import Column
 from simlearn.cases.schema import Schema
 from simlearn_filters import Knowledge
 
-Seed = int | np.random.Generator | None
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 FEWEST_GROUPS = 4  # with fewer, an error on held-back queries says next to nothing
 _LARGEST_GROUP = 0.2  # the share of the queries that mirrored pairs may bind into one group

@@ -99,7 +99,7 @@ class Genes(NamedTuple):
         knowledge: Knowledge,
         filters: Sequence[Any],
         *,
-        judged: tuple[np.ndarray, ...] | None = None,
+        judged: tuple[np.ndarray, np.ndarray] | None = None,
         seeds: Sequence[Formula] = (),
         segments: int = FEWEST_SEGMENTS,
         sparing: bool = False,

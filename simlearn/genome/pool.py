@@ -1,7 +1,7 @@
 """The gene pool: every attribute and context that an individual may have, on one genome."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log
 from typing import Any, NamedTuple, Self
@@ -105,7 +105,8 @@ class GenePool:
         self.asked += [context.encode_query(material.queries) for context in levels]
         self.schema = material.schema.with_attributes(self.genes.schema.attributes, levels)
         asking = np.unique(judged.query_rows)
-        self._asked_for = self.schema.given([column[asking] for column in self.asked]).any(axis=0)
+        given = self.schema.given([column[asking] for column in self.asked])
+        self._asked_for = np.count_nonzero(given, axis=0) > 0
         self.space = self._space()
 
     @classmethod
@@ -140,7 +141,7 @@ class GenePool:
             for a in range(self.n_plain)
             if a not in on and a not in ratios and self._stays(a, columns_on)
         ]
-        kept = sorted([*on, *staying], key=lambda a: min(a, self.space.twins.get(a, a)))
+        kept = sorted([*on, *staying], key=lambda a: min(a, int(self.space.twins.get(a, a))))
         contexts = [self.contexts[c].only(kept) for c in blueprint.contexts]
         schema = self.material.schema.with_attributes(
             attributes=[
@@ -215,7 +216,8 @@ class GenePool:
 
     def _inherited_attributes(self) -> list[Attribute]:
         """The first seed's ratios, merits and other comparisons that the rules allow."""
-        rules, inherited = Rules(self.material, self.filters, searching=True), []
+        rules = Rules(self.material, self.filters, searching=True)
+        inherited: list[Attribute] = []
         for old in self._seed.schema.attributes if self._seed else ():
             if not all(column in self.material.schema.case_columns for column in old.case_columns):
                 continue
@@ -308,7 +310,7 @@ class GenePool:
             may_take_best=rules.allows("best"),
             column=np.array([schema.columns.index(attribute.column) for attribute in attributes]),
         )
-        return Space(**vars(space) | {"founder": space.tidy(space.founder)})
+        return replace(space, founder=space.tidy(space.founder))
 
     def _prices(
         self, further: list[int], needed: list[int], inherited: set[int]

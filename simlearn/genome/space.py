@@ -44,7 +44,9 @@ class Space:
 
     def tidy(self, blueprint: Blueprint) -> Blueprint:
         """The one way to write a blueprint, so that equal ones are seen to be."""
-        stated, best, sums = [], [], []
+        stated: list[Group] = []
+        best: list[Group] = []
+        sums: list[Group] = []
         for attributes, within in blueprint.groups:
             group = Group(tuple(sorted(attributes)), within if len(attributes) > 1 else "sum")
             if attributes and self.is_stated(group):

@@ -57,7 +57,7 @@ class Attempt:
                     with self._last_stage(self._search.winner, self.run) as last:
                         self.result = last.result()
                 raise
-        with self._last_stage(self._search and self._search.winner, self.run) as last:
+        with self._last_stage(self._search.winner if self._search else None, self.run) as last:
             try:
                 last.carry_out()
             except KeyboardInterrupt:

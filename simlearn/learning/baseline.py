@@ -1,7 +1,7 @@
 """The measure that a user would have without feedback, which a learned one has to beat."""
 
 from collections.abc import Hashable, Iterable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import pandas as pd
 
@@ -51,7 +51,7 @@ def baselines(
         knowledge = with_seed_kinds(knowledge, [learned], cases.columns)
         found.append(Baseline("knowledge", Measure.from_knowledge(knowledge, cases, queries)))
     if seeds and seeds.measures:
-        found.append(Baseline("seed", seeds.measures[0]))
+        found.append(Baseline("seed", cast(Measure, seeds.measures[0])))
     elif seeds and seeds.weights:
         stated = found[-1].measure
         weights = seeds.weights[0]

@@ -119,8 +119,8 @@ class LastStage:
 
     def measure(self) -> Measure:
         genes = self.genome.finish(self.stage.result(), self._evidence)
-        averaged = isinstance(self.stage, Averaging)
-        structure = self.stage.structure() if averaged else self.expression.structure
+        stage = self.stage
+        structure = stage.structure() if isinstance(stage, Averaging) else self.expression.structure
         return Measure(self.genome.schema, genes, structure)
 
     def list_errors(self) -> np.ndarray:

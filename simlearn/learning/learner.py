@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from simlearn.learning.task import Task
 from simlearn.measure.measure import Measure
 from simlearn_filters import Filter, Knowledge, UserFilter
 
-Seed = Measure | pd.Series | Mapping[Hashable, float] | PathLike
+Seed: TypeAlias = Measure | pd.Series | Mapping[Hashable, float] | PathLike
 RandomState = int | np.random.Generator | np.random.RandomState | None
 Auto = Literal["auto"]
 

@@ -69,9 +69,10 @@ class Settings:
         counts = ("validation_fraction", "population", "generations", "patience")
         plain = ("filters", "structure", "refine", "shrinkage", "front", "n_jobs", "cluster")
         own_filters = has_own_filters(model, knowledge)
+        given = {name: getattr(model, name) for name in (*plain, "checkpoint", "verbose", *counts)}
+        given |= {name: None for name in counts if is_auto(given[name])}
         return cls(
-            **{name: getattr(model, name) for name in (*plain, "checkpoint", "verbose")},
-            **{name: None if is_auto(value := getattr(model, name)) else value for name in counts},
+            **given,
             seed=int(generator(model.random_state).integers(2**63)),
             identity=settings_of(model),
             has_own_filters=own_filters,

@@ -1,6 +1,6 @@
 """Gathering what the report shows, from whatever came with the measure."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ class Contents:
     def __init__(
         self,
         source: Measure | MeasureLearner | Model,
-        knowledge: Knowledge | dict[str, Any] | PathLike | None,
+        knowledge: Knowledge | Mapping[str, Any] | PathLike | None,
         seeds: object,
         *,
         columns: Iterable[Hashable],

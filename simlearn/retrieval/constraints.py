@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,8 @@ from simlearn.cases.frames import as_labels, find_rows, rows_of
 from simlearn.retrieval.matching import Matcher
 from simlearn.retrieval.segments import Segment, Snapshot
 
-Mask = pd.Series | np.ndarray | Sequence[bool]
-Where = (
+Mask: TypeAlias = pd.Series | np.ndarray | Sequence[bool]
+Where: TypeAlias = (
     str
     | Condition
     | Mask

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from simlearn.retrieval.constraints import (
 from simlearn.retrieval.reweighting import Weights, factors_of
 from simlearn.retrieval.segments import Snapshot
 
-Rows = pd.DataFrame | pd.Series | Mapping[Any, object]
+Rows: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, object]
 
 _COLUMNS = pd.Index(["query", "rank", "case", "similarity"])
 _FIRST_LABEL = pd.Index([0])
@@ -142,7 +142,7 @@ def _table(columns: list[Any]) -> pd.DataFrame:
     blocks = []
     for place, column in enumerate(columns):
         plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
-        values = np.require(column, requirements="WE")[None] if plain else column.array
+        values = np.require(column, requirements=["W", "E"])[None] if plain else column.array
         blocks.append((values, np.array([place])))
     index = pd.RangeIndex(len(columns[0]))
     return create_dataframe_from_blocks(blocks, index, _COLUMNS.view())

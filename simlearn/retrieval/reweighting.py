@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from numbers import Real
 from sys import float_info
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from simlearn.structure.formula import Formula
 
-Weights = Mapping[Any, float] | pd.Series
+Weights: TypeAlias = Mapping[Any, float] | pd.Series
 
 
 def factors_of(formula: Formula, weights: Weights | None) -> np.ndarray | None:

@@ -86,7 +86,7 @@ class Search:
         if not hits.size:
             return hits
         search, layout = self._method(n)
-        open_to_all = self._everything if allowed is None else np.require(allowed, bool, "CW")
+        open_to_all = self._everything if allowed is None else np.require(allowed, bool, ["C", "W"])
         starts = np.zeros(n + 1, dtype=int)
         barred = _NONE_BARRED
         if excluded:

@@ -155,7 +155,7 @@ class Formula:
         local = self.local_similarities(queries, cases)
         weights = self.query_weights(queries)
         # Where nothing that matters was asked for, every case scores 1.
-        idle = ~weights.any(axis=1)
+        idle: np.ndarray = np.logical_not(weights.any(axis=1))
         weights[idle] = self.genes[: len(self.schema)] * ~self.schema.given(queries)[idle]
         weights[~weights.any(axis=1)] = self.genes[: len(self.schema)]
         contributions = self.structure.contributions(np.where(idle[:, None], 1, local), weights)

@@ -73,7 +73,7 @@ class QueryCells:
                 typed = dict(zip(texts, column[taken : taken + len(texts)].tolist(), strict=True))
                 taken += len(texts)
                 try:
-                    cells[self._cells.frame.index.get_loc(row)] = value.map(_looking_up(typed))  # type: ignore[index]
+                    cells[self._cells.frame.index.get_loc(row)] = value.map(_looking_up(typed))
                 except ValueError as error:
                     raise self._cells.error(row, column.name, str(error)) from None
             queries[column.name] = pd.Series(cells, queries.index, dtype=object)

@@ -10,12 +10,36 @@ from scipy.special import logsumexp
 from sklearn.metrics import ndcg_score
 
 from simlearn import Feedback, Measure
+from simlearn.base.lanes import NARROW
+from simlearn.cluster.evaluators import Serial
+from simlearn.fitness.fitness import Fitness
+from simlearn.fitness.lists import Lists
 from simlearn.fitness.objectives import objective_of
+from simlearn.fitness.ranking import RankingLikelihood
 from simlearn.learning.task import Task
+from simlearn.structure.structure import Group
+from simlearn.structure.wiring import wire
 
 CASES = shop.cases(60, gaps=0.1)
 TASK = Task(CASES, None, {"attributes": shop.KINDS}, None)
 GENOME = TASK.genome(None)
+# A plain sum has kernels of its own, beside those that any structure takes.
+WIRINGS = {"summed": None, "wired": wire([([Group(tuple(range(len(GENOME.schema))))], "sum")])}
+either_kernel = pytest.mark.parametrize("wiring", WIRINGS.values(), ids=WIRINGS)
+
+
+def lists_of(feedback):
+    return Lists(feedback, TASK.cases, TASK.queries)
+
+
+def fitness_of(feedback, objective):
+    shards = lists_of(feedback).shards(GENOME.schema, TASK.asked, TASK.offered)
+    return Fitness(GENOME.schema, Serial(list(shards)), RankingLikelihood(objective_of(objective)))
+
+
+def errors_of(genes, wiring, feedback, objective):
+    fitness = fitness_of(feedback, objective)
+    return fitness.errors(GENOME.schema.drops(genes), wiring, fitness.usual_latents())
 
 
 def pair_error(similarity, utility, weighted):
@@ -73,26 +97,26 @@ def mean_by_list(feedback, genes, judge):
 
 @pytest.mark.parametrize("objective", REFERENCES)
 @pytest.mark.parametrize("seed", range(3))
-def test_objectives_match_plain_references(objective, seed):
+@either_kernel
+def test_objectives_match_plain_references(objective, seed, wiring):
     rng = np.random.default_rng(seed)
     feedback, genes = random_lists(rng), rng.random((GENOME.schema.n_genes, 37))
     genes[: len(GENOME.schema), 35] = np.array(GENOME.schema.names) == "colour"  # many ties
     genes = GENOME.repair(genes)
-    with TASK.problem(GENOME, TASK.lists(feedback), objective_of(objective)) as problem:
-        errors = problem.errors(genes)
+    errors = errors_of(genes, wiring, feedback, objective)
     for column in (0, 31, 35, 36):
         expected = mean_by_list(feedback, genes[:, column], REFERENCES[objective])
         assert errors[column] == pytest.approx(expected, abs=1e-5)
 
 
-def test_a_users_objective_gets_true_similarities():
+@either_kernel
+def test_a_users_objective_gets_true_similarities(wiring):
     def squared(similarity, utility):
         return ((similarity - utility[:, None] / 20) ** 2).mean(axis=0)
 
     rng = np.random.default_rng(0)
     feedback, genes = random_lists(rng), GENOME.repair(rng.random((GENOME.schema.n_genes, 3)))
-    with TASK.problem(GENOME, TASK.lists(feedback), objective_of(squared)) as problem:
-        errors = problem.errors(genes)
+    errors = errors_of(genes, wiring, feedback, squared)
     expected = [mean_by_list(feedback, g, lambda s, u: squared(s[:, None], u)[0]) for g in genes.T]
     np.testing.assert_allclose(errors, expected, atol=1e-5)
 
@@ -103,10 +127,11 @@ def test_a_constant_measure_is_half_wrong():
     assert errors["index_error"] == errors["wrong_pairs"] == 0.5
 
 
-@given(st.integers(0, 999), st.sampled_from([0.1, 3, 300]))
-def test_the_likelihood_and_its_gradient_match_a_plain_reference(seed, scale):
+@either_kernel
+@given(seed=st.integers(0, 999), scale=st.sampled_from([0.1, 3, 300]))
+def test_the_likelihood_and_its_gradient_match_a_plain_reference(wiring, seed, scale):
     rng = np.random.default_rng(seed)
-    lists = TASK.lists(random_lists(rng))
+    lists = lists_of(feedback := random_lists(rng))
     gene, fraction = GENOME.schema.place(TASK.asked, TASK.offered, *lists.pairs)
 
     def reference(theta):
@@ -119,13 +144,13 @@ def test_the_likelihood_and_its_gradient_match_a_plain_reference(seed, scale):
                     total += weight / 2 * (logsumexp([s, *score[utility < u]]) - s)
         return total
 
-    theta = scale * rng.random((GENOME.schema.n_genes, 9))
-    with TASK.problem(GENOME, lists, objective_of("index_error")) as problem:
-        loss, gradient = problem.loss(theta)
+    theta = scale * rng.random((GENOME.schema.n_genes, NARROW))
+    fitness = fitness_of(feedback, "index_error")
+    loss = fitness.loss(theta, wiring, fitness.usual_latents())
     along = 1e-5 * rng.normal(size=len(theta))
-    slope = (reference(theta[:, 8] + along) - reference(theta[:, 8] - along)) / 2
-    assert loss[8] == pytest.approx(reference(theta[:, 8]), rel=1e-4)
-    assert gradient[:, 8] @ along == pytest.approx(slope, rel=1e-2, abs=1e-7)
+    slope = (reference(theta[:, -1] + along) - reference(theta[:, -1] - along)) / 2
+    assert loss.value[-1] == pytest.approx(reference(theta[:, -1]), rel=1e-4)
+    assert loss.by_theta[:, -1] @ along == pytest.approx(slope, rel=1e-2, abs=1e-7)
 
 
 def test_repeated_lists_count_once_unless_they_disagree():
@@ -133,7 +158,7 @@ def test_repeated_lists_count_once_unless_they_disagree():
     pairs = [("c0", pair) for pair in combinations(ranking[1], 2)]
 
     def novelty(*rankings):
-        return TASK.lists(Feedback.from_rankings(rankings)).novelty()
+        return lists_of(Feedback.from_rankings(rankings)).novelty()
 
     np.testing.assert_allclose(novelty(ranking, ranking, other), [0.6, 0.6, 1], atol=0.05)
     assert 3 <= novelty(*pairs).sum() <= 4  # about the three gaps of the ranking

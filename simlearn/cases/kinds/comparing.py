@@ -33,7 +33,7 @@ def sort_runs(starts: np.ndarray, items: np.ndarray) -> np.ndarray:
 
 
 @subroutine
-def _weight(item: np.uint64, power: int) -> int:
+def _weight(item: np.uint64, power: int) -> np.int64 | int:
     """The weight in an item's top bits, to the `power` 0, 1 or 2."""
     weight = np.int64(item >> np.uint64(64 - WEIGHT_BITS))
     return (weight if power > 0 else 1) * (weight if power > 1 else 1)

@@ -108,7 +108,7 @@ class Partners(Curve):
         entries = [e for e in (*known.hints, *known.estimates, *known.bounds) if _is_item(e.query)]
         entries = [entry for entry in entries if _is_item(entry.case)]
         closer = [c for c in known.closer if all(map(_is_item, (c.query, c.case, c.than)))]
-        pairs = [(e.query, e.case) for e in [*entries, *closer]]
+        pairs = [(e.query, e.case) for e in entries] + [(c.query, c.case) for c in closer]
         pairs += [(entry.query, entry.than) for entry in closer]
         code = self.items.vocabulary.known
         cells = [(code(query), code(case)) for query, case in pairs]

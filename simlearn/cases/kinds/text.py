@@ -114,7 +114,8 @@ class Text(Overlapping):
     def encode_cases(self, cases: pd.DataFrame) -> Column:
         return self.encode(joined(cases, self.case_columns))
 
-    encode_queries = encode_cases
+    def encode_queries(self, queries: pd.DataFrame) -> Column:
+        return self.encode_cases(queries)
 
     def encode(self, values: pd.Series) -> Column:
         rows, texts = distinct_texts(values)

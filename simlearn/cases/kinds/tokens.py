@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Literal, NamedTuple, Self
@@ -57,8 +57,9 @@ def tokens_of(texts: Sequence[str], kind: TokenKind) -> Tokens:
         shifts = np.arange(3, dtype=np.uint64) * _LETTER_BITS
         letters = (distinct[:, None] >> shifts) % 2**_LETTER_BITS
         return Tokens(sizes, numbers, letters.astype("<u4").view("<U3").ravel().tolist())
-    split = {"words": words_of, "digits": _DIGITS.findall, "codes": _codes_of}[kind]
-    return numbered([split(text) for text in texts])
+    splitters: dict[str, Callable[[str], list[str]]]
+    splitters = {"words": words_of, "digits": _DIGITS.findall, "codes": _codes_of}
+    return numbered(list(map(splitters[kind], texts)))
 
 
 def numbered(lists: Sequence[Sequence[str] | frozenset[str]]) -> Tokens:

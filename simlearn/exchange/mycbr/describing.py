@@ -204,7 +204,7 @@ def _multiple(attribute: Partners, genes: np.ndarray, values: pd.Series) -> Desc
     items = attribute.items
     scores = np.interp(attribute.scores, [0, 1], [genes[-2], 1])
     codes = items.encode(found).values
-    element, texts = _symbolic(items, scores, found, codes, items.vocabulary.symbols)
+    element, texts = _symbolic(items, scores, found, codes, tuple(items.vocabulary.symbols))
     if any(";" in symbol.attrib["value"] for symbol in element.iterfind("symbol")):
         raise ValueError("myCBR parts multiple values at a semicolon, which one of these holds")
     element.set("mult", "true")

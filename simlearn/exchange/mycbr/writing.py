@@ -103,7 +103,9 @@ def _check_structure(measure: Formula) -> None:
     schema = measure.schema
     structure = measure.structure
     weighed = [
-        a for a in np.flatnonzero(measure.genes[: len(schema)]) if not _is_inactive(measure, a)
+        a
+        for a in np.flatnonzero(measure.genes[: len(schema)]).tolist()
+        if not _is_inactive(measure, a)
     ]
     refused = []
     compared = set()
