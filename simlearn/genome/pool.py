@@ -141,7 +141,7 @@ class GenePool:
             for a in range(self.n_plain)
             if a not in on and a not in ratios and self._stays(a, columns_on)
         ]
-        kept = sorted([*on, *staying], key=lambda a: min(a, int(self.space.twins.get(a, a))))
+        kept = sorted([*on, *staying], key=self.space.plain_twin)
         contexts = [self.contexts[c].only(kept) for c in blueprint.contexts]
         schema = self.material.schema.with_attributes(
             attributes=[

@@ -42,6 +42,10 @@ class Space:
     def is_ratio(self, attribute: int) -> bool:
         return self.twins.get(attribute, attribute) < attribute
 
+    def plain_twin(self, attribute: int) -> int:
+        """A ratio's difference, and any other attribute itself."""
+        return min(attribute, self.twins.get(attribute, attribute))
+
     def tidy(self, blueprint: Blueprint) -> Blueprint:
         """The one way to write a blueprint, so that equal ones are seen to be."""
         stated: list[Group] = []

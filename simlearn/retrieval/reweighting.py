@@ -28,7 +28,7 @@ def factors_of(formula: Formula, weights: Weights | None) -> np.ndarray | None:
             )
         members = [a for a, attribute in enumerate(schema.attributes) if attribute.column == name]
         try:
-            factors[members or schema.position(name)] *= factor
+            factors[members or schema.position(name)] *= float(factor)
         except ValueError as error:
             raise ValueError(f"weights: {error}") from None
     if not (factors * formula.genes[: len(schema)]).any():

@@ -15,7 +15,7 @@ from simlearn.structure.document import read_document, write_document
 from simlearn.studies.runs import Run
 from simlearn.tables.writing import write_table
 
-VERSION = 1
+VERSION = 2  # the histories of version 1 have no stages
 INDEX = "batch.json"
 TABLE = "results.csv"
 RUNS = "runs"
@@ -39,7 +39,7 @@ class _Record(BaseModel):
     row: dict[str, str | bool | int | float | None]
     failure: str | None
     measure_sha256: str | None
-    history: dict[str, list[int | float | None]]
+    history: dict[str, list[int | float | str | None]]
 
 
 class ResultsFolder:

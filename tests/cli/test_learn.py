@@ -31,7 +31,8 @@ def test_the_saved_measure_learns_from_all_the_feedback(shop):
     assert (
         "40 cases, labelled by 'article'\n  number: price, noise\n  symbol: colour" in result.stderr
     )
-    assert "20 queries, labelled by 'who'" in result.stderr and "Learning: 100%" in result.stderr
+    assert "20 queries, labelled by 'who'" in result.stderr
+    assert "Structure: 100%" in result.stderr and "Averaging: 100%" in result.stderr
     default, learned = map(float, re.search(r"index_error +(\S+) +(\S+)", result.stdout).groups())
     assert learned < default / 3 and "(4 of 20;" in result.stdout
     assert re.search(r"Weights\n  price +number +0\.\d{3}  █", result.stdout)

@@ -164,7 +164,7 @@ def test_a_damaged_file_is_refused_by_the_reader_and_repaired_by_running(shop, s
 
 
 def test_newer_and_foreign_folders_are_refused_and_kept(shop):
-    edit(shop / "out/batch.json", '"version": 1', '"version": 2')
+    edit(shop / "out/batch.json", '"version": 2', '"version": 3')
     for action in (again, lambda shop: read_batch(shop / "out")):
         with pytest.raises(ValueError, match="newer; upgrade simlearn"):
             action(shop)
