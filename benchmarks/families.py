@@ -1,8 +1,10 @@
-"""Teachers that are no weighted sum, written without simlearn. Each family has its own habit."""
+"""Teachers that are no weighted sum. Each family has its own habit."""
 
 import numpy as np
 import pandas as pd
 from teachers import Problem, mixed_table, random_side, random_table
+
+from simlearn.genome.seeds import is_learned_ratio
 
 FAMILIES = ["product", "ratio", "context", "weakest", "either", "merit", "several"]
 BEYOND = ["offset", "veto", "ordered mean"]  # shapes that no structure of ours holds
@@ -11,7 +13,7 @@ N_CASES, N_QUERIES = 600, 1000
 
 
 def teacher(family, seed, shape=SHAPES[1]):
-    """A `Problem`, and the parts that it was built with."""
+    """A `Problem`, and the parts that it was built with, as `parts_of` names a measure's."""
     rng = np.random.default_rng([seed, sum(family.encode())])
     table = mixed_table(N_CASES + N_QUERIES, rng, *shape)
     habits = {family}
@@ -27,19 +29,41 @@ def teacher(family, seed, shape=SHAPES[1]):
     local = np.array([_local(table[name], name in ratios, offset, rng) for name in table])
     n = len(local)
     weights = np.tile(rng.dirichlet(np.full(n, 2.0))[:, None], N_QUERIES)
+    parts = {("ratio", name) for name in ratios}
     if "context" in habits:
-        weights *= _shifts(queries, n, rng)
+        column, factors = _shifts(queries, n, rng)
+        weights *= factors
+        parts.add(("context", column))
     if "either" in habits:
         for one, other in rng.permutation(n)[: 2 * (1 + n // 10)].reshape(-1, 2):
             local[one] = np.maximum(local[one], local[other])
             weights[one] = np.maximum(weights[one] + weights[other], 0.25 * weights.sum(axis=0))
             weights[other] = 0
-    utility = _combined(family, local, weights / weights.sum(axis=0), rng)
+            parts.add(("best", *sorted(table.columns[[one, other]])))
+    order = rng.permutation(n)
+    utility = _combined(family, local, weights / weights.sum(axis=0), order)
+    if family in ("product", "weakest"):
+        groups = np.split(order, [1, 2]) if family == "product" else np.array_split(order, 3)
+        parts |= {(family, *sorted(table.columns[group])) for group in groups}
     if "merit" in habits:
         for name in rng.choice(table.columns, 2, replace=False):
             utility = utility + rng.uniform(0.1, 0.3) * _merit(cases[name], rng)
+            parts.add(("merit", name))
     problem = Problem(f"{family} {seed}", cases, queries, utility, N_QUERIES * 3 // 10)
-    return problem, habits
+    return problem, parts
+
+
+def parts_of(measure):
+    """What a measure has beyond a weighted sum of differences."""
+    attributes, structure = measure.schema.attributes, measure.structure
+    parts = {("ratio", a.column) for a in attributes if is_learned_ratio(a)}
+    parts |= {("merit", *a.case_columns, *a.query_columns) for a in attributes if a.form == "merit"}
+    parts |= {("context", context.column) for context in measure.schema.contexts}
+    for members, within in structure.all_groups(len(attributes)):
+        sort = "best" if within == "best" else structure.combine
+        if sort != "sum":
+            parts.add((sort, *sorted({attributes[a].column for a in members})))
+    return parts
 
 
 def _local(column, by_ratio, offset, rng):
@@ -54,7 +78,7 @@ def _local(column, by_ratio, offset, rng):
 
 
 def _shifts(queries, n, rng):
-    """Factors `(attributes, queries)`, by a symbol or a number, the cases' or the queries' own."""
+    """A column, the cases' or the queries' own, and its factors `(attributes, queries)`."""
     sizes = rng.normal(0, 1.2, (n, 1)) * (rng.random((n, 1)) < 0.6)
     sizes[rng.integers(n)] = 1.5
     way = rng.integers(3)
@@ -62,17 +86,17 @@ def _shifts(queries, n, rng):
         queries["purpose"] = rng.choice(["work", "family", "sport"], len(queries))
     if way == 1:
         along = queries["x0"].rank(pct=True).to_numpy()
-        return np.exp(sizes * np.tanh(4 * (along - 0.5)))
-    codes, symbols = pd.factorize(queries["purpose" if way == 0 else "s0"])
-    return np.exp(sizes * rng.normal(size=(n, len(symbols))))[:, codes]
+        return "x0", np.exp(sizes * np.tanh(4 * (along - 0.5)))
+    column = "purpose" if way == 0 else "s0"
+    codes, symbols = pd.factorize(queries[column])
+    return column, np.exp(sizes * rng.normal(size=(n, len(symbols))))[:, codes]
 
 
-def _combined(family, local, weights, rng):
+def _combined(family, local, weights, order):
     def mean(attributes):
         own = weights[attributes]
         return np.einsum("aqc,aq->qc", local[attributes], own / own.sum(axis=0))
 
-    order = rng.permutation(len(local))
     if family == "product":
         return mean(order[2:]) * np.prod(0.2 + 0.8 * local[order[:2]], axis=0)
     if family == "weakest":

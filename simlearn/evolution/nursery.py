@@ -9,6 +9,7 @@ from simlearn.base.lanes import NARROW
 from simlearn.evolution.descent import descend
 from simlearn.evolution.individual import Individual
 from simlearn.evolution.loop import Nursery
+from simlearn.evolution.occam import occam_costs
 from simlearn.evolution.posterior import Latents, Posterior
 from simlearn.evolution.regrouping import regrouped
 from simlearn.evolution.screening import promise_of
@@ -86,10 +87,11 @@ class StructureNursery(Nursery[Brood]):
         errors = self.fitness.errors(
             theta, posterior.wiring(point), posterior.parts(point).likelihood
         )
-        scored = [
-            replace(one, genes=None, error=error, cost=one.energy + self.space.price(one.blueprint))
-            for one, error in zip(brood, errors.tolist(), strict=True)
-        ]
+        occam = occam_costs(posterior, point, [one.blueprint for one in brood])
+        scored = []
+        for lane, one in enumerate(brood):
+            cost = one.energy + occam[lane] + self.space.price(one.blueprint)
+            scored.append(replace(one, genes=None, error=float(errors[lane]), cost=float(cost)))
         best = min(range(len(scored)), key=lambda lane: scored[lane].cost)
         if scored[best].cost < offspring.to_beat:
             promise = promise_of(scored[best].blueprint, posterior, point, best, self.contexts)

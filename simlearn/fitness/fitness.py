@@ -79,6 +79,14 @@ class Fitness:
         parts = self.evaluator.map(_losses, self.likelihood, theta, wiring, latents)
         return np.sum(parts, axis=0)
 
+    def curvature(
+        self, theta: np.ndarray, wiring: Wiring | None, latents: np.ndarray
+    ) -> np.ndarray:
+        """The second derivative of the loss by each pair's distance, summed by gene."""
+        tile = tiled(theta, NARROW)[0]
+        parts = self.evaluator.map(_curvature, self.likelihood, tile, wiring, latents)
+        return np.maximum(np.sum(parts, axis=0)[:-1], 0)
+
     def errors(self, theta: np.ndarray, wiring: Wiring | None, latents: np.ndarray) -> np.ndarray:
         """The weighted mean error of any number of columns of θ."""
         parts = self.evaluator.map(_weighted_errors, self.likelihood, theta, wiring, latents)
@@ -112,6 +120,17 @@ def _loss(
     value, slopes, by_latents = likelihood.loss(shard, distances, latents)
     gradient = kernels.gradient_of(shard.placed, wiring, tile, slopes, by_shares)
     return Loss(value, by_latents, *gradient)
+
+
+def _curvature(
+    shard: Any, likelihood: Likelihood, tile: np.ndarray, wiring: Wiring | None, latents: Any
+) -> np.ndarray:
+    """By Hutchinson's estimate: with random signs, all but the Hessian's diagonal cancels out."""
+    distances, _ = kernels.distances(shard.placed, wiring, tile)
+    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(distances), 1))
+    above = likelihood.loss(shard, distances + signs / 2, latents)[1]
+    below = likelihood.loss(shard, distances - signs / 2, latents)[1]
+    return kernels.gradient_of(shard.placed, wiring, tile, signs * (above - below)).theta
 
 
 def _by_tile(judge: Callable[[np.ndarray], np.ndarray], theta: np.ndarray) -> np.ndarray:

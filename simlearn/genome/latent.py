@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import copy
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from simlearn.base.lanes import NARROW
@@ -46,6 +47,8 @@ class Prior:
         self.latent_owner = mixture.latent_owner
         self.moderation = min(np.sqrt(strength), 1)  # keeps first draws from weak priors sensible
         self._mix_with(matrix)
+        self._whole_mixing = matrix
+        self._of_logits: dict[int, np.ndarray] = {}
         self._recipe = latent_kernels.Recipe(
             mixture.mean,
             mixture.runs,
@@ -107,6 +110,19 @@ class Prior:
     def theta(self, latents: np.ndarray) -> np.ndarray:
         """θ = weight × drop of up to eight columns, with raw weights in their own rows."""
         return self._forward(_lanes(latents))[2][:, : latents.shape[1]].astype(float)
+
+    def covariance(self, cells: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """Of θ in some `cells` of one merit, to first order around one individual's `theta`."""
+        first = int(cells[0])
+        if first not in self._of_logits:
+            recipe = self.mixture
+            of_cells = self.n_weights + len(recipe.runs) + recipe.runs.size
+            places = pd.Index(recipe.cells).get_indexer(cells)
+            loadings = self._whole_mixing[of_cells + places].multiply(places[:, None] >= 0)
+            self._of_logits[first] = (loadings @ loadings.T).toarray()
+        weight = theta[self.genome.schema.owner[first]]
+        slope = theta[cells] * (1 - theta[cells] / weight)
+        return slope[:, None] * self._of_logits[first] * slope
 
     def energy(self, on_theta: Energy | None, on_genes: Energy | None) -> Energy:
         """Minus the log posterior of up to eight columns of latents, with its gradient."""

@@ -41,6 +41,7 @@ class Shifts:
         levels = max((len(context.levels) for context in used), default=0)
         self.shape = (len(used), levels + 1, len(attributes), NARROW)
         self._roots = np.zeros((len(used), levels + 2, levels), np.float32)
+        self._level_shares = np.zeros(self._roots.shape[:2])
         self._centre = np.ones((len(used), levels + 2, len(attributes), NARROW), np.float32)
         self._free = np.zeros((len(used), 1, len(attributes), NARROW), np.float32)
         lanes = [blueprints[min(lane, len(blueprints) - 1)] for lane in range(NARROW)]
@@ -48,6 +49,7 @@ class Shifts:
         for k, (number, context) in enumerate(zip(self.contexts, used, strict=True)):
             n, has = len(context.levels), np.array([number in one.contexts for one in lanes])
             self._roots[k, :n, :n] = _root_of_covariance(context.levels)
+            self._level_shares[k, :n] = 1 / n
             self._centre[k, :n] = np.where(has, context.centre[:, attributes, None], 1)
             self._free[k, 0] = context.free[attributes, None] & self._on & has
         self._shares = np.zeros(self._on.shape, np.float32)
@@ -79,6 +81,21 @@ class Shifts:
         gradient[:, 1:] = (self._roots.transpose(0, 2, 1) @ by_shapes).reshape(latents[:, 1:].shape)
         gradient[:, 0] = _SIZE * np.einsum("klai,klai->kai", gradient[:, 1:], latents[:, 1:])
         return gradient
+
+    def occam_costs(self, latents: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+        """For each lane, from the `curvature` of the loss by each log weight.
+
+        The evidence is the mean of two cases for each attribute: it is shifted, or it is not.
+        """
+        shares = self._level_shares[:, :, None]
+        centred = self._roots - (shares * self._roots).sum(axis=1, keepdims=True)
+        spreads, axes = np.linalg.eigh(centred.transpose(0, 2, 1) @ (shares * centred))
+        pinned = spreads[:, :, None, None] * self._sizes(latents) ** 2 * curvature[self.attributes]
+        along = np.einsum("klm,klai->kmai", axes, latents[:, 1:])
+        shifted = 0.5 * np.log1p(pinned).sum(axis=1)
+        unshifted = 0.5 * ((1 + pinned) * along**2).sum(axis=1) - 0.5 * latents[:, 0] ** 2
+        evidence = np.logaddexp(-shifted, -np.maximum(unshifted, 0)) - np.log(2)
+        return -(evidence * self._free[:, 0]).sum(axis=(0, 1))
 
     def _sizes(self, latents: np.ndarray) -> np.ndarray:
         return np.exp(_SIZE * latents[:, :1]) * self._free

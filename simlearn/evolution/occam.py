@@ -1,0 +1,59 @@
+"""What merits and contexts cost for their many genes: the Occam factor of Laplace's method.
+
+Any free gene lowers the energy by fitting noise, and the more evidence there is, the more genes it
+pins down. A part is worth keeping only if the evidence is likelier on average over its priors:
+
+    −log evidence ≈ least energy + ½ log det(I + curvature of the loss by the part's latents)
+
+Each part is taken on its own, as if it overlapped with no other.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simlearn.base.lanes import NARROW
+from simlearn.cases.kinds import Merit
+from simlearn.evolution.posterior import Posterior
+from simlearn.genome.blueprint import Blueprint
+
+_TINY = 1e-12
+
+
+def occam_costs(
+    posterior: Posterior, point: np.ndarray, blueprints: Sequence[Blueprint]
+) -> np.ndarray:
+    """In nats, for each lane of a `point` near the least energy."""
+    prior, schema, costs = posterior.prior, posterior.fitness.schema, np.zeros(NARROW)
+    merits = [
+        (lane, a, merit)
+        for lane, blueprint in enumerate(blueprints)
+        for a in blueprint.attributes
+        if isinstance(merit := schema.attributes[a], Merit)
+    ]
+    latents = posterior.parts(point)
+    if not (merits or latents.shifts.size):
+        return costs
+    theta = prior.theta(latents.genes)
+    curvature = posterior.fitness.curvature(theta, posterior.wiring(point), latents.likelihood)
+    for lane, a, merit in merits:
+        genes = schema.starts[a] + merit.grid
+        covariance = prior.covariance(genes.ravel(), theta[:, lane])
+        costs[lane] += _of_merit(curvature[genes, lane], covariance)
+    if latents.shifts.size:
+        starts = schema.starts[:-1]
+        mass, first, second = (np.add.reduceat(curvature * theta**p, starts) for p in range(3))
+        by_log_weight = np.maximum(second - first**2 / (mass + _TINY), 0)
+        costs += posterior.shifts.occam_costs(latents.shifts, by_log_weight)
+    return costs
+
+
+def _of_merit(curvature: np.ndarray, covariance: np.ndarray) -> float:
+    """`curvature` is `(rows, levels)`. To add a constant to a row changes no order."""
+    root = np.sqrt(curvature)
+    rows, levels = root.shape
+    unit = root / (np.linalg.norm(root, axis=1, keepdims=True) + _TINY)
+    centring = (np.eye(levels) - unit[:, :, None] * unit[:, None, :]) * root[:, None, :]
+    for _ in range(2):  # from the left, and then from the right
+        covariance = (centring @ covariance.reshape(rows, levels, -1)).reshape(root.size, -1).T
+    return 0.5 * np.linalg.slogdet(np.eye(root.size) + covariance)[1]
