@@ -9,6 +9,8 @@ from tqdm.auto import tqdm
 
 from simlearn.evolution.checkpoint import Checkpoint, State
 
+_COLUMNS = ["generation", "evaluations", "best_error", "mean_error", "cost", "stage"]
+
 
 class Stage(Protocol):
     """The search for structure, the walkers' averaging, or selection among genes."""
@@ -50,7 +52,7 @@ class Run:
 
     def history(self) -> pd.DataFrame:
         """One row for each generation that has run."""
-        return pd.DataFrame(self._rows)
+        return pd.DataFrame(self._rows, columns=None if self._rows else _COLUMNS)
 
     def carry_out(
         self,

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from simlearn.base.interrupts import plain_interrupts
 from simlearn.cluster.evaluators import open_evaluator
 from simlearn.evolution.front import demanded
 from simlearn.evolution.individual import Individual
@@ -24,7 +25,7 @@ _ROUNDING = 1e-9
 
 
 class Attempt:
-    """It leaves a `result` even if it is interrupted, once a generation has run."""
+    """It leaves a `result` even if it is interrupted, once a stage has begun."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, settings = plan, plan.settings
@@ -48,23 +49,25 @@ class Attempt:
         self.list_errors = np.empty(0)  # on what is held back, or else on what was learned from
 
     def learn(self) -> None:
-        if self.pool.rules.searching and self.pool.space.is_open:
-            self._search = self._new_search()
+        last = None
+        with ExitStack() as stack:
             try:
-                self._search.evolve(self.run)
-            except BaseException:
-                if self.run.generations:
-                    with self._last_stage(self._search.winner, self.run) as last:
-                        self.result = last.result()
-                raise
-        with self._last_stage(self._search.winner if self._search else None, self.run) as last:
-            try:
-                last.carry_out()
+                with plain_interrupts():
+                    if self.pool.rules.searching and self.pool.space.is_open:
+                        self._search = self._new_search()
+                        self._search.evolve(self.run)
+                    last = stack.enter_context(self._last_stage(self._winner(), self.run))
+                    last.carry_out()
+                    self.result = last.result()
             except KeyboardInterrupt:
-                self.result = last.result() if self.run.generations else None
+                if last is None and self._search:
+                    last = stack.enter_context(self._last_stage(self._winner(), self.run))
+                self.result = last.result() if last else None
                 raise
-            self.result = last.result()
             self.list_errors = last.list_errors()
+
+    def _winner(self) -> Individual | None:
+        return self._search.winner if self._search and self.run.generations else None
 
     def front(self) -> pd.DataFrame:
         """One row for each number of columns at which the error falls."""

@@ -7,7 +7,7 @@ import pytest
 from commands import printed, refusal, run, write_shop
 
 from simlearn import Measure, MeasureLearner
-from simlearn.evolution.loop import Evolution
+from simlearn.evolution.averaging import Averaging
 from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.loading import load_cases
@@ -111,15 +111,15 @@ def test_one_workbook_may_hold_every_table(shop):
 def test_ctrl_c_saves_the_best_so_far_and_a_checkpoint_resumes(monkeypatch):
     settings = ("--generations", 6, "--hold-back", 0)
     run(*LEARN, *settings)
-    whole, advance = Measure.load("measure.json"), Evolution._next_generation
+    whole, advance = Measure.load("measure.json"), Averaging.advance
 
-    def interrupted(evolution):
-        if evolution.generation == 3:
+    def interrupted(averaging):
+        if averaging.generation == 1:
             raise KeyboardInterrupt
-        advance(evolution)
+        advance(averaging)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Evolution, "_next_generation", interrupted)
+        patch.setattr(Averaging, "advance", interrupted)
         result = run(*LEARN, *settings, "--checkpoint", "run.npz", status=130)
     assert "unfinished" in result.stderr and not result.stdout
     assert Measure.load("measure.json") != whole

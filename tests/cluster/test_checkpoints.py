@@ -10,14 +10,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import refusal, run, write_shop
+from cut_fits import assert_identical, interrupted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ray_nodes import best_case_missed, flats, wait_until
 
 from simlearn import CaseClassifier, CaseRegressor, Feedback, Measure, MeasureLearner
-from simlearn.evolution.checkpoint import Checkpoint, digest
+from simlearn.evolution.averaging import Averaging
+from simlearn.evolution.checkpoint import VERSION, Checkpoint, digest
 from simlearn.evolution.loop import Evolution
 from simlearn.fitness import ranking
+from simlearn.learning.attempt import Attempt
 
 SHORT = {"generations": 6, "population": 8, "random_state": 0, "n_jobs": 1}
 SETTINGS = {
@@ -38,35 +41,16 @@ def unbroken(name):
     return learner(**SETTINGS[name]).fit(*TASK)
 
 
-def interrupted(model, data, generations):
-    """Fit until Ctrl-C comes, at the very end of a generation whose state is not yet saved."""
-    step, left = Evolution._next_generation, iter(range(generations - 1))
-
-    def step_and_interrupt(evolution):
-        step(evolution)
-        if next(left, None) is None:
-            signal.raise_signal(signal.SIGINT)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Evolution, "_next_generation", step_and_interrupt)
-        model.fit(*data)
-    return model
-
-
 @pytest.mark.parametrize(
     ("name", "stops"),
-    [*((name, [1, 2, 3]) for name in SETTINGS), ("trial first", [6, 4])],
+    [*((name, [1, 2, 3]) for name in SETTINGS), ("trial first", [6, 8, 4])],
 )
 def test_a_fit_that_is_interrupted_again_and_again_ends_the_same(tmp_path, name, stops):
     options = {**SETTINGS[name], "checkpoint": tmp_path / "fit"}
     for generations in stops:
         cut_short = interrupted(learner(**options), TASK, generations)
         assert cut_short.interrupted_ and cut_short.measure_.weights.sum() == pytest.approx(1)
-    resumed, expected = learner(**options | {"n_jobs": 2}).fit(*TASK), unbroken(name)
-    assert resumed.measure_.to_dict() == expected.measure_.to_dict()
-    assert (resumed.n_evaluations_, resumed.interrupted_) == (expected.n_evaluations_, False)
-    pd.testing.assert_frame_equal(resumed.history_, expected.history_, check_exact=True)
-    pd.testing.assert_frame_equal(resumed.uncertainty_, expected.uncertainty_, check_exact=True)
+    assert_identical(learner(**options | {"n_jobs": 2}).fit(*TASK), unbroken(name))
 
 
 @pytest.mark.parametrize("estimator", [CaseClassifier, CaseRegressor])
@@ -89,28 +73,31 @@ def test_a_finished_checkpoint_gives_its_measure_without_learning(tmp_path, rand
     options = {"checkpoint": tmp_path / "fit", "random_state": random_state}
     first = learner(**options).fit(*TASK)
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(Evolution, "_next_generation")
+        patch.delattr(Evolution, "advance")
+        patch.delattr(Averaging, "advance")
         assert learner(**options).fit(*TASK).measure_ == first.measure_
 
 
 def test_ctrl_c_between_the_trial_and_the_fit_leaves_the_fit_unfinished(monkeypatch):
-    runs = iter([Evolution.run, lambda *_: signal.raise_signal(signal.SIGINT)])
-    monkeypatch.setattr(Evolution, "run", lambda *arguments: next(runs)(*arguments))
+    attempts = iter([Attempt.learn, Attempt.learn, lambda _: signal.raise_signal(signal.SIGINT)])
+    monkeypatch.setattr(Attempt, "learn", lambda attempt: next(attempts)(attempt))
     model = learner(objective=best_case_missed)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*TASK)
     assert model.interrupted_
 
 
-def test_ctrl_c_inside_a_kernel_is_an_interruption_and_keeps_the_measure(monkeypatch):
-    def interrupted_loss(shard, tiles):
+@pytest.mark.parametrize("structure", ["auto", "sum"])
+def test_ctrl_c_inside_a_kernel_is_an_interruption_and_keeps_the_measure(monkeypatch, structure):
+    def interrupted_loss(shard, distances):
+        monkeypatch.undo()
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
         while True:
-            loss(shard, tiles)  # nearly all of the time goes by in the kernel
+            loss(shard, distances)  # nearly all of the time goes by in the kernel
 
-    loss, model = ranking._loss, learner()
+    loss, model = ranking.loss_and_slopes, learner(structure=structure)
     unbroken("refined")  # compiles
-    monkeypatch.setattr(ranking, "_loss", interrupted_loss)
+    monkeypatch.setattr(ranking, "loss_and_slopes", interrupted_loss)
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -181,7 +168,7 @@ def test_a_damaged_checkpoint_is_refused_or_reads_the_same(saved, place, flipped
 
 def test_other_files_are_refused_and_kept(tmp_path):
     (tmp_path / "notes").write_text("precious")
-    header = json.dumps({"format": "simlearn checkpoint", "version": 2}).encode()
+    header = json.dumps({"format": "simlearn checkpoint", "version": VERSION + 1}).encode()
     np.savez(tmp_path / "newer.npz", header=np.frombuffer(header, np.uint8))
     reasons = {"notes": "not a checkpoint", "newer.npz": "newer format", "": "path of a file"}
     for name, reason in (reasons | {"no/fit": "does not exist"}).items():
@@ -213,10 +200,10 @@ def test_a_saved_measure_goes_on_learning_from_new_feedback(tmp_path):
 SLOW_COMMAND = """
 import signal, time
 from simlearn.cli import main
-from simlearn.evolution.loop import Evolution
+from simlearn.evolution.run import Run
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-step = Evolution._next_generation
-Evolution._next_generation = lambda self: (step(self), time.sleep(600 * (self.generation == {})))
+record = Run._record
+Run._record = lambda run, *row: (record(run, *row), time.sleep(600 * (run.generations == {})))
 main()
 """
 
@@ -244,7 +231,8 @@ def test_the_command_survives_sigkill_and_then_ctrl_c(tmp_path, monkeypatch):
         if not (tmp_path / "fit").exists():
             return 0
         with np.load("fit") as archive:
-            return json.loads(archive["header"].tobytes())["values"]["generation"]
+            values = json.loads(archive["header"].tobytes())["values"]
+        return sum(value for name, value in values.items() if name.endswith("/generation"))
 
     assert stopped(signal.SIGKILL, 5)[1] == -signal.SIGKILL
     assert not (tmp_path / "measure.json").exists()

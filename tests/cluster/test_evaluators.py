@@ -4,10 +4,12 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
+from cut_fits import assert_identical, hotels
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ray_nodes import Nodes, best_case_missed, flats, wait_until
@@ -17,8 +19,10 @@ from simlearn import CaseClassifier, CaseRegressor, MeasureLearner, load_domain,
 from simlearn.cluster import ClusterError, connected, tasks
 from simlearn.cluster.evaluators import open_evaluator
 from simlearn.cluster.jobs import completed
-from simlearn.fitness import lists
+from simlearn.cluster.workers import workers_for
+from simlearn.fitness import placing
 from simlearn.labels import training
+from simlearn.learning import attempt
 from simlearn.studies.batch import read_run
 
 pytestmark = pytest.mark.xdist_group("ray")
@@ -67,8 +71,8 @@ def way(request):
 
 @pytest.fixture
 def several_shards(monkeypatch):
-    monkeypatch.setattr(lists, "_PLACEMENTS_IN_A_SHARD", 128)
-    monkeypatch.setattr(lists, "_PLACEMENTS_FOR_A_GENE", 0)
+    monkeypatch.setattr(placing, "_PLACEMENTS_IN_A_SHARD", 128)
+    monkeypatch.setattr(placing, "_PLACEMENTS_FOR_A_GENE", 0)
     monkeypatch.setattr(training, "_QUERIES_IN_A_SHARD", 64)
 
 
@@ -108,6 +112,17 @@ def test_evaluators_nest(way):
         assert outer.map(str.upper) == list("AB")
 
 
+def test_workers_give_results_in_the_order_of_the_items(way):
+    shared = np.arange(100_000)
+    with workers_for(lambda item: shared[item] * 2, **way) as mapping:
+        for items in ([], [7], list(range(40, 0, -3))):
+            assert mapping(items) == [2 * item for item in items]
+        with pytest.raises(IndexError):
+            mapping([0, len(shared)])
+    with workers_for(str, **way) as mapping:  # the first task is still unpacked in the workers
+        assert mapping([1, 2, 3]) == ["1", "2", "3"]
+
+
 def no_third_weight(genes, layout):
     genes = genes.copy()
     genes[2] = 0
@@ -129,8 +144,25 @@ def feedback_fit(name, **way):
 @pytest.mark.parametrize("name", FITS)
 def test_a_fit_to_feedback_is_identical(way, several_shards, name):
     found, expected = feedback_fit(name, **way), feedback_fit(name, n_jobs=1)
-    assert found.measure_.to_dict() == expected.measure_.to_dict()
-    pd.testing.assert_frame_equal(found.history_, expected.history_, check_exact=True)
+    assert_identical(found, expected)
+
+
+def test_a_default_fit_finds_the_same_structure_on_ray_in_few_round_trips(nodes, monkeypatch):
+    events, start, wait = [], tasks.Task.__init__, tasks.Task.result
+    monkeypatch.setattr(tasks.Task, "__init__", lambda *a: events.append("send") or start(*a))
+    monkeypatch.setattr(tasks.Task, "result", lambda task: events.append("wait") or wait(task))
+    found = MeasureLearner(cluster=nodes.address, random_state=0).fit(*hotels())
+    assert found.measure_.schema.contexts
+    assert_identical(found, MeasureLearner(n_jobs=1, random_state=0).fit(*hotels()))
+    searched = (found.history_["stage"] == "structure").sum()
+    assert searched <= list(pairwise(events)).count(("send", "wait")) <= 100
+
+
+def test_feedback_too_large_for_one_machine_is_averaged_on_ray(nodes, several_shards, monkeypatch):
+    monkeypatch.setattr(attempt, "_PLACEMENTS_FOR_ONE_MACHINE", 0)
+    options = {"generations": 1, "random_state": 0}
+    found = MeasureLearner(**options, cluster=nodes.address).fit(*flats(30))
+    assert_identical(found, MeasureLearner(**options, n_jobs=1).fit(*flats(30)))
 
 
 @cache
@@ -213,6 +245,17 @@ def test_a_node_killed_in_the_middle_of_a_fit_changes_nothing(nodes, several_sha
         found = MeasureLearner(**options, cluster="auto", checkpoint=checkpoint).fit(*flats(30))
         killer.result()
     assert found.measure_.to_dict() == expected.measure_.to_dict()
+
+
+def test_a_node_killed_while_it_raises_a_brood_changes_nothing(nodes):
+    options = {**SHORT, "objective": best_case_missed, "validation_fraction": 0, "population": 32}
+    expected = MeasureLearner(**options, n_jobs=1).fit(*flats(30))
+    nodes.set_trap()
+    with ThreadPoolExecutor() as pool:
+        killer = pool.submit(nodes.kill_trapped_worker)
+        found = MeasureLearner(**options, cluster="auto").fit(*flats(30))
+        killer.result()
+    assert_identical(found, expected)
 
 
 def test_a_node_killed_in_the_middle_of_a_batch_changes_nothing(nodes, tmp_path, capsys):
