@@ -163,6 +163,11 @@ class AttributeKnowledge(_Entry):
         return bool(self.estimates or self.bounds or self.hints or self.closer or self.fixed)
 
     @property
+    def has_claims(self) -> bool:
+        """Whether it says anything about similarities or the weight."""
+        return bool(self.has_values or self.shape or self.weight or self.missing is not None)
+
+    @property
     def options(self) -> dict[str, Any]:
         """The settings that belong to the attribute's kind."""
         return self.model_dump(include=set(KIND_OPTIONS), exclude_none=True)
@@ -315,6 +320,7 @@ class Knowledge(_Entry):
     """
 
     version: int = FORMAT_VERSION
+    must_have: list[str] = []
     attributes: dict[str, AttributeKnowledge] = {}
     weights: WeightKnowledge = WeightKnowledge()
     structure: StructureKnowledge = StructureKnowledge()
@@ -325,13 +331,15 @@ class Knowledge(_Entry):
         return {name: a.stated_kind for name, a in self.attributes.items() if a.stated_kind}
 
     def kinds_only(self) -> "Knowledge":
-        """The kinds and the structure, without any claim about similarities or weights."""
+        """The kinds, the must-haves and the structure, without any similarities or weights."""
         kept = {
             name: {"kind": known.kind, "forbid": known.forbid, **known.options}
             for name, known in self.attributes.items()
         }
         structure = self.structure.without_values()
-        return Knowledge.model_validate({"attributes": kept, "structure": structure})
+        return Knowledge.model_validate(
+            {"must_have": self.must_have, "attributes": kept, "structure": structure}
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Knowledge":
@@ -347,6 +355,11 @@ class Knowledge(_Entry):
             return cls.model_validate({} if knowledge is None else knowledge)
         except ValidationError as error:
             raise ValueError(f"{source}: {faults(error)}") from None
+
+    @field_validator("must_have", mode="before")
+    @classmethod
+    def _bare_condition(cls, conditions: Any) -> Any:
+        return [conditions] if isinstance(conditions, str) else conditions
 
     @field_validator("version")
     @classmethod

@@ -1,7 +1,7 @@
 """Conditions on cases, such as `beds >= query.persons`: a closed grammar, and its tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Self
 
@@ -70,6 +70,14 @@ class Condition:
             return cls(text, _Parser(text).condition())
         except ValueError as error:
             raise refusal(text, error) from None
+
+    @classmethod
+    def all_of(cls, conditions: Sequence[Self]) -> Self:
+        """The one that holds where each of them does."""
+        if len(conditions) == 1:
+            return conditions[0]
+        text = " and ".join(f"({condition.text})" for condition in conditions)
+        return cls(text, Operation("and", tuple(condition.tree for condition in conditions)))
 
     @property
     def case_columns(self) -> list[str]:

@@ -10,12 +10,14 @@ import pandas as pd
 from simlearn.base.limits import check_limit
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.alternatives import encode_attribute, encode_context
+from simlearn.cases.conditions import Condition
 from simlearn.cases.frames import as_frame
 from simlearn.cases.inference import infer_attributes
 from simlearn.cases.inference import kind_of as kind_of
 from simlearn.cases.kinds import Attribute, Column, Levels, Placement
 from simlearn.cases.query_values import has_several
 from simlearn_filters import Knowledge
+from simlearn_filters.expert import naming
 
 Encoded = list[Column]  # one for each attribute and then, in queries, one for each context
 
@@ -31,6 +33,8 @@ class Schema:
         Further columns that queries are known to have. Any others are taken for slips.
     ignored : column names
         The cases' columns that were left out on purpose, as they are when this seeds another fit.
+    must_haves : conditions
+        A case that fails one of them scores 0, and is never retrieved.
     """
 
     def __init__(
@@ -39,10 +43,13 @@ class Schema:
         contexts: Iterable[Levels] = (),
         unused: Iterable[str | int] = (),
         ignored: Iterable[str] = (),
+        must_haves: Iterable[Condition] = (),
     ) -> None:
         self.attributes = tuple(attributes)
         self.contexts = tuple(contexts)
         self.ignored = list(ignored)
+        self.must_haves = tuple(must_haves)
+        self.requirement = Condition.all_of(self.must_haves) if self.must_haves else None
         self.names = [attribute.name for attribute in self.attributes]
         if not self.names or len(set(map(str, self.names))) < len(self.names):
             raise ValueError("a measure needs at least one attribute, and distinct names")
@@ -67,8 +74,21 @@ class Schema:
         """The default measure's attributes. `queries` add the symbols that only they have."""
         attributes = infer_attributes(cases, knowledge, queries)
         kinds = knowledge.kinds
-        columns = map(str, cases.columns)
-        return cls(attributes, ignored=[name for name in columns if kinds.get(name) == "ignore"])
+        ignored = [name for name in map(str, cases.columns) if kinds.get(name) == "ignore"]
+        must_haves = []
+        for number, text in enumerate(knowledge.must_have):
+            with naming(f"must_have[{number}]"):
+                must_haves.append(Condition.parse(text))
+        return cls(attributes, ignored=ignored, must_haves=must_haves)
+
+    @property
+    def tested_case_columns(self) -> list[str]:
+        """Those that the must-haves read."""
+        return self.requirement.case_columns if self.requirement else []
+
+    @property
+    def tested_query_columns(self) -> list[str]:
+        return self.requirement.query_columns if self.requirement else []
 
     def with_attributes(
         self, attributes: Iterable[Attribute], contexts: Iterable[Levels] = ()
@@ -77,7 +97,13 @@ class Schema:
         attributes = list(attributes)
         read = {column for attribute in attributes for column in attribute.case_columns}
         known = [*self.unused, *(c for c in self.query_columns if c not in self.case_columns)]
-        return Schema(attributes, contexts, [c for c in known if c not in read], self.ignored)
+        unused = [column for column in known if column not in read]
+        return Schema(attributes, contexts, unused, self.ignored, self.must_haves)
+
+    def requiring(self, must_haves: Iterable[Condition]) -> "Schema":
+        """The same, with other must-haves."""
+        unused = [*self.unused, *(c for c in self.tested_query_columns if c not in self.ignored)]
+        return Schema(self.attributes, self.contexts, unused, self.ignored, must_haves)
 
     def knowing(self, query_columns: Iterable[str | int]) -> "Schema":
         """The same, with more columns that queries may have."""
@@ -148,7 +174,7 @@ class Schema:
 
     def check_query_columns(self, columns: Collection[Any], case_columns: Iterable[Any]) -> None:
         """Refuse queries with a column that nobody knows, or with none that is compared."""
-        known = {*self.query_columns, *self.unused, *case_columns}
+        known = {*self.query_columns, *self.unused, *self.tested_query_columns, *case_columns}
         if unknown := [name for name in columns if name not in known]:
             raise ValueError(
                 f"neither the measure nor the cases have the queries' column {listing(unknown)}"

@@ -11,6 +11,7 @@ import pandas as pd
 
 from simlearn.base.storage import PathLike, replacing
 from simlearn.cases.kinds import Curve
+from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.structure.document import to_document
 from simlearn.structure.formula import Formula
 
@@ -67,6 +68,7 @@ class SimilarityFunction:
         queries, query_rows = self._table(pairs, 1)
         offered = schema.encode_cases(cases)
         asked = schema.encode_queries(queries, cases.columns)
+        met = pairs_that_meet(schema, queries, cases, query_rows, case_rows)
         scores = []
         at_once = max(1, _PLACEMENTS_AT_ONCE // len(schema))
         for start in range(0, len(pairs), at_once):
@@ -75,7 +77,7 @@ class SimilarityFunction:
                 [column[query_rows[these]] for column in asked],
                 [column[case_rows[these]] for column in offered],
             ).tolist()
-        return scores
+        return (met * scores).tolist()
 
     def _table(self, pairs: list[tuple[Any, Any]], side: int) -> tuple[pd.DataFrame, np.ndarray]:
         """The distinct objects on one side of the pairs, and each pair's row among them."""
@@ -101,6 +103,7 @@ class SimilarityFunction:
         schema = self.measure.schema
         is_usual = (
             self._locals
+            and not schema.must_haves
             and case.keys() >= self._case_columns
             and query.keys() - case.keys() <= self._read
             and not self._case_columns.isdisjoint(query)
@@ -118,7 +121,8 @@ class SimilarityFunction:
     @cached_property
     def _read(self) -> set[Any]:
         schema = self.measure.schema
-        return {*schema.case_columns, *schema.query_columns, *schema.unused}
+        tested = [*schema.tested_case_columns, *schema.tested_query_columns]
+        return {*schema.case_columns, *schema.query_columns, *schema.unused, *tested}
 
     @cached_property
     def _locals(self) -> list[tuple[Any, Any, Callable[[Any, Any], float]]]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.lists import Lists, tables
 from simlearn.fitness.objectives import NAMED, objective_of
@@ -26,10 +27,11 @@ def errors_by_list(
     asked, offered = schema.encode_queries(queries, cases.columns), schema.encode_cases(cases)
     judges = {name: objective_of(o) for name, o in (objectives or {n: n for n in NAMED}).items()}
     (query_rows, case_rows), errors, start = lists.pairs, [], 0
+    met = pairs_that_meet(schema, queries, cases, query_rows, case_rows)
     for shard in lists.shards(schema, asked, offered):
         pairs = slice(start, start := start + len(shard.utility))
         # The shard's own placements have too few digits to tie where retrieval does.
-        similarity = formula.pair_similarities(
+        similarity = met[pairs] * formula.pair_similarities(
             [column[query_rows[pairs]] for column in asked],
             [column[case_rows[pairs]] for column in offered],
         )

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.wording import near_names
+from simlearn.cases.matching import Matcher
 from simlearn.cases.schema import Schema
 from simlearn.fitness.lists import tables
 from simlearn.genome.seeds import Seeds, with_seed_kinds, with_seed_symbols
-from simlearn_filters import Knowledge
+from simlearn_filters import AttributeKnowledge, Knowledge
+from simlearn_filters.expert import naming
 
 _SLIP = 0.85  # how alike two names are when one is the other mistyped
 
@@ -32,7 +34,7 @@ class Material:
     asked, offered : Encoded
         The queries and the cases on that schema. They are one object if the cases are the queries.
     knowledge : Knowledge
-        Without its entries on the queries' own columns, which are in `query_knowledge`.
+        Without its entries on columns that are never compared, which are in `query_knowledge`.
     """
 
     def __init__(
@@ -48,37 +50,60 @@ class Material:
         own = [name for name in self.queries.columns if name not in self.cases.columns]
         named = {context.column for context in knowledge.structure.contexts}
         named |= {merit.by for merit in knowledge.structure.merits if merit.by}
-        named = (named | set(map(str, own))) - set(map(str, self.cases.columns))
-        known = dict(knowledge.attributes)
-        self.query_knowledge = {name: known.pop(name) for name in named if name in known}
-        self.knowledge = knowledge.model_copy(update={"attributes": known})
-        self._check_own_columns(own)
+        named |= set(map(str, own))
+        self.knowledge = knowledge
+        self.query_knowledge: dict[str, AttributeKnowledge] = {}
+        self._set_aside(
+            named - set(map(str, self.cases.columns)),
+            "only the queries have this column, so it has a kind, and no weight or similarities",
+        )
         kinds = with_seed_kinds(self.knowledge, self.seed_formulas, self.cases.columns)
         schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries)
+        self._check_own_columns(own, schema)
         self.schema = with_seed_symbols(schema, self.seed_formulas).knowing(own)
         self.offered = self.asked = self.schema.encode_cases(self.cases)
         self.shares_columns = any(name in self.queries.columns for name in schema.case_columns)
+        if not self.shares_columns:
+            self._set_aside(
+                set(knowledge.attributes),
+                "the queries share no column with the cases, so nothing is compared; state what "
+                "this column is worth under [[structure.merits]]",
+            )
         if queries is not None:
             # Without shared columns every comparison is left out, and only merits can be learned.
             asking = (
                 self.queries if self.shares_columns else self.queries.reindex(columns=cases.columns)
             )
             self.asked = self.schema.encode_queries(asking, self.cases.columns)
+        self._check_must_haves(own)
 
-    def _check_own_columns(self, own: list[str | int]) -> None:
+    def _set_aside(self, names: set[str], why_no_claims: str) -> None:
+        """Move the entries on columns that are never compared to `query_knowledge`."""
+        compared = dict(self.knowledge.attributes)
+        for name in sorted(names & compared.keys()):
+            self.query_knowledge[name] = compared.pop(name)
+            if self.query_knowledge[name].has_claims:
+                raise ValueError(f"knowledge, attributes.{name}: {why_no_claims}")
+        self.knowledge = self.knowledge.model_copy(update={"attributes": compared})
+
+    def _check_must_haves(self, own: list[str | int]) -> None:
+        """A query that lacks a column rules no case out, so a slip would lift the limit."""
+        known = set(map(str, [*self.queries.columns, *self.cases.columns]))
+        for number, condition in enumerate(self.schema.must_haves):
+            with naming(f"must_have[{number}]"):
+                Matcher(condition, self.schema, self.cases, self.queries)
+                for name in set(condition.query_columns) - known:
+                    if hint := near_names(name, [*own, *self.cases.columns], _SLIP):
+                        raise ValueError(f"the queries have no column {name!r}{hint}")
+
+    def _check_own_columns(self, own: list[str | int], schema: Schema) -> None:
         unasked = [name for name in self.cases.columns if name not in self.queries.columns]
         for name in own:
             if not isinstance(name, str | int | np.integer):
                 raise ValueError(f"column names must be text or whole numbers, not {name!r}")
-            known = self.query_knowledge.get(str(name))
-            if known is None and (hint := near_names(name, unasked, _SLIP)):
+            is_known = str(name) in [*self.query_knowledge, *schema.tested_query_columns]
+            if not is_known and (hint := near_names(name, unasked, _SLIP)):
                 raise ValueError(
                     f"the cases lack the queries' column {name!r}{hint}; if it is the queries' "
                     "own, state its kind in the knowledge"
-                )
-        for name, known in self.query_knowledge.items():
-            if known.has_values or known.shape or known.weight or known.missing is not None:
-                raise ValueError(
-                    f"knowledge, attributes.{name}: only the queries have this column, so it has "
-                    "a kind, and no weight or similarities"
                 )

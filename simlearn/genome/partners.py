@@ -45,7 +45,7 @@ def with_learned_partners(
             attributes[a] = _fitted(
                 attribute, pairs, _explained(schema, others, asked, offered, pairs)
             )
-    return Schema(attributes, schema.contexts, schema.unused, schema.ignored)
+    return schema.with_attributes(attributes, schema.contexts)
 
 
 def partners_to_try(

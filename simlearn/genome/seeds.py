@@ -111,7 +111,7 @@ def _shares(weights: np.ndarray) -> np.ndarray:
 
 
 def with_seed_kinds(knowledge: Any, measures: list[Formula], columns: pd.Index) -> Any:
-    """Knowledge in which attributes without a stated kind are compared as the first seed does."""
+    """Knowledge with the first seed's kinds and must-haves, where it states none of its own."""
     stated = {
         name: known.model_dump(exclude_unset=True) for name, known in knowledge.attributes.items()
     }
@@ -126,9 +126,9 @@ def with_seed_kinds(knowledge: Any, measures: list[Formula], columns: pd.Index) 
     for name in measures[0].schema.ignored if measures else ():
         if name in columns.astype(str) and name not in weighed:
             stated.setdefault(name, {"kind": "ignore"})
-    return knowledge.of(
-        {"attributes": stated, "weights": knowledge.weights, "structure": knowledge.structure}
-    )
+    inherited = [condition.text for seed in measures[:1] for condition in seed.schema.must_haves]
+    must_haves = knowledge.must_have or inherited
+    return knowledge.of({**dict(knowledge), "attributes": stated, "must_have": must_haves})
 
 
 def with_seed_symbols(schema: Schema, measures: list[Formula]) -> Schema:

@@ -1,6 +1,7 @@
 """The measure that a knowledge file states, before any feedback."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from graphlib import TopologicalSorter
 from itertools import pairwise
 
@@ -8,14 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from simlearn.cases.kinds import Attribute, Curve, Set, Symbol
+from simlearn.cases.kinds import Attribute, Curve, Merit, Set, Symbol
 from simlearn.cases.schema import Schema
+from simlearn.genome.candidates import attributes_named, stated_context, stated_merit
 from simlearn.genome.genome import Genome
+from simlearn.genome.material import Material
+from simlearn.genome.rules import Rules
 from simlearn.genome.resolution import with_cells, with_points
 from simlearn.genome.seeds import transferred
 from simlearn.structure.formula import Formula
+from simlearn.structure.structure import Group, Structure, as_factors
 from simlearn_filters import AttributeKnowledge, Chain, Constraints, Expert, Knowledge
 from simlearn_filters.expert import naming
+from simlearn_filters.knowledge import Weight
 
 _ROUNDING = 1e-9
 
@@ -28,18 +34,20 @@ def stated_measure(
     Estimates are settled first, then hints, and then whatever a bound or a `closer` entry moves.
     Each is as near to what was said as those before it allow.
     """
-    plain = Schema.infer(cases, knowledge, queries)
-    attributes = (
+    queries = None if queries is None else queries.reset_index(drop=True)
+    material = Material(cases.reset_index(drop=True), queries, knowledge)
+    knowledge = material.knowledge
+    plain = _plain_schema(material)
+    schema = plain.with_attributes(
         _with_stated_places(attribute, knowledge.attributes.get(str(attribute.name)))
         for attribute in plain.attributes
     )
-    schema = Schema(attributes, ignored=plain.ignored)
     default = transferred(Formula(plain, plain.default_genes()), schema)
     genome = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)], default)
     chain = genome.chain
     estimates = _targets(Chain([Expert(_without_hints(knowledge))], genome.layout).constraints)
     hints = np.where(np.isnan(estimates), _targets(chain.constraints), np.nan)
-    similarities = _Similarities(chain, plain)
+    similarities = _Similarities(chain, plain, knowledge)
     for stated in (estimates, hints):
         similarities.ranges.settle(stated)
     similarities.obey_bounds()
@@ -47,7 +55,44 @@ def stated_measure(
     genes = similarities.values()
     n = len(schema)
     genes[:n] = _weights(chain, estimates[:n], hints[:n])
-    return Formula(schema, genes)
+    return _structured(material, schema, genes)
+
+
+def _plain_schema(material: Material) -> Schema:
+    """The comparisons and the stated merits, before any point or cell is added."""
+    stated = material.knowledge.structure
+    merits = [
+        stated_merit(material, merit, f"structure.merits[{number}]")
+        for number, merit in enumerate(stated.merits)
+    ]
+    if not (material.shares_columns or merits):
+        raise ValueError(
+            "the queries share no column with the cases, so the knowledge must state merits"
+        )
+    comparisons = material.schema.attributes if material.shares_columns else ()
+    schema = material.schema.with_attributes([*comparisons, *merits])
+    return schema.knowing(context.column for context in stated.contexts)
+
+
+def _structured(material: Material, schema: Schema, genes: np.ndarray) -> Formula:
+    """With the stated groups and contexts. One whose factors are left open shifts nothing."""
+    Rules(material, [Expert(material.knowledge)], searching=False)  # refuses contradictions
+    stated = material.knowledge.structure
+    contexts = [
+        stated_context(material, context, schema, f"structure.contexts[{number}]")
+        for number, context in enumerate(stated.contexts)
+        if context.factors
+    ]
+    groups = []
+    for number, group in enumerate(stated.groups):
+        with naming(f"structure.groups[{number}]"):
+            members = sorted(attributes_named(schema, name)[0] for name in group.attributes)
+        groups.append(Group(tuple(members), group.combine))
+    if not groups and stated.combine in ("weakest", "product"):
+        groups = [Group((a,)) for a in range(len(schema))]
+    factors = tuple(as_factors(context.centre) for context in contexts)
+    schema = schema.with_attributes(schema.attributes, [context.levels for context in contexts])
+    return Formula(schema, genes, Structure(tuple(groups), stated.combine or "sum", factors))
 
 
 def _with_stated_places(attribute: Attribute, known: AttributeKnowledge | None) -> Attribute:
@@ -68,9 +113,17 @@ def _with_stated_places(attribute: Attribute, known: AttributeKnowledge | None) 
 def _without_hints(knowledge: Knowledge) -> Knowledge:
     attributes = {}
     for name, known in knowledge.attributes.items():
-        weight = known.weight and known.weight.model_copy(update={"hint": None})
-        attributes[name] = known.model_copy(update={"hints": [], "weight": weight})
-    return knowledge.model_copy(update={"attributes": attributes})
+        attributes[name] = known.model_copy(update={"hints": [], "weight": _unhinted(known.weight)})
+    merits = [
+        merit.model_copy(update={"weight": _unhinted(merit.weight)})
+        for merit in knowledge.structure.merits
+    ]
+    structure = knowledge.structure.model_copy(update={"merits": merits})
+    return knowledge.model_copy(update={"attributes": attributes, "structure": structure})
+
+
+def _unhinted(weight: Weight | None) -> Weight | None:
+    return weight and weight.model_copy(update={"hint": None})
 
 
 def _targets(constraints: Constraints) -> np.ndarray:
@@ -109,7 +162,7 @@ class _Ranges:
 class _Similarities:
     """The local measures while they are being settled."""
 
-    def __init__(self, chain: Chain, plain: Schema) -> None:
+    def __init__(self, chain: Chain, plain: Schema, knowledge: Knowledge) -> None:
         self.ranges = _Ranges(chain)
         self._constraints = chain.constraints
         self._default = chain.layout.default
@@ -117,6 +170,12 @@ class _Similarities:
             (part.core, np.asarray(part.differences), attribute.span)
             for part, attribute in zip(chain.layout.parts, plain.attributes, strict=True)
             if isinstance(attribute, Curve)
+        ]
+        shapes = {merit.name: merit.shape for merit in knowledge.structure.merits}
+        self._merits = [
+            (attribute, part.core.start + attribute.grid, shapes[str(attribute.name)])
+            for part, attribute in zip(chain.layout.parts, plain.attributes, strict=True)
+            if isinstance(attribute, Merit)
         ]
 
     def obey_bounds(self) -> None:
@@ -170,7 +229,29 @@ class _Similarities:
                 if not (points[knots] / end > 1 - _ROUNDING).any():
                     knots |= points == end
             genes[core] = np.interp(points, points[knots], genes[core][knots])
+        for merit, grid, shape in self._merits:
+            genes[grid] = _drawn_merit(merit, np.where(settled, genes, np.nan)[grid], shape)
         return genes
+
+
+def _drawn_merit(merit: Merit, table: np.ndarray, shape: str | None) -> np.ndarray:
+    """Fill the NaN of a merit's table with straight lines. A shape runs from 1 to 0."""
+    if merit.by and merit.by.blends:
+        for column in table[:-1].T:
+            _join(merit.by.points, column)
+    for row in table:
+        if shape:
+            ends = [1, 0] if shape == "less_is_better" else [0, 1]
+            row[[0, -1]] = np.where(np.isnan(row[[0, -1]]), ends, row[[0, -1]])
+        if merit.of.scale != "symbol":
+            _join(merit.of.points or range(len(row)), row)
+    return np.where(np.isnan(table), merit.default_core()[merit.grid], table)
+
+
+def _join(points: Sequence[float], values: np.ndarray) -> None:
+    known = ~np.isnan(values)
+    if known.any():
+        values[:] = np.interp(points, np.array(points)[known], values[known])
 
 
 def _weights(chain: Chain, estimates: np.ndarray, hints: np.ndarray) -> np.ndarray:

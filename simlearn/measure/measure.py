@@ -8,9 +8,10 @@ import pandas as pd
 
 from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike
+from simlearn.cases.conditions import Condition
 from simlearn.cases.frames import as_frame, check_labels
+from simlearn.cases.must_haves import pairs_that_meet, zero_where_unmet
 from simlearn.cases.schema import Schema
-from simlearn.genome.stated import stated_measure
 from simlearn.retrieval.constraints import Exclude, Where
 from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.results import Request, Rows, retrieve
@@ -58,7 +59,7 @@ class Measure(Formula):
     def default(cls, cases: pd.DataFrame, knowledge: Any = None) -> Self:
         """Equal weights, identity tables, and curves that fall linearly to 0 at each range.
 
-        `knowledge` only settles the attributes' kinds.
+        `knowledge` only settles the attributes' kinds, and the must-haves.
         """
         cases = as_frame(cases, "cases")
         schema = Schema.infer(cases, Knowledge.of(knowledge))
@@ -80,8 +81,11 @@ class Measure(Formula):
         knowledge : Knowledge, dict or path
         cases : DataFrame
         queries : DataFrame, optional
-            Needed only if the knowledge names a symbol that no case has.
+            Needed only if the knowledge names a symbol that no case has, or if the queries share
+            no column with the cases.
         """
+        from simlearn.genome.stated import stated_measure  # SciPy's solvers are slow to import
+
         queries = None if queries is None else as_frame(queries, "queries")
         stated = stated_measure(Knowledge.of(knowledge), as_frame(cases, "cases"), queries)
         return cls(stated.schema, stated.genes, stated.structure)
@@ -89,13 +93,11 @@ class Measure(Formula):
     def untrained(self) -> "Measure":
         """The default measure on these attributes, as a baseline.
 
-        It is a plain sum of the comparisons. Without any, every case scores the same.
+        It is a plain sum of the comparisons, with the same must-haves. Without any comparison,
+        every case scores the same.
         """
         compared = [a for a in self.schema.attributes if a.form != "merit"]
-        known = [*self.schema.query_columns, *self.schema.unused]
-        schema = Schema(
-            compared or self.schema.attributes, unused=known, ignored=self.schema.ignored
-        )
+        schema = self.schema.with_attributes(compared or self.schema.attributes)
         return Measure(schema, schema.default_genes())
 
     def similarity(
@@ -106,7 +108,7 @@ class Measure(Formula):
         *,
         weights: Weights | None = None,
     ) -> np.ndarray:
-        """An array `(queries, cases)` in [0, 1].
+        """An array `(queries, cases)` in [0, 1]. A case that fails a must-have scores 0.
 
         Parameters
         ----------
@@ -119,7 +121,9 @@ class Measure(Formula):
         size = len(queries) * len(cases)
         check_limit("queries × cases in a similarity matrix", size, "use retrieve")
         asked = self.schema.encode_queries(queries, cases.columns)
-        return self._search(cases).scores(asked, n_jobs, factors_of(self, weights))
+        scores = self._search(cases).scores(asked, n_jobs, factors_of(self, weights))
+        zero_where_unmet(scores, self.schema, queries, cases)
+        return scores
 
     def retrieve(
         self,
@@ -133,7 +137,7 @@ class Measure(Formula):
         weights: Weights | None = None,
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
-        """The `k` most similar cases for each query.
+        """The `k` most similar cases for each query, among those that meet the must-haves.
 
         Of equally similar cases the nearer comes first, or the better where a curve says that less
         or more is better, and only then the earlier.
@@ -221,7 +225,8 @@ class Measure(Formula):
         DataFrame
             Both values, their `similarity`, its `weight` for this query, and its `contribution`.
             The contributions sum to the similarity. What the query lacks has weight 0. If the
-            measure has groups, `group` names each row's.
+            measure has groups, `group` names each row's. A must-have that the case fails has a
+            row too, and makes every contribution 0.
         """
         formula = reweighted(self, weights)
         return explanation.explain(formula, as_frame(query, "queries"), as_frame(case, "cases"), by)
@@ -245,6 +250,8 @@ class Measure(Formula):
         asked = self.schema.encode_queries(queries, cases.columns)
         offered = self.schema.encode_cases(cases)
         contributions = reweighted(self, weights).breakdown(asked, offered).contributions
+        rows = np.arange(len(cases))
+        contributions *= pairs_that_meet(self.schema, queries, cases, rows, rows)[:, None]
         return pd.DataFrame(self.schema.by_column(contributions), columns=self.weights.index)
 
     def evaluate(
@@ -365,6 +372,23 @@ class Measure(Formula):
         shifted = self.schema.positions(name)
         return self._like(editing.with_factor(self, shifted, context, level, factor))
 
+    @property
+    def must_haves(self) -> list[str]:
+        """The conditions that every retrieved case meets."""
+        return [condition.text for condition in self.schema.must_haves]
+
+    def with_must_haves(self, conditions: str | Iterable[str]) -> Self:
+        """A copy with these must-haves in place of its own.
+
+        Parameters
+        ----------
+        conditions : str, or a list of them
+            Such as `"beds >= query.persons"`. An empty list lifts them all.
+        """
+        texts = [conditions] if isinstance(conditions, str) else conditions
+        schema = self.schema.requiring(map(Condition.parse, texts))
+        return type(self)(schema, self.genes, self.structure)
+
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes."""
         return document.to_document(self)
@@ -435,7 +459,8 @@ class Measure(Formula):
     ) -> str:
         """One SQL expression for the similarity of the row `case` to the row `query`.
 
-        NULL is a gap. Sets, text and vectors are refused by name.
+        NULL is a gap, and a case that fails a must-have scores 0. Sets,
+        text and vectors are refused by name.
 
         Parameters
         ----------
@@ -461,7 +486,7 @@ class Measure(Formula):
         return Search(self, self.schema.encode_cases(cases))
 
     def __eq__(self, other: object) -> bool:
-        aside = {"ignored_columns": None}  # they change no similarity
+        aside = dict.fromkeys(["ignored_columns", "unused_query_columns"])  # they change no similarity
         return isinstance(other, Measure) and self.to_dict() | aside == other.to_dict() | aside
 
     def __hash__(self) -> int:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ from pandas.api.types import is_bool_dtype, is_list_like
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.conditions import Condition, Constant, Field, Operation
 from simlearn.cases.frames import as_labels, find_rows, rows_of
-from simlearn.retrieval.matching import Matcher
+from simlearn.cases.matching import Matcher
 from simlearn.retrieval.segments import Segment, Snapshot
 
 Mask: TypeAlias = pd.Series | np.ndarray | Sequence[bool]
@@ -66,12 +67,14 @@ def barred_rows(segment: Segment, queries: pd.DataFrame, exclude: Any) -> list[n
 
 
 def qualifying(snapshot: Snapshot, queries: pd.DataFrame, where: Where | None) -> Groups:
-    """Groups queries by the cases that `where` lets them have, as masks over positions."""
+    """Groups queries by the cases that the must-haves and `where` leave, masked by position."""
     n_rows = snapshot.starts[-1]
-    if where is None or not len(queries):
+    requirement = snapshot.segments[0].search.schema.requirement
+    limits = [limit for limit in (requirement, where) if limit is not None]
+    if not limits or not len(queries):
         return lambda rows: [(rows, np.ones(n_rows, dtype=bool))]
     positions = snapshot.positions()
-    groups = _groups(snapshot, queries, where)
+    groups = reduce(_both, [_groups(snapshot, queries, limit) for limit in limits])
 
     def over_positions(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for members, mask in groups(rows):
@@ -81,6 +84,12 @@ def qualifying(snapshot: Snapshot, queries: pd.DataFrame, where: Where | None) -
 
     unchanged = len(snapshot.segments) == 1 and len(positions) == n_rows
     return groups if unchanged else over_positions
+
+
+def _both(first: Groups, second: Groups) -> Groups:
+    return lambda rows: (
+        (members, one & other) for some, one in first(rows) for members, other in second(some)
+    )
 
 
 def _groups(snapshot: Snapshot, queries: pd.DataFrame, where: Any) -> Groups:
@@ -106,6 +115,7 @@ def _matcher(snapshot: Snapshot, queries: pd.DataFrame, condition: Condition) ->
     # A slip in a name would lift the limit without a word.
     known = {*names, *queries.index.names, "index"}
     known.update(map(str, [*queries.columns, *schema.query_columns, *schema.unused]))
+    known.update(schema.tested_query_columns)
     if unknown := [name for name in condition.query_columns if name not in known]:
         hint = near_names(unknown[0], queries.columns) or "; give it as None to set no limit"
         raise ValueError(f"where: the queries have no column {listing(unknown)}{hint}")

@@ -55,6 +55,7 @@ class Request(NamedTuple):
     least: float
     factors: np.ndarray | None
     n_jobs: int | None
+    has_must_haves: bool
 
     @classmethod
     def of(
@@ -73,13 +74,21 @@ class Request(NamedTuple):
         if not isinstance(least, Real) or not 0 <= float(least) <= 1:
             raise ValueError(f"min_similarity must be between 0 and 1, not {min_similarity!r}")
         where = Condition.parse(where) if isinstance(where, str) else where
-        factors = factors_of(snapshot.segments[0].search.formula, weights)
-        return cls(min(int(k), snapshot.size), where, exclude, float(least), factors, n_jobs)
+        formula = snapshot.segments[0].search.formula
+        return cls(
+            k=min(int(k), snapshot.size),
+            where=where,
+            exclude=exclude,
+            least=float(least),
+            factors=factors_of(formula, weights),
+            n_jobs=n_jobs,
+            has_must_haves=bool(formula.schema.must_haves),
+        )
 
     @property
     def needs_table(self) -> bool:
         """Whether its limits read the queries, which they do from a DataFrame."""
-        return self.where is not None or depends_on_query(self.exclude)
+        return self.has_must_haves or self.where is not None or depends_on_query(self.exclude)
 
 
 def retrieve(snapshot: Snapshot, queries: Rows, request: Request) -> pd.DataFrame:
@@ -192,7 +201,7 @@ def _for_table(snapshot: Snapshot, queries: pd.DataFrame, request: Request) -> _
     check_labels(queries.index, "queries")
     n = len(queries)
     k = request.k
-    if request.where is None and request.exclude is None and not request.least:
+    if not request.needs_table and request.exclude is None and not request.least:
         check_limit(_SIZE, n * k, _ADVICE)
     retrieval = _Retrieval(snapshot, queries, request)
     if n * k > LIMITS[_SIZE] and n > _SAMPLED_QUERIES:

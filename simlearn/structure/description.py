@@ -34,8 +34,15 @@ class Description(NamedTuple):
 
 def describe(formula: Formula) -> Description:
     """What matters, how it combines, what shifts it, and how the heaviest attributes are judged."""
+    must_haves = [
+        f"A case is only offered if {' '.join(condition.text.split())}."
+        for condition in formula.schema.must_haves
+    ]
     return Description(
-        _weights(formula), _combination(formula), _contexts(formula), _attributes(formula)
+        _weights(formula),
+        [*_combination(formula), *must_haves],
+        _contexts(formula),
+        _attributes(formula),
     )
 
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike, replacing
 from simlearn.base.wording import faults
+from simlearn.cases.conditions import Condition
 from simlearn.cases.kinds import KINDS, Attribute, Levels, class_of
 from simlearn.cases.schema import Schema
 from simlearn.structure.formula import Formula
@@ -45,6 +46,7 @@ class _Document(_Entry):
     combine: Between = "sum"
     groups: list[_Group] = []
     contexts: list[_Context] = []
+    must_have: list[str] = []
     unused_query_columns: list[Name] = []
     ignored_columns: list[str] = []
     predictor: Any = None  # the rest of a classifier or a regressor
@@ -67,8 +69,13 @@ def to_document(formula: Formula) -> dict[str, Any]:
         }
         for levels, factors in zip(schema.contexts, structure.factors, strict=True)
     ]
-    optional = {"groups": groups, "contexts": contexts, "unused_query_columns": schema.unused}
-    optional["ignored_columns"] = schema.ignored
+    optional: dict[str, list[Any]] = {
+        "groups": groups,
+        "contexts": contexts,
+        "must_have": [condition.text for condition in schema.must_haves],
+        "unused_query_columns": schema.unused,
+        "ignored_columns": schema.ignored,
+    }
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -109,6 +116,7 @@ def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure]:
         contexts=[context.levels for context in document.contexts],
         unused=document.unused_query_columns,
         ignored=document.ignored_columns,
+        must_haves=map(Condition.parse, document.must_have),
     )
     weights = [weight for _, weight, _ in records]
     local = [gene for _, _, genes in records for gene in genes]

@@ -273,7 +273,7 @@ def _with_level(
 
 
 def _like(schema: Schema, attributes: Iterable[Attribute], contexts: Iterable[Levels]) -> Schema:
-    return Schema(attributes, contexts, schema.unused, schema.ignored)
+    return Schema(attributes, contexts, schema.unused, schema.ignored, schema.must_haves)
 
 
 def _with_gene(genes: np.ndarray, gene: int, similarity: float) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
+from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.structure.description import deciding_groups, group_name
 from simlearn.structure.formula import DIGITS, Formula
 from simlearn.structure.structure import Structure
@@ -18,6 +19,20 @@ def explain(formula: Formula, query: pd.DataFrame, case: pd.DataFrame, by: Detai
         raise ValueError(f"by must be one of {get_args(Detail)}, not {by!r}")
     if len(query) != 1 or len(case) != 1:
         raise ValueError("explain takes one query and one case")
+    table = _parts(formula, query, case, by)
+    row = np.zeros(1, dtype=int)
+    failed = [
+        f"must have {condition.text}"
+        for condition in formula.schema.must_haves
+        if not pairs_that_meet(formula.schema, query, case, row, row, condition).item()
+    ]
+    if not failed:
+        return table
+    reasons = pd.DataFrame({"similarity": 0.0, "weight": 0.0}, failed).rename_axis(table.index.name)
+    return pd.concat([table, reasons]).assign(contribution=0.0)
+
+
+def _parts(formula: Formula, query: pd.DataFrame, case: pd.DataFrame, by: Detail) -> pd.DataFrame:
     schema = formula.schema
     asked = schema.encode_queries(query, case.columns)
     local, shares, contributions = formula.breakdown(asked, schema.encode_cases(case))

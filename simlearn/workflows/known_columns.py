@@ -41,7 +41,8 @@ class KnownColumns:
         compared = {name: kind for name, kind in measure.kinds.items() if kind != Merit.kind}
         scales = {merit.column: merit.of.scale for merit in merits}
         kinds = {name: compared.get(name) or scales[name] for name in measure.kinds}
-        query_kinds = dict.fromkeys(schema.unused, "ignore")
+        query_kinds: dict[Any, str | None] = dict.fromkeys(schema.unused, "ignore")
+        query_kinds |= dict.fromkeys(schema.tested_query_columns)
         query_kinds |= {levels.column: levels.scale for levels in selectors}
         values = {
             a.column: a.nodes if isinstance(a, Taxonomy) else getattr(a, "order", ())

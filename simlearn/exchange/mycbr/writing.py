@@ -100,6 +100,11 @@ def _is_inactive(measure: Formula, a: int) -> bool:
 
 
 def _check_structure(measure: Formula) -> None:
+    if requirement := measure.schema.requirement:
+        raise ValueError(
+            f"myCBR cannot hold the must-have {requirement.text!r}; export the measure without "
+            "it: measure.with_must_haves([])"
+        )
     schema = measure.schema
     structure = measure.structure
     weighed = [

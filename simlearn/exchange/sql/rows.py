@@ -71,7 +71,7 @@ def pair_of_rows(
     if query_columns is None:
         return Row(engine, query), Row(engine, case)
     given = [query_columns] if isinstance(query_columns, str) else list(map(str, query_columns))
-    known = {*readable, *map(str, schema.unused), *schema.ignored}
+    known = {*readable, *map(str, schema.unused), *schema.ignored, *schema.tested_query_columns}
     if unknown := [name for name in given if name not in known]:
         hint = near_names(unknown[0], known)
         raise ValueError(f"the measure knows no column {listing(unknown)} of queries{hint}")

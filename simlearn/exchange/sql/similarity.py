@@ -8,6 +8,7 @@ import numpy as np
 from simlearn.exchange.sql.arithmetic import extreme, joined, one_if, product
 from simlearn.exchange.sql.dialects import Dialect, Sql
 from simlearn.exchange.sql.local import at_levels, has_sql, local_similarity
+from simlearn.exchange.sql.must_haves import must_have_sql
 from simlearn.exchange.sql.rows import Name, Row, pair_of_rows
 from simlearn.structure.formula import DIGITS, Formula
 from simlearn.structure.structure import Between, Within
@@ -27,6 +28,14 @@ def similarity_sql(
 ) -> str:
     """See `Measure.to_sql`."""
     asking, offering = pair_of_rows(formula.schema, query, case, dialect, query_columns)
+    factors = [
+        one_if(must_have_sql(condition, formula.schema, asking, offering))
+        for condition in formula.schema.must_haves
+    ]
+    return joined("*", [*factors, _similarity(formula, asking, offering)])
+
+
+def _similarity(formula: Formula, asking: Row, offering: Row) -> Sql:
     attributes = formula.schema.attributes
     counted = [
         a

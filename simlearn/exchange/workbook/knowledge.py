@@ -49,7 +49,8 @@ class _Statements:
     def content(self) -> dict[str, Any]:
         structure = {"merits": [*self._merits.values()], "contexts": [*self._contexts.values()]}
         stated = {"structure": structure} if self._merits or self._contexts else {}
-        return {"attributes": self._attributes, **stated}
+        must_haves = [condition.text for condition in self._written.schema.must_haves]
+        return {"must_have": must_haves, "attributes": self._attributes, **stated}
 
     def add(self, entry: Entry, confidence: float) -> bool:
         """Whether knowledge has a way to say it."""
