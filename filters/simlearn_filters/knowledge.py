@@ -293,6 +293,24 @@ class StructureKnowledge(_Entry):
         merits = [MeritKnowledge(of=merit.of, by=merit.by) for merit in self.merits]
         return self.model_copy(update={"merits": merits})
 
+    def without_columns(self, columns: set[str]) -> Self:
+        """Without the merits, the members of groups and the factors of these columns."""
+        gone = columns | {merit.name for merit in self.merits if merit.of in columns}
+        groups = [
+            group.model_copy(update={"attributes": kept})
+            for group in self.groups
+            if (kept := [name for name in group.attributes if name not in gone])
+        ]
+        contexts = []
+        for context in self.contexts:
+            factors = {name: own for name, own in context.factors.items() if name not in gone}
+            shifted = context.attributes and [a for a in context.attributes if a not in gone]
+            if context.column not in gone and (factors or not context.factors):
+                update = {"factors": factors, "attributes": shifted}
+                contexts.append(context.model_copy(update=update))
+        merits = [merit for merit in self.merits if not {merit.of, merit.by} & gone]
+        return self.model_copy(update={"groups": groups, "merits": merits, "contexts": contexts})
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         lists = {

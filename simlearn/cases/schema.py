@@ -108,7 +108,9 @@ class Schema:
     def knowing(self, query_columns: Iterable[str | int]) -> "Schema":
         """The same, with more columns that queries may have."""
         schema = self.with_attributes(self.attributes, self.contexts)
-        schema.unused += [name for name in query_columns if name not in schema.unused]
+        schema.unused += [
+            name for name in query_columns if name not in [*schema.unused, *schema.query_columns]
+        ]
         return schema
 
     def rows(self, attribute: int) -> slice:

@@ -1,4 +1,4 @@
-"""`simlearn learn`: a measure from feedback, from a labelled table, or from a ready domain."""
+"""`simlearn learn`: a measure from feedback, a labelled table, a ready domain, or knowledge."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -36,6 +36,10 @@ _FOR_FEEDBACK = (
     "objective", "hold_back", "rankings",
 )  # fmt: skip
 _FOR_LABELS = ("task", "groups", "sample_weight", "balanced", "no_adapt")
+_FOR_A_FIT = (
+    "seeds", "front", "structure", "filters", "population", "generations", "patience", "refine",
+    "cluster", "checkpoint",
+)  # fmt: skip
 _FOR_FILES = ("queries", "groups", "sample_weight", "index", "kinds", "missing")
 
 
@@ -46,6 +50,11 @@ def _stated(**settings: Any) -> dict[str, Any]:
 learner_options = grouped(
     "settings",
     _stated,
+    structure=click.option(
+        "--structure",
+        type=click.Choice(["auto", "sum"]),
+        help="Also evolve ratios, merits, contexts and groups, or keep a sum.  [default: auto]",
+    ),
     filters=click.option(
         "--filters",
         type=click.Choice(["me", "m", "e", "none"]),
@@ -141,29 +150,39 @@ def learn(
     simlearn learn pcs.csv --feedback rankings.csv --queries customers.csv --out measure.json
     simlearn learn patients.csv --target diagnosis --out model.json
     simlearn learn --domain pc --out measure.json
+    simlearn learn pcs.csv --knowledge expert.toml --out measure.json
     """
-    if sum(source is not None for source in (feedback, labels["target"], domain)) != 1:
-        raise click.UsageError("say what to learn from: one of --feedback, --target or --domain")
+    n_sources = sum(source is not None for source in (feedback, labels["target"], domain))
+    if n_sources > 1 or not (n_sources or knowledge):
+        raise click.UsageError(
+            "say what to learn from: one of --feedback, --target or --domain, or --knowledge alone"
+        )
     if (cases_path is None) == (domain is None):
         raise click.UsageError(
             "a domain brings its own cases" if domain else "give the file of CASES to learn about"
         )
     _refuse_options(_FOR_FILES if domain else ["rankings"], "--domain" if domain else "CASES")
 
-    from simlearn.cli.summaries import show_learned
+    from simlearn.cli.summaries import show_learned, show_measure
     from simlearn.workflows.learner_setup import LearnerSetup
     from simlearn.workflows.learning import Learning, TargetOptions
 
     notices = printed_notices()
     setup = LearnerSetup(knowledge, seeds, {**settings, "verbose": int(not quiet)})
     ready = None if domain is None else setup.open_domain(domain, notices)
-    if feedback is None if ready is None else ready.target is not None:
+    if not n_sources:
+        _refuse_options(
+            {*_FOR_FEEDBACK, *_FOR_LABELS, *_FOR_A_FIT} - {"queries"}, "knowledge alone"
+        )
+    elif feedback is None if ready is None else ready.target is not None:
         _refuse_options(_FOR_FEEDBACK, "a target")
     else:
         _refuse_options(_FOR_LABELS, "feedback")
     learning = Learning(setup, out, notices, front=front, held_share=hold_back)
     if ready is not None:
         show_learned(learning.from_domain(ready, rankings, TargetOptions(**labels)))
+    elif cases_path and not n_sources:
+        show_measure(learning.from_knowledge(cases_path, queries, reading))
     elif cases_path and feedback:
         show_learned(learning.from_feedback_files(cases_path, feedback, queries, reading))
     elif cases_path:

@@ -19,6 +19,7 @@ from simlearn_filters import Knowledge
 Seed = int | np.random.Generator | np.random.RandomState | None
 
 FEWEST_GROUPS = 4  # with fewer, an error on held-back queries says next to nothing
+_VARIED = 20  # with fewer distinct queries than this, their own columns tell them apart too
 _LARGEST_GROUP = 0.2  # the share of the queries that mirrored pairs may bind into one group
 
 
@@ -47,7 +48,8 @@ class Splitter(Generic[F]):
 
     Queries that are equal in every attribute are one group, whatever their labels. So are queries
     that judge each other, as (a, b) gives (b, a) away. Where that would bind too many together,
-    the mirror of each test pair is left out of the training lists instead.
+    the mirror of each test pair is left out of the training lists instead. Where the attributes
+    tell few queries apart, as when none is shared with the cases, the queries' own columns do.
 
     Parameters
     ----------
@@ -184,11 +186,33 @@ def _records_by_value(
         schema = Schema.infer(cases, Knowledge(), queries)
     asked, query_of = np.unique(query_rows, return_inverse=True)
     offered, case_of = np.unique(case_rows, return_inverse=True)
-    record = equal_rows(
-        schema.encode_queries(queries.iloc[asked], queries.columns),
-        schema.encode_cases(cases.iloc[offered]),
-    )
+    record = _records(schema, queries.iloc[asked], cases.iloc[offered])
     return [record[query_of], record[len(asked) + case_of]]
+
+
+def _records(schema: Schema, queries: pd.DataFrame, cases: pd.DataFrame) -> np.ndarray:
+    """A number for each query and then each case, by the compared attributes if those suffice."""
+    n = len(queries)
+    compared = [attribute for attribute in schema.attributes if attribute.form != "merit"]
+    is_shared = any(name in queries for attribute in compared for name in attribute.query_columns)
+    record = np.append(np.zeros(n, dtype=int), np.arange(1, len(cases) + 1))
+    if is_shared:
+        plain = Schema(compared)
+        record = equal_rows(
+            plain.encode_queries(queries, queries.columns), plain.encode_cases(cases)
+        )
+    own = [name for name in queries if name not in cases and not _names_rows(queries[name])]
+    if own and len(np.unique(record[:n])) < _VARIED:
+        keys = [record[:n], *(pd.factorize(queries[name].map(repr))[0] for name in own)]
+        record[:n] = record.max() + 1 + equal_rows([Column(key) for key in keys])
+    if not is_shared and len(np.unique(record[:n])) < _VARIED:
+        # New queries will equal known ones too. What is new is the cases that they choose among.
+        record[:n] = record.max() + 1 + np.arange(n)
+    return record
+
+
+def _names_rows(values: pd.Series) -> bool:
+    return values.dtype.kind != "f" and values.map(repr).is_unique
 
 
 def equal_rows(*tables: Sequence[Column]) -> np.ndarray:

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.wording import near_names
+from simlearn.cases.alternatives import encode_context
 from simlearn.cases.kinds import Attribute, Levels, Merit, Number
 from simlearn.cases.kinds.levels import Scale
+from simlearn.cases.query_values import plain_values
 from simlearn.cases.schema import Schema, kind_of
 from simlearn.genome.material import Judged, Material
 from simlearn.genome.rules import Rules
@@ -69,7 +71,8 @@ def levels_of(
     material: Material, table: pd.DataFrame, column: Hashable, most: tuple[int, int]
 ) -> Levels | None:
     """The levels of one column of the cases or queries; None if it has none that tell anything."""
-    values, known = table[column], material.query_knowledge.get(str(column))
+    values = plain_values(table[column])
+    known = material.query_knowledge.get(str(column))
     if column in material.schema.names:
         attribute = material.schema.attributes[material.schema.position(column)]
         kind, order = attribute.kind, getattr(attribute, "order", ())
@@ -123,7 +126,7 @@ def selected_merits_to_try(
     step = 1 + len(judged.gains) // _MOST_SCREENED_PAIRS
     query_rows, case_rows, gains = (part[::step] for part in judged)
     selectors = [
-        (by, contrasts(by, by.encode_query(material.queries).values[query_rows]))
+        (by, contrasts(by, encode_context(by, material.queries).values[query_rows]))
         for by in contexts[:_MOST_SELECTORS]
     ]
     scored = []
@@ -165,6 +168,8 @@ def stated_merit(material: Material, known: MeritKnowledge, source: str) -> Meri
         most = _OF_A_SELECTED_MERIT if known.by else _OF_A_MERIT
         cases = [entry.case for entry in known.estimates]
         of = _stated_levels(material, material.cases, known.of, most, cases)
+        if known.shape and of.scale == "symbol":
+            raise ValueError(f"{known.of!r} has no less and more; give it an `order`")
         if known.by is None:
             return Merit.over(of)
         queries = [entry.query for entry in known.estimates if entry.query is not None]

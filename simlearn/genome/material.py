@@ -75,7 +75,7 @@ class Material:
                 self.queries if self.shares_columns else self.queries.reindex(columns=cases.columns)
             )
             self.asked = self.schema.encode_queries(asking, self.cases.columns)
-        self._check_must_haves(own)
+        self._check_statements()
 
     def _set_aside(self, names: set[str], why_no_claims: str) -> None:
         """Move the entries on columns that are never compared to `query_knowledge`."""
@@ -86,15 +86,22 @@ class Material:
                 raise ValueError(f"knowledge, attributes.{name}: {why_no_claims}")
         self.knowledge = self.knowledge.model_copy(update={"attributes": compared})
 
-    def _check_must_haves(self, own: list[str | int]) -> None:
-        """A query that lacks a column rules no case out, so a slip would lift the limit."""
-        known = set(map(str, [*self.queries.columns, *self.cases.columns]))
+    def _check_statements(self) -> None:
         for number, condition in enumerate(self.schema.must_haves):
             with naming(f"must_have[{number}]"):
                 Matcher(condition, self.schema, self.cases, self.queries)
-                for name in set(condition.query_columns) - known:
-                    if hint := near_names(name, [*own, *self.cases.columns], _SLIP):
-                        raise ValueError(f"the queries have no column {name!r}{hint}")
+                self._refuse_slips(condition.query_columns)
+        for number, context in enumerate(self.knowledge.structure.contexts):
+            with naming(f"structure.contexts[{number}]"):
+                self._refuse_slips([context.column])
+
+    def _refuse_slips(self, query_columns: list[str]) -> None:
+        """Later queries may bring a column that these lack, but a slip would void the statement."""
+        known = set(map(str, [*self.queries.columns, *self.cases.columns]))
+        own = [name for name in self.queries.columns if name not in self.cases.columns]
+        for name in query_columns:
+            if name not in known and (hint := near_names(name, own, _SLIP)):
+                raise ValueError(f"the queries have no column {name!r}{hint}")
 
     def _check_own_columns(self, own: list[str | int], schema: Schema) -> None:
         unasked = [name for name in self.cases.columns if name not in self.queries.columns]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from simlearn.cases.alternatives import encode_attribute, encode_context
 from simlearn.cases.comparisons import other_comparisons
 from simlearn.cases.kinds import Attribute, Levels, Merit
 from simlearn.cases.schema import Encoded, Schema
@@ -86,7 +87,7 @@ class GenePool:
         self.asked = material.asked + [
             offered
             if material.queries is material.cases and attribute.form != "merit"
-            else attribute.encode_queries(material.queries)
+            else encode_attribute(attribute, material.queries)
             for attribute, offered in zip(further, self.offered[self.n_plain :], strict=True)
         ]
         self.genes = Genes.mine(
@@ -102,7 +103,7 @@ class GenePool:
         )
         self.contexts = self._contexts(unresolved, shifting)
         levels = [context.levels for context in self.contexts]
-        self.asked += [context.encode_query(material.queries) for context in levels]
+        self.asked += [encode_context(context, material.queries) for context in levels]
         self.schema = material.schema.with_attributes(self.genes.schema.attributes, levels)
         asking = np.unique(judged.query_rows)
         given = self.schema.given([column[asking] for column in self.asked])

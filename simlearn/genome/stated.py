@@ -14,8 +14,8 @@ from simlearn.cases.schema import Schema
 from simlearn.genome.candidates import attributes_named, stated_context, stated_merit
 from simlearn.genome.genome import Genome
 from simlearn.genome.material import Material
-from simlearn.genome.rules import Rules
 from simlearn.genome.resolution import with_cells, with_points
+from simlearn.genome.rules import Rules
 from simlearn.genome.seeds import transferred
 from simlearn.structure.formula import Formula
 from simlearn.structure.structure import Group, Structure, as_factors

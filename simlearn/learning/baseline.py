@@ -1,15 +1,17 @@
 """The measure that a user would have without feedback, which a learned one has to beat."""
 
 from collections.abc import Hashable, Iterable
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from simlearn.exchange.knowledge import read_knowledge
 from simlearn.genome.seeds import Seeds, with_seed_kinds
 from simlearn.measure.measure import Measure
-from simlearn_filters import Knowledge
+from simlearn.structure.formula import Formula
+from simlearn_filters import AttributeKnowledge, Knowledge
 
+_IGNORED = AttributeKnowledge(kind="ignore")
 _TITLES = {
     "default": "the default measure",
     "knowledge": "the knowledge alone",
@@ -46,19 +48,37 @@ def baselines(
     """
     knowledge = about_attributes(read_knowledge(knowledge), learned, cases.columns)
     found = [Baseline("default", learned.untrained())]
-    if knowledge.weights.order or knowledge.attributes != knowledge.kinds_only().attributes:
-        cases = cases[list(learned.kinds)]
+    if _makes_claims(knowledge):
         knowledge = with_seed_kinds(knowledge, [learned], cases.columns)
-        found.append(Baseline("knowledge", Measure.from_knowledge(knowledge, cases, queries)))
+        unused = {str(name): _IGNORED for name in cases.columns if name not in learned.kinds}
+        knowledge = knowledge.model_copy(update={"attributes": knowledge.attributes | unused})
+        stated = Measure.from_knowledge(knowledge, cases, queries)
+        found.append(Baseline("knowledge", _for_queries_of(learned, stated)))
     if seeds and seeds.measures:
-        found.append(Baseline("seed", cast(Measure, seeds.measures[0])))
+        found.append(Baseline("seed", _for_queries_of(learned, seeds.measures[0])))
     elif seeds and seeds.weights:
         stated = found[-1].measure
-        weights = seeds.weights[0]
-        genes = stated.genes.copy()
-        genes[: len(stated.weights)] = weights.reindex(stated.weights.index).fillna(weights.mean())
-        found.append(Baseline("seed", Measure(stated.schema, genes)))
+        weights = seeds.weights[0].reindex(stated.weights.index).fillna(seeds.weights[0].mean())
+        found.append(Baseline("seed", stated.with_weights((weights / weights.sum()).to_dict())))
     return found
+
+
+def _makes_claims(knowledge: Knowledge) -> bool:
+    """Whether its measure can differ from the default one."""
+    structure = knowledge.structure
+    contexts = [context for context in structure.contexts if context.factors]
+    return bool(
+        knowledge.weights.order
+        or any(known.has_claims for known in knowledge.attributes.values())
+        or not structure.model_copy(update={"contexts": contexts}).is_plain
+    )
+
+
+def _for_queries_of(learned: Measure, other: Formula) -> Measure:
+    """It takes every query that the learned measure takes."""
+    schema = learned.schema
+    known = [*schema.query_columns, *schema.unused, *schema.tested_query_columns]
+    return Measure(other.schema.knowing(known), other.genes, other.structure)
 
 
 def about_attributes(
@@ -69,4 +89,7 @@ def about_attributes(
     attributes = {name: a for name, a in knowledge.attributes.items() if name not in unused}
     order = [[name for name in names if name not in unused] for names in knowledge.weights.order]
     weights = knowledge.weights.model_copy(update={"order": order})
-    return knowledge.model_copy(update={"attributes": attributes, "weights": weights})
+    structure = knowledge.structure.without_columns(unused)
+    return knowledge.model_copy(
+        update={"attributes": attributes, "weights": weights, "structure": structure}
+    )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from simlearn.cases.showing import counted
 from simlearn.fitness.evaluation import errors_by_list
 from simlearn.learning.rankings import RankingProblem
 from simlearn.learning.settings import Settings
@@ -23,6 +24,11 @@ def doubts_about(
             f"the feedback pushes against {conflict.entry}: {conflict.attribute}, "
             f"{conflict.part} is held at {conflict.value:.2f}, and the feedback prefers about "
             f"{conflict.feedback_prefers:.2f}"
+        )
+    if problem.n_objecting:
+        yield (
+            f"in {counted(problem.n_objecting, 'list')} the best case fails a must-have; such "
+            "cases are not learned from, and are never retrieved"
         )
     if len(problem.lists) < _FEWEST_LISTS:
         return

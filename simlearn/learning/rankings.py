@@ -18,6 +18,7 @@ from simlearn.fitness.ranking import RankingLikelihood
 from simlearn.genome.material import Judged
 from simlearn.genome.priors import Spreads
 from simlearn.labels.forest import feedback_forest_weights
+from simlearn.learning.must_haves import qualified
 from simlearn.learning.task import Task
 
 
@@ -27,8 +28,9 @@ class RankingProblem:
     spreads = Spreads()
 
     def __init__(self, task: Task, feedback: Feedback, objective: Objective) -> None:
-        self.task, self.feedback = task, feedback
-        self.lists = Lists(feedback, task.cases, task.queries)
+        self.task = task
+        self.feedback, self.n_objecting = qualified(feedback, task.schema, task.cases, task.queries)
+        self.lists = Lists(self.feedback, task.cases, task.queries)
         self.likelihood = RankingLikelihood(objective)
 
     @cached_property

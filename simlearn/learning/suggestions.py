@@ -7,6 +7,7 @@ close comparisons of other queries: a greedy Bayesian I-optimal design.
 """
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from simlearn.base.limits import check_limit
 from simlearn.base.randomness import generator
 from simlearn.cases.frames import rows_of
 from simlearn.cases.kinds import Placement
+from simlearn.cases.matching import Matcher
 from simlearn.fitness.lists import tables
 from simlearn.genome.pool import GenePool
 from simlearn.genome.start import prior_and_population
@@ -74,26 +76,37 @@ def suggest(
     # One seed must not weigh up the same queries after every fit.
     rng = np.random.default_rng([int(rng.integers(2**63)), int(1e6 * theta.std())])
     design = _Design(formula, theta, askers, cases, bool(cases_ask), length, rng)
-    uses = np.zeros(len(askers), dtype=int)
+    uses = np.zeros(len(askers))
     uses[rows_of(list(avoid), askers.index, "query in avoid:")] = 1
     windows: list[_Window] = []
     asked, shown = [], []
     for number in range(n):
         windows = [window for window in windows if uses[window.query] == uses.min()]
         if not windows or number % _LISTS_FROM_THEM == 0:
-            fresh = rng.permutation(np.flatnonzero(uses == uses.min()))
+            fresh = _least_used(uses, design, rng)
             windows = [design.window(query) for query in np.resize(fresh, _WINDOWS)]
         query, rows = design.choose(windows)
         uses[query] += 1
         asked.append(query)
         shown.append(rng.permutation(rows))
+    lengths = list(map(len, shown))
     return pd.DataFrame(
         {
-            "query": askers.index[np.repeat(asked, design.length)].to_flat_index(),
-            "list": np.repeat(np.arange(n), design.length),
+            "query": askers.index[np.repeat(asked, lengths)].to_flat_index(),
+            "list": np.repeat(np.arange(n), lengths),
             "case": cases.index[np.concatenate(shown)].to_flat_index(),
         }
     )
+
+
+def _least_used(uses: np.ndarray, design: "_Design", rng: np.random.Generator) -> list[int]:
+    """Some queries to weigh up. Those that leave no choice of cases are marked as used up."""
+    while np.isfinite(uses.min()):
+        fresh = rng.permutation(np.flatnonzero(uses == uses.min()))
+        if found := list(islice(filter(design.can_ask, fresh), _WINDOWS)):
+            return found
+        uses[fresh] = np.inf
+    raise ValueError("no query has two cases that meet the must-haves")
 
 
 def _plausible_measures(
@@ -131,6 +144,7 @@ class _Design:
         self.schema, self.rng, self.length = schema, rng, min(length, len(cases) - cases_ask)
         self.asked = schema.encode_queries(queries, cases.columns)
         self.offered, self.n_cases = schema.encode_cases(cases), len(cases)
+        self.matcher = schema.requirement and Matcher(schema.requirement, schema, cases, queries)
         self.own_row = cases.index.get_indexer(queries.index) if cases_ask else None
         self.mean = theta.mean(axis=1)
         self.deviations = (theta - self.mean[:, None]) / np.sqrt(theta.shape[1])
@@ -138,20 +152,35 @@ class _Design:
         self.remaining = np.eye(theta.shape[1])
         self.stakes = self._stakes(len(queries))
 
+    def can_ask(self, query: int) -> bool:
+        return self.matcher is None or len(self._open_to(query)) > 1
+
+    def _open_to(self, query: int) -> np.ndarray:
+        """The rows of the cases that meet the must-haves, without the query's own."""
+        allowed = np.ones(self.n_cases, dtype=bool)
+        if self.matcher:
+            [(_, met)] = self.matcher.groups(np.array([query]))
+            allowed &= met
+        if self.own_row is not None:
+            allowed[self.own_row[query]] = False
+        return np.flatnonzero(allowed)
+
     def window(self, query: int) -> _Window:
-        pool = self.rng.choice(self.n_cases, min(self.n_cases, _POOL), replace=False)
-        pool = pool if self.own_row is None else pool[pool != self.own_row[query]]
+        """Of a query that `can_ask`."""
+        pool = self._open_to(query)
+        pool = self.rng.choice(pool, min(len(pool), _POOL), replace=False)
+        length = min(self.length, len(pool))
         blends = self._blends(np.full(len(pool), query), pool)
         distances = blends @ self.mean
         distinct = np.unique(distances, return_index=True)[1]  # a case's twin adds nothing
-        kept = distinct if len(distinct) >= self.length else np.arange(len(pool))
+        kept = distinct if len(distinct) >= length else np.arange(len(pool))
         share = self.rng.random() * self.rng.choice([1, _TOP_SHARE])
         apart = np.abs(distances[kept] - np.quantile(distances[kept], share))
         nearest, size = kept[np.argsort(apart)], self.length + _WINDOW
         disagreement = np.sqrt((blends[nearest[:size]] @ self.deviations).var(axis=0).sum())
         inside, outside = np.split(nearest, [max(size, (apart < _REACH + disagreement).sum())])
         inside = self.rng.permutation(inside)[:size]
-        wanted = _OUTSIDERS * self.length * (len(outside) / len(nearest)) ** 2
+        wanted = _OUTSIDERS * length * (len(outside) / len(nearest)) ** 2
         outside = self.rng.permutation(outside)[: int(wanted + self.rng.random())]
         scores, deviations = distances[inside], blends[inside] @ self.deviations
         centred = scores - scores.mean(), deviations - deviations.mean(axis=0)
@@ -181,7 +210,7 @@ class _Design:
         at_stake = deviations @ stakes @ deviations.T
         total = 0.0
         picked: list[int] = []
-        for _ in range(self.length - len(window.outsiders)):
+        for _ in range(min(self.length - len(window.outsiders), len(window.cases))):
             spread = covariance.diagonal() + noise
             gains = at_stake.diagonal() / spread
             gains[picked] = -np.inf

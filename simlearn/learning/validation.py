@@ -47,15 +47,15 @@ class Validation:
 
     def splitter(self, feedback: Feedback) -> Splitter[Feedback]:
         """Queries that differ only in an identifier, or in what was given no weight, are equal."""
-        weights = self._measure.weights
+        schema = self._measure.schema
         stated = self._baseline.measure.weights
         counting = [
             attribute
-            for attribute in self._measure.schema.attributes
-            if weights[attribute.name] > 0
+            for attribute, weight in zip(schema.attributes, self._measure.genes, strict=False)
+            if weight > 0
             or (
-                stated.get(attribute.name, 1) > 0
-                and not is_identifier(attribute, attribute.encode(self._cases[attribute.name]))
+                stated.get(attribute.column, 1) > 0
+                and not is_identifier(attribute, attribute.encode_cases(self._cases))
             )
         ]
         return Splitter(feedback, self._cases, self._queries, Schema(counting))

@@ -486,7 +486,7 @@ class Measure(Formula):
         return Search(self, self.schema.encode_cases(cases))
 
     def __eq__(self, other: object) -> bool:
-        aside = dict.fromkeys(["ignored_columns", "unused_query_columns"])  # they change no similarity
+        aside = dict.fromkeys(["ignored_columns", "unused_query_columns"])  # no score changes
         return isinstance(other, Measure) and self.to_dict() | aside == other.to_dict() | aside
 
     def __hash__(self) -> int:

@@ -20,6 +20,7 @@ from simlearn.learning.baseline import Baseline, about_attributes, baselines
 from simlearn.learning.comparison import Quality
 from simlearn.learning.conflicts import conflicts_of
 from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.must_haves import qualified
 from simlearn.learning.quiet import fit_quietly
 from simlearn.learning.task import seeds_of
 from simlearn.learning.validation import Validation
@@ -104,6 +105,7 @@ class Contents:
         self.units = cases.attrs.get("units", {})
         self.sizes["case"] = len(cases)
         read = {*schema.case_columns, *schema.query_columns, *schema.unused}
+        read |= {*schema.tested_case_columns, *schema.tested_query_columns}
         self.cases = cases.loc[:, cases.columns.isin(read)]
         self.askers = self.cases if queries is None else askers.loc[:, askers.columns.isin(read)]
         self.queries = None if queries is None else self.askers
@@ -134,7 +136,7 @@ class Contents:
 
     def add_feedback(self, feedback: Feedback, held_back: Feedback | None) -> None:
         """The evidence, the errors on held-back queries, and what the measure contradicts."""
-        lists = Lists(feedback, self.cases, self.askers)
+        lists = self._lists(feedback)
         self.sizes["feedback list"] = len(feedback)
         self.annotations.evidence = annotations.judged_evidence(
             self.drawn.schema, self.asked, self.offered, lists.pairs
@@ -146,7 +148,7 @@ class Contents:
         validation = Validation(self.measure, self.baseline, self.cases, self.queries)
         if held_back is not None:
             Lists(held_back, self.cases, self.askers)  # refuses what is not feedback about these
-            lists = Lists(feedback + held_back, self.cases, self.askers)
+            lists = self._lists(feedback + held_back)
             self.content["quality"] = validation.on_unseen(feedback, held_back)
             self.method = [_about_unseen(self.content["quality"])]
         elif self.folds:
@@ -193,6 +195,10 @@ class Contents:
             method=self.method,
             **self.content,
         )
+
+    def _lists(self, feedback: Feedback) -> Lists:
+        learnable, _ = qualified(feedback, self.measure.schema, self.cases, self.askers)
+        return Lists(learnable, self.cases, self.askers)
 
     def _choose_baseline(self, cases: pd.DataFrame, queries: pd.DataFrame | None) -> None:
         seeds = seeds_of(self.seeds)

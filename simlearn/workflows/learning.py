@@ -29,7 +29,14 @@ from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
 from simlearn.workflows.destinations import check_front_folder, check_measure_outputs, front_file
 from simlearn.workflows.learner_setup import LearnerSetup
-from simlearn.workflows.loading import FeedbackSource, Judged, Model, load_cases, load_judged
+from simlearn.workflows.loading import (
+    FeedbackSource,
+    Judged,
+    Model,
+    load_cases,
+    load_judged,
+    load_queries,
+)
 from simlearn.workflows.notices import Notices
 
 if TYPE_CHECKING:
@@ -121,6 +128,20 @@ class Learning:
         judged = load_judged(cases, feedback, queries, reading, self.setup.known, self.notices)
         self.setup.add_kinds(reading, judged.cases)
         return self._from_feedback(judged)
+
+    def from_knowledge(self, path: Path, queries_path: Path | None, reading: Reading) -> Measure:
+        """What the knowledge states about these cases, with no feedback."""
+        self._check_destinations(path, queries_path)
+        known = self.setup.known
+        cases = load_cases(path, reading, known, self.notices)
+        queries = None
+        if queries_path is not None:
+            queries = load_queries(queries_path, reading, known, cases, self.notices)
+        self.setup.add_kinds(reading, cases)
+        measure = Measure.from_knowledge(self._parameters["knowledge"], cases, queries)
+        measure.save(self.out)
+        self.notices.add(f"Saved the measure that the knowledge states to {self.out}")
+        return measure
 
     def from_labelled_file(
         self, path: Path, options: TargetOptions, reading: Reading

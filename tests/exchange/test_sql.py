@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import trips
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mixed_measures import NOT_IN_MYCBR, mixed_cases, random_measure, with_gaps
@@ -239,3 +240,42 @@ def test_other_kinds_are_refused_by_name_unless_they_do_not_count(engine):
 def test_refusals(columns, options, message):
     with pytest.raises(ValueError, match=message):
         Measure.default(pd.DataFrame(columns)).to_sql(**options)
+
+
+MUST_HAVES = [
+    "beds >= query.persons",
+    "not (price / query.persons > 300) or region == query.region",
+    "region != 'crete' and 3 < days <= query.days + 2",
+    "not region in ['Alps', 'Rhodes'] or abs(-days) * 2 in [8, 10]",
+    "board >= query.board and board > 'none'",
+    "start + 7 <= query.start or start == '2027-01-03'",
+    "pets or query.persons is None",
+    "country == 'GR' and beds is not None and pets != query.pets",
+]
+
+
+@pytest.mark.parametrize("condition", MUST_HAVES)
+def test_must_haves(engine, condition):
+    cases, queries = trips.tables(n_cases=25, n_queries=12)
+    rng = np.random.default_rng(0)
+    for table in (cases, queries):
+        table["board"] = rng.choice(["none", "half", "full"], len(table))
+        table["start"] = pd.Timestamp("2027") + pd.to_timedelta(
+            rng.integers(0, 14, len(table)), "D"
+        )
+        table["pets"] = pd.array(rng.random(len(table)) < 0.5, "boolean")
+        table["country"] = rng.choice(["GR", "gr ", "AT"], len(table))
+    known = {name: {"kind": "ignore"} for name in ("beds", "pets", "country")}
+    known["board"] = {"order": ["none", "half", "full"]}
+    measure = Measure.from_knowledge({"must_have": condition, "attributes": known}, cases, queries)
+    cases = with_gaps(cases, 1)
+    queries = with_gaps(queries.drop(columns="purpose").assign(beds=2, stars=3), 2)
+    assert 0 < (measure.similarity(queries, cases) == 0).mean() < 1
+    check(engine, measure, queries, cases)
+    check(engine, measure, queries[["days"]], cases, query_columns=["days"])
+
+
+def test_a_must_have_without_sql_is_refused_by_name():
+    measure = Measure.default(trips.tables()[0]).with_must_haves("days % 7 == 0")
+    with pytest.raises(ValueError, match=r"days % 7 == 0.*has no SQL"):
+        measure.to_sql()

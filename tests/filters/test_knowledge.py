@@ -115,7 +115,7 @@ def test_a_file_reads_as_its_content(tmp_path, name, difference, similarity, enc
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("[attributes", "not valid TOML"), ("version = 2", "newer")]
+    ("text", "message"), [("[attributes", "not valid TOML"), ("version = 3", "newer")]
 )
 def test_a_bad_file_is_refused(tmp_path, text, message):
     (tmp_path / "k.toml").write_text(text)
