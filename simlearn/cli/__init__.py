@@ -17,6 +17,7 @@ from simlearn.cli.compile_notice import announce_compiling
 
 COMMANDS = (
     "learn", "retrieve", "evaluate", "predict", "report", "teach", "export", "complete", "batch",
+    "serve",
 )  # fmt: skip
 BAD_INPUT = 2
 INTERRUPTED = 130  # 128 + SIGINT, as a shell reports it

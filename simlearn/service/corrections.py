@@ -1,0 +1,168 @@
+"""The worker's job of turning an expert's correction into a measure and into knowledge."""
+
+from typing import Any
+
+import numpy as np
+
+from simlearn.base.wording import share_text
+from simlearn.cases.kinds import Attribute, Curve, Merit
+from simlearn.measure.measure import Measure
+from simlearn.service.evidence import Evidence
+from simlearn.service.refusals import Conflict, Refusal
+from simlearn.service.store import Store, Version, knowledge_content
+from simlearn.structure import editing
+from simlearn_filters import Knowledge
+
+_PLACE = ("difference", "ratio", "query", "case", "node")
+_ABOUT_VALUES = ("shape", "estimates", "bounds", "hints", "closer", "fixed")
+
+
+def correct(store: Store, parent: int, correction: dict[str, Any]) -> Version:
+    """`correction` has the keys of `bodies.Correction`, without those that are not given."""
+    with store.reading() as tables:
+        live = tables.version(parent)
+    names = {str(name): name for name in live.measure.schema.names}
+    try:
+        attribute, _ = live.measure.part(
+            names.get(correction["attribute"], correction["attribute"])
+        )
+    except ValueError as error:
+        raise Refusal(str(error), "attribute") from None
+    place = {key: correction[key] for key in _PLACE if key in correction}
+    content = knowledge_content(live.knowledge)
+    entry = _entry(content, attribute)
+    if "weight" in correction:
+        measure = _with_weight(live, attribute, correction["weight"])
+        _state_weight(content, entry, attribute, correction)
+        summary = f"{attribute.name} counts for {share_text(correction['weight'])}"
+    else:
+        measure = _with_similarity(live.measure, attribute, place, correction["similarity"])
+        _state_similarity(entry, place, correction)
+        summary = (
+            f"{attribute.name}: {_words(attribute, place)} scores {correction['similarity']:g}"
+        )
+    evidence = Evidence(store)
+    knowledge = _checked(content, evidence)
+    report = {
+        "summary": summary,
+        "judge": correction.get("judge"),
+        "comparison": evidence.compare(live.measure, measure, evidence.unseen(live.seen)),
+    }
+    return Version(measure, knowledge, "corrected", live.seen, parent, report)
+
+
+def _entry(content: dict[str, Any], attribute: Attribute) -> dict[str, Any]:
+    """The part of the knowledge that is about this attribute."""
+    if isinstance(attribute, Merit):
+        key = str(attribute.column), attribute.by and str(attribute.by.column)
+        merits = content.setdefault("structure", {}).setdefault("merits", [])
+        if not any((merit["of"], merit.get("by")) == key for merit in merits):
+            merits.append({"of": key[0], "by": key[1]})
+        return next(merit for merit in merits if (merit["of"], merit.get("by")) == key)
+    if attribute.name != attribute.column:
+        raise Refusal("knowledge can only speak of a column's first comparison", "attribute")
+    return content.setdefault("attributes", {}).setdefault(str(attribute.name), {})
+
+
+def _with_weight(live: Version, attribute: Attribute, share: float) -> Measure:
+    """The others make room in proportion; those that the expert has set, only if they must."""
+    measure = live.measure
+    schema = measure.schema
+    stated = {name for name, known in live.knowledge.attributes.items() if known.weight}
+    stated |= {merit.name for merit in live.knowledge.structure.merits if merit.weight}
+    genes = measure.genes.copy()
+    weights = genes[: len(schema)]
+    own = np.array([name == attribute.name for name in schema.names])
+    kept = np.array([str(name) in stated for name in schema.names]) & ~own
+    if weights[kept].sum() + share > 1 or (kept | own).all():
+        kept[:] = False
+    giving = ~(kept | own)
+    if not giving.any():
+        raise Refusal("the only attribute has all of the weight", "weight")
+    before = weights[giving] if weights[giving].any() else np.ones(giving.sum())
+    weights[giving] = max(0, 1 - share - weights[kept].sum()) * before / before.sum()
+    weights[own] = share
+    return Measure(schema, genes, measure.structure)
+
+
+def _with_similarity(
+    measure: Measure, attribute: Attribute, place: dict[str, Any], similarity: float
+) -> Measure:
+    name = attribute.name
+    if isinstance(attribute, Merit):
+        if "case" not in place:
+            raise Refusal(f"{name!r} scores the case's own value; give that", "case")
+        return measure.with_merit(name, place["case"], similarity, place.get("query"))
+    if "node" in place:
+        return measure.with_node(name, place["node"], similarity)
+    if "case" in place:
+        if attribute.form != "table" or "query" not in place:
+            raise Refusal("give a cell's query and case, a curve's point or a tree's node", "case")
+        return measure.with_cell(name, place["query"], place["case"], similarity)
+    pointed = measure.with_point(name, similarity, **place)
+    [shown] = place.values()
+    return _without_spike(pointed, name, shown)
+
+
+def _without_spike(measure: Measure, name: Any, shown: float) -> Measure:
+    """On the point's side, what is nearer scores at least as much, and what is farther at most."""
+    curve, local = measure.part(name)
+    assert isinstance(curve, Curve)
+    points = np.array(curve.points)
+    position = editing.position_on(curve, shown)
+    if position == 0:
+        return measure
+    genes = measure.genes.copy()
+    core = genes[measure.schema.rows(measure.schema.position(name))][: curve.n_core]
+    value = local[curve.points.index(position)]
+    reach = points / position
+    core[:] = np.where(reach > 1, np.minimum(core, value), core)
+    core[:] = np.where((reach > 0) & (reach < 1), np.maximum(core, value), core)
+    return Measure(measure.schema, genes, measure.structure)
+
+
+def _state_weight(
+    content: dict[str, Any], entry: dict[str, Any], attribute: Attribute, correction: dict[str, Any]
+) -> None:
+    stated = {"value": correction["weight"], "confidence": correction["confidence"]}
+    if not correction["overrule"]:
+        entry["weight"] = entry.get("weight", {}) | stated
+        return
+    entry["weight"] = stated
+    for names in content.get("weights", {}).get("order", []):
+        names[:] = [name for name in names if name != str(attribute.name)]
+
+
+def _state_similarity(
+    entry: dict[str, Any], place: dict[str, Any], correction: dict[str, Any]
+) -> None:
+    for key in _ABOUT_VALUES if correction["overrule"] else ():
+        entry.pop(key, None)
+    if "ratio" in place:
+        entry["scale"] = "log"
+    others = [
+        estimate
+        for estimate in entry.get("estimates", [])
+        if any(str(estimate.get(key)) != str(place.get(key)) for key in _PLACE)
+    ]
+    stated = {"similarity": correction["similarity"], "confidence": correction["confidence"]}
+    entry["estimates"] = [*others, place | stated]
+
+
+def _checked(content: dict[str, Any], evidence: Evidence) -> Knowledge:
+    """Knowledge that the next learning can obey."""
+    try:
+        knowledge = Knowledge.of(content)
+        evidence.check_learnable(knowledge)
+    except ValueError as error:
+        raise Conflict(f"this contradicts what was said before ({error})", "overrule") from None
+    return knowledge
+
+
+def _words(attribute: Attribute, place: dict[str, Any]) -> str:
+    if isinstance(attribute, Curve):
+        [shown] = place.values()
+        return attribute.ruler.words(editing.position_on(attribute, shown))
+    if "node" in place:
+        return f"a pair within {place['node']}"
+    return f"{place['case']} for {place['query']}" if "query" in place else str(place["case"])

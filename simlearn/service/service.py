@@ -1,0 +1,155 @@
+"""The live measure and the cases in memory, kept in step with the store."""
+
+import copy
+import logging
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+
+from simlearn.measure.measure import Measure
+from simlearn.retrieval.index import CaseIndex
+from simlearn.service.coach import Coach
+from simlearn.service.fields import Label, Values
+from simlearn.service.refusals import LONGEST_LABEL, Conflict, NotFound, Refusal
+from simlearn.service.store import Store, Version, case_table
+from simlearn.service.worker import Worker, WorkerFailure
+from simlearn.workflows.loading import load_model
+
+if TYPE_CHECKING:
+    from simlearn.workflows.loading import Model
+
+_LONGEST_NUMBER = 18  # digits, which SQLite holds as an integer
+
+
+class Live(NamedTuple):
+    """What answers a request. It never changes: a write makes another."""
+
+    number: int
+    measure: Measure
+    cases: CaseIndex
+
+
+class Service:
+    """Readers take `live` once, and no lock.
+
+    A write is prepared beside it, committed to the store, and only then published.
+    """
+
+    def __init__(self, store: Store, n_jobs: int | None = None) -> None:
+        self.store = store
+        with store.reading() as tables:
+            self.fields = tables.fields()
+            self._numbered = tables.setting("numbered")
+            number = tables.live()
+            measure = tables.version(number).measure
+            texts = tables.case_texts()
+            model = tables.setting("model")
+        self.live = _indexed(number, measure, case_table(self.fields, texts))
+        self.model = None if model is None else _model_of(model)
+        self.learning: dict[str, Any] = {"state": "idle"}
+        self.helper = Worker()
+        self._learner = Worker()
+        self.coach = Coach(store, self.helper, self._learner, n_jobs)
+        self._n_jobs = n_jobs
+        self._writing = threading.Lock()
+        self._one_fit = threading.Lock()
+
+    def close(self) -> None:
+        self.helper.close()
+        self._learner.close()
+
+    def label(self, given: Label, field: str = "label") -> Label:
+        """As the store has it. 7 and "7" are one label, and "007" is another."""
+        text = str(given)
+        if not text.strip() or len(text) > LONGEST_LABEL or not text.isprintable():
+            raise Refusal(f"a label is 1 to {LONGEST_LABEL} printable characters", field)
+        digits = text.removeprefix("-")
+        is_number = digits.isdecimal() and len(digits) <= _LONGEST_NUMBER and str(int(text)) == text
+        return int(text) if self._numbered and is_number else text
+
+    def put_cases(self, cases: Mapping[Label, Values]) -> int:
+        """Add or replace cases, all or none. Returns how many were new."""
+        table = self.fields.cases(cases, list(cases.values()))
+        with self._writing:
+            index = copy.copy(self.live.cases)
+            known = [label in index for label in cases]
+            if any(known):
+                index.update(table[known])
+            if not all(known):
+                index.add(table[[not is_known for is_known in known]])
+            with self.store.writing() as tables:
+                tables.put_cases(cases)
+            self.live = self.live._replace(cases=index)
+        return known.count(False)
+
+    def remove_case(self, label: Label) -> None:
+        with self._writing:
+            if label not in self.live.cases:
+                raise NotFound(f"there is no case {label!r}", "label")
+            index = copy.copy(self.live.cases).remove([label])
+            with self.store.writing() as tables:
+                tables.remove_case(label)
+            self.live = self.live._replace(cases=index)
+
+    def go_live(self, number: int, replacing: int | None = None) -> None:
+        """With `replacing`, only if that measure is still the live one."""
+        with self._writing:
+            if replacing not in (None, self.live.number):
+                raise Conflict(
+                    f"measure {self.live.number} has gone live since measure {replacing}",
+                    "replacing",
+                )
+            with self.store.reading() as tables:
+                measure = tables.version(number).measure
+            live = _indexed(number, measure, self.live.cases.cases)
+            with self.store.writing() as tables:
+                tables.put_live(number)
+            self.live = live
+
+    def propose(self, version: Version) -> int:
+        with self.store.writing() as tables:
+            return tables.add_version(version)
+
+    def start_learning(self, *, may_go_live: bool) -> None:
+        if not self._one_fit.acquire(blocking=False):
+            raise Conflict("a measure is being learned already")
+        self.learning = {"state": "running"}
+        threading.Thread(target=self._learn, args=(may_go_live,), daemon=True).start()
+
+    def _learn(self, may_go_live: bool) -> None:
+        outcome: dict[str, Any] = {"state": "failed", "error": "an internal error"}
+        try:
+            parent = self.live.number
+            version = self._learner.run("learning.learn", self.store, parent, self._n_jobs)
+            number = self.propose(version)
+            is_better = (version.report["comparison"] or {}).get("verdict") == "better"
+            if may_go_live and is_better:
+                with suppress(Conflict):  # it was not compared with what is live now
+                    self.go_live(number, replacing=parent)
+            outcome = {"state": "done", "measure": number, "parent": parent, **version.report}
+            outcome["live"] = self.live.number == number
+        except (ValueError, OSError, WorkerFailure) as error:
+            logging.getLogger(__name__).warning("Learning failed: %s", error)
+            outcome["error"] = str(error)
+        finally:
+            self.learning = outcome
+            self._one_fit.release()
+
+
+def _indexed(number: int, measure: Measure, cases: pd.DataFrame) -> Live:
+    index = measure.index(cases)
+    index.nearest(dict.fromkeys(measure.schema.case_columns))  # so that no request waits to compile
+    return Live(number, measure, index)
+
+
+def _model_of(text: str) -> "Model | None":
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        path.write_text(text, encoding="utf-8")
+        model = load_model(path)
+    return model and model.set_params(n_jobs=1)
