@@ -10,6 +10,7 @@ LIMITS = {
     "judged cases × attributes": 500_000_000,
     "queries × cases in a similarity matrix": 1_000_000_000,
     "rows in the result of a retrieval": 50_000_000,
+    "matching pairs": 20_000_000,
     "characters in a condition": 200_000,
     "operations in a condition": 1_000,
     "levels of nesting in a condition": 60,

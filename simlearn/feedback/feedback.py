@@ -238,6 +238,13 @@ class Feedback:
         """
         return self._rows.copy(deep=False)
 
+    def only_lists(self) -> Self:
+        """With no weight on the pairs that are marked as matches or not. Lists keep their order."""
+        if "match" not in self._rows:
+            return self
+        weight = self._rows["weight"].where(self._rows["match"].isna(), 0.0)
+        return type(self)(self._rows.assign(weight=weight))
+
     def for_queries(self, queries: Iterable[Any]) -> Self:
         """The lists of these queries."""
         wanted = self.queries[rows_of(list(queries), self.queries, "query")]

@@ -60,11 +60,16 @@ class FormReader:
             return "preferences", self._preferences()
         outcome = roles.outcome()
         if outcome and "case1" in roles and "query" not in roles:
-            if outcome == "match":
-                return "matches", self._judged(outcome, roles.take("case1"), roles.take("case2"))
+            if outcome == "match" or self._holds_yes_and_no(outcome):
+                rows = self._judged(outcome, roles.take("case1"), roles.take("case2"))
+                return "matches", _as_matches(rows, outcome)
             return "judged pairs", self._pairs(outcome)
         if outcome and ("case" in roles or len(roles.places()) < 2):
             rows = self._judged(outcome, self._query(), roles.take("case"))
+            alone = ~rows["list"].duplicated(keep=False)
+            is_plain = not ("list" in roles or "position" in rows or "match" in rows)
+            if is_plain and alone.mean() > 0.5 and self._holds_yes_and_no(outcome):
+                return "matches", _as_matches(rows, outcome)
             return _FORMS.get(outcome, "utilities"), rows
         if roles.places():
             return "rankings", self._ranking_a_row()
@@ -75,6 +80,12 @@ class FormReader:
             "mapped with the option column, as in case=NAME. With a column for each case, set "
             "the option grid to ranks or utilities"
         )
+
+    def _holds_yes_and_no(self, outcome: str) -> bool:
+        """Whether a column that could hold any number has just 0 and 1."""
+        if outcome not in ("utility", "similarity", "dissimilarity"):
+            return False
+        return set(self._numbers(self.roles[outcome])) == {0, 1}
 
     def _query(self) -> str | None:
         return None if self.options.favourite_as_query else self.roles.take("query")
@@ -255,6 +266,11 @@ class FormReader:
             return rows.assign(utility=values.array)[values.notna().to_numpy()]
         utilities = rank_utilities(self.cells, values, rows["list"], self.options.first_rank)
         return rows.assign(utility=utilities.array)
+
+
+def _as_matches(rows: pd.DataFrame, outcome: str) -> pd.DataFrame:
+    same = rows["utility"] + (outcome == "dissimilarity")
+    return rows.assign(utility=same, match=same)
 
 
 def _with_list_numbers(rows: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from simlearn.base.randomness import generator
 from simlearn.cases.frames import as_frame, check_labels, rows_of
 from simlearn.cases.kinds import Column
 from simlearn.cases.schema import Schema
+from simlearn.feedback.parts import parts_of
 from simlearn_filters import Knowledge
 
 Seed = int | np.random.Generator | np.random.RandomState | None
@@ -35,12 +36,8 @@ F = TypeVar("F", bound=_Feedback)
 
 
 def scorable(rows: pd.DataFrame) -> np.ndarray:
-    """Which of these rows of a `Feedback` are in a list that a measure can get right or wrong."""
-    lists = rows.groupby("list")
-    telling = lists["utility"].transform("nunique") > 1
-    if "match" in rows:  # a pair is right or wrong by itself
-        telling |= rows["match"].notna()
-    return (telling & (lists["weight"].transform("sum") > 0)).to_numpy()
+    """Which of these rows of a `Feedback` a measure can get right or wrong."""
+    return np.logical_or.reduce(parts_of(rows))
 
 
 class Splitter(Generic[F]):

@@ -124,7 +124,7 @@ def selected_merits_to_try(
 ) -> list[Merit]:
     """The pairs of a query's and a case's column whose values together best predict the gains."""
     step = 1 + len(judged.gains) // _MOST_SCREENED_PAIRS
-    query_rows, case_rows, gains = (part[::step] for part in judged)
+    query_rows, case_rows, gains = (part[::step] for part in judged[:3])
     selectors = [
         (by, contrasts(by, encode_context(by, material.queries).values[query_rows]))
         for by in contexts[:_MOST_SELECTORS]

@@ -103,12 +103,14 @@ class Genes(NamedTuple):
         seeds: Sequence[Formula] = (),
         segments: int = FEWEST_SEGMENTS,
         sparing: bool = False,
+        counts_gaps: bool = False,
     ) -> "Genes":
         """Give a default `schema` its sampling points and table cells. Its encoding stays valid.
 
         `judged` holds the query's and the case's row of each pair in the feedback. Each side of a
         curve gets `segments`, and a point for each estimate of the knowledge or of a seed.
-        When `sparing`, table cells that the feedback seldom consults share one gene.
+        When `sparing`, table cells that the feedback seldom consults share one gene. With
+        `counts_gaps`, a value that a judged query lacks consults the gene for a missing one.
         """
         mined = any(isinstance(f, ImportanceGrid) for f in filters)
         n_judged = len(judged[0]) if mined and sparing and judged is not None else None
@@ -136,6 +138,9 @@ class Genes(NamedTuple):
                     attribute = with_cells(attribute, cells, known, inherited)
             attributes.append(attribute)
             shares.append(mining.importance(attribute, consulted))
+            if counts_gaps and judged is not None:
+                shares[-1][-1] += queries[a].missing[judged[0]].mean()
+                shares[-1] /= shares[-1].sum() or 1
             if not known and _tells_nothing(attribute, queries[a], cases[a], judged):
                 idle.append(a)
         fine = schema.with_attributes(attributes)

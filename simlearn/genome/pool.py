@@ -100,6 +100,7 @@ class GenePool:
             seeds=material.seed_formulas,
             segments=mining.segments,
             sparing=mining.sparing,
+            counts_gaps=judged.counts_gaps,
         )
         self.contexts = self._contexts(unresolved, shifting)
         levels = [context.levels for context in self.contexts]

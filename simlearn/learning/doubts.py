@@ -4,27 +4,58 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.stats import spearmanr
 
 from simlearn.cases.showing import counted
 from simlearn.fitness.evaluation import errors_by_list
+from simlearn.learning.pairs import PairProblem
 from simlearn.learning.rankings import RankingProblem
 from simlearn.learning.settings import Settings
 from simlearn.measure.measure import Measure
+from simlearn.structure.agreement import agreements
 
 _MOST_LISTS, _FEWEST_LISTS = 2000, 8
 _LIKE_A_COIN, _WORSE_THAN_A_COIN = 0.45, 0.58  # shares of wrongly ordered pairs
+_HARDLY_LIKELIER = 0.5
 _REVERSED = "if a low number means a good case, give it as a rank, or negate it"
 
 
-def doubts_about(
-    measure: Measure, conflicts: pd.DataFrame, problem: RankingProblem, settings: Settings
-) -> Iterator[str]:
+def _conflicts(conflicts: pd.DataFrame) -> Iterator[str]:
     for conflict in conflicts.itertuples():
         yield (
             f"the feedback pushes against {conflict.entry}: {conflict.attribute}, "
             f"{conflict.part} is held at {conflict.value:.2f}, and the feedback prefers about "
             f"{conflict.feedback_prefers:.2f}"
         )
+
+
+def doubts_about_pairs(
+    measure: Measure, conflicts: pd.DataFrame, problem: PairProblem, settings: Settings
+) -> Iterator[str]:
+    if problem.rankings:
+        yield from doubts_about(measure, conflicts, problem.rankings, settings)
+    else:
+        yield from _conflicts(conflicts)
+    task = problem.task
+    plain = Measure(task.schema, task.schema.default_genes())
+    for name, pairs in problem.scales.items():
+        agreement = agreements(plain, *pairs.columns(task.asked, task.offered))
+        if np.ptp(agreement) and spearmanr(agreement, pairs.utility, alternative="less")[1] < 1e-3:
+            yield f"the {name} favour the pairs that are less alike, so they may be reversed"
+    if measure.calibration and (matches := problem.scales.get("matches")):
+        usual = np.average(matches.utility, weights=matches.weight)
+        best = measure.calibration.probabilities(np.array(1.0), np.array(1.0))
+        if best - usual < _HARDLY_LIKELIER * min(usual, 1 - usual):
+            yield (
+                f"the measure hardly tells the matches from the other pairs: {usual:.0%} of them "
+                f"match, and it gives equal records {best:.0%}"
+            )
+
+
+def doubts_about(
+    measure: Measure, conflicts: pd.DataFrame, problem: RankingProblem, settings: Settings
+) -> Iterator[str]:
+    yield from _conflicts(conflicts)
     if problem.n_objecting:
         yield (
             f"in {counted(problem.n_objecting, 'list')} the best case fails a must-have; such "

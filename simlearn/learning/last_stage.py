@@ -1,7 +1,7 @@
 """The last stage of a fit, which learns the genes of one structure, and what is read from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from simlearn.genome.latent import Prior
 from simlearn.genome.penalties import KnowledgeCost, PriorCost
 from simlearn.genome.pool import Expression
 from simlearn.genome.start import prior_and_population
-from simlearn.learning.problem import Problem
+from simlearn.learning.problem import Calibrating, Problem
 from simlearn.learning.settings import Settings
 from simlearn.measure.measure import Measure
 from simlearn.structure.kernels import Wiring
@@ -106,7 +106,7 @@ class LastStage:
             return self.fitness.losses(theta, wiring, latents)
 
         return Result(
-            measure=measure,
+            measure=self._calibrated(measure),
             samples=self.stage.samples,
             uncertainty=uncertainty,
             conflicts=diagnostics.conflicts(genome, measure.genes, uncertainty, losses),
@@ -133,8 +133,18 @@ class LastStage:
         attributes = [measure.schema.attributes[a] for a in kept]
         schema = measure.schema.with_attributes(attributes, measure.schema.contexts)
         genes = measure.genes[measure.schema.rows_of(kept)]
-        smaller = Measure(schema, genes, measure.structure.only(kept))
+        calibration = (measure if measure.calibration else self._calibrated(measure)).calibration
+        smaller = Measure(schema, genes, measure.structure.only(kept), calibration)
         return len(schema.columns), tuple(schema.columns), error, smaller
+
+    def _calibrated(self, measure: Measure) -> Measure:
+        if not isinstance(self.plan.problem, Calibrating):
+            return measure
+        genome, by_fold = self.genome, []
+        for lane in range(NARROW if isinstance(self.stage, Averaging) else 0):
+            genes = genome.finish(genome.mean(self.stage.samples[:, lane::NARROW]), self._evidence)
+            by_fold.append(Measure(genome.schema, genes, measure.structure))
+        return self.plan.problem.calibrated(measure, by_fold, self.plan.held)
 
     def _error(self, fitness: Fitness | None) -> float:
         assert fitness is not None
@@ -189,9 +199,12 @@ class LastStage:
         plan, settings, expression = self.plan, self.plan.settings, self.expression
         prior, first = self._first(_FIRST_POPULATION)
         walls = KnowledgeCost(prior) or None
+        fitness = self.fitness
+        if isinstance(plan.problem, Calibrating) and not plan.held:
+            fitness = replace(fitness, likelihood=plan.problem.folded_likelihood)
         posterior = Posterior(
             prior,
-            self.fitness,
+            fitness,
             [expression.blueprint],
             expression.contexts,
             walls,

@@ -11,12 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from simlearn.base.storage import PathLike
 from simlearn.feedback.feedback import Feedback
-from simlearn.fitness.evaluation import mean_errors
+from simlearn.feedback.parts import parts_of
 from simlearn.fitness.objectives import objective_of
+from simlearn.fitness.pair_evaluation import figures
 from simlearn.learning import suggestions
-from simlearn.learning.doubts import doubts_about
+from simlearn.learning.doubts import doubts_about, doubts_about_pairs
 from simlearn.learning.fit import fit
 from simlearn.learning.last_stage import Result
+from simlearn.learning.pairs import PairProblem
 from simlearn.learning.rankings import RankingProblem
 from simlearn.learning.settings import Settings, check_settings, forget_fit
 from simlearn.learning.sizes import check_sizes
@@ -160,9 +162,15 @@ class MeasureLearner(BaseEstimator):
         check_sizes(self, cases, feedback)
         task = Task(cases, queries, self.knowledge, self.seeds)
         settings = Settings.of(self, task.knowledge, usual_objective="index_error")
-        problem = RankingProblem(task, feedback, objective)
-        fit(problem, settings, self._keep)
-        for doubt in doubts_about(self.measure_, self.conflicts_, problem, settings):
+        if isinstance(feedback, Feedback) and parts_of(feedback.to_frame()).has_pairs:
+            pairs = PairProblem(task, feedback, objective)
+            fit(pairs, pairs.prepared(settings, self.objective), self._keep)
+            doubts = doubts_about_pairs(self.measure_, self.conflicts_, pairs, settings)
+        else:
+            rankings = RankingProblem(task, feedback, objective)
+            fit(rankings, settings, self._keep)
+            doubts = doubts_about(self.measure_, self.conflicts_, rankings, settings)
+        for doubt in doubts:
             warnings.warn(doubt, stacklevel=2)
         return self
 
@@ -171,14 +179,18 @@ class MeasureLearner(BaseEstimator):
     ) -> float:
         """One minus the objective's error on this feedback, so higher is better.
 
+        For matches it is the F1 score, and for ratings the share of rated pairs in the right order.
+        Feedback of several sorts gets their mean.
+
         Parameters
         ----------
         cases, feedback, queries
             As for `fit`.
         """
         check_is_fitted(self, "measure_")
-        errors = mean_errors(self.measure_, cases, feedback, queries, {"error": self.objective})
-        return 1 - float(errors.iloc[0])
+        found = figures(self.measure_, cases, feedback, queries, {"error": self.objective})
+        of_matches = found.filter(["f1" if "f1" in found else "average_precision"]).fillna(1)
+        return float(np.mean([*(1 - found.filter(["error", "wrong_rated_pairs"])), *of_matches]))
 
     def suggest(
         self,

@@ -1,7 +1,7 @@
 """What a fit learns from."""
 
-from collections.abc import Iterator
-from typing import Any, Protocol, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from simlearn.fitness.fitness import Likelihood
 from simlearn.genome.material import Judged
 from simlearn.genome.priors import Spreads
 from simlearn.learning.task import Task
+from simlearn.measure.measure import Measure
+from simlearn.structure.formula import Formula
 
 
 class Problem(Protocol):
@@ -50,3 +52,15 @@ class Problem(Protocol):
 
     def identity(self) -> dict[str, str]:
         """Fingerprints of the evidence, for a checkpoint."""
+
+
+@runtime_checkable
+class Calibrating(Protocol):
+    """A problem whose measure also needs something that only held-back evidence can tell."""
+
+    @property
+    def folded_likelihood(self) -> Likelihood:
+        """For the walkers, each of which holds back one fold of the evidence."""
+
+    def calibrated(self, measure: Measure, by_fold: Sequence[Formula], held: Any) -> Measure:
+        """Given what each walker found, or else a part of the problem that was `held` back."""

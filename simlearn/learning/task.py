@@ -22,6 +22,12 @@ class Task(Material):
     def __init__(self, cases: Any, queries: Any, knowledge: Any, seeds: Any) -> None:
         super().__init__(cases, queries, Knowledge.of(knowledge), seeds_of(seeds))
 
+    def forbid(self, part: str) -> None:
+        """Keep evolution from adding a part, as `structure.forbid` in the knowledge does."""
+        stated = self.knowledge.structure
+        structure = stated.model_copy(update={"forbid": [*stated.forbid, part]})
+        self.knowledge = self.knowledge.model_copy(update={"structure": structure})
+
     def genome(self, filters: Any, segments: int = FEWEST_SEGMENTS) -> Genome:
         """That of a plain sum, before any evidence."""
         knowledge = self.knowledge.model_copy(update={"structure": Knowledge().structure})

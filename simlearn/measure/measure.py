@@ -14,6 +14,7 @@ from simlearn.cases.must_haves import pairs_that_meet, zero_where_unmet
 from simlearn.cases.schema import Schema
 from simlearn.retrieval.constraints import Exclude, Where
 from simlearn.retrieval.index import CaseIndex
+from simlearn.retrieval.matcher import Matcher
 from simlearn.retrieval.results import Request, Rows, retrieve
 from simlearn.retrieval.reweighting import Weights, factors_of, reweighted
 from simlearn.retrieval.search import Search
@@ -45,6 +46,8 @@ class Measure(Formula):
         The attributes' weights, and then each one's similarities, in the schema's order.
     structure : Structure, optional
         How they combine; by default, as a weighted sum.
+    calibration : Calibration, optional
+        How its scores become the probability of a match.
 
     Examples
     --------
@@ -180,6 +183,58 @@ class Measure(Formula):
         )
         return retrieve(snapshot, queries, request)
 
+    def match(
+        self,
+        queries: Rows,
+        cases: Rows | None = None,
+        pairs: pd.DataFrame | None = None,
+        *,
+        threshold: float | None = None,
+        n_jobs: int | None = None,
+    ) -> pd.DataFrame:
+        """Which records are the same thing, by a measure that has learned from matches.
+
+        Parameters
+        ----------
+        queries : DataFrame, or a Series or dict for one
+        cases : DataFrame, optional
+            Without them, the queries are matched with each other: each pair comes once, and no
+            record is paired with itself.
+        pairs : DataFrame, optional
+            The labels `query` and `case`. The result has a row for each, in their order. Without
+            them it has every pair that matches, by query and the likeliest first.
+        threshold : float, optional
+            The least probability of a match, in place of `calibration.threshold`.
+        n_jobs : int, optional
+            Threads; by default, one for each core.
+
+        Returns
+        -------
+        DataFrame
+            The columns `query`, `case`, `similarity`, `probability` and `match`.
+        """
+        matcher = Matcher(self, queries, cases)
+        threshold = matcher.calibration.threshold if threshold is None else threshold
+        threshold = editing.checked_threshold(threshold)
+        if pairs is None:
+            return matcher.all_matches(threshold, n_jobs)
+        return matcher.table(matcher.rows_of(pairs), threshold)
+
+    def calibrated(
+        self, cases: pd.DataFrame, feedback: "Feedback", queries: pd.DataFrame | None = None
+    ) -> Self:
+        """A copy whose probability and threshold are chosen on these matches. No score changes.
+
+        Parameters
+        ----------
+        cases, feedback, queries
+            As for `MeasureLearner.fit`. Best are pairs that the measure has not learned from.
+        """
+        from simlearn.fitness.calibrating import calibration_for
+
+        calibration = calibration_for(self, cases, feedback, queries)
+        return type(self)(self.schema, self.genes, self.structure, calibration)
+
     def index(self, cases: pd.DataFrame) -> CaseIndex:
         """An encoded copy of the cases, for many retrievals.
 
@@ -257,10 +312,24 @@ class Measure(Formula):
     def evaluate(
         self, cases: pd.DataFrame, feedback: "Feedback", queries: pd.DataFrame | None = None
     ) -> pd.Series:
-        """The errors on `feedback`: `index_error`, `wrong_pairs`, `top_k` and `ndcg`. 0 is best."""
-        from simlearn.fitness.evaluation import mean_errors
+        """How well it agrees with each sort of evidence in `feedback`.
 
-        return mean_errors(self, cases, feedback, queries)
+        Parameters
+        ----------
+        cases, feedback, queries
+            As for `MeasureLearner.fit`.
+
+        Returns
+        -------
+        Series
+            For lists, the errors `index_error`, `wrong_pairs`, `top_k` and `ndcg`, and for ratings
+            `wrong_rated_pairs`; 0 is best. For matches, `precision`, `recall`, `f1` and
+            `average_precision`, where 1 is best, and the errors `calibration_error` and
+            `brier_score`. A measure without a calibration has only the average precision.
+        """
+        from simlearn.fitness.pair_evaluation import figures
+
+        return figures(self, cases, feedback, queries)
 
     def plot(self, attributes: list[Any] | None = None) -> "Figure":
         """Draw the weights, any groups and contexts, and the curves and tables.
@@ -387,7 +456,17 @@ class Measure(Formula):
         """
         texts = [conditions] if isinstance(conditions, str) else conditions
         schema = self.schema.requiring(map(Condition.parse, texts))
-        return type(self)(schema, self.genes, self.structure)
+        return type(self)(schema, self.genes, self.structure, self.calibration)
+
+    def with_threshold(self, threshold: float) -> Self:
+        """A copy that takes pairs for matches from another probability.
+
+        Parameters
+        ----------
+        threshold : float
+            A higher one trades recall for precision.
+        """
+        return self._like(editing.with_threshold(self, threshold))
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes."""
@@ -480,7 +559,7 @@ class Measure(Formula):
 
     @classmethod
     def _like(cls, formula: Formula) -> Self:
-        return cls(formula.schema, formula.genes, formula.structure)
+        return cls(formula.schema, formula.genes, formula.structure, formula.calibration)
 
     def _search(self, cases: pd.DataFrame) -> Search:
         return Search(self, self.schema.encode_cases(cases))

@@ -17,6 +17,7 @@ _MOST_MERITS = 4
 _MOST_SHIFTS = 5
 _MOST_GROUPS = 4
 _NOTABLE_FACTOR = 1.25
+_LIKELY = 0.95
 _TIMES = {"2": "twice", "3": "three times", "4": "four times", "5": "five times"}
 
 
@@ -27,6 +28,7 @@ class Description(NamedTuple):
     combination: list[str]
     contexts: list[str]
     attributes: list[str]
+    matching: list[str]
 
     def __str__(self) -> str:
         return "\n".join(line for lines in self for line in lines)
@@ -43,6 +45,7 @@ def describe(formula: Formula) -> Description:
         [*_combination(formula), *must_haves],
         _contexts(formula),
         _attributes(formula),
+        _matching(formula),
     )
 
 
@@ -185,6 +188,25 @@ def _times(factor: float) -> str:
     if size == "0.5":
         return "half as much"
     return f"{_TIMES.get(size, f'{size} times')} as much"
+
+
+def _matching(formula: Formula) -> list[str]:
+    if (calibration := formula.calibration) is None:
+        return []
+    needed, likely = (
+        float(calibration.least_agreement(probability, np.array(1.0)))
+        for probability in (calibration.threshold, _LIKELY)
+    )
+    reach = f"which takes a score of {needed:.2f}"
+    if not 0 < needed <= 1:
+        reach = "which no score reaches" if needed > 1 else "which any score reaches"
+    elif needed < likely <= 1:
+        reach += f"; a score of {likely:.2f} makes it {_LIKELY:.0%}"
+    return [
+        f"Two records match from a probability of {share_text(calibration.threshold)}, {reach}.",
+        "For a match, a value that either record lacks scores as missing, and the probability is "
+        f"lowered if they give under {calibration.enough:.0%} of what is weighed.",
+    ]
 
 
 def _attributes(formula: Formula) -> list[str]:

@@ -14,6 +14,7 @@ from simlearn.base.wording import faults
 from simlearn.cases.conditions import Condition
 from simlearn.cases.kinds import KINDS, Attribute, Levels, class_of
 from simlearn.cases.schema import Schema
+from simlearn.structure.calibration import Calibration
 from simlearn.structure.formula import Formula
 from simlearn.structure.structure import Between, Factors, Group, Structure, Within, as_factors
 
@@ -49,6 +50,7 @@ class _Document(_Entry):
     must_have: list[str] = []
     unused_query_columns: list[Name] = []
     ignored_columns: list[str] = []
+    calibration: Calibration | None = None
     predictor: Any = None  # the rest of a classifier or a regressor
 
 
@@ -76,11 +78,13 @@ def to_document(formula: Formula) -> dict[str, Any]:
         "unused_query_columns": schema.unused,
         "ignored_columns": schema.ignored,
     }
+    calibration = {"calibration": formula.calibration.model_dump()} if formula.calibration else {}
     return {
         "format": FORMAT,
         "version": VERSION,
         "combine": structure.combine,
         **{key: entries for key, entries in optional.items() if entries},
+        **calibration,
         "attributes": [_record(formula, a) for a in range(len(schema))],
     }
 
@@ -95,7 +99,7 @@ def _record(formula: Formula, a: int) -> dict[str, Any]:
     )
 
 
-def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure]:
+def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure, Calibration | None]:
     """The arguments of a `Formula`, from any version of the file."""
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise ValueError(f'it is not a measure file, which has "format": "{FORMAT}"')
@@ -125,7 +129,8 @@ def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure]:
         for group in document.groups
     )
     factors = tuple(_factors(context, schema) for context in document.contexts)
-    return schema, np.array(weights + local), Structure(groups, document.combine, factors)
+    structure = Structure(groups, document.combine, factors)
+    return schema, np.array(weights + local), structure, document.calibration
 
 
 def _attribute(record: Any, number: int) -> tuple[Attribute, float, list[float]]:

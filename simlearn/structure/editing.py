@@ -34,13 +34,27 @@ def checked(value: Any, what: str = "a similarity", most: float = 1) -> float:
     return float(value)
 
 
+def checked_threshold(threshold: Any) -> float:
+    if checked(threshold, "the threshold") == 0:
+        raise ValueError("the threshold must be above 0, or every pair would match")
+    return float(threshold)
+
+
+def with_threshold(formula: Formula, threshold: float) -> Formula:
+    if formula.calibration is None:
+        raise ValueError("this measure has no threshold, as it has not learned from matches")
+    changed = formula.calibration.model_copy(update={"threshold": checked_threshold(threshold)})
+    return Formula(formula.schema, formula.genes, formula.structure, changed)
+
+
 def with_locals(formula: Formula, changed: Mapping[Any, Local]) -> Formula:
     """With other local measures for the attributes of these names."""
     schema = formula.schema
     parts = [changed.get(name) or formula.part(name) for name in schema.names]
     genes = np.concatenate([formula.genes[: len(schema)], *(genes for _, genes in parts)])
     attributes = [attribute for attribute, _ in parts]
-    return Formula(_like(schema, attributes, schema.contexts), genes, formula.structure)
+    changed_schema = _like(schema, attributes, schema.contexts)
+    return Formula(changed_schema, genes, formula.structure, formula.calibration)
 
 
 def with_weights(formula: Formula, shares: Mapping[Any, float]) -> Formula:
@@ -64,7 +78,7 @@ def with_weights(formula: Formula, shares: Mapping[Any, float]) -> Formula:
         among = np.isin(np.arange(len(schema)), schema.positions(name))
         hand_out(checked(shares[name], f"the weight of {name!r}"), among, repr(name))
     hand_out(1, np.ones(len(schema), dtype=bool), "the total weight of 1")
-    return Formula(schema, genes, formula.structure)
+    return Formula(schema, genes, formula.structure, formula.calibration)
 
 
 def with_point(
@@ -232,7 +246,8 @@ def with_factor(
     contexts[c], tables[c], row = _with_level(contexts[c], tables[c], level, 1.0)
     tables[c][row, attributes] = checked(factor, "a factor", LARGEST_FACTOR)
     structure = replace(formula.structure, factors=tuple(map(as_factors, tables)))
-    return Formula(_like(schema, schema.attributes, contexts), formula.genes, structure)
+    changed_schema = _like(schema, schema.attributes, contexts)
+    return Formula(changed_schema, formula.genes, structure, formula.calibration)
 
 
 def level_of(levels: Levels, value: Any) -> int | None:

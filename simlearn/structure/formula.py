@@ -8,6 +8,7 @@ import pandas as pd
 
 from simlearn.cases.kinds import Attribute, Column
 from simlearn.cases.schema import Encoded, Schema
+from simlearn.structure.calibration import Calibration
 from simlearn.structure.structure import Structure
 
 DIGITS = 13  # of a similarity, so that those which differ only by rounding errors tie
@@ -32,10 +33,16 @@ class Formula:
         The attributes' weights, and then each one's similarities, in the schema's order.
     structure : Structure, optional
         How they combine; by default, as a weighted sum.
+    calibration : Calibration, optional
+        How its scores become the probability of a match.
     """
 
     def __init__(
-        self, schema: Schema, genes: np.ndarray, structure: Structure | None = None
+        self,
+        schema: Schema,
+        genes: np.ndarray,
+        structure: Structure | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
         genes = np.array(genes, dtype=float)
         if genes.shape != (schema.n_genes,):
@@ -56,6 +63,7 @@ class Formula:
         self._genes = genes.tobytes()
         self._structure = structure or Structure()
         self._structure.check(schema)
+        self._calibration = calibration
 
     @property
     def schema(self) -> Schema:
@@ -64,6 +72,11 @@ class Formula:
     @property
     def structure(self) -> Structure:
         return self._structure
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """The probability of a match and its threshold, if it has learned from matches."""
+        return self._calibration
 
     @property
     def genes(self) -> np.ndarray:

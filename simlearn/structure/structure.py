@@ -126,6 +126,11 @@ class Structure:
                 total += weight
         return 1 - loss / (total or 1)
 
+    def group_weights(self, weights: np.ndarray) -> np.ndarray:
+        """The most that each of `all_groups` can lose, `(queries, groups)`."""
+        groups = self.all_groups(weights.shape[1])
+        return np.column_stack([_within(group, weights, weights) for group in groups])
+
     def group_similarities(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """What each of `all_groups` scores, `(pairs, groups)`; NaN where it has no weight."""
         loss, weight = self._group_losses(local, weights)

@@ -23,24 +23,26 @@ class Overlapping(Curve):
         """From the sizes of the query's set, of the case's, and of what they share."""
 
     @property
-    def _power(self) -> int:
+    def power(self) -> int:
         """An item adds its weight to this power to a size."""
         return 0
 
     def positions(self, query: Column, case: Column) -> np.ndarray:
         asked = runs_of(query)
         offered = runs_of(case)
-        shared = comparing.shared_in_pairs(asked, offered, self._power)
-        return self._position(self._sizes(asked), self._sizes(offered), shared)
+        shared = comparing.shared_in_pairs(asked, offered, self.power)
+        return self._position(self.total_weights(asked), self.total_weights(offered), shared)
 
     def _place_all(self, queries: Column, cases: Column) -> Placement:
         asked = runs_of(queries)
         offered = runs_of(cases)
-        shared = comparing.shared_in_all(asked, offered, self._power)
-        return self._at(self._position(self._sizes(asked)[:, None], self._sizes(offered), shared))
+        shared = comparing.shared_in_all(asked, offered, self.power)
+        return self._at(
+            self._position(self.total_weights(asked)[:, None], self.total_weights(offered), shared)
+        )
 
-    def _sizes(self, runs: comparing.Runs) -> np.ndarray:
-        return comparing.total_weights(runs, self._power) if self._power else runs.sizes
+    def total_weights(self, runs: comparing.Runs) -> np.ndarray:
+        return comparing.total_weights(runs, self.power) if self.power else runs.sizes
 
 
 class Set(Overlapping):

@@ -11,7 +11,7 @@ from rapidfuzz.distance import JaroWinkler, Levenshtein
 
 from simlearn.cases.kinds.attribute import Column, Placement
 from simlearn.cases.kinds.ruler import Ruler
-from simlearn.cases.kinds.sets import Overlapping, stored_runs
+from simlearn.cases.kinds.sets import Overlapping, runs_of, stored_runs
 from simlearn.cases.kinds.tokens import (
     TokenCounts,
     TokenKind,
@@ -108,7 +108,7 @@ class Text(Overlapping):
 
     @property
     def encoding(self) -> Hashable:
-        parts = self.metric in _SPELLING, self.tokens, self.ngram
+        parts = self.is_spelled, self.tokens, self.ngram
         return self.case_columns, parts, self.verbatim, self.counts
 
     def encode_cases(self, cases: pd.DataFrame) -> Column:
@@ -119,7 +119,7 @@ class Text(Overlapping):
 
     def encode(self, values: pd.Series) -> Column:
         rows, texts = distinct_texts(values)
-        if self.metric in _SPELLING or self.ngram:
+        if self.is_spelled or self.ngram:
             texts = texts if self.verbatim else [" ".join(words_of(text)) for text in texts]
             spelled = np.array([*texts, ""], dtype=object)
             rows = np.where(spelled[rows] == "", -1, rows)
@@ -134,13 +134,24 @@ class Text(Overlapping):
         sizes, trigrams = packed_trigrams([f" {' '.join(caseless(t).split())} " for t in texts])
         return stored_runs(rows, sizes, pd.util.hash_array(trigrams))
 
+    @property
+    def is_spelled(self) -> bool:
+        """Whether it compares whole spellings, and not sets of tokens."""
+        return self.metric in _SPELLING
+
+    def sizes(self, values: Column) -> np.ndarray:
+        """How many letters or tokens each value has."""
+        if self.is_spelled:
+            return np.fromiter(map(len, values.store[values.rows]), int, len(values))
+        return runs_of(values).sizes
+
     def positions(self, query: Column, case: Column) -> np.ndarray:
-        if self.metric in _SPELLING:
+        if self.is_spelled:
             return self._spelling_distances(process.cpdist, query, case)
         return super().positions(query, case)
 
     def _place_all(self, queries: Column, cases: Column) -> Placement:
-        if self.metric in _SPELLING:
+        if self.is_spelled:
             return self._at(self._spelling_distances(process.cdist, queries, cases))
         return super()._place_all(queries, cases)
 
@@ -150,7 +161,7 @@ class Text(Overlapping):
         return compare(asked, offered, scorer=_SPELLING[self.metric], dtype=np.float64)
 
     @property
-    def _power(self) -> int:
+    def power(self) -> int:
         return _POWERS.get(self.metric, 0)
 
     def _position(self, asked: np.ndarray, offered: np.ndarray, shared: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ class EditedWorkbook:
         self._read_merits()
         formula = editing.with_locals(self.written, self._locals)
         genes = np.append(weights, formula.genes[len(schema) :])
-        self.formula = Formula(formula.schema, genes, formula.structure)
+        self.formula = Formula(formula.schema, genes, formula.structure, formula.calibration)
         self._read_contexts()
 
     def _as_written(self) -> Formula:

@@ -1,0 +1,125 @@
+"""Choosing a measure's calibration on pairs that are marked as matches or not."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from simlearn.cases.kinds import Text
+from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.parts import parts_of
+from simlearn.fitness.lists import tables
+from simlearn.fitness.pair_evaluation import counts_above
+from simlearn.fitness.pairs import Pairs
+from simlearn.structure.agreement import agreements, given_shares, sizes_of
+from simlearn.structure.calibration import Calibration
+from simlearn.structure.formula import Formula
+
+_SPARSEST = 0.01  # the share of the matches that may give less than enough
+_LEAST_ENOUGH, _MOST_ENOUGH = 0.1, 0.5
+_DIGITS = 6
+_MOST_PAIRS = 200_000
+
+
+def matches_of(feedback: Feedback, cases: pd.DataFrame, queries: pd.DataFrame) -> Pairs | None:
+    """The pairs that are marked; within one table, both ways round."""
+    rows = feedback.to_frame()
+    if not (marked := parts_of(rows).matches).any():
+        return None
+    matches = Pairs.of(rows[marked], cases, queries)
+    return matches.both_ways() if queries is cases else matches
+
+
+def calibration_for(
+    formula: Formula, cases: pd.DataFrame, feedback: Feedback, queries: pd.DataFrame | None
+) -> Calibration:
+    """What `Measure.calibrated` adds."""
+    cases, queries = tables(cases, queries)
+    matches = matches_of(feedback, cases, queries) if isinstance(feedback, Feedback) else None
+    if matches is None:
+        raise ValueError("a calibration needs feedback from Feedback.from_matches")
+    check_both_answers(matches)
+    return calibration_of(formula, matches, cases, queries)
+
+
+def check_both_answers(matches: Pairs) -> None:
+    if matches.utility.all():
+        raise ValueError(
+            "every pair is marked as a match; add pairs that are not, best of all near misses"
+        )
+    if not matches.utility.any():
+        raise ValueError("no pair is marked as a match, so there is nothing to tell apart")
+
+
+def calibration_of(
+    formula: Formula,
+    matches: Pairs,
+    case_table: pd.DataFrame,
+    query_table: pd.DataFrame,
+    by_fold: Sequence[Formula] = (),
+) -> Calibration:
+    """Fit the probability, and take the threshold that gives the best F1.
+
+    `by_fold` has, for each fold of the pairs, a formula like this one that did not learn from it.
+    """
+    if len(matches) > _MOST_PAIRS:
+        # Fewer of the common answer, which weigh more, keep the share of matches.
+        whole = np.bincount(matches.levels(), matches.weight)
+        matches = matches.sample(_MOST_PAIRS, np.random.default_rng(0))
+        factors = whole / np.bincount(matches.levels(), matches.weight)
+        matches = replace(matches, weight=matches.weight * factors[matches.levels()])
+    asked = formula.schema.encode_queries(query_table, case_table.columns)
+    queries, cases = matches.columns(asked, formula.schema.encode_cases(case_table))
+    agreement = own = agreements(formula, queries, cases)
+    for fold, other in enumerate(by_fold):
+        held_back = _on_scale_of(own, agreements(other, queries, cases))
+        agreement = np.where(matches.fold == fold, held_back, agreement)
+    same = matches.utility == 1
+    usual_sizes = {}
+    for a, attribute in enumerate(formula.schema.attributes):
+        sizes = np.minimum(sizes_of(attribute, queries[a]), sizes_of(attribute, cases[a]))[same]
+        if isinstance(attribute, Text) and sizes.any():
+            usual_sizes[str(attribute.name)] = float(np.median(sizes[sizes > 0]))
+    given = given_shares(formula, usual_sizes, queries, cases)
+    enough = np.clip(np.quantile(given[same], _SPARSEST), _LEAST_ENOUGH, _MOST_ENOUGH)
+    intercept, slope = _logistic_fit(agreement, same, matches.weight)
+    calibration = Calibration(
+        intercept=round(intercept, _DIGITS),
+        slope=round(slope, _DIGITS),
+        threshold=0.5,
+        enough=round(float(enough), 2),
+        usual_sizes=usual_sizes,
+    )
+    probability = calibration.probabilities(agreement, given)
+    # A pair raises the expected F1 just if its probability is over half of it. That half varies
+    # far less between samples than the place of the best cut does.
+    threshold = max(_best_f1(probability, same, matches.weight) / 2, 10.0**-_DIGITS)
+    return calibration.model_copy(update={"threshold": float(f"{threshold:.3g}")})
+
+
+def _on_scale_of(wanted: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each measure is stretched in its own way. Undoing that needs none of the answers."""
+    return wanted.mean() + (scores - scores.mean()) * wanted.std() / (scores.std() or 1)
+
+
+def _logistic_fit(scores: np.ndarray, same: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+    """The intercept and the slope. Platt's targets keep them finite where no pair is wrong."""
+    target = np.where(same, 1 - 1 / (weight[same].sum() + 2), 1 / (weight[~same].sum() + 2))
+    centre, spread = scores.mean(), max(scores.std(), 1e-6)
+    inputs = np.column_stack([np.ones(len(scores)), (scores - centre) / spread])
+
+    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = inputs @ line
+        value = weight @ (np.logaddexp(0, odds) - target * odds)
+        return value, (weight * (expit(odds) - target)) @ inputs
+
+    level, slope = minimize(loss, [0, 0], jac=True, bounds=[(None, None), (0, None)]).x
+    return float(level - slope * centre / spread), float(slope / spread)
+
+
+def _best_f1(probability: np.ndarray, same: np.ndarray, weight: np.ndarray) -> float:
+    found, taken = counts_above(probability, same, weight)
+    return float(np.max(2 * found / (taken + found[-1])))

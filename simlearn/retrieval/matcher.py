@@ -1,0 +1,145 @@
+"""The probability that pairs of records match, and the exact search for all that do."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simlearn.base.limits import check_limit
+from simlearn.base.threads import thread_count
+from simlearn.base.wording import listing
+from simlearn.cases.frames import as_frame, check_labels, rows_of
+from simlearn.cases.schema import Encoded
+from simlearn.retrieval.sieve import Sieve
+from simlearn.structure.agreement import agreements, given_shares
+from simlearn.structure.formula import Formula
+
+_PLACEMENTS_AT_ONCE = 2**19
+_BATCHES_IN_A_TASK = 32
+
+
+class Rows(NamedTuple):
+    """Pairs, by the positions of their records."""
+
+    queries: np.ndarray
+    cases: np.ndarray
+
+    def where(self, kept: np.ndarray | slice) -> "Rows":
+        return Rows(self.queries[kept], self.cases[kept])
+
+    @classmethod
+    def joined(cls, parts: "list[Rows]") -> "Rows":
+        none = np.empty(0, int)
+        return cls(*map(np.concatenate, zip((none, none), *parts, strict=True)))
+
+
+class Matcher:
+    """Two tables under one calibrated formula. Without `cases`, the records of one table.
+
+    Within one table a pair has no direction, so its probability is the mean of both ways.
+    """
+
+    def __init__(self, formula: Formula, queries: Any, cases: Any | None) -> None:
+        if formula.calibration is None:
+            raise ValueError(
+                "this measure has no probability of a match, as it has not learned from any: fit "
+                "it to Feedback.from_matches, or add one with measure.calibrated(cases, matches)"
+            )
+        self.formula, self.calibration = formula, formula.calibration
+        self._one_table = cases is None
+        queries = as_frame(queries, "queries")
+        cases = queries if cases is None else as_frame(cases, "cases")
+        check_labels(cases.index, "cases")
+        check_labels(queries.index, "queries")
+        self._query_labels, self._case_labels = queries.index, cases.index
+        self._offered = formula.schema.encode_cases(cases)
+        self._asked = formula.schema.encode_queries(queries, cases.columns)
+
+    def rows_of(self, pairs: Any) -> Rows:
+        """From a table of labels."""
+        pairs = as_frame(pairs, "pairs")
+        if absent := [name for name in ("query", "case") if name not in pairs.columns]:
+            raise ValueError(
+                f"the pairs lack the column {listing(absent)}; they have {listing(pairs.columns)}"
+            )
+        return Rows(
+            rows_of(pairs["query"], self._query_labels, "query in the pairs:"),
+            rows_of(pairs["case"], self._case_labels, "case in the pairs:"),
+        )
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        forth = self._directed_probabilities(rows)
+        if not self._one_table:
+            return forth
+        return (forth + self._directed_probabilities(Rows(rows.cases, rows.queries))) / 2
+
+    def table(self, rows: Rows, threshold: float) -> pd.DataFrame:
+        """What `Measure.match` returns, for these pairs."""
+        similarities = [self.formula.pair_similarities(*sides) for sides in self._in_parts(rows)]
+        probability = self.probabilities(rows)
+        return pd.DataFrame(
+            {
+                "query": self._query_labels[rows.queries].to_flat_index(),
+                "case": self._case_labels[rows.cases].to_flat_index(),
+                "similarity": np.concatenate([np.empty(0), *similarities]),
+                "probability": probability,
+                "match": probability >= threshold,
+            }
+        )
+
+    def all_matches(self, threshold: float, n_jobs: int | None) -> pd.DataFrame:
+        """By query, the likeliest first. Within one table, the earlier record is the query."""
+        rows = self._search(threshold, n_jobs)
+        if self._one_table:
+            n = len(self._case_labels)
+            earlier, later = np.sort(rows.where(rows.queries != rows.cases), axis=0)
+            rows = Rows(*np.divmod(np.unique(earlier * n + later), max(n, 1)))
+        table = self.table(rows, threshold)
+        table = table.iloc[np.lexsort((rows.cases, -table["probability"], rows.queries))]
+        return table[table["match"]].reset_index(drop=True)
+
+    def _search(self, threshold: float, n_jobs: int | None) -> Rows:
+        """The pairs that reach the threshold in their own direction."""
+        given = given_shares(self.formula, self.calibration.usual_sizes, self._asked)
+        least = self.calibration.least_agreement(threshold, given * (1 + 1e-9))
+        hopeful = np.flatnonzero(least <= 1 + 1e-9)
+        threads = thread_count(n_jobs)
+        if not (len(hopeful) and len(self._case_labels)):
+            return Rows.joined([])
+        sieve = Sieve(self.formula, self._asked, self._offered)
+
+        def search(queries: np.ndarray) -> Rows:
+            batches = np.array_split(queries, -(-len(queries) // sieve.batch_size))
+            rows = Rows.joined([Rows(*sieve.candidates(some, least[some])) for some in batches])
+            return rows.where(self._directed_probabilities(rows) >= threshold)
+
+        size = sieve.batch_size * _BATCHES_IN_A_TASK
+        tasks = np.split(hopeful, range(size, len(hopeful), size))
+        found, n_found = [], 0
+        pool = ThreadPoolExecutor(threads)
+        try:
+            for rows in pool.map(search, tasks):
+                found.append(rows)
+                n_found += len(rows.queries)
+                check_limit("matching pairs", n_found, "raise the threshold, or split the queries")
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return Rows.joined(found)
+
+    def _directed_probabilities(self, rows: Rows) -> np.ndarray:
+        formula, calibration = self.formula, self.calibration
+        parts = [
+            calibration.probabilities(
+                agreements(formula, *sides), given_shares(formula, calibration.usual_sizes, *sides)
+            )
+            for sides in self._in_parts(rows)
+        ]
+        return np.concatenate([np.empty(0), *parts])
+
+    def _in_parts(self, rows: Rows) -> Iterator[tuple[Encoded, Encoded]]:
+        size = max(_PLACEMENTS_AT_ONCE // len(self._offered), 1)
+        for start in range(0, len(rows.queries), size):
+            queries, cases = rows.where(slice(start, start + size))
+            yield [one[queries] for one in self._asked], [one[cases] for one in self._offered]
