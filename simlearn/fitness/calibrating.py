@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from simlearn.cases.kinds import Text
+from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.parts import parts_of
 from simlearn.fitness.lists import tables
@@ -24,13 +25,15 @@ _DIGITS = 6
 _MOST_PAIRS = 200_000
 
 
-def matches_of(feedback: Feedback, cases: pd.DataFrame, queries: pd.DataFrame) -> Pairs | None:
-    """The pairs that are marked; within one table, both ways round."""
+def matches_of(
+    feedback: Feedback, schema: Schema, cases: pd.DataFrame, queries: pd.DataFrame
+) -> Pairs | None:
+    """The marked pairs that meet the must-haves; within one table, both ways round."""
     rows = feedback.to_frame()
     if not (marked := parts_of(rows).matches).any():
         return None
     matches = Pairs.of(rows[marked], cases, queries)
-    return matches.both_ways() if queries is cases else matches
+    return (matches.both_ways() if queries is cases else matches).meeting(schema, cases, queries)
 
 
 def calibration_for(
@@ -38,8 +41,10 @@ def calibration_for(
 ) -> Calibration:
     """What `Measure.calibrated` adds."""
     cases, queries = tables(cases, queries)
-    matches = matches_of(feedback, cases, queries) if isinstance(feedback, Feedback) else None
-    if matches is None:
+    matches = isinstance(feedback, Feedback) and matches_of(
+        feedback, formula.schema, cases, queries
+    )
+    if not matches:
         raise ValueError("a calibration needs feedback from Feedback.from_matches")
     check_both_answers(matches)
     return calibration_of(formula, matches, cases, queries)

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
+from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.parts import parts_of
 from simlearn.fitness.evaluation import mean_errors
 from simlearn.fitness.lists import tables
 from simlearn.fitness.pairs import Pairs
-from simlearn.retrieval.matcher import Matcher, Rows
+from simlearn.retrieval.linkage import Linkage, Rows
 from simlearn.structure.agreement import agreements
 from simlearn.structure.formula import Formula
 
@@ -53,7 +54,7 @@ def scored_matches(formula: Formula, cases: Any, feedback: Feedback, queries: An
     if formula.calibration is None:
         return rows
     sides = (cases, None) if queries is None else (queries, cases)
-    probability = Matcher(formula, *sides).probabilities(Rows(pairs.query_rows, pairs.case_rows))
+    probability = Linkage(formula, *sides).probabilities(Rows(pairs.query_rows, pairs.case_rows))
     return rows.assign(probability=probability, taken=probability >= formula.calibration.threshold)
 
 
@@ -63,7 +64,8 @@ def _scored(
     cases, queries = tables(cases, queries)
     pairs, schema = Pairs.of(rows, cases, queries), formula.schema
     asked, offered = schema.encode_queries(queries, cases.columns), schema.encode_cases(cases)
-    return rows.assign(agreement=agreements(formula, *pairs.columns(asked, offered))), pairs
+    met = pairs_that_meet(schema, queries, cases, pairs.query_rows, pairs.case_rows)
+    return rows.assign(agreement=met * agreements(formula, *pairs.columns(asked, offered))), pairs
 
 
 def match_figures(scored: pd.DataFrame) -> dict[str, float]:

@@ -11,6 +11,7 @@ import pandas as pd
 from simlearn.base.lanes import NARROW
 from simlearn.base.limits import check_limit
 from simlearn.cases.frames import rows_of
+from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.feedback.splitting import rows_of_judged
 from simlearn.fitness.placing import freeze, place, shard_count
@@ -72,6 +73,13 @@ class Pairs:
             case_rows=np.append(self.case_rows, self.query_rows),
             weight=twice.weight / 2,
         )
+
+    def meeting(self, schema: Schema, cases: pd.DataFrame, queries: pd.DataFrame) -> Self:
+        """Those that meet the must-haves. The measure has no say in the others."""
+        met = pairs_that_meet(schema, queries, cases, self.query_rows, self.case_rows)
+        if not met.any():
+            raise ValueError("no pair of the feedback meets the must-haves")
+        return self[met]
 
     def levels(self) -> np.ndarray:
         """The utilities as steps from 0. Of very many, neighbours share a step."""

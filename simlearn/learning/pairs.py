@@ -42,10 +42,11 @@ class PairProblem:
         rows = feedback.to_frame()
         parts = parts_of(rows)
         self.scales: dict[str, Pairs] = {}
-        if matches := matches_of(feedback, task.cases, task.queries):
+        if matches := matches_of(feedback, task.schema, task.cases, task.queries):
             self.scales["matches"] = matches
         if parts.ratings.any():
-            self.scales["ratings"] = Pairs.of(rows[parts.ratings], task.cases, task.queries)
+            ratings = Pairs.of(rows[parts.ratings], task.cases, task.queries)
+            self.scales["ratings"] = ratings.meeting(task.schema, task.cases, task.queries)
         self.rankings = None
         if parts.lists.any() or not self.scales:
             self.rankings = RankingProblem(task, feedback.only_lists(), objective)

@@ -14,7 +14,7 @@ from simlearn.cases.must_haves import pairs_that_meet, zero_where_unmet
 from simlearn.cases.schema import Schema
 from simlearn.retrieval.constraints import Exclude, Where
 from simlearn.retrieval.index import CaseIndex
-from simlearn.retrieval.matcher import Matcher
+from simlearn.retrieval.linkage import Linkage
 from simlearn.retrieval.results import Request, Rows, retrieve
 from simlearn.retrieval.reweighting import Weights, factors_of, reweighted
 from simlearn.retrieval.search import Search
@@ -213,12 +213,12 @@ class Measure(Formula):
         DataFrame
             The columns `query`, `case`, `similarity`, `probability` and `match`.
         """
-        matcher = Matcher(self, queries, cases)
-        threshold = matcher.calibration.threshold if threshold is None else threshold
+        linkage = Linkage(self, queries, cases)
+        threshold = linkage.calibration.threshold if threshold is None else threshold
         threshold = editing.checked_threshold(threshold)
         if pairs is None:
-            return matcher.all_matches(threshold, n_jobs)
-        return matcher.table(matcher.rows_of(pairs), threshold)
+            return linkage.all_matches(threshold, n_jobs)
+        return linkage.table(linkage.rows_of(pairs), threshold)
 
     def calibrated(
         self, cases: pd.DataFrame, feedback: "Feedback", queries: pd.DataFrame | None = None

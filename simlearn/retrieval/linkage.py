@@ -11,6 +11,7 @@ from simlearn.base.limits import check_limit
 from simlearn.base.threads import thread_count
 from simlearn.base.wording import listing
 from simlearn.cases.frames import as_frame, check_labels, rows_of
+from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.cases.schema import Encoded
 from simlearn.retrieval.sieve import Sieve
 from simlearn.structure.agreement import agreements, given_shares
@@ -35,7 +36,7 @@ class Rows(NamedTuple):
         return cls(*map(np.concatenate, zip((none, none), *parts, strict=True)))
 
 
-class Matcher:
+class Linkage:
     """Two tables under one calibrated formula. Without `cases`, the records of one table.
 
     Within one table a pair has no direction, so its probability is the mean of both ways.
@@ -53,6 +54,7 @@ class Matcher:
         cases = queries if cases is None else as_frame(cases, "cases")
         check_labels(cases.index, "cases")
         check_labels(queries.index, "queries")
+        self._tables = queries, cases
         self._query_labels, self._case_labels = queries.index, cases.index
         self._offered = formula.schema.encode_cases(cases)
         self._asked = formula.schema.encode_queries(queries, cases.columns)
@@ -70,10 +72,12 @@ class Matcher:
         )
 
     def probabilities(self, rows: Rows) -> np.ndarray:
-        forth = self._directed_probabilities(rows)
+        """A pair that fails a must-have has 0."""
+        forth = self._directed_probabilities(rows) * self._meet(rows)
         if not self._one_table:
             return forth
-        return (forth + self._directed_probabilities(Rows(rows.cases, rows.queries))) / 2
+        back = Rows(rows.cases, rows.queries)
+        return (forth + self._directed_probabilities(back) * self._meet(back)) / 2
 
     def table(self, rows: Rows, threshold: float) -> pd.DataFrame:
         """What `Measure.match` returns, for these pairs."""
@@ -83,7 +87,7 @@ class Matcher:
             {
                 "query": self._query_labels[rows.queries].to_flat_index(),
                 "case": self._case_labels[rows.cases].to_flat_index(),
-                "similarity": np.concatenate([np.empty(0), *similarities]),
+                "similarity": np.concatenate([np.empty(0), *similarities]) * self._meet(rows),
                 "probability": probability,
                 "match": probability >= threshold,
             }
@@ -113,7 +117,8 @@ class Matcher:
         def search(queries: np.ndarray) -> Rows:
             batches = np.array_split(queries, -(-len(queries) // sieve.batch_size))
             rows = Rows.joined([Rows(*sieve.candidates(some, least[some])) for some in batches])
-            return rows.where(self._directed_probabilities(rows) >= threshold)
+            rows = rows.where(self._directed_probabilities(rows) >= threshold)
+            return rows.where(self._meet(rows))
 
         size = sieve.batch_size * _BATCHES_IN_A_TASK
         tasks = np.split(hopeful, range(size, len(hopeful), size))
@@ -127,6 +132,9 @@ class Matcher:
         finally:
             pool.shutdown(cancel_futures=True)
         return Rows.joined(found)
+
+    def _meet(self, rows: Rows) -> np.ndarray:
+        return pairs_that_meet(self.formula.schema, *self._tables, *rows)
 
     def _directed_probabilities(self, rows: Rows) -> np.ndarray:
         formula, calibration = self.formula, self.calibration
