@@ -1,10 +1,12 @@
 """Checkpoints of version 1, which held one population and the walkers beside it."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from simlearn.base.lanes import NARROW
+from simlearn.evolution.averaging import Averaging
 from simlearn.evolution.checkpoint import VERSION, Checkpoint
 from simlearn.evolution.run import Stage
 from simlearn.evolution.walkers import Walkers
@@ -41,8 +43,15 @@ def migrate(
         state |= {key: old[key] for key in ("population", "scores", "champion", "summed")}
     elif was_refined(checkpoint):
         samples = old["refined"]
-        state |= {f"walkers.{key}": old[f"refinement.{key}"] for key in Walkers._fields}
-        others = np.empty((0, max(samples.shape[1], NARROW)), np.float32)
+        # The likelihood had no latents, and was another: the walkers' energy is found again.
+        posterior = cast(Averaging, stage).posterior
+        own = posterior.zeros().likelihood
+        latents = np.vstack([old["refinement.latents"], own])
+        energy, gradient = posterior(latents.astype(np.float32))
+        mass = np.vstack([old["refinement.mass"], np.ones((len(own), 1))])
+        walkers = Walkers(latents, energy, gradient, old["refinement.step"], mass)
+        state |= {f"walkers.{key}": value for key, value in walkers._asdict().items()}
+        others = np.zeros((len(own), max(samples.shape[1], NARROW)), np.float32)
         state |= {"samples": samples, "others": others, "errors": errors(samples)}
     checkpoint.saved = {f"{name}.{stage.name}/{key}": value for key, value in state.items()}
     checkpoint.version = VERSION

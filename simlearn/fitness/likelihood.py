@@ -19,6 +19,8 @@ from simlearn.base.lanes import (
     multiply_add,
     store,
 )
+from simlearn.fitness import care
+from simlearn.fitness.care import Tally
 from simlearn.fitness.lists import Shard
 
 _FACTORS_IN_A_LOGARITHM = 8  # a mass is at most the length of a list, so their product is finite
@@ -89,33 +91,34 @@ def _picking_loss(
 
 
 @kernel(_nrt=False)
-def _add_lists(
-    shard: Shard, distances: np.ndarray, shares: np.ndarray, total: np.ndarray, slopes: np.ndarray
+def add_rankings(
+    shard: Shard, distances: np.ndarray, latents: np.ndarray, work: np.ndarray, tally: Tally
 ) -> None:
+    """Add the lists that have no positions to the `tally`, in time linear in their length.
+
+    A list's loss is the mean of picking the best first and of picking the worst first, so that both
+    ends count alike, unless only one end is in order. `work` has three rows for each case.
+    """
+    common, shares = care.common_odds(latents), work[shard.longest :]
     for q in range(len(shard.weight)):
         start, stop = shard.placed.starts[q], shard.placed.starts[q + 1]
-        distance, slope = distances[start:stop], slopes[start:stop]
+        if shard.place[start] >= 0:
+            continue
+        distance, slope = work[: stop - start], tally.slopes[start:stop]
         tied, worse = shard.first_tied[start:stop], shard.first_worse[start:stop]
-        weight = shard.weight[q] * shard.novelty[q]
-        loss = _picking_loss(distance, tied, worse, True, slope, shares)
-        if stop - start > 2:  # of two cases, to pick the best is to pick the worst
+        factor = care.consistency(latents, shard.seat[q])
+        for i in range(stop - start):
+            store(distance, i, load(distances, start + i, NARROW) * factor)
+        loss, from_best = full(0, NARROW), shard.from_best[q]
+        if from_best > 0:
+            loss += _picking_loss(distance, tied, worse, True, slope, shares)
+        if from_best < 1:
             loss += _picking_loss(distance, tied, worse, False, slope, shares)
-            weight /= 2
-        store(shares, 0, loss)
-        for lane in range(NARROW):
-            total[lane] += weight * shares[0, lane]
-        for pair in range(stop - start):
-            store(slope, pair, load(slope, pair, NARROW) * weight)
-
-
-def loss_and_slopes(shard: Shard, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The negative log likelihood of the lists for each lane, and its slopes by `distances`.
-
-    It is the mean of picking the best first and of picking the worst first, so that both ends of a
-    list count alike. The cost is linear in a list's length.
-    """
-    shares = np.empty((2 * shard.longest, NARROW), np.float32)
-    total = np.zeros(NARROW)
-    slopes = np.zeros(distances.shape, np.float32)
-    _add_lists(shard, distances, shares, total, slopes)
-    return total, slopes
+        share = max(from_best, 1 - from_best)
+        weight = care.add_list(shard, q, loss * share, common, latents, tally) * share
+        by_log_factor = full(0, NARROW)
+        for i in range(stop - start):
+            weighted = load(slope, i, NARROW) * weight
+            by_log_factor = multiply_add(weighted, load(distance, i, NARROW), by_log_factor)
+            store(slope, i, weighted * factor)
+        care.add_consistency_slope(tally, shard.seat[q], by_log_factor)

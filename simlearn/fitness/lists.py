@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import gammaln
 
 from simlearn.cases.frames import as_frame, check_labels, rows_of
 from simlearn.cases.schema import Encoded, Schema
@@ -15,6 +16,10 @@ from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import rows_of_judged
 from simlearn.fitness.placing import cut, freeze, place
 from simlearn.structure.kernels import Placed
+
+_SINGLE_PLACES, _WIDENING = 12, 1.25  # later positions share places, each this much wider
+_MOST_SEATS, _EVIDENCE_FOR_A_SEAT = 1000, 0.5  # in rankings of ten
+_MOST_CLICKS = 16  # of one list, that are judged by themselves
 
 
 class Shard(NamedTuple):
@@ -27,11 +32,27 @@ class Shard(NamedTuple):
     first_worse: np.ndarray  # (pairs,) int32: the first place with a lower one
     weight: np.ndarray  # (lists,)
     novelty: np.ndarray  # (lists,) the share of a list's evidence that others do not repeat
+    from_best: np.ndarray  # (lists,) the share of its loss that is for picking the best first
+    chance: np.ndarray  # (lists,) its loss if it is careless
+    seat: np.ndarray  # (lists,) int32: its judge, among those who have latents; or −1
+    place: np.ndarray  # (pairs,) int32: where it was shown; −1 in a list without positions
+    below_clicks: np.ndarray  # (pairs,) whether it was shown below its list's last click
     longest: int  # the cases in the longest list
 
 
 class Lists:
-    """The lists that state some preference, with their labels resolved to rows."""
+    """The lists that state some preference, with their labels resolved to rows.
+
+    Attributes
+    ----------
+    judges : Index
+        Their labels. `judge` has a number for each list, or −1.
+    seated : array
+        The judges who gave enough to be told from the others. Samples keep them all.
+    places : array
+        The first position of each place, and NaN for cases that lack theirs. `place` has a number
+        for each pair, or −1. Samples keep them all.
+    """
 
     def __init__(self, feedback: Feedback, cases: pd.DataFrame, queries: pd.DataFrame) -> None:
         if not isinstance(feedback, Feedback):
@@ -51,22 +72,38 @@ class Lists:
         telling = (self.utility[starts[:-1]] > self.utility[starts[1:] - 1]) & (self.weight > 0)
         if not telling.any():
             raise ValueError("the feedback prefers no case to another: it is all tied, or weighs 0")
+        rows = rows.reindex(columns=["judge", "position"])
+        self.judge, judges = pd.factorize(rows["judge"].to_numpy(object)[starts[:-1]])
+        self.judges = pd.Index(judges, name="judge", tupleize_cols=False).infer_objects()
+        self.position = rows["position"].to_numpy(float, na_value=np.nan)
+        self.place = np.full(len(rows), -1, np.int32)
         self._keep(telling)
+        self.seated = self._judges_to_seat()
+        self.places = self._number_places()
 
     def __len__(self) -> int:
         return len(self.weight)
 
     @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @property
+    def are_clicks(self) -> np.ndarray:
+        """Whether each list has positions."""
+        return self.place[self.starts[:-1]] >= 0
+
+    @property
     def information(self) -> float:
         """About how many rankings of ten these lists are worth."""
-        sizes = np.diff(self.starts)
-        return float(np.sum(self.novelty() * sizes * np.log(sizes)) / (10 * np.log(10)))
+        return float(np.sum(self.novelty() * _in_rankings_of_ten(self.sizes)))
 
     def novelty(self) -> np.ndarray:
         """1 for each list, and less for one that repeats what other lists say.
 
         A ranking given twice, or split into all its pairs, would make its noise look certain. Only
-        where a query's lists contradict each other are they evidently separate judgements.
+        where a query's lists contradict each other are they evidently separate judgements. So
+        are the sessions of a click log.
         """
         query_rows, case_rows = self.pairs
         pair = pd.factorize(query_rows * (case_rows.max() + 1) + case_rows)[0]
@@ -82,7 +119,7 @@ class Lists:
         contradicted = np.isin(self.query_rows, query_rows[np.bincount(circle)[circle[pair]] > 1])
         # Pairs that share a case still differ in the other one; long lists have little else.
         # So the power runs from −0.4 for a pair towards −1, at which repeats add nothing.
-        return np.where(contradicted, 1, (1 + repeats) ** (1.2 / sizes - 1))
+        return np.where(contradicted | self.are_clicks, 1, (1 + repeats) ** (1.2 / sizes - 1))
 
     def sample(self, most_pairs: int, rng: np.random.Generator) -> Self:
         """Lists drawn at random, with about this many pairs at most."""
@@ -90,14 +127,58 @@ class Lists:
         pairs_before = np.cumsum(np.diff(self.starts)[order]) - np.diff(self.starts)[order]
         return copy(self)._keep(np.isin(np.arange(len(self)), order[pairs_before < most_pairs]))
 
+    def by_click(self) -> tuple[Self, np.ndarray]:
+        """Each click in a list of its own, before the unclicked cases; and each list's origin.
+
+        Lists without positions stay whole. The parts of a list share its weight.
+        """
+        clicked = (self.place >= 0) & (self.utility > 0)
+        n_clicks = np.add.reduceat(clicked.astype(int), self.starts[:-1])
+        n_parts = n_clicks.clip(1, _MOST_CLICKS)
+        origin = np.arange(len(self)).repeat(n_parts)
+        skipped = np.maximum(n_clicks - 1, 0)[origin]
+        sizes = self.sizes[origin] - skipped
+        pairs = (self.starts[origin] + skipped).repeat(sizes) + _counting(sizes)
+        click = ((_counting(n_parts) + 0.5) * (n_clicks / n_parts)[origin]).astype(int)
+        pairs[np.cumsum(sizes) - sizes] = self.starts[origin] + click
+        parts = copy(self)
+        parts.weight = self.weight / n_parts
+        return parts._take(origin, pairs, sizes), origin
+
+    def weighed(self, factors: np.ndarray) -> Self:
+        """Without positions, whose effect these factors on the weights make up for."""
+        lists = copy(self)
+        lists.weight = self.weight * factors / np.mean(self.weight * factors)
+        lists.place, lists.places = np.full_like(self.place, -1), self.places[:0]
+        return lists
+
     def _keep(self, lists: np.ndarray) -> Self:
-        sizes = np.diff(self.starts)
-        pairs = np.repeat(lists, sizes)
+        return self._take(lists, lists.repeat(self.sizes), self.sizes[lists])
+
+    def _take(self, lists: np.ndarray, pairs: np.ndarray, sizes: np.ndarray) -> Self:
         self.numbers, self.query_rows = self.numbers[lists], self.query_rows[lists]
         self.case_rows, self.utility = self.case_rows[pairs], self.utility[pairs]
-        self.starts = np.cumsum(np.append(0, sizes[lists]))
+        self.position, self.place = self.position[pairs], self.place[pairs]
+        self.judge, self.starts = self.judge[lists], np.cumsum(np.append(0, sizes))
         self.weight = self.weight[lists] / self.weight[lists].mean()
         return self
+
+    def _judges_to_seat(self) -> np.ndarray:
+        """A judge's only list is judged by itself, and an only judge is the standard."""
+        n_lists = np.bincount(self.judge + 1)
+        evidence = np.bincount(self.judge + 1, _in_rankings_of_ten(self.sizes))[1:]
+        enough = (n_lists[1:] > 1) & (n_lists[1:] < len(self)) & (evidence >= _EVIDENCE_FOR_A_SEAT)
+        busiest = np.argsort(-evidence, kind="stable")
+        return np.sort(busiest[enough[busiest]][:_MOST_SEATS])
+
+    def _number_places(self) -> np.ndarray:
+        shown = np.logical_or.reduceat(~np.isnan(self.position), self.starts[:-1])
+        shown = shown.repeat(self.sizes)
+        position = self.position[shown]
+        widenings = np.ceil(np.log(position / _SINGLE_PLACES) / np.log(_WIDENING))
+        band = np.where(position > _SINGLE_PLACES, _SINGLE_PLACES + widenings, position)
+        self.place[shown] = place = np.unique(band, return_inverse=True)[1]
+        return pd.Series(position).groupby(place).min().to_numpy()
 
     @property
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -106,12 +187,14 @@ class Lists:
 
     def shards(self, schema: Schema, queries: Encoded, cases: Encoded) -> Iterator[Shard]:
         """Place the pairs, one shard at a time."""
-        novelty = self.novelty()
+        novelty, below_clicks = self.novelty(), self._below_clicks()
+        seat = pd.Index(self.seated).get_indexer(pd.Index(self.judge)).astype(np.int32)
         for lists in cut(self.starts, schema):
             edges = self.starts[lists.start : lists.stop + 1]
             pairs = slice(edges[0], edges[-1])
             starts = edges - edges[0]
-            gain, first_tied, first_worse = _places(self.utility[pairs], starts)
+            gain, first_tied, first_worse = _ties(self.utility[pairs], starts)
+            from_best, chance = _ends(first_tied, first_worse, starts, self.are_clicks[lists])
             shard = Shard(
                 place(
                     schema, queries, cases, self.query_rows[lists], self.case_rows[pairs], starts
@@ -122,10 +205,19 @@ class Lists:
                 first_worse=first_worse,
                 weight=self.weight[lists],
                 novelty=novelty[lists],
+                from_best=from_best,
+                chance=chance,
+                seat=seat[lists],
+                place=self.place[pairs],
+                below_clicks=below_clicks[pairs],
                 longest=int(np.diff(starts).max()),
             )
             freeze(*shard[1:-1])
             yield shard
+
+    def _below_clicks(self) -> np.ndarray:
+        clicked_at = np.where(self.utility > 0, self.position, np.nan)
+        return self.position > np.fmax.reduceat(clicked_at, self.starts[:-1]).repeat(self.sizes)
 
 
 def tables(cases: Any, queries: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -137,7 +229,34 @@ def tables(cases: Any, queries: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     return cases, queries
 
 
-def _places(utility: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _in_rankings_of_ten(sizes: np.ndarray) -> np.ndarray:
+    return sizes * np.log(sizes) / (10 * np.log(10))
+
+
+def _counting(sizes: np.ndarray) -> np.ndarray:
+    """From 0 up to each size in turn."""
+    return np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes)
+
+
+def _ends(
+    first_tied: np.ndarray, first_worse: np.ndarray, starts: np.ndarray, are_clicks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A shard's `from_best` and `chance`. A choice, or a top three, says nothing of the worst."""
+    sizes, firsts = np.diff(starts), starts[:-1]
+    n_worse, is_tied = sizes.repeat(sizes) - first_worse, first_worse - first_tied > 1
+    loose_top = np.logical_or.reduceat(is_tied & (n_worse > 0), firsts)
+    loose_bottom = np.logical_or.reduceat(is_tied & (first_tied > 0), firsts)
+    from_best = np.where(sizes == 2, 1, 0.5 + 0.5 * loose_bottom - 0.5 * loose_top)
+    chance = from_best * np.add.reduceat(np.log1p(n_worse), firsts)
+    chance += (1 - from_best) * np.add.reduceat(np.log1p(first_tied), firsts)
+    # A careless user clicks anywhere, and tosses a coin on whether to click again.
+    n_clicks = first_worse[firsts]
+    subsets = gammaln(sizes + 1) - gammaln(n_clicks + 1) - gammaln(sizes - n_clicks + 1)
+    chance = np.where(are_clicks, subsets + n_clicks * np.log(2), chance)
+    return from_best.astype(np.float32), chance.astype(np.float32)
+
+
+def _ties(utility: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A shard's `gain`, `first_tied` and `first_worse`."""
     first, end = (np.repeat(edge, np.diff(starts)) for edge in (starts[:-1], starts[1:]))
     half = utility / 2  # so that no difference overflows

@@ -26,7 +26,9 @@ def conflicts_of(
     genome = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)])
     genes, wiring = measure.genes, wiring_of(measure.structure, schema, measure.genes > 0)
     with open_evaluator(lists.shards(schema, asked, offered), 1) as evaluator:
-        fitness = Fitness(schema, evaluator, RankingLikelihood(objective_of("index_error")))
+        fitness = Fitness(
+            schema, evaluator, RankingLikelihood.of(lists, objective_of("index_error"))
+        )
         parts = diagnostics.describe(genome, genes, genes[:, None], fitness.consulted())
         losses = partial(fitness.losses, wiring=wiring, latents=fitness.usual_latents())
         return diagnostics.conflicts(genome, genes, parts, losses)

@@ -31,7 +31,7 @@ class RankingProblem:
         self.task = task
         self.feedback, self.n_objecting = qualified(feedback, task.schema, task.cases, task.queries)
         self.lists = Lists(self.feedback, task.cases, task.queries)
-        self.likelihood = RankingLikelihood(objective)
+        self.likelihood = RankingLikelihood.of(self.lists, objective)
 
     @cached_property
     def judged(self) -> Judged:
@@ -74,4 +74,8 @@ class RankingProblem:
 
     def identity(self) -> dict[str, str]:
         lists = self.lists
-        return {"feedback": digest((lists.pairs, lists.starts, lists.utility, lists.weight))}
+        return {
+            "feedback": digest((lists.pairs, lists.starts, lists.utility, lists.weight)),
+            "judges": digest(lists.judge),
+            "positions": digest(np.nan_to_num(lists.position)),
+        }

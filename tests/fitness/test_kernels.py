@@ -6,7 +6,7 @@ import pytest
 import shop
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import logsumexp
+from plain_likelihood import plain_loss
 from sklearn.metrics import ndcg_score
 
 from simlearn import Feedback, Measure
@@ -135,14 +135,9 @@ def test_the_likelihood_and_its_gradient_match_a_plain_reference(wiring, seed, s
     gene, fraction = GENOME.schema.place(TASK.asked, TASK.offered, *lists.pairs)
 
     def reference(theta):
-        padded, total = np.append(theta, 0), 0
+        padded = np.append(theta, 0)
         distance = (padded[gene] * (1 - fraction) + padded[gene + 1] * fraction).sum(axis=1)
-        for weight, start, stop in zip(lists.weight, lists.starts, lists.starts[1:], strict=False):
-            for sign in (1, -1):
-                score, utility = -sign * distance[start:stop], sign * lists.utility[start:stop]
-                for s, u in zip(score, utility, strict=True):
-                    total += weight / 2 * (logsumexp([s, *score[utility < u]]) - s)
-        return total
+        return plain_loss(lists, distance, np.zeros(1))
 
     theta = scale * rng.random((GENOME.schema.n_genes, NARROW))
     fitness = fitness_of(feedback, "index_error")
