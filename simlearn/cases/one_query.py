@@ -1,6 +1,6 @@
 """Encoding a single query without building a table, which takes far longer than a search."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from datetime import date
 from functools import partial
 from typing import Any
@@ -45,6 +45,14 @@ class QueryEncoder:
             return [reader.encode(query) for reader in self._readers]
         except ValueError as error:
             raise ValueError(f"queries, {error}") from None
+
+
+def joined(queries: Sequence[Encoded]) -> Encoded | None:
+    """Single queries as one table of them, unless a value has several parts or options."""
+    columns = list(zip(*queries, strict=True))
+    if any(type(one) is not Column or one.store is not None for ones in columns for one in ones):
+        return None
+    return [Column(np.concatenate([one.values for one in ones])) for ones in columns]
 
 
 class _Reader:

@@ -10,7 +10,7 @@ import pandas as pd
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame, as_labels, check_labels
 from simlearn.retrieval.constraints import Exclude, Where
-from simlearn.retrieval.results import Request, Rows, nearest, retrieve
+from simlearn.retrieval.results import Request, Rows, nearest, nearest_each, retrieve
 from simlearn.retrieval.reweighting import Weights
 from simlearn.retrieval.segments import SearchOf, Segment, Snapshot
 
@@ -129,6 +129,22 @@ class CaseIndex:
             n_jobs=1,
         )
         return nearest(snapshot, query, request)
+
+    def nearest_each(
+        self, queries: Sequence[Mapping[Any, object]], k: int = 10
+    ) -> list[list[tuple[Hashable, float]]]:
+        """`nearest` for each of a few queries, such as those that reach a server at once.
+
+        Parameters
+        ----------
+        queries : list of dict
+        k : int
+        """
+        snapshot = self._snapshot
+        request = Request.of(
+            snapshot, k, where=None, exclude=None, min_similarity=None, weights=None, n_jobs=1
+        )
+        return nearest_each(snapshot, queries, request)
 
     def add(self, cases: Rows) -> Self:
         """Add cases, after those that are here in the order of ties.

@@ -1,6 +1,7 @@
 """From queries and a snapshot of cases to the table of results."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import islice
 from numbers import Real
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -12,6 +13,7 @@ from simlearn.base.checks import check_count
 from simlearn.base.limits import LIMITS, check_limit
 from simlearn.cases.conditions import Condition
 from simlearn.cases.frames import as_frame, check_labels
+from simlearn.cases.one_query import joined
 from simlearn.cases.schema import Encoded
 from simlearn.retrieval.constraints import (
     Exclude,
@@ -22,6 +24,7 @@ from simlearn.retrieval.constraints import (
     qualifying,
 )
 from simlearn.retrieval.reweighting import Weights, factors_of
+from simlearn.retrieval.search import QUERIES_THAT_PAY_FOR_BUILDING
 from simlearn.retrieval.segments import Snapshot
 
 Rows: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, object]
@@ -121,6 +124,27 @@ def nearest(
         cases = found["case"]
         scores = found["score"]
     return list(zip(snapshot.label_list(cases.tolist()), scores.tolist(), strict=True))
+
+
+def nearest_each(
+    snapshot: Snapshot, queries: Sequence[Mapping[Any, object]], request: Request
+) -> list[list[tuple[Hashable, float]]]:
+    """`nearest` for each query. Those of plain values share the overhead of a search."""
+    if len(queries) >= QUERIES_THAT_PAY_FOR_BUILDING:  # no caller is to wait for that
+        halves = queries[: len(queries) // 2], queries[len(queries) // 2 :]
+        return [found for half in halves for found in nearest_each(snapshot, half, request)]
+    encoded = None
+    if len(queries) > 1 and not request.needs_table:
+        encode = snapshot.segments[0].search.encoder.encode
+        encoded = joined([encode(query, snapshot.columns) for query in queries])
+    if encoded is None:
+        return [nearest(snapshot, query, request) for query in queries]
+    allowed = [open_to_all(segment, request.exclude) for segment in snapshot.segments]
+    hits = _best(snapshot, encoded, request.k, allowed, [None] * len(allowed), request)
+    found = hits["case"] >= 0
+    labels = snapshot.label_list(hits["case"][found].tolist())
+    pairs = zip(labels, hits["score"][found].tolist(), strict=True)
+    return [list(islice(pairs, count)) for count in found.sum(axis=1).tolist()]
 
 
 def _single(queries: Rows) -> tuple[Mapping[Any, object], pd.Index] | None:

@@ -119,6 +119,8 @@ class Snapshot:
 
     def label_list(self, positions: list[int]) -> list[Hashable]:
         """The same without pandas, for a few positions in an index."""
+        if len(self.segments) == 1:
+            return list(map(self.segments[0].labels.__getitem__, positions))
         owners = [bisect_right(self.starts, position) - 1 for position in positions]
         return [
             self.segments[owner].labels[position - self.starts[owner]]

@@ -9,7 +9,14 @@ import pandas as pd
 from simlearn.cases.conditions import Condition
 from simlearn.service import bodies
 from simlearn.service.fields import Label, Values, as_json, as_values
-from simlearn.service.refusals import MOST_EXPLAINED, MOST_RESULTS, Conflict, Refusal, check_size
+from simlearn.service.refusals import (
+    MOST_EXPLAINED,
+    MOST_IN_A_BATCH,
+    MOST_RESULTS,
+    Conflict,
+    Refusal,
+    check_size,
+)
 from simlearn.service.service import Live, Service
 
 _CANDIDATES = 3
@@ -24,6 +31,8 @@ def retrieve(service: Service, body: bodies.Retrieval) -> Answer:
     check_size(len(queries) * body.k, MOST_RESULTS, "queries × k", "k")
     if body.explain:
         check_size(len(queries) * body.k, MOST_EXPLAINED, "explained results", "k")
+    if body.details:
+        check_size(len(queries) * body.k, MOST_IN_A_BATCH, "results with details", "k")
     options = _options(service, live, body)
     results = []
     for number, query in enumerate(queries):
@@ -31,10 +40,18 @@ def retrieve(service: Service, body: bodies.Retrieval) -> Answer:
             found = live.cases.nearest(_readable(service, live, query, options), body.k, **options)
         except ValueError as error:
             raise _blamed(error, body, number) from None
-        results.append([{"case": label, "similarity": score} for label, score in found])
+        results.append(_results(found))
         for result in results[-1] if body.details or body.explain else ():
             _elaborate(result, live, _readable(service, live, query, {}), body, options)
     return _answer(live.number, body, results)
+
+
+def retrieve_together(service: Service, asked: Sequence[bodies.Retrieval]) -> list[Answer]:
+    """What `retrieve` gives for each of these requests, which have one query and the same k."""
+    live = service.live
+    queries = [_readable(service, live, _queries(service, body)[0], {}) for body in asked]
+    found = live.cases.nearest_each(queries, asked[0].k)
+    return [{"measure": live.number, "results": _results(pairs)} for pairs in found]
 
 
 def predict(service: Service, body: bodies.Prediction) -> Answer:
@@ -110,6 +127,10 @@ def _readable(service: Service, live: Live, query: Query, options: dict[str, Any
         if field.column not in schema.query_columns and field.name not in mentioned:
             query = {name: value for name, value in query.items() if name != field.column}
     return query
+
+
+def _results(found: list[tuple[Hashable, float]]) -> list[Answer]:
+    return [{"case": label, "similarity": similarity} for label, similarity in found]
 
 
 def _elaborate(

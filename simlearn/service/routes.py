@@ -1,14 +1,15 @@
 """The HTTP routes. Those that are plain functions run in threads."""
 
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from importlib.resources import files
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, FastAPI, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic_core import from_json, to_json
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from simlearn.base.release import release
 from simlearn.plots.cards import render
@@ -22,6 +23,7 @@ from simlearn.service.refusals import (
     Refusal,
     StorageFailure,
 )
+from simlearn.service.retriever import Retriever
 from simlearn.service.service import Service
 from simlearn.service.store import knowledge_content
 from simlearn.service.worker import WorkerFailure
@@ -57,10 +59,12 @@ def application(service: Service, access: Access) -> Guard:
     if access.token is not None:
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
-    return Guard(app, access)
+    return Guard(_with_short_cut(app, Retriever(service)), access)
 
 
 def _querying(router: APIRouter, service: Service) -> None:
+    retriever = Retriever(service)
+
     @router.get("/health")
     async def health() -> Response:
         return _json({"status": "ok"})
@@ -68,9 +72,7 @@ def _querying(router: APIRouter, service: Service) -> None:
     @router.post("/retrieve", response_model=bodies.Retrieved)
     async def retrieve(body: bodies.Retrieval) -> Response:
         """The most similar cases, for one query or for many."""
-        if body.query is None or body.where or body.explain or body.details:
-            return _json(await run_in_threadpool(answers.retrieve, service, body))
-        return _json(answers.retrieve(service, body))  # it takes less than a change of threads
+        return _json(await retriever.answer(body))
 
     @router.post("/predict")
     def predict(body: bodies.Prediction) -> Answer:
@@ -237,6 +239,20 @@ def _page(router: APIRouter, _: Service) -> None:
             raise NotFound("the page has no such part", "name")
         media_type = _MEDIA_TYPES[name.rpartition(".")[2]]
         return Response(texts[name], headers=_PAGE_HEADERS, media_type=media_type)
+
+
+def _with_short_cut(app: ASGIApp, retriever: Retriever) -> ASGIApp:
+    """FastAPI's routing takes longer than a search, so only a refused retrieval goes through it."""
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        responder = app
+        if scope["path"] == "/retrieve" and scope["method"] == "POST":
+            with suppress(ValueError):
+                body = bodies.Retrieval.model_validate_json(scope["body"])
+                responder = _json(await retriever.answer(body))
+        await responder(scope, receive, send)
+
+    return route
 
 
 class _JsonRoute(APIRoute):

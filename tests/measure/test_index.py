@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simlearn import Measure
+from simlearn import AnyOf, Measure
 from simlearn.base.limits import LIMITS
 
 CASES = pd.DataFrame(
@@ -166,3 +166,14 @@ def test_a_least_similarity_gives_every_case_that_reaches_it(monkeypatch):
     monkeypatch.setitem(LIMITS, "rows in the result of a retrieval", len(found) - 1)
     with pytest.raises(ValueError, match="past the limit"):
         measure.retrieve(queries, cases, 900, min_similarity=0.9)
+
+
+@pytest.mark.parametrize("n", [0, 1, 7, 40])
+def test_several_queries_at_once_find_what_each_finds_alone(n):
+    rng = np.random.default_rng(n)
+    cases = pd.DataFrame({"x": rng.integers(0, 9, 60), "s": rng.choice(list("abc"), 60)})
+    index = Measure.default(cases).index(cases[:50]).add(cases[50:]).remove([3, 4])
+    queries = [*cases.to_dict("records")[:20], {"x": 2.5}, {"s": "z"}, {"s": AnyOf("a", "b")}]
+    queries = [queries[row] for row in rng.integers(0, len(queries), n)]
+    for k in (3, 100):
+        assert index.nearest_each(queries, k) == [index.nearest(query, k) for query in queries]
