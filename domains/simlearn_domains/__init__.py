@@ -10,6 +10,7 @@ from typing import Any
 # Each domain is a function of that name. It loads on first use, so listing the names is free.
 _HOMES = {
     "pc": "computers",
+    "pc_uses": "computer_uses",
     "iris": "bundled",
     "wine": "bundled",
     "breast_cancer": "bundled",

@@ -167,8 +167,9 @@ class Domain:
 def load_domain(name_or_folder: "PathLike | Domain") -> Domain:
     """A ready domain by its name, or a user's own from a folder with one TOML file.
 
-    The names are `pc` (rankings); `iris`, `wine`, `breast_cancer`, `balance` and `monks` (classes);
-    and `diabetes`, `friedman` and `delivery` (numbers). For a folder of such a name, write `./pc`.
+    The names are `pc` and `pc_uses` (rankings); `iris`, `wine`, `breast_cancer`, `balance` and
+    `monks` (classes); and `diabetes`, `friedman` and `delivery` (numbers). For a folder of such a
+    name, write `./pc`.
 
     Examples
     --------

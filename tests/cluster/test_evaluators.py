@@ -247,15 +247,15 @@ def test_a_node_killed_in_the_middle_of_a_fit_changes_nothing(nodes, several_sha
     assert found.measure_.to_dict() == expected.measure_.to_dict()
 
 
-def test_a_node_killed_while_it_raises_a_brood_changes_nothing(nodes):
-    options = {**SHORT, "objective": best_case_missed, "validation_fraction": 0, "population": 32}
-    expected = MeasureLearner(**options, n_jobs=1).fit(*flats(30))
+def test_a_node_killed_while_it_has_a_share_of_the_items_changes_nothing(nodes):
+    def task(item):
+        return item + best_case_missed(np.eye(2)[:, :1], np.array([1, 0])).item()
+
     nodes.set_trap()
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool, workers_for(task, None, "auto") as mapping:
         killer = pool.submit(nodes.kill_trapped_worker)
-        found = MeasureLearner(**options, cluster="auto").fit(*flats(30))
+        assert mapping(range(4)) == [0.5, 1.5, 2.5, 3.5]
         killer.result()
-    assert_identical(found, expected)
 
 
 def test_a_node_killed_in_the_middle_of_a_batch_changes_nothing(nodes, tmp_path, capsys):
