@@ -258,6 +258,7 @@ class Learning:
                 "learned": {one.error: one.learned.mean for one in quality.comparisons},
             }
         )
+        errors = errors.loc[[one.error for one in quality.comparisons]]
         rows = feedback.to_frame()
         return HeldBackErrors(errors, quality, rows.loc[scorable(rows), "query"].nunique())
 

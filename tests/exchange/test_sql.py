@@ -249,6 +249,7 @@ MUST_HAVES = [
     "not region in ['Alps', 'Rhodes'] or abs(-days) * 2 in [8, 10]",
     "board >= query.board and board > 'none'",
     "start + 7 <= query.start or start == '2027-01-03'",
+    "wing == query.wing or wing == 'a'",
     "pets or query.persons is None",
     "country == 'GR' and beds is not None and pets != query.pets",
 ]
@@ -264,7 +265,8 @@ def test_must_haves(engine, condition):
             rng.integers(0, 14, len(table)), "D"
         )
         table["pets"] = pd.array(rng.random(len(table)) < 0.5, "boolean")
-        table["country"] = rng.choice(["GR", "gr ", "AT"], len(table))
+        table["wing"] = rng.choice(["A", "a", "B"], len(table))
+        table["country"] = rng.choice(["gr ", "AT"], len(table))
     known = {name: {"kind": "ignore"} for name in ("beds", "pets", "country")}
     known["board"] = {"order": ["none", "half", "full"]}
     measure = Measure.from_knowledge({"must_have": condition, "attributes": known}, cases, queries)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from simlearn.cases.conditions import Condition, Constant, Field, Node, Operation, fields, refusal
 from simlearn.cases.kinds import Merit
-from simlearn.cases.kinds.vocabulary import Vocabulary, symbol_text
+from simlearn.cases.kinds.vocabulary import Vocabulary, folded, symbol_text
 from simlearn.cases.schema import Schema
 from simlearn.exchange.sql.arithmetic import joined
 from simlearn.exchange.sql.dialects import Sql
@@ -32,7 +32,11 @@ class _Writer:
         levels = [*schema.contexts, *(m.of for m in merits), *(m.by for m in merits if m.by)]
         self._kinds: dict[str, str] = {str(own.column): own.scale for own in levels}
         self._orders = {str(own.column): own.symbols for own in levels if own.scale == "ordinal"}
+        self._told_apart_by_case = set()
         for attribute in schema.attributes:
+            symbols = getattr(attribute, "symbols", ())
+            if len(set(map(folded, symbols))) < len(symbols):
+                self._told_apart_by_case.add(str(attribute.column))
             if attribute.form != "merit" and attribute.name == attribute.column:
                 name = str(attribute.column)
                 self._orders[name] = getattr(attribute, "order", ())
@@ -101,7 +105,8 @@ class _Writer:
         if calculates or "number" in scales:
             return list(map(self._number, sides))
         if is_equality and (scales or has_text or has_truth):
-            return list(map(self._spelling, sides))
+            exact = self._told_apart_by_case & named.keys()
+            return list(map(self._text if exact else self._spelling, sides))
         if orders := [self._orders[name] for name in named if self._orders.get(name)]:
             return [self._rank(side, orders[0]) for side in sides]
         if has_text or has_truth:
@@ -130,13 +135,14 @@ class _Writer:
             return self._dialect.number(pd.Timestamp(node.value).timestamp() / 86_400)
         return self._number(node)
 
-    def _spelling(self, node: Node) -> Sql:
+    def _text(self, node: Node) -> Sql:
         if isinstance(node, Constant):
-            text = self._dialect.text(symbol_text(node.value))
-        else:
-            assert isinstance(node, Field)
-            text = self._row(node).text(node.name)
-        spelled = spelling(self._dialect, text)
+            return self._dialect.text(symbol_text(node.value))
+        assert isinstance(node, Field)
+        return self._row(node).text(node.name)
+
+    def _spelling(self, node: Node) -> Sql:
+        spelled = spelling(self._dialect, self._text(node))
         return f"CASE {spelled} WHEN 'true' THEN '1.0' WHEN 'false' THEN '0.0' ELSE {spelled} END"
 
     def _rank(self, node: Node, order: tuple[str, ...]) -> Sql:
