@@ -22,6 +22,7 @@ from simlearn.cli.options import (
     rankings_option,
     reading_options,
     seeds_option,
+    structure_option,
 )
 from simlearn.cli.outputs import (
     printed_notices,
@@ -50,11 +51,7 @@ def _stated(**settings: Any) -> dict[str, Any]:
 learner_options = grouped(
     "settings",
     _stated,
-    structure=click.option(
-        "--structure",
-        type=click.Choice(["auto", "sum"]),
-        help="Also evolve ratios, merits, contexts and groups, or keep a sum.  [default: auto]",
-    ),
+    structure=structure_option,
     filters=click.option(
         "--filters",
         type=click.Choice(["me", "m", "e", "none"]),

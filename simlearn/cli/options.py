@@ -155,6 +155,13 @@ knowledge_option = click.option(
     type=INPUT,
     help="A TOML file of kinds and estimates, or an edited workbook.",
 )
+structure_option = click.option(
+    "--structure",
+    type=click.Choice(["auto", "sum"]),
+    default="auto",
+    show_default=True,
+    help="Also evolve ratios, merits, contexts and groups, or keep to a weighted sum.",
+)
 seeds_option = click.option(
     "--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from."
 )

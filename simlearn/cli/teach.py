@@ -15,6 +15,7 @@ from simlearn.cli.options import (
     random_state_option,
     reading_options,
     seeds_option,
+    structure_option,
 )
 from simlearn.cli.outputs import printed_notices
 
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="The cases in one question.",
 )
+@structure_option
 @random_state_option
 @jobs_option
 @reading_options

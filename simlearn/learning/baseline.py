@@ -29,6 +29,12 @@ class Baseline(NamedTuple):
     def title(self) -> str:
         return _TITLES[self.name]
 
+    @property
+    def is_indifferent(self) -> bool:
+        """Whether it is the default of a measure that compares nothing, and so prefers no case."""
+        attributes = self.measure.schema.attributes
+        return self.name == "default" and all(a.form == "merit" for a in attributes)
+
     def widened(self, cases: pd.DataFrame) -> pd.DataFrame:
         """The cases with a gap for each attribute that only a seed has. No query asks for it."""
         absent = [name for name in self.measure.kinds if name not in cases]

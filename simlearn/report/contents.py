@@ -15,7 +15,7 @@ from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import FEWEST_GROUPS
 from simlearn.fitness.lists import Lists, tables
-from simlearn.genome.seeds import with_seed_kinds
+from simlearn.genome.seeds import is_learned_ratio, with_seed_kinds
 from simlearn.learning.baseline import Baseline, about_attributes, baselines
 from simlearn.learning.comparison import Quality
 from simlearn.learning.conflicts import conflicts_of
@@ -239,7 +239,10 @@ class Contents:
         if isinstance(self.source, MeasureLearner):
             learner = clone(self.source)
         else:
-            learner = MeasureLearner(random_state=int(self.rng.integers(2**31)))
+            learner = MeasureLearner(
+                structure="sum" if self._is_a_sum else "auto",
+                random_state=int(self.rng.integers(2**31)),
+            )
         return learner.set_params(
             knowledge=with_seed_kinds(self.knowledge, [self.measure], self.cases.columns),
             seeds=learner.seeds if self.seeds is None else self.seeds,
@@ -249,12 +252,19 @@ class Contents:
             n_jobs=self.n_jobs or learner.n_jobs,
         )
 
+    @property
+    def _is_a_sum(self) -> bool:
+        """If so, a search for structure would report a quality that this measure lacks."""
+        has_ratios = any(map(is_learned_ratio, self.measure.schema.attributes))
+        return self.measure.is_plain_sum and not has_ratios and self.knowledge.structure.is_plain
+
     def _settings(self) -> str:
         if isinstance(self.source, MeasureLearner):
             return "the same settings"
         known = "no knowledge" if self.knowledge == Knowledge() else "the knowledge"
         seeded = ", from the seed" if self.baseline.name == "seed" else ""
-        return f"the default settings and {known}{seeded}"
+        form = " for a weighted sum" if self._is_a_sum else ""
+        return f"the default settings{form} and {known}{seeded}"
 
 
 def _about_folds(folds: int, settings: str) -> str:

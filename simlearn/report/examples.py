@@ -51,7 +51,7 @@ def example(
     given = [name for name in row.index if _is_given(row[name])]
     with_merits = [a.column for a in measure.schema.attributes if a.form == "merit"]
     names = [name for name in weights.index if name in given or name in with_merits]
-    read = measure.schema.query_columns
+    read = [*measure.schema.query_columns, *measure.schema.tested_query_columns]
     circumstances = {name: row[name] for name in given if name in read and name not in names}
 
     def best(one: Measure) -> list[Retrieved]:
@@ -78,7 +78,8 @@ def example(
         solutions.iloc[cases.index.get_loc(label)] if is_a_case and solutions is not None else None
     )
     wishes = list(row.reindex(names))
-    return Example(label, names, wishes, circumstances, best(baseline.measure), best(measure), own)
+    before = [] if baseline.is_indifferent else best(baseline.measure)
+    return Example(label, names, wishes, circumstances, before, best(measure), own)
 
 
 def _is_given(value: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simlearn.base.wording import in_words, number_text, share_text
-from simlearn.cases.kinds import Curve, Levels, Merit
+from simlearn.cases.kinds import Attribute, Curve, Levels, Merit
 from simlearn.cases.showing import counted
 from simlearn.structure.formula import Formula
 from simlearn.structure.phrases import brief, condition, sentence, title_of
@@ -18,6 +18,7 @@ _MOST_SHIFTS = 5
 _MOST_GROUPS = 4
 _NOTABLE_FACTOR = 1.25
 _LIKELY = 0.95
+_LARGEST_FACTOR_NAMED = 10.5  # past it the lesser weight is about 0, and the digits are noise
 _TIMES = {"2": "twice", "3": "three times", "4": "four times", "5": "five times"}
 
 
@@ -184,6 +185,8 @@ def _shift(subject: str, levels: Levels, factors: np.ndarray) -> str:
 
 
 def _times(factor: float) -> str:
+    if factor > _LARGEST_FACTOR_NAMED:
+        return "over ten times as much"
     size = number_text(factor, 2)
     if size == "0.5":
         return "half as much"
@@ -217,7 +220,13 @@ def _attributes(formula: Formula) -> list[str]:
     rest = comparisons[_MOST_COMPARISONS:]
     if ratios := [brief(a.name) for a in rest if isinstance(a, Curve) and a.ruler.scale == "ratio"]:
         lines.append(f"Also judged by ratio: {in_words(ratios)}.")
-    lines += [sentence(*formula.part(merit.name)) for merit in merits[:_MOST_MERITS]]
-    if columns := dict.fromkeys(brief(merit.column) for merit in merits[_MOST_MERITS:]):
-        lines.append(f"Also counting in themselves: {in_words(columns)}.")
+    n_told = len(merits) if len(merits) <= _MOST_MERITS + 1 else _MOST_MERITS
+    lines += [sentence(*formula.part(merit.name)) for merit in merits[:n_told]]
+    if others := list(map(_merit_title, merits[n_told:])):
+        lines.append(f"Also counting in themselves: {in_words(others)}.")
     return lines
+
+
+def _merit_title(merit: Attribute) -> str:
+    selectors = "".join(f" (by {brief(column)})" for column in merit.query_columns)
+    return brief(merit.column) + selectors

@@ -49,14 +49,23 @@ def level_texts(levels: Levels) -> list[str]:
 
 
 def condition(levels: Levels, chosen: Iterable[int]) -> str:
-    """Such as "business or sport", or "18 to 40"."""
+    """Such as "business or sport", "18 to 40" or "at least 60"."""
     chosen = list(chosen)
     texts = level_texts(levels)
     if not levels.blends:
         return in_words((texts[level] for level in chosen), 3, "or")
     runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
-    spans = (" to ".join(dict.fromkeys([texts[run[0]], texts[run[-1]]])) for run in runs)
-    return in_words(spans, 3, "or")
+    # What holds at an end holds past it too.
+    below, above = ("up to", "from") if levels.scale == "date" else ("at most", "at least")
+
+    def span(first: int, last: int) -> str:
+        if first == 0 and last < len(texts) - 1:
+            return f"{below} {texts[last]}"
+        if first > 0 and last == len(texts) - 1:
+            return f"{above} {texts[first]}"
+        return " to ".join(dict.fromkeys([texts[first], texts[last]]))
+
+    return in_words((span(run[0], run[-1]) for run in runs), 3, "or")
 
 
 def _score(similarity: float) -> str:

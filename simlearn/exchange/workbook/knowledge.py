@@ -29,6 +29,8 @@ def workbook_knowledge(source: PathLike, confidence: float, *, changed_only: boo
             raise entry.cell.fault(
                 "knowledge cannot state this number; read the workbook as a measure or a seed"
             )
+    if any(entry.part == "weight" for entry in entries):
+        statements.add_groups()
     return Knowledge.of(statements.content, str(source))
 
 
@@ -41,6 +43,7 @@ class _Statements:
         self._attributes: dict[str, Any] = {c: {"kind": "ignore"} for c in written.schema.ignored}
         self._merits: dict[Any, Any] = {}
         self._contexts: dict[Any, Any] = {}
+        self._grouping: dict[str, Any] = {}
         for attribute in written.schema.attributes:
             if attribute.name == attribute.column:
                 self._attributes[str(attribute.name)] = _kind(attribute)
@@ -48,9 +51,28 @@ class _Statements:
     @property
     def content(self) -> dict[str, Any]:
         structure = {"merits": [*self._merits.values()], "contexts": [*self._contexts.values()]}
-        stated = {"structure": structure} if self._merits or self._contexts else {}
         must_haves = [condition.text for condition in self._written.schema.must_haves]
-        return {"must_have": must_haves, "attributes": self._attributes, **stated}
+        return {
+            "must_have": must_haves,
+            "attributes": self._attributes,
+            "structure": structure | self._grouping,
+        }
+
+    def add_groups(self) -> None:
+        """A weight means something else in other groups, so they are stated with it."""
+        schema = self._written.schema
+        structure = self._written.structure
+        if structure.is_linear:
+            return
+        groups = []
+        for members, combine in structure.groups:
+            attributes = [schema.attributes[a] for a in members]
+            for merit in (a for a in attributes if isinstance(a, Merit)):
+                self._merit(merit)
+            stated = {*self._attributes, *self._merits}
+            if names := [str(a.name) for a in attributes if str(a.name) in stated]:
+                groups.append({"attributes": names, "combine": combine})
+        self._grouping = {"combine": structure.combine, "groups": groups}
 
     def add(self, entry: Entry, confidence: float) -> bool:
         """Whether knowledge has a way to say it."""
@@ -60,11 +82,10 @@ class _Statements:
             self._add_context(entry.place["context"])
             return True
         if isinstance(attribute, Merit):
-            by = attribute.by and str(attribute.by.column)
-            is_last_row = by and entry.part == "merit" and entry.place["query"] is None
+            is_last_row = attribute.by and entry.part == "merit" and entry.place["query"] is None
             if entry.part not in ("weight", "merit") or is_last_row:
                 return False
-            known = self._merits.setdefault(attribute.name, {"of": str(attribute.column), "by": by})
+            known = self._merit(attribute)
         elif (known := self._attributes.get(str(attribute.name))) is None:
             return False
         if entry.part == "weight":
@@ -79,6 +100,10 @@ class _Statements:
         else:
             return False
         return True
+
+    def _merit(self, merit: Merit) -> dict[str, Any]:
+        by = merit.by and str(merit.by.column)
+        return self._merits.setdefault(merit.name, {"of": str(merit.column), "by": by})
 
     def _add_context(self, column: Any) -> None:
         """Knowledge states all of a context's factors, or none."""
