@@ -22,20 +22,25 @@ TARGET = 1e-5
 
 
 def scores(problem, project, options):
-    """The largest difference from the scores that myCBR 3.3 gave."""
-
-    def difference(path):
-        measure, cases = Measure.from_mycbr(path), read_cases(path)
-        ours = measure.similarity(cases.loc[problem.queries.index], cases.loc[problem.cases.index])
-        return np.abs(ours - problem.utility).max()
-
-    with tempfile.TemporaryDirectory() as folder:
-        again = Path(folder, "again.prj")
-        Measure.from_mycbr(project).to_mycbr(again, read_cases(project))
-        found = {"imported": difference(project), "exported and imported": difference(again)}
-    for how, largest in found.items():
-        print(f"{how}: {problem.utility.size:,} scores differ by at most {largest:.1e}")
-    if max(found.values()) > TARGET:
+    """The largest difference from the scores that myCBR 3.3 gave, for each project that has any."""
+    largest = 0.0
+    for listed in sorted(project.parent.glob("*_scores.csv.gz")):
+        path = listed.with_name(listed.name.replace("_scores.csv.gz", ".prj"))
+        theirs = pd.read_csv(listed, dtype={"query": str, "case": str})
+        theirs = theirs.pivot_table("utility", "query", "case")
+        measure = Measure.from_mycbr(path, as_loaded=True)
+        cases = read_cases(path)
+        with tempfile.TemporaryDirectory() as folder:
+            again = Path(folder, "again.prj")
+            measure.to_mycbr(again, cases)
+            measures = {"imported": measure, "exported and imported": Measure.from_mycbr(again)}
+        cases = cases.rename(index=str)
+        for how, one in measures.items():
+            ours = one.similarity(cases.loc[theirs.index], cases.loc[theirs.columns])
+            difference = np.abs(ours - theirs.to_numpy()).max()
+            largest = max(largest, difference)
+            print(f"{path.name}, {how}: {theirs.size:,} scores differ by at most {difference:.1e}")
+    if largest > TARGET:
         raise SystemExit(f"the target is {TARGET}")
 
 

@@ -44,13 +44,9 @@ _FOR_A_FIT = (
 _FOR_FILES = ("queries", "groups", "sample_weight", "index", "kinds", "missing")
 
 
-def _stated(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
-
-
 learner_options = grouped(
     "settings",
-    _stated,
+    dict,
     structure=structure_option,
     filters=click.option(
         "--filters",

@@ -158,9 +158,7 @@ knowledge_option = click.option(
 structure_option = click.option(
     "--structure",
     type=click.Choice(["auto", "sum"]),
-    default="auto",
-    show_default=True,
-    help="Also evolve ratios, merits, contexts and groups, or keep to a weighted sum.",
+    help="Also evolve ratios, merits, contexts and groups, or keep a sum.  [default: auto]",
 )
 seeds_option = click.option(
     "--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from."

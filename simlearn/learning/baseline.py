@@ -84,7 +84,7 @@ def _for_queries_of(learned: Measure, other: Formula) -> Measure:
     """It takes every query that the learned measure takes."""
     schema = learned.schema
     known = [*schema.query_columns, *schema.unused, *schema.tested_query_columns]
-    return Measure(other.schema.knowing(known), other.genes, other.structure)
+    return Measure(other.schema.knowing(known), other.genes, other.structure, other.calibration)
 
 
 def about_attributes(

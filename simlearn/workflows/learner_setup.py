@@ -30,7 +30,7 @@ class LearnerSetup:
     ) -> None:
         self._has_own_knowledge = knowledge is not None
         self._knowledge = read_knowledge(knowledge)
-        self._settings = settings
+        self._settings = {name: value for name, value in settings.items() if value is not None}
         self.files = [knowledge, *seeds]
         self.seeds = [Measure.load(path) for path in seeds]
 
