@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simlearn.cases.kinds.vocabulary import symbol_text
+from simlearn.cases.query_values import AnyOf, Between
 
 
 def value_text(value: Any) -> str:
@@ -15,7 +16,16 @@ def value_text(value: Any) -> str:
     --------
     >>> [value_text(v) for v in (1999.0, 0.1 + 0.2, pd.Timestamp("2024-02-01"), {"b", "a"}, None)]
     ['1999', '0.3', '2024-02-01', 'a, b', '–']
+    >>> value_text(AnyOf(3, Between(7.0, 10.0), Between(14)))
+    '3 or 7 to 10 or from 14'
     """
+    if isinstance(value, AnyOf):
+        return " or ".join(map(value_text, value.options))
+    if isinstance(value, Between):
+        low, high = value_text(value.low), value_text(value.high)
+        if value.low is None or value.high is None:
+            return f"up to {high}" if value.low is None else f"from {low}"
+        return f"{low} to {high}"
     if pd.api.types.is_list_like(value):
         items = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
         if items and isinstance(items[0], float | np.floating):

@@ -62,6 +62,8 @@ def transferred(seed: Formula, schema: Schema) -> np.ndarray:
             local[: new.n_core] = _core(old, old_genes, new, seed)
             fallbacks = dict(zip(old.fallbacks, old_genes[old.n_core :], strict=True))
             local[new.n_core :] = [fallbacks.get(key, 0.0) for key in new.fallbacks]
+            if seed.structure.combine == "euclidean":  # it ranks as the sum of the squares does
+                local **= 2
     usual = np.nanmean(weights) if np.nansum(weights) else 1.0
     absent = [_LEFT_OUT if new.name == new.column else _UNTRIED for new in schema.attributes]
     genes[: len(schema)] = _shares(np.where(np.isnan(weights), usual * np.array(absent), weights))

@@ -86,7 +86,7 @@ class Contents:
         self.solutions: pd.Series | None = None
         self.broken: set[str] = set()
         if self.knowledge != Knowledge():
-            self.broken = annotations.add_knowledge(self.annotations, self.drawn, self.knowledge)
+            self.broken = annotations.add_knowledge(self.annotations, self.drawn, self._claims)
         self.sizes = {"attribute": len(self.measure.weights)}
         self.content: dict[str, Any] = dict.fromkeys(_OPTIONAL_PARTS)
         self.content["as_shares"] = True
@@ -196,6 +196,13 @@ class Contents:
             **self.content,
         )
 
+    @property
+    def _claims(self) -> Knowledge:
+        """The knowledge without its bare kinds, as those columns need not be attributes."""
+        attributes = self.knowledge.attributes
+        claims = {name: known for name, known in attributes.items() if known.has_claims}
+        return self.knowledge.model_copy(update={"attributes": claims})
+
     def _lists(self, feedback: Feedback) -> Lists:
         learnable, _ = qualified(feedback, self.measure.schema, self.cases, self.askers)
         return Lists(learnable, self.cases, self.askers)
@@ -207,7 +214,7 @@ class Contents:
     def _add_conflicts(self, lists: Lists) -> None:
         """An entry that the measure breaks holds nothing back, so it is in no conflict."""
         if self.annotations.statements:
-            found = conflicts_of(self.drawn, self.knowledge, lists, self.asked, self.offered)
+            found = conflicts_of(self.drawn, self._claims, lists, self.asked, self.offered)
             found = found[~found["entry"].isin(self.broken)]
             self.content["conflicts"] = list(in_plain_words(found, self.drawn).itertuples())
 

@@ -28,7 +28,10 @@ def test_the_commands(files, tmp_path):
     measure = Measure.load("m.json")
     assert "purpose" in measure.schema.query_columns and "stars (merit)" in measure.schema.names
 
-    (tmp_path / "k.toml").write_text('[[structure.merits]]\nof = "stars"\nshape = "more_is_better"')
+    (tmp_path / "k.toml").write_text(
+        'attributes.purpose.kind = "symbol"\n'
+        'structure.merits = [{ of = "stars", shape = "more_is_better" }]'
+    )
     errors = printed("evaluate", "m.json", *DATA, "--knowledge", "k.toml").set_index("error")
     default, stated, learned = errors.loc["wrong_pairs"]
     assert default > stated > 3 * learned
