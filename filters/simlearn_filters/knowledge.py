@@ -31,7 +31,7 @@ Kind = Literal[
     "ignore",
 ]
 TextMetric = Literal[
-    "dice", "jaccard", "cosine", "query_share", "case_share", "edit", "jaro_winkler"
+    "dice", "jaccard", "cosine", "query_share", "case_share", "rarest", "edit", "jaro_winkler"
 ]
 Shape = Literal["peak", "symmetric", "less_is_better", "more_is_better", "free"]
 
@@ -142,7 +142,7 @@ class AttributeKnowledge(_Entry):
     metric: TextMetric | None = None
     ngram: Annotated[int, Field(gt=0)] | None = None
     verbatim: bool | None = None
-    tokens: Literal["words", "trigrams", "digits", "codes"] | None = None
+    tokens: Literal["words", "trigrams", "digits", "codes", "phrases"] | None = None
     distance: Literal["cosine", "euclidean"] | None = None
     first: Literal["longitude", "latitude"] | None = None
     longitude: str | int | None = None

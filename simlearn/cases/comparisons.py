@@ -7,7 +7,7 @@ import pandas as pd
 
 from simlearn.cases.inference import SHORT_VECTOR
 from simlearn.cases.kinds import Attribute, Symbol, Text, Vector
-from simlearn.cases.kinds.text import joined
+from simlearn.cases.kinds.text import counts_for, joined
 from simlearn.cases.kinds.tokens import TokenCounts, TokenKind, tokens_of
 from simlearn.cases.kinds.vocabulary import distinct_texts
 from simlearn.cases.schema import Schema
@@ -19,6 +19,7 @@ _LABELS = {
     "cosine": "{}",
     "query_share": "query's {} found",
     "case_share": "case's {} found",
+    "rarest": "rarest shared phrase",
     "edit": "edit distance",
     "jaro_winkler": "Jaro-Winkler",
 }
@@ -30,7 +31,7 @@ def other_comparisons(
     """The attributes worth trying beside the schema's own, each with a name of its own.
 
     They are for each column of text, for all of those joined, and for short vectors. Encode them
-    through one `Schema`, which finds a column's tokens once for all that use them.
+    with `encode_each`, which finds a column's tokens once for all that use them.
     """
     queries = cases[:0] if queries is None or queries is cases else queries
     own = [a for a in schema.attributes if a.name == a.column]
@@ -80,7 +81,7 @@ def _text_comparisons(subject: str, texts: pd.Series, **source: Any) -> Iterator
     counts: dict[TokenKind | None, TokenCounts] = {}
     for metric, tokens in _suitable(sample_of(texts)):
         if tokens and tokens not in counts:
-            counts[tokens] = TokenCounts.of(texts.tolist(), tokens)
+            counts[tokens] = counts_for(metric, texts.tolist(), tokens)
         yield Text(
             name=f"{subject} ({_LABELS[metric].format(tokens)})",
             points=(0, 1),
@@ -100,6 +101,7 @@ def _suitable(sample: pd.Series) -> list[tuple[Any, TokenKind | None]]:
     several_words = tokens_of(texts, "words").sizes.mean() >= _SEVERAL
     if several_words:
         ways += [("cosine", "words"), *((share, "words") for share in shares)]
+        ways.append(("rarest", "phrases"))
     if is_short(sample):
         ways += [("edit", None), ("jaro_winkler", None)]
     if (tokens_of(texts, "digits").sizes > 0).mean() >= _OFTEN:

@@ -164,14 +164,14 @@ class Schema:
         if vague := [name for name in self.case_columns if has_several(cases[name])]:
             raise ValueError(f"cases, column {vague[0]!r}: only a query can hold AnyOf or Between")
         with _naming("cases"):
-            return self._encoded(lambda attribute: attribute.encode_cases(cases))
+            return encode_each(self.attributes, lambda attribute: attribute.encode_cases(cases))
 
     def encode_queries(self, queries: Any, case_columns: Iterable[Any] = ()) -> Encoded:
         """Queries may lack attributes. Any other column of theirs must be in `case_columns`."""
         queries = as_frame(queries, "queries")
         self.check_query_columns(queries.columns, case_columns)
         with _naming("queries"):
-            asked = self._encoded(lambda attribute: encode_attribute(attribute, queries))
+            asked = encode_each(self.attributes, lambda one: encode_attribute(one, queries))
             return asked + [encode_context(context, queries) for context in self.contexts]
 
     def check_query_columns(self, columns: Collection[Any], case_columns: Iterable[Any]) -> None:
@@ -186,11 +186,6 @@ class Schema:
         if not has_merits and not any(name in columns for name in self.case_columns):
             raise ValueError(f"the queries give none of the attributes {listing(self.columns)}")
 
-    def _encoded(self, encode: Callable[[Attribute], Column]) -> Encoded:
-        one_of_each = {attribute.encoding: attribute for attribute in self.attributes}
-        columns = {encoding: encode(attribute) for encoding, attribute in one_of_each.items()}
-        return [columns[attribute.encoding] for attribute in self.attributes]
-
     def place(
         self, queries: Encoded, cases: Encoded, query_rows: np.ndarray, case_rows: np.ndarray
     ) -> Placement:
@@ -201,6 +196,13 @@ class Schema:
             local = attribute.place(queries[a][query_rows], cases[a][case_rows])
             gene[a], fraction[a] = local.gene + self.starts[a], local.fraction
         return Placement(np.ascontiguousarray(gene.T), np.ascontiguousarray(fraction.T))
+
+
+def encode_each(attributes: Sequence[Attribute], encode: Callable[[Attribute], Column]) -> Encoded:
+    """A column for each attribute. Those that encode a table alike, as by its words, share one."""
+    one_of_each = {attribute.encoding: attribute for attribute in attributes}
+    columns = {encoding: encode(attribute) for encoding, attribute in one_of_each.items()}
+    return [columns[attribute.encoding] for attribute in attributes]
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class Judged(NamedTuple):
     query_rows: np.ndarray
     case_rows: np.ndarray
     gains: np.ndarray  # how much better each case was found than the others for its query
-    counts_gaps: bool = False  # whether a value that the query lacks scores as missing
+    one_scale: bool = False  # whether pairs of different queries are compared, gaps and all
 
 
 class Material:

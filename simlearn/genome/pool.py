@@ -11,7 +11,7 @@ import numpy as np
 from simlearn.cases.alternatives import encode_attribute, encode_context
 from simlearn.cases.comparisons import other_comparisons
 from simlearn.cases.kinds import Attribute, Levels, Merit
-from simlearn.cases.schema import Encoded, Schema
+from simlearn.cases.schema import Encoded, Schema, encode_each
 from simlearn.genome import candidates
 from simlearn.genome.blueprint import Blueprint
 from simlearn.genome.candidates import Context
@@ -83,13 +83,17 @@ class GenePool:
         shifting = candidates.context_levels(material, self.rules, judged)
         further = self._further_attributes(shifting, judged)
         unresolved = material.schema.with_attributes([*material.schema.attributes, *further])
-        self.offered = material.offered + [a.encode_cases(material.cases) for a in further]
-        self.asked = material.asked + [
-            offered
-            if material.queries is material.cases and attribute.form != "merit"
-            else encode_attribute(attribute, material.queries)
-            for attribute, offered in zip(further, self.offered[self.n_plain :], strict=True)
-        ]
+        offered = encode_each(further, lambda one: one.encode_cases(material.cases))
+        as_cases = {one.name: column for one, column in zip(further, offered, strict=True)}
+        self.offered = material.offered + offered
+        self.asked = material.asked + encode_each(
+            further,
+            lambda one: (
+                as_cases[one.name]
+                if material.queries is material.cases and one.form != "merit"
+                else encode_attribute(one, material.queries)
+            ),
+        )
         self.genes = Genes.mine(
             unresolved,
             self.offered,
@@ -99,8 +103,9 @@ class GenePool:
             judged=judged[:2] if mining.follows_evidence else None,
             seeds=material.seed_formulas,
             segments=mining.segments,
-            sparing=mining.sparing,
-            counts_gaps=judged.counts_gaps,
+            # On one scale, a cell that a single pair consults could explain that pair away.
+            sparing=mining.sparing or judged.one_scale,
+            counts_gaps=judged.one_scale,
         )
         self.contexts = self._contexts(unresolved, shifting)
         levels = [context.levels for context in self.contexts]

@@ -74,7 +74,7 @@ class PairProblem:
             gains = (pd.Series(pairs.utility).rank().to_numpy() - 0.5) / len(pairs) - 0.5
             parts.append((pairs.query_rows, pairs.case_rows, gains))
         query_rows, case_rows, gains = map(np.concatenate, zip(*parts, strict=True))
-        return Judged(query_rows, case_rows, gains, counts_gaps=True)
+        return Judged(query_rows, case_rows, gains, one_scale=True)
 
     @property
     def information(self) -> float:

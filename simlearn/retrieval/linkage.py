@@ -10,11 +10,12 @@ import pandas as pd
 from simlearn.base.limits import check_limit
 from simlearn.base.threads import thread_count
 from simlearn.base.wording import listing
+from simlearn.cases.alternatives import encode_attribute
 from simlearn.cases.frames import as_frame, check_labels, rows_of
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.cases.schema import Encoded
 from simlearn.retrieval.sieve import Sieve
-from simlearn.structure.agreement import agreements, given_shares
+from simlearn.structure.agreement import agreements, among, given_shares
 from simlearn.structure.formula import Formula
 
 _PLACEMENTS_AT_ONCE = 2**19
@@ -48,7 +49,7 @@ class Linkage:
                 "this measure has no probability of a match, as it has not learned from any: fit "
                 "it to Feedback.from_matches, or add one with measure.calibrated(cases, matches)"
             )
-        self.formula, self.calibration = formula, formula.calibration
+        self.calibration = formula.calibration
         self._one_table = cases is None
         queries = as_frame(queries, "queries")
         cases = queries if cases is None else as_frame(cases, "cases")
@@ -58,6 +59,12 @@ class Linkage:
         self._query_labels, self._case_labels = queries.index, cases.index
         self._offered = formula.schema.encode_cases(cases)
         self._asked = formula.schema.encode_queries(queries, cases.columns)
+        self._as_saved = formula, list(self._asked), list(self._offered)
+        self.formula = among(formula, cases, queries)
+        for a, attribute in enumerate(self.formula.schema.attributes):
+            if attribute is not formula.schema.attributes[a]:
+                self._asked[a] = encode_attribute(attribute, queries)
+                self._offered[a] = attribute.encode_cases(cases)
 
     def rows_of(self, pairs: Any) -> Rows:
         """From a table of labels."""
@@ -81,7 +88,8 @@ class Linkage:
 
     def table(self, rows: Rows, threshold: float) -> pd.DataFrame:
         """What `Measure.match` returns, for these pairs."""
-        similarities = [self.formula.pair_similarities(*sides) for sides in self._in_parts(rows)]
+        saved, *tables = self._as_saved
+        similarities = [saved.pair_similarities(*sides) for sides in _in_parts(rows, *tables)]
         probability = self.probabilities(rows)
         return pd.DataFrame(
             {
@@ -142,12 +150,13 @@ class Linkage:
             calibration.probabilities(
                 agreements(formula, *sides), given_shares(formula, calibration.usual_sizes, *sides)
             )
-            for sides in self._in_parts(rows)
+            for sides in _in_parts(rows, self._asked, self._offered)
         ]
         return np.concatenate([np.empty(0), *parts])
 
-    def _in_parts(self, rows: Rows) -> Iterator[tuple[Encoded, Encoded]]:
-        size = max(_PLACEMENTS_AT_ONCE // len(self._offered), 1)
-        for start in range(0, len(rows.queries), size):
-            queries, cases = rows.where(slice(start, start + size))
-            yield [one[queries] for one in self._asked], [one[cases] for one in self._offered]
+
+def _in_parts(rows: Rows, asked: Encoded, offered: Encoded) -> Iterator[tuple[Encoded, Encoded]]:
+    size = max(_PLACEMENTS_AT_ONCE // len(offered), 1)
+    for start in range(0, len(rows.queries), size):
+        queries, cases = rows.where(slice(start, start + size))
+        yield [column[queries] for column in asked], [column[cases] for column in offered]

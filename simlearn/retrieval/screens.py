@@ -12,7 +12,7 @@ import pandas as pd
 from simlearn.base.compiling import kernel, subroutine
 from simlearn.cases.alternatives import Alternatives
 from simlearn.cases.kinds import Attribute, Column, Curve, Difference, Text
-from simlearn.cases.kinds.comparing import WEIGHT_BITS
+from simlearn.cases.kinds.comparing import WEIGHT_BITS, with_shared
 from simlearn.cases.kinds.sets import runs_of
 
 _STEPS = 512  # of a likeness from 0 to 1, or of the cases' numbers
@@ -44,7 +44,8 @@ def screen_of(
             return _Spelling(attribute, genes, queries, cases)
         if attribute.encoding not in indexes:
             indexes[attribute.encoding] = _Postings.of(queries, cases)
-        return _Overlap(attribute, genes, queries, cases, indexes[attribute.encoding])
+        screen = _Rarest if attribute.metric == "rarest" else _Overlap
+        return screen(attribute, genes, queries, cases, indexes[attribute.encoding])
     if isinstance(attribute, Difference):
         return _Ranges(attribute, genes, queries, cases)
     return exact
@@ -113,6 +114,7 @@ class _Postings(NamedTuple):
     query_starts: np.ndarray
     query_sizes: np.ndarray
     query_tokens: np.ndarray
+    visits: float  # to cases, for a query on average
 
     @classmethod
     def of(cls, queries: Column, cases: Column) -> "_Postings":
@@ -121,13 +123,16 @@ class _Postings(NamedTuple):
         before = np.cumsum(offered.sizes) - offered.sizes
         owners = np.arange(len(cases), dtype=np.uint32).repeat(offered.sizes)
         tokens = tokens[(offered.starts - before)[owners] + np.arange(len(owners))]
+        counts = np.bincount(tokens, minlength=len(distinct) + 1)
+        query_tokens = pd.Index(distinct).get_indexer(asked.items) % (len(distinct) + 1)
         return cls(
-            starts=np.append(0, np.cumsum(np.bincount(tokens, minlength=len(distinct) + 1))),
+            starts=np.append(0, np.cumsum(counts)),
             cases=owners[np.argsort(tokens, kind="stable")],
             weights=np.append(distinct >> np.uint64(64 - WEIGHT_BITS), 0).astype(np.float32),
             query_starts=asked.starts,
             query_sizes=asked.sizes,
-            query_tokens=pd.Index(distinct).get_indexer(asked.items) % (len(distinct) + 1),
+            query_tokens=query_tokens,
+            visits=counts[query_tokens].sum() / max(len(queries.store[0]) - 1, 1),
         )
 
 
@@ -136,9 +141,9 @@ def _add_shared(postings: _Postings, rows: np.ndarray, power: int, out: np.ndarr
     for q in range(len(rows)):
         shared, first = out[q], postings.query_starts[rows[q]]
         for token in postings.query_tokens[first : first + postings.query_sizes[rows[q]]]:
-            weight = np.float32(postings.weights[token] ** power)
+            weight = np.float32(postings.weights[token] ** abs(power))
             for case in postings.cases[postings.starts[token] : postings.starts[token + 1]]:
-                shared[case] += weight
+                shared[case] = with_shared(shared[case], weight, power)
 
 
 @kernel(_nrt=False)
@@ -163,8 +168,7 @@ class _Overlap:
         asked, offered = (np.maximum(text.total_weights(runs_of(c)), 1) for c in (queries, cases))
         self._asked = (asked**-of_query).astype(np.float32)
         self._offered = np.where(cases.missing, -1, offered ** (of_query - 1)).astype(np.float32)
-        visits = np.diff(postings.starts)[postings.query_tokens].sum()
-        self.cost = 1 + visits / max(len(queries.store[0]) - 1, 1) / len(cases)
+        self.cost = 1 + postings.visits / len(cases)
 
     def drops(self, rows: np.ndarray, shared: Shared) -> np.ndarray:
         shape, key = (len(rows), len(self._offered)), (id(self._postings), self._power)
@@ -173,6 +177,36 @@ class _Overlap:
             _add_shared(self._postings, rows, self._power, shared[key])
         drops = np.empty(shape, np.float32)
         _overlap_drops(shared[key], self._asked[rows], self._offered, self._table, drops)
+        return drops
+
+
+@kernel(_nrt=False)
+def _rarest_drops(
+    asked: np.ndarray, offered: np.ndarray, line: np.ndarray, table: np.ndarray, out: np.ndarray
+) -> None:
+    """`out` comes with the weight of the rarest shared token. The sets come as fingerprints."""
+    for q in range(len(asked)):
+        own, drops = asked[q], out[q]
+        for c in range(len(offered)):
+            rarity = max(line[0] + line[1] * drops[c], np.float32(own == offered[c]))
+            drops[c] = table[_step(rarity, offered[c] == 0)]
+
+
+class _Rarest:
+    """The rarest shared token, through an inverted index."""
+
+    def __init__(
+        self, text: Text, genes: np.ndarray, queries: Column, cases: Column, postings: _Postings
+    ):
+        self._postings, self._power, self._table = postings, text.power, _by_likeness(text, genes)
+        self._asked, self._offered = (text.total_weights(runs_of(c)) for c in (queries, cases))
+        self._line = np.diff(text.rarity(np.arange(2)), prepend=0).astype(np.float32)
+        self.cost = 1 + postings.visits / len(cases)
+
+    def drops(self, rows: np.ndarray, shared: Shared) -> np.ndarray:
+        drops = np.zeros((len(rows), len(self._offered)), np.float32)
+        _add_shared(self._postings, rows, self._power, drops)
+        _rarest_drops(self._asked[rows], self._offered, self._line, self._table, drops)
         return drops
 
 

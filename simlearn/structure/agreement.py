@@ -8,10 +8,22 @@ are equal for a query that gives everything.
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from simlearn.cases.kinds import Attribute, Column, Text
-from simlearn.cases.schema import Encoded
+from simlearn.cases.schema import Encoded, Schema
 from simlearn.structure.formula import DIGITS, Formula
+
+
+def among(formula: Formula, cases: pd.DataFrame, queries: pd.DataFrame) -> Formula:
+    """For matching with these cases, in which a phrase may be more common than was counted."""
+    old = formula.schema
+    attributes = [
+        one.among(cases, with_query=queries is not cases) if isinstance(one, Text) else one
+        for one in old.attributes
+    ]
+    schema = Schema(attributes, old.contexts, old.unused, old.ignored, old.must_haves)
+    return Formula(schema, formula.genes, formula.structure, formula.calibration)
 
 
 def shifted_weights(formula: Formula, queries: Encoded) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from simlearn.base.compiling import kernel, subroutine
 
 WEIGHT_BITS = 16
+HEAVIEST = -1  # in place of a power: of the shared items, only the heaviest counts
 _SLOTS_FOR_AN_ITEM = 8  # so that most items of the cases find an empty slot at once
 
 
@@ -34,9 +35,23 @@ def sort_runs(starts: np.ndarray, items: np.ndarray) -> np.ndarray:
 
 @subroutine
 def _weight(item: np.uint64, power: int) -> np.int64 | int:
-    """The weight in an item's top bits, to the `power` 0, 1 or 2."""
+    """The weight in an item's top bits, to the `power` 0, 1 or 2; as it is for `HEAVIEST`."""
     weight = np.int64(item >> np.uint64(64 - WEIGHT_BITS))
-    return (weight if power > 0 else 1) * (weight if power > 1 else 1)
+    return (weight if power != 0 else 1) * (weight if power > 1 else 1)
+
+
+@subroutine
+def with_shared(so_far: float, weight: float, power: int) -> float:
+    return max(so_far, weight) if power == HEAVIEST else so_far + weight
+
+
+@kernel
+def fingerprints(runs: Runs) -> np.ndarray:
+    """A number for each set, which another has only if it is equal."""
+    sums = np.zeros(len(runs.starts), np.uint64)
+    for run in range(len(sums)):
+        sums[run] = runs.items[runs.starts[run] : runs.starts[run] + runs.sizes[run]].sum()
+    return sums
 
 
 @kernel
@@ -63,7 +78,7 @@ def shared_in_pairs(queries: Runs, cases: Runs, power: int) -> np.ndarray:
         while q < q_stop and c < c_stop:
             one = queries.items[np.uint64(q)]
             other = cases.items[np.uint64(c)]
-            total += (one == other) * _weight(one, power)
+            total = with_shared(total, (one == other) * _weight(one, power), power)
             q += one <= other
             c += other <= one
         shared[pair] = total
@@ -96,7 +111,8 @@ def shared_in_all(queries: Runs, cases: Runs, power: int) -> np.ndarray:
             item = cases.items[at]
             found = newest[item & mask]
             while found:
-                shared[owners[found], c] += (items[found] == item) * _weight(item, power)
+                weight = (items[found] == item) * _weight(item, power)
+                shared[owners[found], c] = with_shared(shared[owners[found], c], weight, power)
                 found = older[found]
     return shared
 

@@ -1,6 +1,7 @@
 """Texts, compared by their tokens or by their spelling."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,8 @@ from pydantic import PositiveInt, model_validator
 from rapidfuzz import process
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 
+from simlearn.base.wording import number_text
+from simlearn.cases.kinds import comparing
 from simlearn.cases.kinds.attribute import Column, Placement
 from simlearn.cases.kinds.ruler import Ruler
 from simlearn.cases.kinds.sets import Overlapping, runs_of, stored_runs
@@ -23,7 +26,12 @@ from simlearn.cases.kinds.tokens import (
 from simlearn.cases.kinds.vocabulary import caseless, distinct_texts, text_hashes
 from simlearn_filters.knowledge import TextMetric
 
-_POWERS = {"cosine": 2, "query_share": 1, "case_share": 1}  # of a token's weight
+_POWERS = {
+    "cosine": 2,
+    "query_share": 1,
+    "case_share": 1,
+    "rarest": comparing.HEAVIEST,
+}  # of a token's weight
 _SPELLING = {
     "edit": Levenshtein.normalized_distance,
     "jaro_winkler": JaroWinkler.normalized_distance,
@@ -35,6 +43,7 @@ _AXES = {
     "cosine": "1 − cosine of the {}",
     "query_share": "share of the query's {} that the case lacks",
     "case_share": "share of the case's {} that the query lacks",
+    "rarest": "how common the rarest of the shared {} is",
     "edit": "edits for each letter",
     "jaro_winkler": "Jaro-Winkler distance",
 }
@@ -44,16 +53,37 @@ _WORDS = {  # what is compared, and a position
     "cosine": ("the … in common", "{} different"),
     "query_share": ("the query's … that the case has", "{} lacking"),
     "case_share": ("the case's … that the query has", "{} extra"),
+    "rarest": ("the rarest of the … in common", "one that {} texts have"),
     "edit": ("the letters that must change", "{} different"),
     "jaro_winkler": ("its spelling, most of all at the start", "{} different"),
 }
 
 
+@dataclass(frozen=True)
+class _RarityRuler(Ruler):
+    """Positions run from the `fewest` texts to the `most`, on a logarithmic scale."""
+
+    fewest: int = 1
+    most: int = 1
+
+    def words(self, position: float, digits: int = 4) -> str:
+        if position >= 1:
+            return "none"
+        count = (1 + self.fewest) * ((1 + self.most) / (1 + self.fewest)) ** position - 1
+        return self.above.format(number_text(round(count), digits))
+
+
+def counts_for(metric: str, texts: Sequence[str], tokens: TokenKind) -> TokenCounts:
+    """A token that two texts share is in two at least, so none is rarer for `rarest`."""
+    return TokenCounts.of(texts, tokens, least=2 if metric == "rarest" else 1)
+
+
 class Text(Overlapping):
     """A text. A pair's position is its distance by the `metric`, from 0 to 1.
 
-    Cosines and shares are of `tokens`, each weighted by how rare `counts` has it. A text without
-    any counts as missing. With `joins`, the text is that of several columns together. Spelling,
+    Cosines and shares are of `tokens`, each weighted by how rare `counts` has it. With `rarest`,
+    only the rarest shared token counts: records that share what few others have are alike. A text
+    without tokens counts as missing. With `joins`, the text is that of several columns. Spelling,
     and the Jaccard overlap of runs of `ngram` letters, heed case and punctuation if `verbatim`.
     """
 
@@ -87,8 +117,8 @@ class Text(Overlapping):
             if option in options and metric not in metrics:
                 raise ValueError(f"the metric {metric!r} of {name!r} takes no `{option}`")
         if metric in _POWERS:
-            tokens = options.setdefault("tokens", "words")
-            options["counts"] = TokenCounts.of(distinct_texts(values)[1], tokens)
+            tokens = options.setdefault("tokens", "phrases" if metric == "rarest" else "words")
+            options["counts"] = counts_for(metric, distinct_texts(values)[1], tokens)
         return cls(name=name, points=(0, 1), **options)
 
     @property
@@ -99,6 +129,10 @@ class Text(Overlapping):
     def ruler(self) -> Ruler:
         tokens = "numbers" if self.tokens == "digits" else self.tokens
         compares, position = (words.replace("…", tokens or "") for words in _WORDS[self.metric])
+        if self.metric == "rarest" and self.counts:
+            ends = {"fewest": self.counts.others, "most": self.counts.texts}
+            sides = ("", "sharing none")
+            return _RarityRuler(compares, self.axis, "", position, sides, "share", **ends)
         note = "rare ones count more" if self.counts else ""
         return Ruler(compares, self.axis, above=position, scale="share", note=note)
 
@@ -139,6 +173,17 @@ class Text(Overlapping):
         """Whether it compares whole spellings, and not sets of tokens."""
         return self.metric in _SPELLING
 
+    def among(self, cases: pd.DataFrame, *, with_query: bool) -> Self:
+        """With no token taken for rarer than it is in these cases, if only the rarest counts.
+
+        The saved counts know nothing of new records, so all that those share would look unique.
+        """
+        if self.metric != "rarest" or not (self.counts and self.tokens):
+            return self
+        texts = distinct_texts(joined(cases, self.case_columns))[1]
+        counts = self.counts.raised_to(texts, self.tokens, more=with_query)
+        return self if counts == self.counts else self.model_copy(update={"counts": counts})
+
     def sizes(self, values: Column) -> np.ndarray:
         """How many letters or tokens each value has."""
         if self.is_spelled:
@@ -164,7 +209,20 @@ class Text(Overlapping):
     def power(self) -> int:
         return _POWERS.get(self.metric, 0)
 
+    def total_weights(self, runs: comparing.Runs) -> np.ndarray:
+        """`rarest` only asks whether two sets are equal."""
+        is_rarest = self.metric == "rarest"
+        return comparing.fingerprints(runs) if is_rarest else super().total_weights(runs)
+
+    def rarity(self, weights: np.ndarray) -> np.ndarray:
+        """Of tokens with these weights: 0 for one in every text, and 1 for the rarest."""
+        assert self.counts is not None
+        least, most = map(self.counts.weight_of, (self.counts.texts, self.counts.others))
+        return (weights - least + 1) / (most - least + 1)
+
     def _position(self, asked: np.ndarray, offered: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        if self.metric == "rarest":
+            return np.where(asked == offered, 0.0, 1 - self.rarity(shared).clip(0, 1))
         asked = np.maximum(asked, 1)
         offered = np.maximum(offered, 1)
         if self.metric == "dice":

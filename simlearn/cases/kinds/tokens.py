@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 from simlearn.cases.kinds.comparing import WEIGHT_BITS
 from simlearn.cases.kinds.vocabulary import caseless, text_hashes
 
-TokenKind = Literal["words", "trigrams", "digits", "codes"]
+TokenKind = Literal["words", "trigrams", "digits", "codes", "phrases"]
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # Listed, because `\W` also matches the vowel signs of many scripts.
@@ -49,6 +49,12 @@ def _codes_of(text: str) -> list[str]:
     return list(filter(_DIGITS.search, _PUNCTUATION.sub("", _unaccented(text)).split()))
 
 
+def _phrases_of(text: str) -> list[str]:
+    """The words, and each two in a row as one, so that `print shop` has `printshop`."""
+    words = words_of(text)
+    return words + [one + other for one, other in pairwise(words)]
+
+
 def tokens_of(texts: Sequence[str], kind: TokenKind) -> Tokens:
     """No token holds a space: in trigrams, an underscore stands for the edge of a word."""
     if kind == "trigrams":
@@ -58,7 +64,12 @@ def tokens_of(texts: Sequence[str], kind: TokenKind) -> Tokens:
         letters = (distinct[:, None] >> shifts) % 2**_LETTER_BITS
         return Tokens(sizes, numbers, letters.astype("<u4").view("<U3").ravel().tolist())
     splitters: dict[str, Callable[[str], list[str]]]
-    splitters = {"words": words_of, "digits": _DIGITS.findall, "codes": _codes_of}
+    splitters = {
+        "words": words_of,
+        "digits": _DIGITS.findall,
+        "codes": _codes_of,
+        "phrases": _phrases_of,
+    }
     return numbered(list(map(splitters[kind], texts)))
 
 
@@ -77,8 +88,16 @@ def packed_trigrams(padded: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     return lengths - 2, np.asarray(trigrams)
 
 
+def _counted(texts: Sequence[str], kind: TokenKind) -> pd.Series:
+    """In how many of the texts each token stands."""
+    sizes, numbers, distinct = tokens_of(texts, kind)
+    owners = np.repeat(np.arange(len(texts)), sizes)
+    once_a_text = pd.unique(owners * len(distinct) + numbers) % max(len(distinct), 1)
+    return pd.Series(np.bincount(once_a_text, minlength=len(distinct)), pd.Index(distinct, object))
+
+
 class TokenCounts(BaseModel):
-    """In how many of the `texts` each token stands. One that is not listed counts as in one.
+    """In how many of the `texts` each token stands. One that is not listed counts as in `others`.
 
     `tokens` holds, for each count, the tokens that have it, between spaces.
     """
@@ -87,22 +106,33 @@ class TokenCounts(BaseModel):
 
     texts: PositiveInt
     tokens: dict[PositiveInt, str]
+    others: PositiveInt = 1
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        if max(self.tokens, default=0) > self.texts or self.texts > 2**53:
+        if max([self.others, *self.tokens]) > self.texts or self.texts > 2**53:
             raise ValueError("the token counts do not fit the number of texts")
         return self
 
     @classmethod
-    def of(cls, texts: Sequence[str], kind: TokenKind) -> Self:
-        sizes, numbers, distinct = tokens_of(texts, kind)
-        owners = np.repeat(np.arange(len(texts)), sizes)
-        once_a_text = pd.unique(owners * len(distinct) + numbers) % max(len(distinct), 1)
-        counts = pd.Series(np.bincount(once_a_text, minlength=len(distinct)), distinct)
-        listed = counts[counts > 1].sort_index().nlargest(_MOST_COUNTED)
+    def of(cls, texts: Sequence[str], kind: TokenKind, least: int = 1) -> Self:
+        """A token that is in fewer than the `least` texts counts as in so many."""
+        counts = _counted(texts, kind)
+        frequent = counts.nlargest(_MOST_COUNTED + 1)
+        others = max(least, frequent.iloc[-1]) if len(frequent) > _MOST_COUNTED else least
+        return cls._listing(counts, max(len(texts), least), int(others))
+
+    @classmethod
+    def _listing(cls, counts: pd.Series, texts: int, others: int) -> Self:
+        listed = counts[counts > others]
         by_count = {int(n): " ".join(sorted(group.index)) for n, group in listed.groupby(listed)}
-        return cls(texts=max(len(texts), 1), tokens=by_count)
+        return cls(texts=texts, tokens=by_count, others=others)
+
+    def raised_to(self, texts: Sequence[str], kind: TokenKind, more: int) -> Self:
+        """With no token rarer than it is among these texts and so many `more` that have it."""
+        counts = (_counted(texts, kind) + more).clip(upper=self.texts)
+        counts = pd.concat([pd.Series(self._count_of, dtype=int), counts[counts > self.others]])
+        return self._listing(counts.groupby(level=0, sort=False).max(), self.texts, self.others)
 
     def __hash__(self) -> int:
         return hash((self.texts, *self.tokens.values()))
@@ -111,9 +141,11 @@ class TokenCounts(BaseModel):
     def _count_of(self) -> dict[str, int]:
         return {token: count for count, tokens in self.tokens.items() for token in tokens.split()}
 
+    def weight_of(self, counts: np.ndarray | int) -> np.ndarray:
+        """The inverse document frequency of a token in so many texts, in whole steps."""
+        return np.rint(_WEIGHT_STEPS * (1 + np.log((1 + self.texts) / (1 + counts))))
+
     def items(self, tokens: list[str]) -> np.ndarray:
         """Each token's hash, with its inverse document frequency in the top bits."""
-        counts = np.array([self._count_of.get(token, 1) for token in tokens], dtype=float)
-        rarity = 1 + np.log((1 + self.texts) / (1 + counts))
-        weights = np.rint(_WEIGHT_STEPS * rarity).astype(np.uint64)
-        return weights << (64 - WEIGHT_BITS) | text_hashes(tokens) >> WEIGHT_BITS
+        weights = self.weight_of(np.array([self._count_of.get(t, self.others) for t in tokens]))
+        return weights.astype(np.uint64) << (64 - WEIGHT_BITS) | text_hashes(tokens) >> WEIGHT_BITS
