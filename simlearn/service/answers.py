@@ -122,7 +122,8 @@ def _readable(service: Service, live: Live, query: Query, options: dict[str, Any
     schema = live.measure.schema
     if not query and all(attribute.form != "merit" for attribute in schema.attributes):
         raise ValueError("it gives no attribute")
-    mentioned = options["where"].query_columns if "where" in options else ()
+    mentioned = options["where"].query_columns if "where" in options else []
+    mentioned += schema.tested_query_columns
     for field in service.fields.of_queries:
         if field.column not in schema.query_columns and field.name not in mentioned:
             query = {name: value for name, value in query.items() if name != field.column}

@@ -245,7 +245,8 @@ def as_values(row: Mapping[Any, Any] | pd.Series) -> Values:
 def readable(queries: pd.DataFrame, measure: Measure) -> pd.DataFrame:
     """With just the columns that this measure reads, which another of the store may not."""
     schema = measure.schema
-    return queries.reindex(columns=list(dict.fromkeys(schema.query_columns + schema.case_columns)))
+    read = [*schema.query_columns, *schema.case_columns, *schema.tested_query_columns]
+    return queries.reindex(columns=list(dict.fromkeys(read)))
 
 
 def canonical(values: Values) -> str:

@@ -35,7 +35,7 @@ def form(service: Service) -> dict[str, Any]:
             "kind": field.kind,
             "unit": fields.notation.units.get(field.name),
             "in_cases": field.in_cases,
-            "asked": field.column in schema.query_columns,
+            "asked": field.column in [*schema.query_columns, *schema.tested_query_columns],
             "weight": weights.get(field.column, 0),
         }
         if field.type in ("number", "date") and plain:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import trips
 from commands import printed, refusal, run
+from servers import Server
 
 from simlearn import (
     AnyOf,
@@ -150,3 +151,13 @@ def test_from_the_command_line(tmp_path, monkeypatch):
     assert (found["beds"].to_numpy() >= QUERIES["persons"][found["query"]].to_numpy()).all()
     learn = ("learn", "trips.csv", "--knowledge", "k.toml", "-o", "n.json")
     assert "--generations has no effect" in refusal(*learn, "--generations", 5)
+
+
+def test_over_http(measure, tmp_path):
+    measure.save(tmp_path / "m.json")
+    CASES.to_csv(tmp_path / "trips.csv")
+    files = ("--store", "shop.db", "--measure", "m.json", "--cases", "trips.csv")
+    with Server(*files, folder=tmp_path) as server:
+        for persons in (5, {"between": [5, 6]}):
+            answer = server.ask("POST /retrieve", {"query": {"days": 7, "persons": persons}})
+            assert CASES["beds"][[found["case"] for found in answer["results"]]].min() == 5

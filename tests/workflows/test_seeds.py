@@ -1,9 +1,11 @@
 """A seed remembers which columns were ignored."""
 
+import pandas as pd
 import pytest
 from commands import run, write_shop
 
 from simlearn import CaseRegressor, Measure, MeasureLearner
+from simlearn.genome.seeds import transferred
 
 IGNORE = {"attributes": {"noise": {"kind": "ignore"}}}
 QUICK = {"generations": 2, "random_state": 0, "n_jobs": 1}
@@ -36,3 +38,12 @@ def test_a_seed_in_python_ignores_its_columns_and_takes_new_ones(shop, make):
     assert set(learned.weights.index) == {"price", "colour", "size"}
     model = CaseRegressor(seeds=[seed], **QUICK).fit(cases, cases["price"] + cases["noise"])
     assert set(model.measure_.weights.index) == {"price", "colour"}
+
+
+def test_a_euclidean_seed_starts_a_sum_that_ranks_as_it_does():
+    cases = pd.DataFrame({"drive": ["ROM", "RW", "DVD"], "colour": ["red", "blue", "red"]})
+    estimates = [{"query": "ROM", "case": "RW", "similarity": 0.5}]
+    knowledge = {"attributes": {"drive": {"estimates": estimates}}}
+    seed = Measure.from_knowledge(knowledge | {"structure": {"combine": "euclidean"}}, cases)
+    start = Measure(seed.schema, transferred(seed, seed.schema))
+    assert start.similarity(cases, cases) == pytest.approx(seed.similarity(cases, cases) ** 2)

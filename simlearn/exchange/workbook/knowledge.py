@@ -86,7 +86,9 @@ class _Statements:
             if entry.part not in ("weight", "merit") or is_last_row:
                 return False
             known = self._merit(attribute)
-        elif (known := self._attributes.get(str(attribute.name))) is None:
+        elif str(attribute.name) in self._attributes:
+            known = self._attributes[str(attribute.name)]
+        else:
             return False
         if entry.part == "weight":
             known["weight"] = {"value": float(self._edited.genes[a]), "confidence": confidence}
