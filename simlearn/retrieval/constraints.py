@@ -12,7 +12,7 @@ from pandas.api.types import is_bool_dtype, is_list_like
 
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.conditions import Condition, Constant, Field, Operation
-from simlearn.cases.frames import as_labels, find_rows, rows_of
+from simlearn.cases.frames import as_frame, as_labels, find_rows, rows_of
 from simlearn.cases.matching import Matcher
 from simlearn.retrieval.segments import Segment, Snapshot
 
@@ -28,6 +28,8 @@ Where: TypeAlias = (
 Exclude = Hashable | Iterable[Hashable] | Mapping[Any, Hashable | Iterable[Hashable]]
 # From positions of queries to groups of them, each with a mask of cases.
 Groups = Callable[[np.ndarray], Iterable[tuple[np.ndarray, np.ndarray]]]
+
+_MOST_MASKS, _BYTES_OF_MASKS = 1024, 2**25
 
 
 def depends_on_query(exclude: object) -> bool:
@@ -84,6 +86,36 @@ def qualifying(snapshot: Snapshot, queries: pd.DataFrame, where: Where | None) -
 
     unchanged = len(snapshot.segments) == 1 and len(positions) == n_rows
     return groups if unchanged else over_positions
+
+
+def open_to_one(
+    snapshot: Snapshot, query: Mapping[Any, object], exclude: Exclude | None
+) -> list[np.ndarray]:
+    """For each segment, the cases that are open to all and meet the must-haves for this query."""
+    allowed = [open_to_all(segment, exclude) for segment in snapshot.segments]
+    schema = snapshot.segments[0].search.schema
+    if not schema.must_haves:
+        return allowed
+    tested = schema.tested_query_columns
+    values = {name: value for name, value in query.items() if str(name) in tested}
+    return list(map(np.logical_and, allowed, _meeting(snapshot, values)))
+
+
+def _meeting(snapshot: Snapshot, values: dict[Any, object]) -> list[np.ndarray]:
+    """Queries repeat the few values that must-haves read, so the masks are remembered."""
+    key = None
+    if all(isinstance(value, Hashable) and not is_list_like(value) for value in values.values()):
+        key = tuple((name, type(value), value) for name, value in values.items())
+    if (masks := snapshot.masks.get(key)) is not None:
+        return masks
+    query = as_frame(values, "queries") if values else pd.DataFrame(index=[0])
+    [(_, mask)] = qualifying(snapshot, query, None)(np.zeros(1, dtype=int))
+    masks = np.split(mask, snapshot.starts[1:-1])
+    if key is not None:
+        if len(snapshot.masks) >= min(_MOST_MASKS, _BYTES_OF_MASKS // (len(mask) + 1)):
+            snapshot.masks.clear()
+        snapshot.masks[key] = masks
+    return masks
 
 
 def _both(first: Groups, second: Groups) -> Groups:

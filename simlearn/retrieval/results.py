@@ -21,6 +21,7 @@ from simlearn.retrieval.constraints import (
     barred_rows,
     depends_on_query,
     open_to_all,
+    open_to_one,
     qualifying,
 )
 from simlearn.retrieval.reweighting import Weights, factors_of
@@ -93,10 +94,15 @@ class Request(NamedTuple):
         """Whether its limits read the queries, which they do from a DataFrame."""
         return self.has_must_haves or self.where is not None or depends_on_query(self.exclude)
 
+    def is_quick_for(self, query: Rows) -> bool:
+        """Whether one query can do without. A mapping has no label that a must-have could read."""
+        request = self._replace(has_must_haves=False) if isinstance(query, Mapping) else self
+        return not request.needs_table
+
 
 def retrieve(snapshot: Snapshot, queries: Rows, request: Request) -> pd.DataFrame:
     """The best cases for each query."""
-    if request.needs_table or not (one := _single(queries)):
+    if not request.is_quick_for(queries) or not (one := _single(queries)):
         queries = as_frame(queries, "queries")
         labels = queries.index
         hits = _for_table(snapshot, queries, request)
@@ -115,7 +121,7 @@ def nearest(
     """The labels and the similarities of the best cases for one query."""
     if not isinstance(query, Mapping | pd.Series):
         raise ValueError(f"nearest takes one query as a dict, not {type(query).__name__}")
-    if request.needs_table:
+    if not request.is_quick_for(query):
         hits = _for_table(snapshot, as_frame(query, "queries"), request)
         cases = hits.case
         scores = hits.similarity
@@ -184,7 +190,7 @@ def _table(columns: list[Any]) -> pd.DataFrame:
 def _for_one(snapshot: Snapshot, query: Mapping[Any, object], request: Request) -> np.ndarray:
     """The hits for one query that needs no table."""
     encoded = snapshot.segments[0].search.encoder.encode(query, snapshot.columns)
-    allowed = [open_to_all(segment, request.exclude) for segment in snapshot.segments]
+    allowed = open_to_one(snapshot, query, request.exclude)
     hits = _best(snapshot, encoded, request.k, allowed, [None] * len(allowed), request)[0]
     return hits if len(hits) and hits["case"][-1] >= 0 else hits[hits["case"] >= 0]
 

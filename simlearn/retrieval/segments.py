@@ -88,6 +88,11 @@ class Snapshot:
         """The position of each segment's first row, and then the number of all rows."""
         return list(accumulate((len(segment.cases) for segment in self.segments), initial=0))
 
+    @cached_property
+    def masks(self) -> dict[Hashable, list[np.ndarray]]:
+        """What the must-haves have left of each segment, by the query's values that they read."""
+        return {}
+
     @property
     def next_place(self) -> int:
         return 1 + max(int(segment.places[-1:].max(initial=-1)) for segment in self.segments)

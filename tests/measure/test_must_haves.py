@@ -68,6 +68,15 @@ def test_retrieval_offers_just_the_cases_that_qualify(measure, where):
     assert {label for label, _ in nearest} == set(CASES.index[allowed[0]])
 
 
+def test_an_index_follows_its_changes_from_query_to_query(measure):
+    index = measure.index(CASES)
+    for step, (label, query) in enumerate(QUERIES[:30].drop(columns="purpose").iterrows()):
+        found = index.nearest(query.to_dict(), 5)
+        assert found == index.nearest(query, 5), label  # a Series is read as a table
+        if step % 3 == 0:
+            index.update(pd.Series({"beds": 0}, name=found[0][0]))
+
+
 def test_a_query_may_leave_it_open_or_give_a_range(measure):
     def least_beds(**query):
         return CASES["beds"][measure.retrieve({"days": 7, **query}, CASES, 500)["case"]].min()
