@@ -183,11 +183,11 @@ def _records_by_value(
         schema = Schema.infer(cases, Knowledge(), queries)
     asked, query_of = np.unique(query_rows, return_inverse=True)
     offered, case_of = np.unique(case_rows, return_inverse=True)
-    record = _records(schema, queries.iloc[asked], cases.iloc[offered])
+    record = records(schema, queries.iloc[asked], cases.iloc[offered])
     return [record[query_of], record[len(asked) + case_of]]
 
 
-def _records(schema: Schema, queries: pd.DataFrame, cases: pd.DataFrame) -> np.ndarray:
+def records(schema: Schema, queries: pd.DataFrame, cases: pd.DataFrame) -> np.ndarray:
     """A number for each query and then each case, by the compared attributes if those suffice."""
     n = len(queries)
     compared = [attribute for attribute in schema.attributes if attribute.form != "merit"]

@@ -96,9 +96,11 @@ def compare_filters(
         Of "default" and "knowledge", which learn nothing, and values for the learner's `filters`.
     repeats : int
         How many random splits.
-    pure_ga : bool, default True
+    structure : "sum", "auto" or a list of both, optional
+        One more axis: a weighted sum against a structure that evolves, on the same splits.
+    pure_ga : bool, default True unless a structure is to evolve
         Learn with the paper's GA alone, so that nothing but the filters curbs overfitting. False
-        learns as users do by default, with seeds, priors and refinement.
+        learns as users do by default, with seeds, priors, refinement and the search for structure.
     test_size : float, default 0.3
         The share of the queries, rows or groups to hold back.
     list_length, noise, test_lists : default 10, 0 and 300
@@ -112,8 +114,8 @@ def compare_filters(
     Returns
     -------
     DataFrame
-        A row for each size and filters, with the mean `train_error` and `test_error`, the `ratio`
-        of the test error to the default measure's, and their 95% intervals, `…_low` to `…_high`.
+        A row for each condition, with the mean `train_error` and `test_error`, the `ratio` of the
+        test error to the default measure's, and their 95% intervals, `…_low` to `…_high`.
 
     Examples
     --------
@@ -132,7 +134,8 @@ def study_filters(
     filters: Sequence[Filters] | str | None = FILTERS,
     repeats: int = 5,
     *,
-    pure_ga: bool = True,
+    structure: Sequence[str] | str | None = None,
+    pure_ga: bool | None = None,
     verbose: int = 0,
     **settings: Any,
 ) -> Study:
@@ -144,7 +147,11 @@ def study_filters(
     Study(2 runs of pc)
     """
     domain = load_domain(domain)
-    settings = {**settings, "pure_ga": pure_ga}
+    structures = _listed(structure)
+    if pure_ga and "auto" in structures:
+        raise ValueError("the pure GA evolves no structure: leave out pure_ga, or structure='auto'")
+    settings["pure_ga"] = "auto" not in structures if pure_ga is None else pure_ga
+    variants = [settings if one is None else settings | {"structure": one} for one in structures]
     check_count("repeats", repeats)
     room = min(most_training(domain, repeat, sampling_of(settings)) for repeat in range(repeats))
     if sizes is None:
@@ -154,18 +161,20 @@ def study_filters(
     filters = _listed(filters)
     for size in sizes:
         check_count("a training size", size)
-    for what, names in (("sizes", sizes), ("filters", list(map(name_of, filters)))):
+    axes = {"sizes": sizes, "filters": list(map(name_of, filters)), "structures": structures}
+    for what, names in axes.items():
         if not names or len(set(names)) < len(names):
             raise ValueError(f"the {what} must be distinct, and at least one, not {names}")
     check_room(domain, max(sizes), room)
-    smallest = Trial(domain, min(sizes), settings, 0)
-    for one in filters:
-        smallest.check(one)
+    for variant in variants:
+        smallest = Trial(domain, min(sizes), variant, 0)
+        for one in filters:
+            smallest.check(one)
     runs = []
-    total = len(sizes) * repeats * len(filters)
+    total = len(sizes) * repeats * len(variants) * len(filters)
     with tqdm(total=total, desc=domain.name, unit="run", disable=not verbose) as bar:
-        for size, repeat in product(sorted(sizes), range(repeats)):
-            trial = Trial(domain, size, settings, repeat)
+        for size, repeat, variant in product(sorted(sizes), range(repeats), variants):
+            trial = Trial(domain, size, variant, repeat)
             for one in filters:
                 runs.append(trial.run(one))
                 bar.update()

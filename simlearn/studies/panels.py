@@ -77,6 +77,8 @@ def chosen(attributes: Any, usual: Iterable[Any]) -> list[Any]:
 def curve_axis(axes: Axes, view: CurveView) -> None:
     axes.set_xticks([at for at, _ in view.ticks], [text for _, text in view.ticks], usetex=False)
     axes.set_xlim(-0.02, 1.02)
+    for start, end in view.squeezed:
+        axes.axvspan(start, end, color=style.GREY, alpha=0.15, linewidth=0)
 
 
 def name_ticks(

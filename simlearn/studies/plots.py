@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simlearn.cases.showing import shorten
@@ -24,9 +25,12 @@ __all__ = [
     "plot_learning_curves",
     "plot_overfitting",
     "plot_spread",
+    "plot_structure",
 ]
 
 _MARKERS = "osD^v"  # so that filters differ without colour too
+_STRUCTURES = {"sum": ("weighted sum", style.ORANGE), "auto": ("evolved", style.PALETTE[0])}
+_TITLES = {"structure": "structure={}".format, "filters": label_of, "size": "size {:,}".format}
 
 
 def plot_learning_curves(results: Study | pd.DataFrame) -> Figure:
@@ -48,14 +52,8 @@ def plot_learning_curves(results: Study | pd.DataFrame) -> Figure:
     figure, axes = panels(2 * len(groups), 2, 4.3, 3.3)
     for (title, group), test, training in zip(groups, axes[::2], axes[1::2], strict=True):
         training.sharey(test)
-        sizes = np.unique(group["size"])
-        metric = group["metric"].iloc[0]
-        unit = "rows" if metric in ("error_rate", "mean_absolute_error") else "lists"
         for panel, name, column in ((test, "test", "test"), (training, "training", "train")):
-            style_axes(panel, f"{title}: {name}", f"training {unit}", metric.replace("_", " "))
-            panel.set_xscale("log")
-            panel.set_xticks(sizes, [f"{size:,}" for size in sizes])
-            panel.minorticks_off()
+            sizes = _by_size(panel, f"{title}: {name}", group)
             for place, (filters, line) in enumerate(group.groupby("filters", sort=False)):
                 # A small shift keeps the intervals of different filters apart.
                 shift = (place - (len(looks) - 1) / 2) * 0.012 * np.log(sizes[-1] / sizes[0] + 0.5)
@@ -66,6 +64,40 @@ def plot_learning_curves(results: Study | pd.DataFrame) -> Figure:
                 panel.vlines(x, line[f"{error}_low"], line[f"{error}_high"], look["color"], lw=1)
                 panel.plot(x, line[error], linewidth=1.8, markersize=4, **look)
         test.set_ylim(bottom=0)
+    add_legend(figure)
+    return figure
+
+
+def plot_structure(results: Study | pd.DataFrame) -> Figure:
+    """The errors of a sum and of an evolved structure, and how many parts the structures have.
+
+    `results` is a `Study` or the rows of runs, which name their `structure`.
+
+    Examples
+    --------
+    >>> from simlearn.studies.overfitting import study_filters
+    >>> study = study_filters("pc_uses", 5, "m", 1, structure=["sum", "auto"], generations=3)
+    >>> [axes.get_title("left") for axes in plot_structure(study).axes]
+    ['pc_uses, m-filters: error', 'pc_uses, m-filters: structure']
+    """
+    rows = learned(finished(results))
+    if "structure" not in rows:
+        raise ValueError('these runs name no structure; study with structure=["sum", "auto"]')
+    table = summarise(rows.dropna(subset="structure"))
+    groups = list(_studies(table.drop(columns="structure"), "filters"))
+    figure, axes = panels(2 * len(groups), 2, 4.3, 3.3)
+    for (title, group), errors, parts in zip(groups, axes[::2], axes[1::2], strict=True):
+        _by_size(errors, f"{title}: error", group)
+        _by_size(parts, f"{title}: structure", group, "parts beyond a sum")
+        for structure, line in group.sort_values("size").groupby(table["structure"]):
+            name, colour = _STRUCTURES[str(structure)]
+            x, look = line["size"], {"color": colour, "marker": "o", "markersize": 4}
+            errors.vlines(x, line["test_error_low"], line["test_error_high"], colour, lw=1)
+            errors.plot(x, line["test_error"], label=f"{name}, test", **look)
+            errors.plot(x, line["train_error"], ":", label=f"{name}, training", color=colour)
+            parts.plot(x, line["parts"], **look)
+        errors.set_ylim(bottom=0)
+        parts.set_ylim(-0.1, max(group["parts"].max(), 1) + 0.3)
     add_legend(figure)
     return figure
 
@@ -119,7 +151,7 @@ def plot_convergence(study: Study) -> Figure:
     >>> plot_convergence(study).axes[0].lines[0].get_xdata().tolist()
     [1, 2, 3, 4, 5]
     """
-    rows = learned(study.runs)
+    rows = learned(finished(study))
     looks = _looks(rows)
     groups = list(_studies(rows, "size"))
     figure, axes = panels(len(groups), _columns(rows), 3.5, 3.1)
@@ -140,18 +172,30 @@ def plot_convergence(study: Study) -> Figure:
     return figure
 
 
+def _by_size(panel: Axes, title: str, rows: pd.DataFrame, label: str = "") -> np.ndarray:
+    """Put the training sizes along x, and return them. By default y is the metric."""
+    sizes, metric = np.unique(rows["size"]), rows["metric"].iloc[0]
+    unit = "rows" if metric in ("error_rate", "mean_absolute_error") else "lists"
+    style_axes(panel, title, f"training {unit}", label or metric.replace("_", " "))
+    panel.set_xscale("log")
+    panel.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    panel.minorticks_off()
+    return sizes
+
+
 def _columns(rows: pd.DataFrame) -> int:
     """So that each row of panels is one domain with one setting."""
     return sizes if 1 < (sizes := rows["size"].nunique()) <= 5 else 3
 
 
 def _studies(rows: pd.DataFrame, *more: str) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The rows of each domain and setting, with a title for them."""
+    """The rows of each domain, setting and structure, with a title for them."""
+    more = ("structure", *more) if "structure" in rows else more
     keys = [name for name in ("domain", "settings", *more) if name in rows]
     several = "settings" in rows and rows["settings"].nunique() > 1
     for _, group in rows.groupby(keys, dropna=False):
         first = group.iloc[0]
-        parts = [shorten(first["domain"]), *(f"{name} {first[name]:,}" for name in more)]
+        parts = [shorten(first["domain"]), *(_TITLES[name](first[name]) for name in more)]
         yield (f"{shorten(first['settings'], 34)}\n" if several else "") + ", ".join(parts), group
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from itertools import compress
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -11,11 +12,13 @@ import pandas as pd
 
 from simlearn.base.wording import near_names
 from simlearn.fitness.evaluation import mean_errors
+from simlearn.genome.seeds import is_learned_ratio
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.settings import check_settings
 from simlearn.learning.task import Task
 from simlearn.measure.measure import Measure
+from simlearn.structure.description import deciding_groups
 from simlearn.studies.domain import Domain
 from simlearn.studies.splits import Sampling, split
 from simlearn_filters import Filter
@@ -97,12 +100,13 @@ class Trial:
         self.domain = domain
         self.size = size
         self.repeat = repeat
+        self.structure = (settings or {}).get("structure")
         sampling = sampling_of(settings or {})
         self.learner = _learner(domain, settings or {})
         self.train, self.test = split(domain, size, repeat, sampling)
         seed = int(sampling.generators(repeat)[-1].integers(2**31))
         self.learner.set_params(knowledge=self.train.knowledge, random_state=seed)
-        self.default = self._outcome(Measure.default(self.train.cases, self.train.knowledge))
+        self.default = self._outcome(_default_measure(self.train))
 
     def check(self, filters: Filters) -> None:
         """On the whole domain, as a split drops knowledge of values that it lacks, typos too."""
@@ -139,6 +143,8 @@ class Trial:
             "evaluations": 0 if filters in BASELINES else int(self.learner.n_evaluations_),
             "seconds": perf_counter() - began,
         }
+        if self.structure is not None:
+            row |= {"structure": self.structure, "parts": count_parts(outcome.measure)}
         return Run(row, outcome.measure, outcome.history)
 
     def _outcome(self, given: Measure | None) -> _Outcome:
@@ -164,6 +170,14 @@ class Trial:
         return _Outcome(measure, float(errors[0]), float(errors[1]), history)
 
 
+def _default_measure(domain: Domain) -> Measure:
+    if set(domain.askers.columns) <= set(domain.cases.columns):
+        return Measure.default(domain.cases, domain.knowledge)
+    # This one also knows the columns that only the queries have.
+    kinds = domain.knowledge.kinds_only()
+    return Measure.from_knowledge(kinds, domain.cases, domain.queries).untrained()
+
+
 def _learner(domain: Domain, settings: Mapping[str, Any]) -> Any:
     ranking = domain.target is None
     learner = MeasureLearner() if ranking else estimator_for(domain.target, domain.task)
@@ -177,6 +191,14 @@ def _learner(domain: Domain, settings: Mapping[str, Any]) -> Any:
         raise ValueError(f"pure_ga must be true or false, not {pure!r}")
     chosen = {**_PURE_GA, "adapt": False, **settings} if pure else settings
     return learner.set_params(**{name: chosen[name] for name in known & chosen.keys()})
+
+
+def count_parts(measure: Measure) -> int:
+    """What a plain sum lacks: ratios, merits, further comparisons, contexts and groups."""
+    schema, groups = measure.schema, deciding_groups(measure)
+    weighed = compress(schema.attributes, measure.genes[: len(schema)] > 0)
+    further = sum(one.name != one.column or is_learned_ratio(one) for one in weighed)
+    return further + len(schema.contexts) + max(len(groups) - 1, 0)
 
 
 def name_of(setting: Any) -> str:

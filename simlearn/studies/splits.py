@@ -11,7 +11,8 @@ from simlearn.base.checks import check_count
 from simlearn.cases.kinds import Symbol
 from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.splitting import Splitter, equal_rows, scorable
+from simlearn.feedback.splitting import Splitter, records, scorable
+from simlearn.genome.material import Material
 from simlearn.studies.domain import Domain, some_lists
 from simlearn_filters import Knowledge
 
@@ -89,9 +90,8 @@ def _ask_teacher(
 ) -> tuple[Feedback, Feedback]:
     """Training lists with the noise, and test lists without it, for different queries."""
     dividing, testing, training = generators
-    schema = Schema.infer(domain.cases, domain.knowledge, domain.queries)
-    encoded = schema.encode_queries(domain.askers, domain.askers.columns)
-    groups, distinct = pd.factorize(equal_rows(encoded))
+    numbers = records(_schema_of(domain), domain.askers, domain.cases.head(1))
+    groups, distinct = pd.factorize(numbers[: len(domain.askers)])
     turn = np.argsort(dividing.permutation(len(distinct)))[groups]
     askers = domain.askers.iloc[np.argsort(turn, kind="stable")]
     n_test = np.sum(turn < _test_count(len(distinct), sampling.test_size, "distinct queries"))
@@ -108,11 +108,14 @@ def _divided_lists(
 ) -> tuple[Feedback, Feedback]:
     """(training, test) lists. Each training list states a preference that the test does not."""
     assert domain.feedback is not None
-    schema = Schema.infer(domain.cases, domain.knowledge, domain.queries)
-    splitter = Splitter(domain.feedback, domain.cases, domain.queries, schema)
+    splitter = Splitter(domain.feedback, domain.cases, domain.queries, _schema_of(domain))
     training, test = splitter.split(test_size, rng)
     rows = training.to_frame()
     return Feedback(rows[scorable(rows)]), test
+
+
+def _schema_of(domain: Domain) -> Schema:
+    return Material(domain.cases, domain.queries, domain.knowledge.kinds_only()).schema
 
 
 def _with_feedback(domain: Domain, feedback: Feedback) -> Domain:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simlearn.cases.kinds import Curve, Symbol, Taxonomy
+from simlearn.cases.kinds import Curve, Merit, Symbol
 from simlearn.cases.showing import shorten
 from simlearn.measure.measure import Measure
 from simlearn.plots import style
@@ -27,7 +27,8 @@ def plot_spread(
     """Every repeat's local measure, with a row for each attribute and a column for each filter.
 
     A curve is a thin line for each repeat, and their mean. A table or tree is a dot for each
-    repeat, on the cells that vary the most.
+    repeat, on the cells that vary the most. Where evolution has compared a column in several ways,
+    as by difference and by ratio, only the commonest way is shown.
 
     Parameters
     ----------
@@ -45,7 +46,9 @@ def plot_spread(
     """
     runs = learned(study.where(size=study.runs["size"].min() if size is None else size).runs)
     if runs.duplicated(["filters", "repeat"]).any():
-        raise ValueError("these runs have several domains or settings: choose one with `where`")
+        raise ValueError(
+            "these runs have several domains or settings, such as structures: choose with `where`"
+        )
     measures = pd.Series({run: study.measures[run] for run in runs.index})
     heaviest = pd.DataFrame([m.weights for m in measures]).mean().nlargest(_USUAL_ATTRIBUTES)
     names = chosen(attributes, heaviest.index)
@@ -53,13 +56,17 @@ def plot_spread(
     figure, axes = panels(len(names) * len(colours), len(colours), 3.0, 2.5)
     for number, name in enumerate(names):
         row = axes[number * len(colours) :][: len(colours)]
-        attribute = measures.iloc[0].part(name)[0]
+        alike = _compared_alike(measures, name)
+        attribute = alike.iloc[0].part(name)[0]
         is_curve = isinstance(attribute, Curve)
         of = ", query → case" if isinstance(attribute, Symbol) else ""
-        view, values = _curves(measures, name) if is_curve else (None, _cells(measures, name))
+        view, values = _curves(alike, name) if is_curve else (None, _cells(alike, name))
         for panel, (filters, colour) in zip(row, colours.items(), strict=True):
             title = f"{shorten(name, 16)}, {label_of(filters)}"
-            own = values[runs.index[runs["filters"] == filters]]
+            repeats = runs.index[runs["filters"] == filters]
+            own = values[repeats.intersection(alike.index)]
+            if (shown := own.shape[1]) < len(repeats):
+                title += f" ({shown} of {len(repeats)})"
             if view is not None:
                 style_axes(panel, title, view.wrapped_axis, "similarity")
                 _draw_curves(panel, view, own, colour)
@@ -69,17 +76,23 @@ def plot_spread(
     return figure
 
 
+def _compared_alike(measures: pd.Series, name: Any) -> pd.Series:
+    attributes = (measure.part(name)[0] for measure in measures)
+    ways = pd.Series([f"{a.name} {a.kind} {getattr(a, 'scale', '')}" for a in attributes])
+    return measures[(ways == ways.mode()[0]).to_numpy()]
+
+
 def _curves(measures: pd.Series, name: Any) -> tuple[CurveView, pd.DataFrame]:
     """A column for each measure, on one set of points: each has sampling points of its own."""
     parts = {run: measure.part(name) for run, measure in measures.items()}
     curves = [curve for curve, _ in parts.values()]
     common = curves[0].with_distances(np.abs(np.concatenate([curve.points for curve in curves])))
-    view = view_of(common, np.ones(common.n_genes), 0)
-    assert isinstance(view, CurveView)
     values = {
         run: np.interp(common.points, curve.points, genes[: curve.n_core])
         for run, (curve, genes) in parts.items()
     }
+    view = view_of(common, np.mean(list(values.values()), axis=0), 0)
+    assert isinstance(view, CurveView)
     return view, pd.DataFrame(values, view.x)
 
 
@@ -91,11 +104,12 @@ def _cells(measures: pd.Series, name: Any) -> pd.DataFrame:
 
 def _cells_of(measure: Measure, name: Any) -> pd.Series:
     attribute, genes = measure.part(name)
+    if isinstance(attribute, Merit):
+        return pd.Series(genes[: attribute.n_core], attribute.core_labels())
     if isinstance(attribute, Symbol):
         symbols = attribute.symbols
         labels = [f"{symbols[query]} → {symbols[case]}" for query, case in attribute.cells]
     else:
-        assert isinstance(attribute, Taxonomy)
         labels = attribute.core_labels()[1:]
     return pd.Series(genes[1 : 1 + len(labels)], labels)
 

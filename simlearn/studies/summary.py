@@ -9,7 +9,7 @@ from scipy import stats
 
 from simlearn.base.wording import listing
 
-CONDITIONS = ["domain", "metric", "settings", "filters", "size"]
+CONDITIONS = ["domain", "metric", "settings", "structure", "filters", "size"]
 _MEASURED = ["train_error", "test_error", "default_train_error", "default_test_error"]
 
 
@@ -21,6 +21,9 @@ def finished(runs: pd.DataFrame | Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     if not rows["test_error"].notna().any():
         raise ValueError("no run has finished")
     rows = rows if rows.index.is_unique else rows.reset_index(drop=True)
+    if "structure" in rows and "settings" in rows:  # it is a condition of its own, like the filters
+        others = rows["settings"].str.replace(r"(^|, )structure=\w+", "", regex=True)
+        rows = rows.assign(settings=others.str.removeprefix(", "))
     return rows[rows["test_error"].notna()]
 
 
@@ -38,16 +41,17 @@ def summarise(
     runs : DataFrame or dicts
         The rows of `run_once`. Those without a test error are left out.
     by : list of columns, optional
-        What tells conditions apart; by default domain, metric, settings, filters and size.
+        What tells conditions apart; by default domain, metric, settings, structure, filters, size.
     against : str
-        The filters to compare with, repeat by repeat.
+        The filters or the structure to compare with, repeat by repeat.
 
     Returns
     -------
     DataFrame
         `by`, `repeats`, and three figures, each with a `…_low` and a `…_high`: `train_error`,
         `test_error`, and `ratio`, the mean test error over that of `against` on the same splits.
-        One repeat gives no interval.
+        One repeat gives no interval. Where runs name a `structure`, `parts` is the mean number of
+        ratios, merits, contexts and groups in their measures.
 
     Examples
     --------
@@ -77,17 +81,19 @@ def summarise(
         ratio = paired["test_error"].mean() / scale
         # The delta method: to first order, a ratio of means varies as the mean of these residuals.
         residuals = (paired["test_error"] - ratio * paired["baseline"]) / scale
-        summary.append(row | _interval("ratio", ratio, residuals, confidence))
+        row |= _interval("ratio", ratio, residuals, confidence)
+        summary.append(row | ({"parts": group["parts"].mean()} if "parts" in group else {}))
     return pd.DataFrame(summary)
 
 
 def _baseline(rows: pd.DataFrame, by: list[str], against: str) -> np.ndarray:
     if against == "default":
         return rows["default_test_error"].to_numpy()
-    if against not in (present := list(rows["filters"].unique())):
+    axis = "structure" if against in set(rows.get("structure", ())) else "filters"
+    if against not in (present := list(rows[axis].unique())):
         raise ValueError(f"no run has the filters {against!r}; they have {listing(present)}")
-    keys = [*(name for name in by if name != "filters"), "repeat"]
-    partners = rows.loc[rows["filters"] == against, [*keys, "test_error"]]
+    keys = [*(name for name in by if name != axis), "repeat"]
+    partners = rows.loc[rows[axis] == against, [*keys, "test_error"]]
     return rows[keys].merge(partners, how="left", on=keys)["test_error"].to_numpy()
 
 

@@ -11,7 +11,7 @@ import simlearn_domains
 from simlearn import MeasureLearner, load_domain
 from simlearn.learning.task import Task
 from simlearn.studies.domain import Domain
-from simlearn_domains import computers
+from simlearn_domains import computer_uses, computers
 
 PC = load_domain("pc")
 
@@ -133,3 +133,18 @@ def test_a_target_never_stays_among_the_attributes():
 def test_bad_input_is_refused_with_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_teacher_of_pc_uses_has_the_structure_that_it_is_said_to_have():
+    def utility(query, **case):
+        return computer_uses.teacher(pd.Series(query), pd.DataFrame([{"warranty": 1, **case}]))[0]
+
+    assert utility({"price": 500}, price=600) == utility({"price": 1500}, price=1800)
+    assert utility({}, warranty=4) > utility({}, warranty=2) > utility({})
+    room = {"memory": 1024, "disk": 200}
+    assert utility(room, memory=128, disk=200) == utility(room, **room)
+    assert utility(room, memory=128, disk=20) < utility(room, memory=1024, disk=20)
+    fast, large = {"graphics": "gaming", "screen": 15}, {"graphics": "onboard", "screen": 19}
+    for use, better, worse in (("games", fast, large), ("office", large, fast)):
+        wish = {"graphics": "gaming", "screen": 19, "use": use}
+        assert utility(wish, **better) > utility(wish, **worse)

@@ -6,13 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from structured_measures import structured_measure
 
 from simlearn import Measure, compare_filters, load_domain
+from simlearn.structure.structure import Group, Structure
 from simlearn.studies import plots
 from simlearn.studies.domain import Domain
-from simlearn.studies.overfitting import study_filters
-from simlearn.studies.runs import run_once
+from simlearn.studies.overfitting import Study, study_filters
+from simlearn.studies.runs import count_parts, run_once
 from simlearn.studies.splits import Sampling, split
+from simlearn.studies.summary import summarise
 
 PC = load_domain("pc")
 QUICK = {"generations": 3, "population": 8, "test_lists": 5}
@@ -88,6 +91,8 @@ def test_a_users_filter_and_objective_are_named_in_the_table():
         ({"sizes": []}, "at least one"),
         ({"sizes": [10, 2.5]}, "whole number"),
         ({"sizes": [10, 500]}, "500 is too large.*105"),
+        ({"structure": ["sum", "auto"], "pure_ga": True}, "evolves no structure"),
+        ({"structure": ["sum", "sum"]}, "structures must be distinct"),
         ({"repeats": 0}, "repeats"),
         ({"generation": 5}, "did you mean 'generations'"),
         ({"test_size": 30}, "test_size"),
@@ -123,11 +128,68 @@ def test_the_plots_draw_the_studys_numbers(study):
     last = drawn(plots.plot_convergence(study).axes[1], "m-filters")[-1]
     assert last == pytest.approx([60, runs["train_error"].median()], abs=1e-5)
 
-    curves = plots.plot_spread(study, "price", size=10).axes[1].lines[:2]
-    for curve, run in zip(curves, runs.index, strict=True):
+    panel = plots.plot_spread(study, "price", size=10).axes[1]
+    learned = study.where(size=10, filters=["none", "m", "me"]).runs.index
+    points = np.unique(np.concatenate([study.measures[n].part("price")[0].points for n in learned]))
+    ticks = {text.get_text(): text.get_position()[0] for text in panel.get_xticklabels()}
+    for curve, run in zip(panel.lines[:2], runs.index, strict=True):
         x, y = curve.get_xydata().T
-        differences = (2 * x - 1) * study.measures[run].part("price")[0].span
-        assert np.allclose(y, study.measures[run].local("price")(0, differences), atol=0.02)
+        assert np.allclose(y, study.measures[run].local("price")(0, points), atol=1e-4)
+        for label, place in ticks.items():  # the far ends are squeezed
+            difference = float(label.replace("−", "-").replace(",", ""))
+            assert np.interp(place, x, points) == pytest.approx(difference, abs=0.02 * points[-1])
+
+
+@pytest.fixture(scope="module")
+def structures():
+    both = {"structure": ["sum", "auto"], "test_lists": 60}
+    return study_filters("pc_uses", 40, "m", 2, **both)
+
+
+def test_an_evolved_structure_is_compared_with_a_sum_on_the_same_splits(structures):
+    runs, table = structures.runs, structures.summary(against="sum").set_index("structure")
+    assert (runs.groupby("repeat")["default_test_error"].nunique() == 1).all()
+    errors = runs.groupby("structure")["test_error"].mean()
+    assert table.loc["auto", "ratio"] == pytest.approx(errors["auto"] / errors["sum"])
+    assert table.loc["auto", "ratio"] < 0.5 and table.loc["sum", "ratio"] == 1
+    assert table.loc["auto", "parts"] >= 2 and table.loc["sum", "parts"] == 0
+
+    errors, parts = plots.plot_structure(structures).axes
+    assert drawn(errors, "evolved, test").tolist() == [[40, table.loc["auto", "test_error"]]]
+    assert drawn(errors, "weighted sum, training")[0, 1] == table.loc["sum", "train_error"]
+    assert [line.get_ydata()[0] for line in parts.lines] == [table.loc["auto", "parts"], 0]
+    titles = [axes.get_title("left") for axes in plots.plot_overfitting(structures).axes]
+    assert titles == [f"pc_uses, structure={name}, size 40" for name in ("auto", "sum")]
+
+
+def test_a_batchs_structures_are_paired_within_its_other_settings(structures):
+    runs = pd.concat([structures.runs.assign(noise=noise) for noise in (0, 1)], ignore_index=True)
+    runs["settings"] = [
+        f"noise={run.noise}, structure={run.structure}" for run in runs.itertuples()
+    ]
+    table = summarise(runs, against="sum")
+    assert table["settings"].tolist() == ["noise=0"] * 2 + ["noise=1"] * 2
+    assert table["ratio"].tolist() == structures.summary(against="sum")["ratio"].tolist() * 2
+
+
+def test_the_parts_of_a_measure_are_counted():
+    measure = structured_measure(0, "sum")[0]
+    measure = Measure(measure.schema, measure.genes.clip(0.01), measure.structure)
+    either = Structure((Group((1, 2), "best"),), "sum", measure.structure.factors)
+    ratio, merits, contexts = 1, 3, len(measure.schema.contexts)
+    assert (
+        count_parts(Measure(measure.schema, measure.genes, either)) == ratio + merits + contexts + 1
+    )
+    assert count_parts(Measure.default(PC.cases)) == 0
+
+
+def test_the_spread_mixes_no_ratio_with_a_difference():
+    with_ratio, cases, _ = structured_measure(0)
+    measures = dict(enumerate([with_ratio, with_ratio, Measure.default(cases)]))
+    runs = pd.DataFrame({"filters": "m", "size": 5, "repeat": range(3)})
+    (panel,) = plots.plot_spread(Study(runs, measures, {}), "price").axes
+    assert panel.get_title("left") == "price, m-filters (2 of 3)"
+    assert len(panel.lines) == 3  # two repeats, and their mean
 
 
 def test_the_importance_of_a_cell_is_how_often_its_pair_occurs():
@@ -152,3 +214,15 @@ def test_every_form_of_local_measure_is_drawn_with_names_as_plain_text():
     for figure in figures:
         figure.savefig(io.BytesIO(), format="raw", dpi=30)  # mathtext would refuse these names
     assert [len(figure.axes) for figure in figures] == [3, 3, 1]
+
+
+@pytest.mark.parametrize("columns", [["use", "price"], ["use"]])
+@pytest.mark.parametrize("recorded", [False, True])
+def test_queries_may_have_columns_of_their_own_and_share_none(columns, recorded):
+    uses = load_domain("pc_uses")
+    queries = uses.queries[columns][:40].assign(age=range(40))
+    domain = replace(uses, queries=queries, knowledge={"attributes": {"use": {"kind": "symbol"}}})
+    if recorded:
+        domain = replace(domain, teacher=None, feedback=domain.draw_feedback(40, random_state=0))
+    row = run_once(domain, "me", 15, {"generations": 6, "test_lists": 12}).row
+    assert row["test_error"] < 0.5 * row["default_test_error"]
