@@ -56,6 +56,7 @@ class _DomainFile(_Table):
     knowledge: str | None = None
     attributes: dict[str, Any] = {}
     weights: dict[str, Any] = {}
+    structure: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -68,7 +69,7 @@ class _DomainFile(_Table):
     def _unambiguous(self) -> Self:
         if (self.feedback is None) == (self.target is None):
             raise ValueError("give either `feedback`, a file, or `target`, a column")
-        if self.knowledge is not None and (self.attributes or self.weights):
+        if self.knowledge is not None and (self.attributes or self.weights or self.structure):
             raise ValueError("give the knowledge either here or as the file `knowledge`, not both")
         return self
 
@@ -91,7 +92,7 @@ def read_described(content: dict[str, Any], folder: Path, source: str) -> dict[s
             raise ValueError(f"{source} names {name!r}, and {folder} has no such file")
         return found
 
-    inline = file.model_dump(include={"attributes", "weights"})
+    inline = file.model_dump(include={"attributes", "weights", "structure"})
     knowledge = Knowledge.of(beside(file.knowledge) if file.knowledge else inline, source)
     reading = Reading(file.index, knowledge.kinds, **file.reading.model_dump())
     others = replace(reading, header=None, sheet=None)  # those two describe the cases' file

@@ -12,6 +12,7 @@ import pandas as pd
 
 from simlearn.base.wording import near_names
 from simlearn.fitness.evaluation import mean_errors
+from simlearn.genome.material import Material
 from simlearn.genome.seeds import is_learned_ratio
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
@@ -163,7 +164,9 @@ class Trial:
             measure = given or learner.fit(train.cases, train.feedback, train.queries).measure_
             objective = {"error": learner.objective}
             errors = [
-                mean_errors(measure, part.cases, part.feedback, part.queries, objective).iloc[0]
+                mean_errors(
+                    measure, part.cases, part.feedback, _queries_to_score(part), objective
+                ).iloc[0]
                 for part in (train, test)
             ]
         history = pd.DataFrame() if given else learner.history_
@@ -173,9 +176,16 @@ class Trial:
 def _default_measure(domain: Domain) -> Measure:
     if set(domain.askers.columns) <= set(domain.cases.columns):
         return Measure.default(domain.cases, domain.knowledge)
-    # This one also knows the columns that only the queries have.
-    kinds = domain.knowledge.kinds_only()
-    return Measure.from_knowledge(kinds, domain.cases, domain.queries).untrained()
+    # This schema also knows the columns that only the queries have.
+    schema = Material(domain.cases, domain.queries, domain.knowledge.kinds_only()).schema
+    return Measure(schema, schema.default_genes())
+
+
+def _queries_to_score(domain: Domain) -> pd.DataFrame | None:
+    """Queries that share no column with the cases leave them all open, so that a sum ties."""
+    if domain.queries is None or domain.queries.columns.isin(domain.cases.columns).any():
+        return domain.queries
+    return domain.queries.reindex(columns=[*domain.queries.columns, *domain.cases.columns])
 
 
 def _learner(domain: Domain, settings: Mapping[str, Any]) -> Any:

@@ -163,7 +163,7 @@ def _knowledge_within(training: Domain) -> Knowledge:
     """The knowledge, less what it says of symbols that this small sample happens to lack."""
     knowledge: Knowledge = training.knowledge
     attributes = dict(knowledge.attributes)
-    for attribute in Schema.infer(training.cases, knowledge, training.queries).attributes:
+    for attribute in _schema_of(training).attributes:
         if isinstance(attribute, Symbol) and (known := attributes.get(str(attribute.name))):
             kept = {
                 key: [entry for entry in getattr(known, key) if _has_values(attribute, entry)]

@@ -76,6 +76,11 @@ def test_a_faulty_description_is_refused_with_its_cause(folder, toml, message):
         load_domain(folder(toml))
 
 
+def test_a_folder_may_state_a_structure(folder):
+    domain = load_domain(folder(RANKED + "[[structure.merits]]\nof = 'price'"))
+    assert [merit.of for merit in domain.knowledge.structure.merits] == ["price"]
+
+
 def test_a_folder_must_show_which_file_describes_it(folder, tmp_path):
     with pytest.raises(ValueError, match="no TOML file"):
         load_domain(tmp_path)
