@@ -48,7 +48,7 @@ def every_kind(n=120, seed=0):
             "count": pd.array(rng.integers(0, 9, n), "Int64"),
         }
     )
-    y = 3.0 * np.array(["a" in t for t in tags]) + vectors[:, 0] / np.linalg.norm(vectors, axis=1)
+    y = 3.0 * np.array(["a" in t for t in tags]) + vectors[:, 0] / 2
     X = X.mask(rng.random(X.shape) < 0.02)
     tree = {"animal": ["mammal", "carp"], "mammal": ["cat", "dog"]}
     kinds = {"hour": {"kind": "cyclic", "period": 24}, "pet": {"kind": "taxonomy", "tree": tree}}

@@ -36,7 +36,7 @@ _FOR_FEEDBACK = (
     "queries", "columns", "favourite_as_query", "grid", "first_rank", "skip_unknown_cases",
     "objective", "hold_back", "rankings",
 )  # fmt: skip
-_FOR_LABELS = ("task", "groups", "sample_weight", "balanced", "no_adapt")
+_FOR_LABELS = ("task", "groups", "sample_weight", "balanced", "loss", "no_adapt")
 _FOR_A_FIT = (
     "seeds", "front", "structure", "filters", "population", "generations", "patience", "refine",
     "cluster", "checkpoint",
@@ -88,6 +88,11 @@ label_options = grouped(
     ),
     sample_weight=click.option("--sample-weight", metavar="COLUMN", help="Each case's weight."),
     balanced=click.option("--balanced", is_flag=True, help="Give every class the same weight."),
+    loss=click.option(
+        "--loss",
+        type=click.Choice(["squared_error", "absolute_error"]),
+        help="Predict a number's mean, or its median.  [default: squared_error]",
+    ),
     no_adapt=click.option("--no-adapt", is_flag=True, help="Predict by the cases' plain vote."),
 )
 

@@ -19,9 +19,8 @@ _MOST_CHANGES = 8
 def show_learned(learned: LearnedMeasure | LearnedModel) -> None:
     """The errors, the weights, any conflicts and the front."""
     if isinstance(learned, LearnedModel):
-        title = f"Error in {learned.target!r} when each training case is predicted by the others"
+        title = f"Error in {learned.target!r} to expect on new cases, by cross-validation"
         _section(title, learned.errors)
-        click.echo("The measure was fitted to these cases, so expect a higher error on new ones.")
         show_measure(learned.measure)
         about_error = "the error is as above"
     else:

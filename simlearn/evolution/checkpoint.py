@@ -150,7 +150,8 @@ class Checkpoint:
             raise ValueError(f"the checkpoint {self.path} has a newer format; upgrade simlearn")
         names, self.version = list(stored | self.identity), header["version"]
         if self.version == 1:
-            names = [name for name in stored if name not in _FINGERPRINTED_OTHERWISE_IN_1]
+            shared = stored.keys() & self.identity.keys() - _FINGERPRINTED_OTHERWISE_IN_1
+            names = [name for name in stored if name in shared]
         if differing := [name for name in names if stored.get(name) != self.identity.get(name)]:
             raise self.refuse(", ".join(differing))
         self.seed = seed

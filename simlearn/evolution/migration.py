@@ -55,3 +55,19 @@ def migrate(
         state |= {"samples": samples, "others": others, "errors": errors(samples)}
     checkpoint.saved = {f"{name}.{stage.name}/{key}": value for key, value in state.items()}
     checkpoint.version = VERSION
+
+
+def migrate_to_selection(checkpoint: Checkpoint, name: str, genome: Genome) -> None:
+    """The same for a fit to labels. What it had refined counts among the averaged populations."""
+    old, population = checkpoint.saved, checkpoint.saved["population"]
+    if len(population) != genome.schema.n_genes or not np.allclose(
+        genome.repair(population), population
+    ):
+        raise checkpoint.refuse("cases, knowledge or filters")
+    kept = ("generation", "n_evaluations", "rng", "population", "scores", "champion", "summed")
+    state = {key: old[key] for key in kept} | {"renewed_at": old["champion"][:, None]}
+    state["history"] = [row | {"stage": "selection"} for row in old["logbook"][1:]]
+    if old["refinement.latents"].size and old["refined"].size:
+        state["summed"] = np.append(genome.schema.drops(old["refined"]).mean(axis=1), 1)
+    checkpoint.saved = {f"{name}.selection/{key}": value for key, value in state.items()}
+    checkpoint.version = VERSION

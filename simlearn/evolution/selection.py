@@ -14,6 +14,7 @@ from simlearn.genome.genome import Genome
 Errors = Callable[[np.ndarray], np.ndarray]  # from genes to a number for each individual
 
 _AVERAGED = 0.3  # the last share of the generations, whose populations are averaged
+_MOST_RENEWALS = 6
 
 
 class Matrix(NamedTuple):
@@ -114,3 +115,37 @@ class Selection(Evolution[Matrix, Matrix]):
         self.population = Matrix(state["population"], state["scores"])
         self._champion = state["champion"]
         self._summed = state["summed"]
+
+
+class RenewedSelection(Selection):
+    """For errors that depend on the measure so far, of which `renew` is told now and then."""
+
+    def __init__(
+        self,
+        nursery: GeneNursery,
+        first: np.ndarray,
+        generations: int,
+        rng: np.random.Generator,
+        renew: Callable[[np.ndarray], None],
+    ) -> None:
+        super().__init__(nursery, first, generations, rng)
+        self._renew, self._renewed_at = renew, first[:, :0]
+
+    def advance(self) -> None:
+        if self.generation and not self.generation % -(-self.generations // _MOST_RENEWALS):
+            self._renew(best := self.population.genes[:, :1])
+            self._renewed_at = np.hstack([self._renewed_at, best])
+            scored = self.nursery.evaluate(self.population)
+            order = np.argsort(scored.scores[1], kind="stable")
+            self.population = Matrix(scored.genes[:, order], scored.scores[:, order])
+            self._champion = self.population.genes[:, 0]
+        super().advance()
+
+    def save(self) -> State:
+        return super().save() | {"renewed_at": self._renewed_at}
+
+    def load(self, state: State) -> None:
+        super().load(state)
+        self._renewed_at, self.size = state["renewed_at"], state["population"].shape[1]
+        for genes in self._renewed_at.T:
+            self._renew(genes[:, None])

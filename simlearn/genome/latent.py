@@ -10,7 +10,7 @@ from scipy import sparse
 from simlearn.base.lanes import NARROW
 from simlearn.genome import latent_kernels
 from simlearn.genome.genome import Genome
-from simlearn.genome.priors import MixtureBuilder, Spreads
+from simlearn.genome.priors import MixtureBuilder, Spreads, log_weights
 
 # A seed is trusted to about this share of the priors' spread; the data may revise that.
 _TRUST_MEAN, _TRUST_SPREAD = -0.7, 0.5
@@ -72,6 +72,13 @@ class Prior:
     def weight_latents(self) -> np.ndarray:
         """The first latent of each attribute, which is that of its weight."""
         return np.count_nonzero(self.latent_owner < 0) + np.arange(self.n_weights)
+
+    def latents_of_weights(self, weights: np.ndarray) -> np.ndarray:
+        """The `weight_latents` that bring the weights to each column of these."""
+        n, mean = self.n_weights, self.mixture.mean[: self.n_weights, None]
+        used = self.genome.chain.projection.upper[:n] > 0
+        spreads = self._mixing[np.arange(n), self.weight_latents][:, None]
+        return np.where(used[:, None], log_weights(weights, used) - mean, 0) / spreads
 
     def only(self, attributes: np.ndarray) -> tuple["Prior", np.ndarray]:
         """A quicker prior that moves only these attributes, and which latents it has kept."""

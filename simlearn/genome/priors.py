@@ -90,6 +90,11 @@ def _usual_range(distance: np.ndarray, share: np.ndarray) -> float:
     return float(min(3 * mean or np.inf, distance.max()))
 
 
+def log_weights(weights: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """As the priors' means: 0 for the mean weight, and not far below for none."""
+    return np.log(weights / (weights[used].mean(axis=0) + 1e-300) + 0.03) - np.log(1.03)
+
+
 def shapes_over(levels: Levels, detail: float = 1.0) -> np.ndarray:
     """`(levels, latents)`: what each latent adds at each level. Ordered levels vary smoothly."""
     if levels.scale == "symbol":
@@ -120,7 +125,7 @@ class MixtureBuilder:
         """The priors on the weights are centred on `weights`."""
         layout, n = self.genome.layout, len(weights)
         used = self.upper[:n] > 0
-        centred = np.log(weights / weights[used].mean() + 0.03) - np.log(1.03)
+        centred = log_weights(weights, used)
         owner = [-1] * self.n_latents + list(range(n))
         self.weights.add(np.where(used, centred, NEVER), (self._column(n), self.spreads.weight))
         for part, attribute in zip(layout.parts, self.genome.schema.attributes, strict=True):

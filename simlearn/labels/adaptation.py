@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize
 
 from simlearn.labels.basis import Basis
-from simlearn.labels.descending import descend
 from simlearn.labels.parts import parts_of, spread
 from simlearn.labels.posterior import Posterior, posterior_of, times
 from simlearn.labels.solutions import Classes, Solutions
@@ -21,7 +21,7 @@ from simlearn.labels.vote import Vote
 _FIRST_VARIANCE = {"line": 1, "ramps": 0.1, "levels": 1, "items": 0.3, "gap": 1, "components": 0.05}
 _PRODUCT_VARIANCE, _CONSTANT_VARIANCE = 0.04, 1.0
 _POOLING = 0.5  # how many coefficients' worth a variance leans on those of terms of its form
-_UPDATES, _STEPS = 4, 5
+_STEPS = 5
 _ROWS_AT_ONCE = 2048
 
 
@@ -46,10 +46,10 @@ class Adaptation(NamedTuple):
 
 
 def no_adaptation(outputs: int) -> Adaptation:
-    return Adaptation(np.zeros((1, outputs)), np.ones(1), np.empty(0), np.empty(0), np.ones(()))
+    return Adaptation(np.zeros((1, outputs)), np.ones(1), np.zeros(1), np.empty(0), np.ones(()))
 
 
-class Problem(NamedTuple):
+class Differences(NamedTuple):
     """Queries, each with the shares that its neighbours have in it."""
 
     shares: sparse.csr_array  # (queries, cases)
@@ -61,22 +61,27 @@ class Problem(NamedTuple):
 
 
 def fit(
-    problem: Problem, basis: Basis, matrix: np.ndarray, vote: Vote, start: Adaptation
+    differences: Differences,
+    basis: Basis,
+    matrix: np.ndarray,
+    vote: Vote,
+    start: Adaptation,
+    updates: int,
 ) -> tuple[Adaptation, Vote]:
     """Fit the coefficients, their variances and the trust in the vote, from `start`."""
-    shares, queries, weight, values, solutions, n_jobs = problem
+    shares, queries, weight, values, solutions, n_jobs = differences
     truth, has_classes = values[:, queries], isinstance(solutions, Classes)
-    support = solutions.support((shares @ values.T).T, vote.floor)[0]
+    support = solutions.support((shares @ values.T).T, vote.floor)
     if vote.usual_pull is None:
         noise = solutions.noise(support, truth, weight)
         return start._replace(optimism=np.zeros_like(truth), noise=np.array(noise)), vote
-    fitting = _Fitting(_design(problem, matrix), support, truth, weight, solutions)
+    fitting = _Fitting(_design(differences, matrix), support, truth, weight, solutions)
     coefficients, variances, curvature = start.coefficients, start.variances, start.curvature
     scores = fitting.scores(coefficients, vote)
     noise = solutions.noise(scores, truth, weight)
     if len(curvature) != len(queries) or not has_classes:
         curvature = solutions.curvature(scores, truth, noise, 0.0)
-    for update in range(_UPDATES):
+    for update in range(updates):
         posterior = posterior_of(fitting.design, curvature * weight, variances, n_jobs)
         coefficients, vote = fitting.improve(
             coefficients, vote, variances, posterior, noise, curvature
@@ -86,25 +91,25 @@ def fit(
         # those scores keep the variances from running away where the classes can be separated.
         doubt = posterior.doubt / np.maximum(1 - curvature * weight * posterior.doubt, 0.2)
         pull = solutions.loss(scores, truth, noise)[1] * weight
-        optimism = -doubt * pull * (1 if has_classes else 0.7)
+        optimism = -doubt * pull * solutions.stiffness
         noise = solutions.noise(scores - optimism, truth, weight)
         seen = scores - optimism if has_classes else scores
         curvature = solutions.curvature(seen, truth, noise, doubt)
-        if update + 1 < _UPDATES:
+        if update + 1 < updates:
             determined = solutions.freedom * posterior.determined
             variances = np.append(_evidence(basis, coefficients, determined), variances[-1])
     return Adaptation(coefficients, variances, optimism, curvature, np.array(noise)), vote
 
 
-def _design(problem: Problem, matrix: np.ndarray) -> np.ndarray:
+def _design(differences: Differences, matrix: np.ndarray) -> np.ndarray:
     """Each query's columns less its neighbours', and a 1 for the constant."""
-    design = np.ones((len(problem.queries), matrix.shape[1] + 1), np.float32)
-    shares = problem.shares.astype(np.float32, copy=False)
+    design = np.ones((len(differences.queries), matrix.shape[1] + 1), np.float32)
+    shares = differences.shares.astype(np.float32, copy=False)
 
     def fill(rows: slice) -> None:
-        np.subtract(matrix[problem.queries[rows]], shares[rows] @ matrix, out=design[rows, :-1])
+        np.subtract(matrix[differences.queries[rows]], shares[rows] @ matrix, out=design[rows, :-1])
 
-    spread(fill, parts_of(len(design), _ROWS_AT_ONCE), problem.n_jobs)
+    spread(fill, parts_of(len(design), _ROWS_AT_ONCE), differences.n_jobs)
     return design
 
 
@@ -148,7 +153,8 @@ class _Fitting(NamedTuple):
             total = loss @ self.weight + 0.5 * ((tried * force).sum() + dial**2)
             return total, np.append(by_step, unit * by_dial * self.solutions.weighs_the_vote)
 
-        return moved(descend(energy, np.zeros(coefficients.size + 1), _STEPS))
+        start, options = np.zeros(coefficients.size + 1), {"maxiter": _STEPS}
+        return moved(minimize(energy, start, jac=True, method="L-BFGS-B", options=options).x)
 
 
 def _unit(solutions: Solutions, basis: Basis) -> float:

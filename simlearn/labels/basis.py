@@ -1,9 +1,10 @@
 """The shapes that an attribute's effect on the solution can take."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -84,21 +85,30 @@ class Basis:
     product_means: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema, columns: Encoded, used: np.ndarray, truth: np.ndarray) -> Self:
-        """Terms for the `used` attributes. Of too many, those that explain most `truth` stay."""
+    def of(cls, schema: Schema, columns: Encoded, used: Iterable[int]) -> Self:
+        """Terms for the `used` attributes: of several that read one column, for the first."""
         scales = sum(isinstance(attribute, Difference) for attribute in schema.attributes)
         ramps = min(_RAMPS, _RAMPS_IN_ALL // max(scales, 1))
+        firsts: dict[Any, int] = {}
+        for a in used:
+            if schema.attributes[a].form != "merit":
+                firsts.setdefault(schema.attributes[a].column, int(a))
         terms = [
-            Term(int(a), form, tuple(np.asarray(points).tolist())).centred(columns[a])
-            for a in np.flatnonzero(used)
+            Term(a, form, tuple(np.asarray(points).tolist())).centred(columns[a])
+            for a in firsts.values()
             for form, points in _forms(schema.attributes[a], columns[a], ramps)
         ]
-        room = min(_MOST_COLUMNS, _MOST_CELLS // truth.shape[1])
-        sizes = np.array([len(term.means) for term in terms])
-        if sizes.sum() > room:
-            order = np.argsort([-_relevance(t, columns[t.attribute], truth) for t in terms])
-            terms = [terms[t] for t in np.sort(order[np.cumsum(sizes[order]) <= room])]
         return cls(tuple(terms))
+
+    def most_relevant(self, columns: Encoded, truth: np.ndarray) -> Self:
+        """Of too many terms, those that explain most of the `truth`."""
+        room = min(_MOST_COLUMNS, _MOST_CELLS // truth.shape[1])
+        if len(self.owner) <= room:
+            return self
+        sizes = np.array([len(term.means) for term in self.terms])
+        order = np.argsort([-_relevance(t, columns[t.attribute], truth) for t in self.terms])
+        kept = np.sort(order[np.cumsum(sizes[order]) <= room])
+        return replace(self, terms=tuple(self.terms[t] for t in kept))
 
     @cached_property
     def owner(self) -> np.ndarray:
@@ -145,10 +155,14 @@ class Basis:
                 matrix[rows, start:stop] = term.columns(columns[term.attribute][rows])
                 start = stop
             if self.products:
-                matrix[rows, start:] = self._multiplied(matrix[rows, :start]) - self.product_means
+                matrix[rows, start:] = self.product_columns(matrix[rows, :start])
 
         spread(fill, parts_of(len(matrix), _ROWS_AT_ONCE), n_jobs)
         return matrix
+
+    def product_columns(self, plain: np.ndarray) -> np.ndarray:
+        """From the terms' columns."""
+        return (self._multiplied(plain) - self.product_means).astype(np.float32)
 
     def _multiplied(self, plain: np.ndarray) -> np.ndarray:
         # einsum adds in one order, whatever the number of rows.

@@ -7,6 +7,9 @@ import pandas as pd
 
 from simlearn.cases.schema import Encoded
 
+_ROWS_THAT_TELL = 20  # that a whole table was given several times over
+_BY_CHANCE, _DISAGREEMENT = 0.1, 0.1
+
 
 class Merged(NamedTuple):
     """Distinct cases, in an order that depends on their values alone and looks random.
@@ -30,10 +33,38 @@ class Merged(NamedTuple):
         group = None if groups is None else groups[first]
         return cls(take(rows, first), np.bincount(of_row, weight), group, of_row, weight)
 
+    @property
+    def first_rows(self) -> np.ndarray:
+        return np.unique(self.of_row, return_index=True)[1]
+
     def mean(self, values: np.ndarray) -> np.ndarray:
         """From `(outputs, rows)` to each case's weighted mean, `(outputs, cases)`."""
         sums = [np.bincount(self.of_row, self.row_weight * output) for output in values]
         return np.array(sums) / self.weight
+
+    def observations(self, y: np.ndarray, solutions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weight of one observation of each row, and whether each case has several.
+
+        Equal rows are separate observations if chance would make so many equal, or if equal rows
+        often disagree. Otherwise they are copies. A whole weight is that many rows.
+        """
+        whole = not (self.row_weight % 1).any()
+        unit = np.ones(len(y)) if whole else self.row_weight
+        distinct = pd.Series(self.row_weight / unit).groupby([self.of_row, y]).sum().clip(0, 2**53)
+        repeats = np.gcd.reduce(distinct.astype(int)) if len(distinct) >= _ROWS_THAT_TELL else 1
+        counts = np.bincount(self.of_row, self.row_weight / unit) / repeats
+        separate = counts > 1
+        if not separate.any():
+            return unit, separate
+        within = (solutions - self.mean(solutions)[:, self.of_row])[:, separate[self.of_row]]
+        if (within**2).mean() <= _DISAGREEMENT * solutions.var(axis=1).mean():
+            expected = np.full(len(counts), counts.sum())
+            # Two comparisons of one column tell cases apart only once.
+            for codes in dict.fromkeys(pd.factorize(c.values)[0].tobytes() for c in self.columns):
+                value = np.frombuffer(codes, np.intp) + 1
+                expected *= np.bincount(value, counts)[value] / counts.sum()
+            separate &= expected >= _BY_CHANCE * (counts - 1)
+        return unit * np.where(separate[self.of_row], repeats, 1), separate
 
     def rows_of(self, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every row of these cases: the place of its case among them, and the row itself."""

@@ -13,7 +13,6 @@ from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import faults
 from simlearn.cases.kinds.vocabulary import symbol_text
-from simlearn.labels.cases import take
 from simlearn.labels.predictor import Predictor, Rules
 from simlearn.labels.solutions import Classes
 from simlearn.measure.measure import Measure
@@ -21,7 +20,7 @@ from simlearn.structure.document import read_document, write_document
 from simlearn.tables.reading.notation import Notation
 
 FORMAT = "simlearn predictor"
-VERSION = 2
+VERSION = 3
 _SIZE = "bytes in a measure file"
 _ROWS_SAMPLED = 500
 _BYTES_OF_LAYOUT = 6  # around each value in the written file
@@ -40,6 +39,7 @@ class About:
     classes: list[bool | int | float | str] | None = None  # in the order of their codes
     class_weights: list[float] | None = None
     notation: Notation | None = None  # of the cases' file; version 1 does not know it
+    validation_loss: float | None = None  # since version 3
 
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
@@ -111,7 +111,7 @@ def _model_of(measure: Measure, entry: Any) -> tuple[Predictor, About]:
     X = pd.DataFrame({name: _narrowed(column) for name, column in columns.items()})
     predictor = Predictor(measure, rules, X, y, weight)
     # The rules must fit the measure and each other, which one prediction shows.
-    query = take(predictor.rows, slice(1))
+    query = measure.schema.encode_queries(X[:1])
     with np.errstate(all="ignore"):
         if not np.isfinite(predictor.scores(query, predictor.retrieve(query, 1))).all():
             raise ValueError("its rules are damaged")

@@ -41,8 +41,14 @@ class Explanation:
         y = self.predictor.y[self.rows]
         solution = np.append(y, numbers.in_units(np.zeros(self.n_average)))
         parts = self._corrections(np.ones((len(self.query), 1)))
-        total = parts.sum(axis=1).to_numpy()
-        adapted = numbers.in_units(numbers.encode(solution)[0] + total)
+        scores, sureness = numbers.encode(solution), self.predictor.rules.sureness
+        if self.n_average:
+            scores = scores + parts.sum(axis=1).to_numpy()
+            sure = sureness.applied(numbers, scores, self.retrieved.equal[self.query])
+            parts["(constant)"] += sureness.offset
+            parts["(shrinkage)"] = (sure - scores)[0] - sureness.offset
+            scores = sure
+        total, adapted = parts.sum(axis=1).to_numpy(), numbers.in_units(scores[0])
         tamed = numbers.tamed(solution)
         # On a log scale corrections multiply. Each then gets its part of the change in units.
         rate = np.divide(adapted - tamed, total, out=np.zeros_like(total), where=total != 0)
@@ -62,7 +68,8 @@ class Explanation:
         """`chances` are `(classes, queries)`. Corrections are log odds against the runner-up."""
         order = np.argsort(-chances, axis=0, kind="stable")[:, self.query]
         best, second, each = order[0], order[min(1, len(order) - 1)], np.eye(len(classes))
-        parts = self._corrections(each[best] - each[second])
+        confidence = self.predictor.rules.sureness.factors(self.retrieved.equal)[self.query]
+        parts = self._corrections((each[best] - each[second]) * confidence[:, None])
         columns = {
             "solution": [*classes[self.predictor.y[self.rows]], *[None] * self.n_average],
             "correction": parts.sum(axis=1),
@@ -80,21 +87,21 @@ class Explanation:
             return pd.DataFrame(index=range(len(self.query)))
         differences = predictor.completed(self.queries, self.retrieved)[self.query]
         differences[: len(self.rows)] -= basis.matrix(take(predictor.rows, self.rows))
-        slopes = (contrast @ predictor.coefficients.T) * predictor.sureness(self.queries)[
+        slopes = (contrast @ predictor.coefficients.T) * predictor.completeness(self.queries)[
             self.query, None
         ]
-        names = predictor.measure.schema.names
+        names = [attribute.column for attribute in predictor.measure.schema.attributes]
         subjects = [" × ".join(str(names[a]) for a in subject) for subject in basis.subjects]
         by_column = pd.DataFrame((differences * slopes[:, :-1]).T)
         parts = by_column.groupby(np.array(subjects), sort=False).sum().T
         return parts.assign(**{"(constant)": slopes[:, -1]})
 
     def _contributions(self) -> pd.DataFrame:
-        """Each attribute's part of each similarity, as `Measure.explain` gives it."""
+        """Each column's part of each similarity, as `Measure.explain` gives it."""
         measure, query = self.predictor.measure, self.query[: len(self.rows)]
         pairs = take(self.queries, query), take(self.predictor.rows, self.rows)
-        local, shares, _ = measure.breakdown(*pairs)
-        return pd.DataFrame(local * shares, columns=measure.schema.names)
+        contributions = measure.schema.by_column(measure.breakdown(*pairs).contributions)
+        return pd.DataFrame(contributions, columns=measure.schema.columns)
 
     def _table(
         self, labels: pd.Index, columns: dict[str, Any], parts: pd.DataFrame

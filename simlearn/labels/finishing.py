@@ -1,101 +1,189 @@
-"""The last choices, made by leave-one-out once the measure is settled."""
+"""The last choices, made on rows that neither the measure nor the adaptation has learned from."""
 
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
+from scipy.stats import norm
 
+from simlearn.base.lanes import NARROW
 from simlearn.labels.neighbours import Neighbours
 from simlearn.labels.solutions import Numbers, Solutions
-from simlearn.labels.training import Ballots, Queries, Standing, Training
+from simlearn.labels.training import Queries, Reuse, Training
+from simlearn.labels.vote import NOTHING, Sureness
+from simlearn.labels.voting import Voting
 
 _COUNTS = (3, 5, 10, 15, 20)
+_MOST_QUERIES, _MOST_COMPARISONS = 20_000, 2e10
+_COST_OF_PARTS = 200  # comparing two sets, texts or vectors, as against two numbers
 _GAIN_OF_LEVELS, _MOST_LEVELS = 0.01, 200
 _BOOSTS = np.arange(8.0)  # logarithms
+_ENOUGH_HELD_OUT, _CHEAP_FOLD = 1000, 300_000  # queries; and queries × columns of the basis
+_CONFIDENCES = np.append(np.arange(0, 1.3, 0.05), np.arange(1.3, 3, 0.15))
+_CHANCE_OF_NOISE, _CHANCE_OF_FLATTERY = 0.6, 0.1
+_LEAST_CONFIDENCE = 0.01  # so that the neighbours still decide between classes that are level
 
 
 class Finish(NamedTuple):
-    standing: Standing
+    reuse: Reuse
     k: int
-    boost: float = 1.0  # how much harder a case pulls that equals the query in every attribute
+    sureness: Sureness = Sureness()
     error: float | None = None  # a fit that was cut short has none
+    loss: float | None = None
 
 
-def finish(
-    training: Training, standing: Standing, queries: Queries, found: Neighbours, k: int | None
-) -> Finish:
-    """Choose the number of neighbours if `k` is None, the trust in copies, and any rounding."""
-    solutions, ballots = standing.solutions, training.ballots(standing, queries)
-    k = k or _fewest_neighbours(training, standing, queries, found, ballots)
-    rows = _RowsLeftOut(training, standing, queries, found.nearest(k), ballots)
-    boost = rows.best_boost()
-    error, levels = rows.error(solutions, boost), np.unique(training.y)
+def finish(voting: Voting, k: int | None) -> Finish:
+    """Choose the number of neighbours if `k` is None, how sure to be, and any rounding."""
+    k = k or _fewest_neighbours(voting)
+    voting = _with_more_queries(voting)
+    training, queries, found = voting.training, voting.queries, voting.found.nearest(k)
+    solutions, vote = voting.reuse.solutions, voting.reuse.vote
+    weights = [measure.genes[: len(measure.schema)] for measure in voting.measures]
+    rows = _HeldOutRows(training, voting.reuse, weights, queries, found)
+    reuse = training.adapted_afresh([solutions], vote, np.mean(weights, axis=0), queries, found)
+    sureness = rows.sureness()
+    error, loss = rows.errors(solutions, sureness)
+    levels = np.unique(training.y)
     # The absolute error is least at a median, and that of grades or counts is one of them.
     few_levels = len(levels) <= min(_MOST_LEVELS, len(training.mass) / 10)
-    if isinstance(solutions, Numbers) and standing.basis.terms and few_levels:
+    if isinstance(solutions, Numbers) and not solutions.squared and rows.adapts and few_levels:
         rounding = replace(solutions, levels=tuple(levels.tolist()))
-        if (rounded_error := rows.error(rounding, boost)) < (1 - _GAIN_OF_LEVELS) * error:
-            standing, error = standing._replace(solutions=rounding), rounded_error
-    return Finish(standing, k, boost, error)
+        if (rounded := rows.errors(rounding, sureness))[0] < (1 - _GAIN_OF_LEVELS) * error:
+            reuse, (error, loss) = reuse._replace(solutions=rounding), rounded
+    return Finish(reuse, k, sureness, error, loss)
 
 
-def _fewest_neighbours(
-    training: Training, standing: Standing, queries: Queries, found: Neighbours, ballots: Ballots
-) -> int:
+def _with_more_queries(voting: Voting) -> Voting:
+    """The adaptation can afford more of them than the measure could."""
+    training = voting.training
+    costs = [1 if column.store is None else _COST_OF_PARTS for column in training.cases.columns]
+    room = min(_MOST_COMPARISONS / (len(training.mass) * sum(costs)), _MOST_QUERIES)
+    queries = training.queries(int(max(room, len(voting.queries.cases))), voting.reuse.solutions)
+    return voting.asking(queries) if len(queries.cases) > len(voting.queries.cases) else voting
+
+
+def _fewest_neighbours(voting: Voting) -> int:
     """The fewest neighbours that predict as well as any number of them."""
+    training, reuse, queries, found = voting.training, voting.reuse, voting.queries, voting.found
     counts = [k for k in _COUNTS if k < found.cases.shape[1]] + [found.cases.shape[1]]
-    sums, losses = np.zeros(()), []
+    ballots, sums, losses = voting.ballots, np.zeros(()), []
+    truth = training.values(reuse.solutions)[:, queries.cases]
     for fewer, k in pairwise([0, *counts]):
         further = Neighbours(found.cases[:, fewer:k], found.drops[:, fewer:k])
-        sums = sums + training.pooled(standing.vote, further, ballots.table)
-        scores = standing.vote.pooled_scores(standing.solutions, sums, ballots.own)
-        losses.append(training.loss(standing, queries, scores))
+        sums = sums + training.pooled(reuse.vote, further, ballots.table)
+        scores = reuse.vote.pooled_scores(reuse.solutions, sums, ballots.own)
+        loss = reuse.solutions.loss(scores, truth, float(reuse.adaptation.noise))[0]
+        losses.append(loss @ queries.weight)
     return counts[int(np.argmax(np.array(losses) <= 1.001 * min(losses)))]
 
 
-class _RowsLeftOut:
-    """Each of the queries' rows, predicted by its neighbours and by its exact copies."""
+class _Fold(NamedTuple):
+    """Sums of pull × (solutions, g, 1) over a row's neighbours, and over the rows equal to it."""
+
+    reuse: Reuse
+    own: np.ndarray
+    others: np.ndarray
+    twins: np.ndarray
+
+
+class _HeldOutRows:
+    """Rows of some folds, each predicted as by a model that was fitted without its fold."""
 
     def __init__(
         self,
         training: Training,
-        standing: Standing,
+        reuse: Reuse,
+        weights: list[np.ndarray],
         queries: Queries,
         found: Neighbours,
-        ballots: Ballots,
     ) -> None:
-        cases, self.standing = training.cases, standing
-        place, rows, self.weight = training.rows_of(queries)
-        self.y, self.truth = training.y[rows], standing.solutions.encode(training.y[rows])
-        # A whole weight is that many copies, of which one is left out. Otherwise the whole row is.
-        weight, case = cases.row_weight[rows], queries.cases[place]
-        left_out = np.ones(len(rows)) if (cases.row_weight % 1 == 0).all() else weight
-        rest = np.maximum(cases.weight[case] - left_out, 0) * (cases.group is None)
-        self.copies = weight / left_out * (rest > 0)
-        # Sums of pull × (solutions, effects, 1), for the neighbours and for the copies.
-        self.others = training.pooled(standing.vote, found, ballots.table)[:, place]
-        mean, outputs = ballots.table[case].T, len(self.truth)
-        self.twins = mean * rest
-        self.twins[:outputs] += (mean[:outputs] - self.truth) * left_out * (rest > 0)
-        self.twins /= cases.weight.mean()
-        # `own` forgets a whole case, but a row's copies would still have taught the adaptation.
-        self.own = ballots.own[:, place]
-        self.taught = standing.adaptation.optimism[:, place] * rest / cases.weight[case]
+        cases, self.solutions = training.cases, reuse.solutions
+        self.adapts = reuse.vote.usual_pull is not None
+        left_out, separate = cases.observations(training.y, self.solutions.encode(training.y))
+        rest = np.maximum(cases.weight[cases.of_row] - left_out, 0) * (cases.group is None)
+        self._folds, chosen = [], []
+        cheap = len(queries.cases) * len(reuse.adaptation.coefficients) <= _CHEAP_FOLD
+        for number in range(NARROW):
+            held = training.fold[queries.cases] == number
+            if not held.any():
+                continue
+            taught = ~held if not held.all() else held  # a single case has no neighbours anyway
+            without = training.without(training.fold == number).adapted_afresh(
+                [self.solutions],
+                reuse.vote,
+                weights[number % len(weights)],
+                queries.only(taught),
+                found.only(taught),
+            )
+            place, rows, weight = training.rows_of(queries.only(held))
+            ballots = training.ballots(without.for_strangers(), queries.only(held))
+            truth = self.solutions.encode(training.y[rows])
+            mean = ballots.table[cases.of_row[rows]].T
+            twins = mean * rest[rows]
+            twins[: len(truth)] += (mean[: len(truth)] - truth) * (left_out * (rest > 0))[rows]
+            others = training.pooled(without.vote, found.only(held), ballots.table)
+            own = ballots.own[:, place]
+            self._folds.append(_Fold(without, own, others[:, place], twins / cases.weight.mean()))
+            chosen.append((rows, weight))
+            if not cheap and sum(len(rows) for rows, _ in chosen) >= _ENOUGH_HELD_OUT:
+                break
+        rows, self.weight = map(np.concatenate, zip(*chosen, strict=True))
+        self.y, case = training.y[rows], cases.of_row[rows]
+        self._has_twins = rest[rows] > 0
+        self._separate, self._count = separate[case], (cases.row_weight / left_out)[rows]
+        share = cases.row_weight[rows] / cases.weight[case]
+        self._observations = np.where(self._separate, self._count, share).sum()
 
-    def _scores(self, boost: float) -> np.ndarray:
-        solutions, vote = self.standing[:2]
-        return vote.pooled_scores(solutions, self.others + boost * self.twins, self.own)
+    def _scores(self, boost: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+        """The scores where each row's twins have this `boost`, and the twins' part of the pull."""
+        sizes = np.cumsum([fold.own.shape[1] for fold in self._folds])
+        boosts = np.split(np.broadcast_to(boost, len(self.y)), sizes[:-1])
+        scores, parts = [], []
+        for (reuse, own, others, twins), of_twins in zip(self._folds, boosts, strict=True):
+            sums = others + of_twins * twins
+            scores.append(reuse.vote.pooled_scores(self.solutions, sums, own))
+            parts.append(of_twins * twins[-1] / (sums[-1] + NOTHING))
+        return np.hstack(scores), np.concatenate(parts)
 
-    def best_boost(self) -> float:
-        if not self.copies.any():
-            return 1.0
-        loss, noise = self.standing.solutions.loss, float(self.standing.adaptation.noise)
-        losses = [
-            loss(self._scores(b), self.truth, noise)[0] @ self.copies for b in np.exp(_BOOSTS)
-        ]
-        return float(np.exp(_BOOSTS[np.argmin(losses + _BOOSTS**2 / 8)]))
+    def sureness(self) -> Sureness:
+        """Copies teach how far to trust a copy, and nothing else."""
+        sureness = self._confident(Sureness())
+        if not self._has_twins.any():
+            return sureness
+        count, losses = self._count * self._has_twins, []
+        for boost in np.exp(_BOOSTS):
+            scores = replace(sureness, boost=boost).applied(self.solutions, *self._scores(boost))
+            loss = self.solutions.mean_loss(scores, self.y, count)
+            losses.append(count.sum() * self.solutions.nats(loss))
+        return self._confident(Sureness(float(np.exp(_BOOSTS[np.argmin(losses + _BOOSTS**2 / 8)]))))
 
-    def error(self, solutions: Solutions, boost: float) -> float:
-        errors = solutions.errors(self._scores(boost) + self.taught, self.y)
-        return float(np.average(errors, weights=self.weight))
+    def _confident(self, sureness: Sureness) -> Sureness:
+        """With the posterior mean of the confidence, under a prior that expects pure noise too."""
+        if not self.adapts:
+            return sureness
+        solutions, (scores, twins) = self.solutions, self._scores(sureness.boost * self._separate)
+
+        def with_confidence(confidence: float) -> Sureness:
+            tried = replace(sureness, confidence=float(confidence))
+            offset = solutions.offset(tried.applied(solutions, scores, twins), self.y, self.weight)
+            return replace(tried, offset=offset)
+
+        tried = [with_confidence(one).applied(solutions, scores, twins) for one in _CONFIDENCES]
+        nats = np.array(
+            [solutions.nats(solutions.mean_loss(s, self.y, self.weight)) for s in tried]
+        )
+        widths = np.gradient(_CONFIDENCES)
+        usual = norm.pdf(_CONFIDENCES, 1, solutions.doubt_of_confidence) * widths
+        prior = (1 - _CHANCE_OF_NOISE - _CHANCE_OF_FLATTERY) * usual + 1e-300
+        prior += _CHANCE_OF_FLATTERY * widths * (_CONFIDENCES < 1)
+        prior[0] += _CHANCE_OF_NOISE
+        posterior = softmax(np.log(prior) - self._observations * nats)
+        return with_confidence(max(posterior @ _CONFIDENCES, _LEAST_CONFIDENCE))
+
+    def errors(self, solutions: Solutions, sureness: Sureness) -> tuple[float, float]:
+        """The error rate or mean absolute error, and the loss that is minimised."""
+        scores = sureness.applied(solutions, *self._scores(sureness.boost * self._separate))
+        error = float(np.average(solutions.errors(scores, self.y), weights=self.weight))
+        return error, solutions.mean_loss(scores, self.y, self.weight)

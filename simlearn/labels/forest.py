@@ -111,16 +111,18 @@ def label_forest_weights(
     schema: Schema,
     cases: Encoded,
     y: np.ndarray,
+    *,
     classes: bool,
     weight: np.ndarray,
     rng: np.random.Generator,
     n_jobs: int | None,
+    trees: int | None,
 ) -> pd.Series:
     """Distributed weights for encoded cases; `y` holds numbers or the codes of classes."""
     table = replace(
         ForestTable.of(schema, cases, y, classes, weight, rng), threads=thread_count(n_jobs)
     )
-    return _series(schema, table.importances(np.arange(len(schema))))
+    return _series(schema, table.importances(np.arange(len(schema)), trees))
 
 
 def feedback_forest_weights(

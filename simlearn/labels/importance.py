@@ -44,7 +44,8 @@ class ForestTable:
         """Ranks for what has an order, and indicators for symbols and items."""
         ordered = np.array([isinstance(a, Difference | Ordinal) for a in schema.attributes])
         ranks = [rankdata(cases[a].values, nan_policy="omit") for a in np.flatnonzero(ordered)]
-        basis = Basis.of(schema, cases, ~ordered, (y - y.mean())[None])
+        basis = Basis.of(schema, cases, np.flatnonzero(~ordered))
+        basis = basis.most_relevant(cases, (y - y.mean())[None])
         matrix = np.column_stack([*ranks, basis.matrix(cases)]).astype(np.float32)
         return cls(
             matrix, np.append(np.flatnonzero(ordered), basis.owner), y, has_classes, weight, rng

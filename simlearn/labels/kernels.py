@@ -1,95 +1,147 @@
-"""Compiled votes: from placed pairs to each query's pooled solutions, and back."""
+"""The vote, compiled for learning: from distances to each query's loss and back, in eight lanes.
+
+`vote.py` and `solutions.py` are the reference.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import NARROW, full, load, multiply_add, store
+from simlearn.base.lanes import NARROW, exp, full, if_less, load, log, multiply_add, store
 from simlearn.labels.vote import TAIL, to_tail
 
-_NEGLIGIBLE = 1e-5  # a pair's gradient, in log likelihood for each unit of distance
+_TINY = 1e-25  # added to a total pull, which is 0 for a query without neighbours
+RELIANCE, BIAS, TRUST, FLOOR = range(4)  # rows of a vote's properties
 _to_tail = subroutine(to_tail)
 
 
-@kernel
-def pool(
-    gene: np.ndarray,
-    fraction: np.ndarray,
-    cases: np.ndarray,
-    mass: np.ndarray,
-    values: np.ndarray,
-    theta: np.ndarray,
-) -> np.ndarray:
-    """Σ pull × values over each query's `cases`: `(queries, values, lanes)` for a tile of θ."""
-    (n, k), width = cases.shape, values.shape[1]
-    sums = np.zeros((n * width, NARROW), np.float32)
-    rise = np.zeros_like(theta)
-    rise[:-1] = theta[1:] - theta[:-1]
-    for q in range(n):
+class Poll(NamedTuple):
+    """Some queries, each with k neighbours. Real numbers are float32."""
+
+    cases: np.ndarray  # (queries, k) rows of `ballots`
+    mass: np.ndarray  # (queries × k, lanes); 0 for a neighbour that may not vote
+    ballots: np.ndarray  # (cases, 2 outputs): solutions, and then g(case)
+    own: np.ndarray  # (queries, outputs): the baseline plus g(query)
+    truth: np.ndarray  # (queries, outputs)
+    counts: np.ndarray  # (queries, lanes): the weight of each in each lane's loss
+    prior: np.ndarray  # (classes,); empty for a number
+    shape: np.ndarray  # of a number's loss: its noise, `bend` and `steepness`
+    usual_pull: float  # NaN for a plain vote
+
+
+class Outcome(NamedTuple):
+    """Rows of lanes. Slopes are those of the losses' sum, weighted by the poll's `counts`."""
+
+    losses: np.ndarray  # by query
+    slopes: np.ndarray  # by pair
+    by_properties: np.ndarray
+
+
+@subroutine
+def _row(matrix: np.ndarray, row: int) -> Any:
+    return load(matrix, row, NARROW)
+
+
+@subroutine
+def _add(matrix: np.ndarray, row: int, lanes: Any) -> None:
+    store(matrix, row, _row(matrix, row) + lanes)
+
+
+@subroutine
+def _class_loss(
+    poll: Poll, query: int, means: np.ndarray, properties: np.ndarray, by: np.ndarray, out: Outcome
+) -> Any:
+    """Leaves in `by` the slopes by the `means` of the ballots."""
+    n, trust, floor = len(poll.prior), _row(properties, TRUST), _row(properties, FLOOR)
+    top, weighed = full(-1e30, NARROW), np.float32(not np.isnan(poll.usual_pull))
+    trust = (trust - 1) * weighed + 1
+    for c in range(n):
+        support = log(_row(means, c) / poll.prior[c] + floor)
+        score = trust * support + poll.own[query, c] - _row(means, n + c)
+        store(by, c, support)
+        store(by, n + c, score)
+        top = if_less(top, score, score, top)
+    total, loss = full(0, NARROW), full(0, NARROW)
+    for c in range(n):
+        behind = _row(by, n + c) - top
+        odds = exp(if_less(behind, -30, -30, behind))
+        store(by, n + c, odds)
+        total += odds
+        loss = multiply_add(behind, -poll.truth[query, c], loss)
+    for c in range(n):
+        by_score = (_row(by, n + c) / total - poll.truth[query, c]) * _row(poll.counts, query)
+        by_lift = by_score * trust / (_row(means, c) / poll.prior[c] + floor)
+        _add(out.by_properties, TRUST, by_score * _row(by, c) * weighed)
+        _add(out.by_properties, FLOOR, by_lift)
+        store(by, c, by_lift / poll.prior[c])
+        store(by, n + c, 0 - by_score)
+    return loss + log(total)
+
+
+@subroutine
+def _number_loss(poll: Poll, query: int, means: np.ndarray, by: np.ndarray) -> Any:
+    noise, bend, steepness = poll.shape[0], poll.shape[1], poll.shape[2]
+    miss = (_row(means, 0) - _row(means, 1) + (poll.own[query, 0] - poll.truth[query, 0])) / noise
+    size = exp(log(miss * miss + bend * bend) * 0.5)
+    by_score = miss / size * (steepness / noise) * _row(poll.counts, query)
+    store(by, 0, by_score)
+    store(by, 1, 0 - by_score)
+    return miss * miss / (size + bend) * steepness
+
+
+@kernel(_nrt=False)
+def _hold(
+    poll: Poll, distances: np.ndarray, properties: np.ndarray, work: np.ndarray, out: Outcome
+) -> None:
+    (n, k), width = poll.cases.shape, poll.ballots.shape[1]
+    means, by = work[0], work[1]
+    for query in range(n):
+        total = full(_TINY, NARROW)
+        for v in range(width):
+            store(means, v, full(0, NARROW))
         for j in range(k):
-            pair, low, blend = q * k + j, full(0, NARROW), full(0, NARROW)
-            for a in range(gene.shape[1]):
-                low += load(theta, gene[pair, a], NARROW)
-                blend = multiply_add(fraction[pair, a], load(rise, gene[pair, a], NARROW), blend)
-            pull = _to_tail(TAIL / (TAIL + low + blend)) * mass[q, j]
-            case = np.uint64(cases[q, j])
+            pair, case = query * k + j, np.uint64(poll.cases[query, j])
+            distance = _row(distances, pair)
+            closeness = TAIL / (TAIL + if_less(distance, 1000, distance, 1000))
+            pull = _to_tail(closeness) * _row(poll.mass, pair)
+            store(out.slopes, pair, 0 - pull * closeness)
+            total += pull
             for v in range(width):
-                row = q * width + v
-                store(sums, row, multiply_add(pull, values[case, v], load(sums, row, NARROW)))
-    return sums.reshape(n, width, NARROW)
+                store(means, v, multiply_add(pull, poll.ballots[case, v], _row(means, v)))
+        share, level = full(1, NARROW), full(0, NARROW)
+        if not np.isnan(poll.usual_pull):
+            level = log(total) - poll.usual_pull
+            share = 1 / (1 + exp(_row(properties, BIAS) - _row(properties, RELIANCE) * level))
+        for v in range(width):
+            store(means, v, _row(means, v) * (share / total))
 
+        if len(poll.prior):
+            store(out.losses, query, _class_loss(poll, query, means, properties, by, out))
+        else:
+            store(out.losses, query, _number_loss(poll, query, means, by))
 
-@kernel(fastmath={"reassoc", "contract"})  # so that a pair's additions need not wait in line
-def pool_one(
-    gene: np.ndarray,
-    fraction: np.ndarray,
-    cases: np.ndarray,
-    mass: np.ndarray,
-    values: np.ndarray,
-    theta: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The sums `(queries, values)` for one individual, and each pair's 1 / (1 + D / TAIL)."""
-    n, k = cases.shape
-    sums, closeness = np.zeros((n, values.shape[1])), np.empty((n, k))
-    lines = np.zeros((len(theta), 2), np.float32)  # θ and its rise, side by side in the cache
-    lines[:, 0], lines[:-1, 1] = theta, theta[1:] - theta[:-1]
-    for q in range(n):
+        by_log_share = full(0, NARROW)
+        for v in range(width):
+            by_log_share = multiply_add(_row(by, v), _row(means, v), by_log_share)
+        by_logit = by_log_share * (1 - share)
+        _add(out.by_properties, RELIANCE, by_logit * level)
+        _add(out.by_properties, BIAS, 0 - by_logit)
+        by_log_total = by_logit * _row(properties, RELIANCE) - by_log_share
+        per_pull = 1 / total
         for j in range(k):
-            pair, distance = q * k + j, np.float32(0)
-            for a in range(gene.shape[1]):
-                row = np.uint32(gene[pair, a])
-                distance += lines[row, 0] + fraction[pair, a] * lines[row, 1]
-            closeness[q, j] = TAIL / (TAIL + distance)
-        for j in range(k):
-            pull, case = _to_tail(closeness[q, j]) * mass[q, j], np.uint64(cases[q, j])
-            for v in range(values.shape[1]):
-                sums[q, v] += pull * values[case, v]
-    return sums, closeness
+            pair, case = query * k + j, np.uint64(poll.cases[query, j])
+            by_ballot = full(0, NARROW)
+            for v in range(width):
+                by_ballot = multiply_add(_row(by, v), poll.ballots[case, v], by_ballot)
+            by_pull = multiply_add(by_ballot, share, by_log_total)
+            store(out.slopes, pair, _row(out.slopes, pair) * per_pull * by_pull)
 
 
-@kernel
-def unpool(
-    gene: np.ndarray,
-    fraction: np.ndarray,
-    cases: np.ndarray,
-    mass: np.ndarray,
-    values: np.ndarray,
-    closeness: np.ndarray,
-    by_sums: np.ndarray,
-    n_genes: int,
-) -> np.ndarray:
-    """From a gradient by one individual's sums `(queries, values)` to that by its θ."""
-    (n, k), by_gene = cases.shape, np.zeros((n_genes, 2))
-    for q in range(n):
-        for j in range(k):
-            by_pull, case = 0.0, np.uint64(cases[q, j])
-            for v in range(values.shape[1]):
-                by_pull += by_sums[q, v] * values[case, v]
-            by_distance = -by_pull * mass[q, j] * closeness[q, j] * _to_tail(closeness[q, j])
-            if abs(by_distance) > _NEGLIGIBLE:
-                for a in range(gene.shape[1]):
-                    row = np.uint32(gene[q * k + j, a])
-                    by_gene[row, 0] += by_distance
-                    by_gene[row, 1] += by_distance * fraction[q * k + j, a]
-    gradient = by_gene[:, 0] - by_gene[:, 1]
-    gradient[1:] += by_gene[:-1, 1]
-    return gradient
+def hold(poll: Poll, distances: np.ndarray, properties: np.ndarray) -> Outcome:
+    """Let the neighbours vote, at `distances` `(pairs, lanes)`, under each lane's `properties`."""
+    sizes = len(poll.cases), len(distances), len(properties)
+    out = Outcome(*(np.zeros((size, NARROW), np.float32) for size in sizes))
+    work = np.empty((2, poll.ballots.shape[1], NARROW), np.float32)
+    _hold(poll, distances, properties, work, out)
+    return out

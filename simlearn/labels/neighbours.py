@@ -4,41 +4,53 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simlearn.cases.schema import Encoded, given
-from simlearn.labels.cases import Merged, take
+from simlearn.cases.schema import Encoded
+from simlearn.labels.cases import take
 from simlearn.retrieval.search import Search
+from simlearn.structure.formula import Formula
 
-_LARGE_GROUP = 256
+_LARGE_GROUP, _PAIRS_SAMPLED = 256, 500
 
 
 class Neighbours(NamedTuple):
     """`(queries, k)`, nearest first. Where too few cases qualify, the rest are −1."""
 
     cases: np.ndarray
-    drops: np.ndarray  # Σ weight × (1 − similarity)
+    drops: np.ndarray  # total weight × (1 − similarity)
 
     def nearest(self, k: int) -> "Neighbours":
         return Neighbours(self.cases[:, :k], self.drops[:, :k])
 
+    def only(self, queries: np.ndarray | slice) -> "Neighbours":
+        return Neighbours(self.cases[queries], self.drops[queries])
 
-def drops_of(similarity: np.ndarray, queries: Encoded, weights: np.ndarray) -> np.ndarray:
-    """Σ weight × (1 − similarity): as in a placement, what a query lacks costs nothing."""
-    return (1 - similarity) * (given(queries) * weights).sum(axis=1, keepdims=True)
+
+def drops_of(similarity: np.ndarray, measure: Formula, queries: Encoded) -> np.ndarray:
+    """Weight × (1 − similarity): as in a placement, what a query lacks costs nothing."""
+    return (1 - similarity) * measure.structure.totals(measure.query_weights(queries))[:, None]
+
+
+def usual_drop(measure: Formula, queries: Encoded, cases: Encoded) -> float:
+    """Between any two cases, whose order must look random. It gives measures a common scale."""
+    n = len(cases[0])
+    one = np.arange(_PAIRS_SAMPLED) % n
+    asked, offered = take(queries, one), take(cases, (one + 1 + np.arange(len(one)) // n) % n)
+    similarity = measure.pair_similarities(asked, offered)[:, None]
+    return float(drops_of(similarity, measure, asked).mean()) + 1e-12
 
 
 def find(
-    queries: np.ndarray, search: Search, cases: Merged, weights: np.ndarray, k: int
+    search: Search, asked: Encoded, queries: np.ndarray, group: np.ndarray | None, k: int
 ) -> Neighbours:
-    """The `k` nearest cases of some cases, other than themselves and their own groups."""
-    asked = take(cases.columns, queries)
-    if cases.group is None:
+    """The `k` nearest cases of the cases `queries`, other than themselves and their own groups."""
+    if group is None:
         found, similarity = search.best(asked, k + 1, n_jobs=1)
         others = np.argsort(found == queries[:, None], axis=1, kind="stable")[:, :k]
         found, similarity = (np.take_along_axis(x, others, axis=1) for x in (found, similarity))
         found[found == queries[:, None]] = -1
     else:
-        found, similarity = _outside_groups(search, asked, cases.group, cases.group[queries], k)
-    return Neighbours(found, drops_of(similarity, asked, weights))
+        found, similarity = _outside_groups(search, asked, group, group[queries], k)
+    return Neighbours(found, drops_of(np.where(found < 0, 1, similarity), search.formula, asked))
 
 
 def _outside_groups(

@@ -13,7 +13,7 @@ from simlearn.labels.cases import Merged, take
 from simlearn.labels.neighbours import Neighbours, drops_of
 from simlearn.labels.parts import parts_of
 from simlearn.labels.solutions import Classes, Solutions, moderation
-from simlearn.labels.vote import NOTHING, Vote, by_case
+from simlearn.labels.vote import NOTHING, Sureness, Vote, by_case
 from simlearn.measure.measure import Measure
 from simlearn.retrieval.search import Search
 
@@ -32,6 +32,12 @@ class Rules:
     boost: float
     unit_weight: float  # the weight of a case whose mass is 1
     k_with_gaps: int  # more, since cases that are alike in less agree less
+    confidence: float = 1.0
+    offset: float = 0.0
+
+    @property
+    def sureness(self) -> Sureness:
+        return Sureness(self.boost, self.confidence, self.offset)
 
 
 class Retrieved(NamedTuple):
@@ -41,6 +47,7 @@ class Retrieved(NamedTuple):
     similarity: np.ndarray
     shares: np.ndarray
     cited: np.ndarray  # False pads the queries that cite fewer cases than others
+    equal: np.ndarray  # (queries,) the part of the shares that cases equal to the query have
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,29 +102,34 @@ class Predictor:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Positions and similarities. Without `queries`, each row is one, against the others."""
         selves = list(np.arange(len(self.y))[:, None]) if queries is None else None
-        return self._row_search.best(queries or self.rows, k, excluded=selves, n_jobs=n_jobs)
+        queries = queries or self.measure.schema.encode_queries(self.X)
+        return self._row_search.best(queries, k, excluded=selves, n_jobs=n_jobs)
 
     def retrieve(self, queries: Encoded, n_jobs: int | None) -> Retrieved:
-        rules, weights = self.rules, self.measure.genes[: len(queries)]
-        stated = given(queries)[:, weights > 0]
+        rules, schema = self.rules, self.measure.schema
+        compared = np.array([attribute.form != "merit" for attribute in schema.attributes])
+        stated = schema.given(queries)[:, compared & (self.measure.genes[: len(schema)] > 0)]
         counts = np.where(stated.all(axis=1), rules.k, rules.k_with_gaps)
         cases, similarity = self._search.best(queries, counts.max(initial=rules.k), n_jobs=n_jobs)
-        neighbours = Neighbours(cases, drops_of(similarity, queries, weights))
+        neighbours = Neighbours(cases, drops_of(similarity, self.measure, queries))
         pulls = rules.vote.pulls(neighbours, self.cases.weight / rules.unit_weight)
-        pulls[self._copies(queries, cases, similarity)] *= rules.boost
+        copies = self._copies(queries, cases, similarity)
+        pulls[copies] *= rules.boost
         if rules.vote.usual_pull is not None:  # an empty query is left to the average case
             pulls[~stated.any(axis=1)] = 0
         shares = np.zeros_like(pulls)
         for k in np.unique(counts):
             shares[counts == k, :k] = rules.vote.shares(pulls[counts == k, :k])
-        return Retrieved(cases, similarity, shares, np.arange(cases.shape[1]) < counts[:, None])
+        cited = np.arange(cases.shape[1]) < counts[:, None]
+        equal = np.bincount(copies[0], shares[copies], len(cases)) / (shares.sum(axis=1) + NOTHING)
+        return Retrieved(cases, similarity, shares, cited, equal)
 
     def _copies(
         self, queries: Encoded, cases: np.ndarray, similarity: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The query and rank of each retrieved case that equals its query in every attribute."""
         query, rank = np.nonzero(similarity == 1)
-        for asked, offered in zip(queries, self.cases.columns, strict=True):
+        for asked, offered in zip(queries, self.cases.columns, strict=False):
             if asked.store is None and len(query):
                 one, other = asked.values[query], offered.values[cases[query, rank]]
                 equal = (one == other) | (np.isnan(one) & np.isnan(other))
@@ -128,15 +140,16 @@ class Predictor:
         """`(outputs, queries)`."""
         shares = by_case(retrieved.shares, retrieved.cases, len(self.cases.weight))
         votes, effects = np.vsplit((shares @ self._values_and_effects).T, 2)
-        own, sureness = self._effects(queries), self.sureness(queries)
+        own, completeness = self._effects(queries), self.completeness(queries)
         partial = np.flatnonzero(~given(queries)[:, np.unique(self.rules.basis.owner)].all(axis=1))
         at_once = max(_ROWS_AT_ONCE // retrieved.cases.shape[1], 1)
         for start in range(0, len(partial), at_once):
             rows = partial[start : start + at_once]
             theirs = Retrieved(*(array[rows] for array in retrieved))
             own[rows] = self._g(self.completed(take(queries, rows), theirs))
-        corrections = ((own + self.coefficients[-1]).T - effects) * sureness
-        return self.rules.vote.scores(self.rules.solutions, votes, corrections, sureness)
+        corrections = ((own + self.coefficients[-1]).T - effects) * completeness
+        scores = self.rules.vote.scores(self.rules.solutions, votes, corrections, completeness)
+        return self.rules.sureness.applied(self.rules.solutions, scores, retrieved.equal)
 
     def completed(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
         """The queries' columns of the basis. What one lacks is its neighbours' mean."""
@@ -145,7 +158,7 @@ class Predictor:
         means = by_case(shares, places, len(used)) @ basis.matrix(take(self.cases.columns, used))
         return np.where(basis.known(given(queries)), basis.matrix(queries), means)
 
-    def sureness(self, queries: Encoded) -> np.ndarray:
+    def completeness(self, queries: Encoded) -> np.ndarray:
         """What each query's corrections are multiplied by; 1 for numbers, and without gaps.
 
         Log odds were fitted with the attributes known. They shrink as they would if averaged over

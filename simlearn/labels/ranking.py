@@ -1,35 +1,21 @@
-"""Labels as feedback: a case is as useful to a query as its solution fits the query's."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""Labels as lists: a case is as useful to a query as its solution fits the query's."""
 
 import numpy as np
 import pandas as pd
 
-from simlearn.cluster.evaluators import open_evaluator
 from simlearn.feedback.feedback import Feedback
-from simlearn.fitness.fitness import Fitness
 from simlearn.fitness.lists import Lists
-from simlearn.fitness.objectives import Objective
-from simlearn.fitness.ranking import RankingLikelihood
-from simlearn.labels.neighbours import Neighbours
-from simlearn.labels.solutions import Solutions
-from simlearn.labels.training import Queries, Training
+from simlearn.labels.voting import Voting
 
 _STRANGERS = 5  # without some arbitrary cases, a query whose neighbours all agree teaches nothing
 
 
-@contextmanager
-def ranking_problem(
-    training: Training,
-    solutions: Solutions,
-    objective: Objective,
-    queries: Queries,
-    found: Neighbours,
-) -> Iterator[Fitness]:
+def lists_of(voting: Voting) -> Lists:
     """Each query's neighbours as a list, for the objectives that feedback is learned with."""
-    columns, group, n = training.cases.columns, training.cases.group, len(training.mass)
-    offered = np.hstack([found.cases, (queries.cases[:, None] + 1 + np.arange(_STRANGERS)) % n])
+    training, queries, solutions = voting.training, voting.queries, voting.reuse.solutions
+    group, n = training.cases.group, len(training.mass)
+    strangers = (queries.cases[:, None] + 1 + np.arange(_STRANGERS)) % n
+    offered = np.hstack([voting.found.cases, strangers])
     query, case = np.repeat(queries.cases, offered.shape[1]), offered.ravel()
     values = training.values(solutions)
     judged = pd.DataFrame(
@@ -41,8 +27,6 @@ def ranking_problem(
         }
     )
     apart = query != case if group is None else group[query] != group[case]
-    feedback = Feedback.from_utilities(judged[apart & (case >= 0)].drop_duplicates())
-    numbered, schema = pd.DataFrame(index=range(n)), training.genome.schema
-    shards = Lists(feedback, numbered, numbered).shards(schema, columns, columns)
-    with open_evaluator(shards, training.n_jobs, training.cluster) as evaluator:
-        yield Fitness(schema, evaluator, RankingLikelihood(objective))
+    votes = apart & (case >= 0) & (training.mass[case] > 0)
+    numbered = pd.DataFrame(index=range(n))
+    return Lists(Feedback.from_utilities(judged[votes].drop_duplicates()), numbered, numbered)

@@ -11,18 +11,21 @@ _BINS = 6
 _UNRELATED, _DOUBTFUL_SCORE = 0.25, 1.5
 
 
-def first_weights(schema: Schema, columns: Encoded, target: np.ndarray) -> pd.Series:
+def first_weights(
+    schema: Schema, columns: Encoded, target: np.ndarray, taught: np.ndarray
+) -> list[pd.Series]:
     """Weights for the priors' centre: 1, or less for an attribute that shows no sign of mattering.
 
     One that matters only together with others shows none, so it is held back and not dropped.
+    There is a Series for each row of `taught`, which marks the cases to go by.
     """
-    scores = np.full(len(schema), np.inf)
+    scores = np.full((len(taught), len(schema)), np.inf)
     for a, (attribute, column) in enumerate(zip(schema.attributes, columns, strict=True)):
         if column.store is None:
             values = binned(column.values) if isinstance(attribute, Curve) else column.values
-            scores[a] = dependence(values, target)
+            scores[:, a] = dependences(values, target, taught)
     related = expit(2 * (scores - _DOUBTFUL_SCORE))
-    return pd.Series(_UNRELATED + (1 - _UNRELATED) * related, schema.names)
+    return [pd.Series(_UNRELATED + (1 - _UNRELATED) * row, schema.names) for row in related]
 
 
 def binned(values: np.ndarray) -> np.ndarray:
@@ -36,11 +39,20 @@ def binned(values: np.ndarray) -> np.ndarray:
 
 def dependence(values: np.ndarray, target: np.ndarray) -> float:
     """The chi-square statistic as a normal score (Wilson and Hilferty), where p would underflow."""
+    return float(dependences(values, target, np.ones((1, len(values)), bool))[0])
+
+
+def dependences(values: np.ndarray, target: np.ndarray, subsets: np.ndarray) -> np.ndarray:
+    """The same within each of the `subsets`, which are rows of marks."""
     one, other = (pd.factorize(codes, use_na_sentinel=False)[0] for codes in (values, target))
-    rows, columns = np.bincount(one), np.bincount(other)
-    if not (freedom := (len(rows) - 1) * (len(columns) - 1)):
-        return -np.inf
-    cells, counts = np.unique(one * len(columns) + other, return_counts=True)
-    expected = rows[cells // len(columns)] * columns[cells % len(columns)] / len(one)
-    statistic, variance = (counts**2 / expected).sum() - len(one), 2 / (9 * freedom)
-    return float((np.cbrt(statistic / freedom) - 1 + variance) / np.sqrt(variance))
+    cell, cells = pd.factorize(one * (width := other.max() + 1) + other)
+    rows, columns, counts = (
+        np.array([np.bincount(codes, subset) for subset in subsets]) for codes in (one, other, cell)
+    )
+    n = subsets.sum(axis=1)
+    margins = np.maximum(rows[:, cells // width] * columns[:, cells % width], 1)
+    statistic = n * ((counts**2 / margins).sum(axis=1) - 1)
+    freedom = (np.count_nonzero(rows, axis=1) - 1) * (np.count_nonzero(columns, axis=1) - 1)
+    variance = 2 / (9 * np.maximum(freedom, 1))
+    score = (np.cbrt(statistic / np.maximum(freedom, 1)) - 1 + variance) / np.sqrt(variance)
+    return np.where(freedom > 0, score, -np.inf)

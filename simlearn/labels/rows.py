@@ -179,7 +179,9 @@ def without_counters(knowledge: Any, X: pd.DataFrame) -> Knowledge:
     )
     stated = {n: known.model_dump(exclude_unset=True) for n, known in knowledge.attributes.items()}
     stated |= {str(name): {"kind": "ignore"} for name in counters}
-    return Knowledge.of({"attributes": stated, "weights": knowledge.weights})
+    return Knowledge.of(
+        {"attributes": stated, "weights": knowledge.weights, "structure": knowledge.structure}
+    )
 
 
 def _numbers_the_rows(name: Any, column: pd.Series) -> bool:

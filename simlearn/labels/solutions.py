@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 _SMOOTHING = 0.2  # the absolute loss is rounded off within this share of the usual error
+_FAR_OUT = 5.0  # the squared loss turns straight past about this many times the usual error
 _LEAST_NOISE = 1e-3
 
 
@@ -34,6 +35,8 @@ class Classes:
     prior: tuple[float, ...]
     kind: Literal["classes"] = "classes"
     weighs_the_vote: ClassVar[bool] = True
+    doubt_of_confidence: ClassVar[float] = 0.3  # the spread of its prior
+    stiffness: ClassVar[float] = 1.0
 
     def encode(self, codes: np.ndarray) -> np.ndarray:
         return (codes == np.arange(len(self.prior))[:, None]).astype(float)
@@ -42,11 +45,9 @@ class Classes:
     def baseline(self) -> np.ndarray:
         return np.log(self.prior)[:, None]
 
-    def support(self, votes: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What the votes add to the scores, and its derivatives by them and by `floor`."""
-        prior = np.array(self.prior)[:, None]
-        lift = votes / prior + floor
-        return np.log(lift), 1 / (lift * prior), 1 / lift
+    def support(self, votes: np.ndarray, floor: float) -> np.ndarray:
+        """What the votes add to the scores."""
+        return np.log(votes / np.array(self.prior)[:, None] + floor)
 
     def loss(
         self, scores: np.ndarray, truth: np.ndarray, noise: float
@@ -79,6 +80,20 @@ class Classes:
     def errors(self, scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
         return self.decode(scores).argmax(axis=0) != codes
 
+    def mean_loss(self, scores: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> float:
+        """The log loss."""
+        return float(np.average(self.loss(scores, self.encode(codes), 1)[0], weights=weight))
+
+    def nats(self, mean_loss: float) -> float:
+        """Minus the log likelihood of a row, but for a constant."""
+        return mean_loss
+
+    def surprise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
+        return float(self.loss(scores, truth, 1)[0] @ weight)
+
+    def offset(self, scores: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> float:
+        return 0.0
+
     def utility(self, queries: np.ndarray, cases: np.ndarray) -> np.ndarray:
         """How well each case's solution fits its query's."""
         return (queries * cases).sum(axis=0)
@@ -94,21 +109,23 @@ class Numbers:
     fences: tuple[float, float] | None = None  # a solution outside them counts as on them
     least: float | None = None  # no prediction is lower
     levels: tuple[float, ...] = ()  # if there are any, a prediction is the nearest of them
+    squared: bool = False  # whether the mean is predicted, and not the median
     kind: Literal["numbers"] = "numbers"
+    doubt_of_confidence: ClassVar[float] = 0.05
     weighs_the_vote: ClassVar[bool] = False  # a prediction is the mean of adapted solutions
 
     @classmethod
-    def scales(cls, y: np.ndarray, weight: np.ndarray) -> list[Self]:
+    def scales(cls, y: np.ndarray, weight: np.ndarray, squared: bool) -> list[Self]:
         """The plain scale, one that tames any wild values, and if it exists the logarithmic."""
         distinct, which = np.unique(y, return_inverse=True)
         weight = np.bincount(which, weight)
-        scales = [cls(least=0.0 if distinct[0] >= 0 else None)]
+        scales = [cls(least=0.0 if distinct[0] >= 0 else None, squared=squared)]
         low, high = fences_of(distinct, 2, weight)
         if distinct[0] < low or distinct[-1] > high:
             scales.append(replace(scales[0], fences=(low, high)))
         if distinct[0] >= 0 and len(distinct) > 2:
             shift = 0.0 if distinct[0] else float(distinct[1 + len(distinct) // 20])
-            scales.append(cls(shift=shift, least=0.0))
+            scales.append(replace(scales[0], shift=shift))
         return [scale._standardised(distinct, weight) for scale in scales]
 
     def _standardised(self, y: np.ndarray, weight: np.ndarray) -> Self:
@@ -138,24 +155,62 @@ class Numbers:
     def baseline(self) -> np.ndarray:
         return np.zeros((1, 1))
 
-    def support(self, votes: np.ndarray, floor: float) -> tuple[np.ndarray, float, float]:
-        return votes, 1.0, 0.0
+    def support(self, votes: np.ndarray, floor: float) -> np.ndarray:
+        return votes
+
+    @property
+    def shape(self) -> tuple[float, float]:
+        """The loss is a parabola within its `bend`, and beyond that it has its `steepness`."""
+        return (_FAR_OUT, _FAR_OUT) if self.squared else (_SMOOTHING, 1.0)
 
     def loss(
         self, scores: np.ndarray, truth: np.ndarray, noise: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The absolute error in units of `noise`, which is Laplace's likelihood."""
-        miss = (scores - truth) / noise
-        size = np.sqrt(miss**2 + _SMOOTHING**2)
-        return size[..., 0, :], miss / (size * noise)
+        """In units of `noise`: nearly Gauss's likelihood, or nearly Laplace's."""
+        (bend, steepness), miss = self.shape, (scores - truth) / noise
+        size = np.sqrt(miss**2 + bend**2)
+        return steepness * (size[..., 0, :] - bend), steepness * miss / (size * noise)
 
     def curvature(
         self, scores: np.ndarray, truth: np.ndarray, noise: float, doubt: np.ndarray | float
     ) -> np.ndarray:
-        return 0.7 / (self.loss(scores, truth, noise)[0] * noise**2)
+        bend, steepness = self.shape
+        size = np.sqrt(((scores - truth)[0] / noise) ** 2 + bend**2)
+        return self.stiffness * steepness / (size * noise**2)
+
+    @property
+    def stiffness(self) -> float:
+        """The share of a bounding parabola's curvature that the loss has on average."""
+        return 1.0 if self.squared else 0.7
 
     def noise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
-        return float(np.average(np.abs(scores - truth)[0], weights=weight)) + _LEAST_NOISE
+        return self._usual(np.abs(scores - truth)[0], weight) + _LEAST_NOISE
+
+    def _usual(self, misses: np.ndarray, weight: np.ndarray) -> float:
+        unit = misses.max() or 1  # so that no square overflows
+        power = 1 + self.squared
+        return float(unit * np.average((misses / unit) ** power, weights=weight) ** (1 / power))
+
+    def mean_loss(self, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        """The root mean squared error, or the mean absolute error."""
+        return self._usual(self.errors(scores, y), weight)
+
+    def nats(self, mean_loss: float) -> float:
+        """Minus the log likelihood of a row, but for a constant."""
+        return float(np.log(mean_loss + 1e-300))
+
+    def surprise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
+        return weight.sum() * self.nats(self.noise(scores, truth, weight) / _LEAST_NOISE)
+
+    def offset(self, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        """What to add to the scores, so that the misses have a mean, or a median, of 0."""
+        if not self.squared:
+            misses = (self.encode(y) - scores)[0]
+            return float(np.quantile(misses, 0.5, weights=weight, method="inverted_cdf"))
+        found, wanted = (np.average(one, weights=weight) for one in (self.in_units(scores[0]), y))
+        if self.shift is None:
+            return float((wanted - found) / self.spread)
+        return float(np.log((wanted + self.shift) / (found + self.shift)) / self.spread)
 
     @property
     def freedom(self) -> int:

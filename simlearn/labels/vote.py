@@ -4,6 +4,7 @@ A case at distance D pulls with mass · (1 + D / 12)⁻¹². The *average case* 
 is large where neighbours are far or tell little; it is how a prediction shrinks.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,14 +76,18 @@ class Vote:
         return pulls * (self.retrieved_share(total) / total)
 
     def scores(
-        self, solutions: Solutions, votes: np.ndarray, corrections: np.ndarray, sureness: Any = 1
+        self,
+        solutions: Solutions,
+        votes: np.ndarray,
+        corrections: np.ndarray,
+        completeness: Any = 1,
     ) -> np.ndarray:
         """From Σ share × solution, and g(query) − Σ share × g(case).
 
-        A trust above 1 sharpens the vote. That fades with a query's `sureness`.
+        A trust above 1 sharpens the vote. That fades with a query's `completeness`.
         """
-        trust = self.trust - max(self.trust - 1, 0) * (1 - sureness)
-        return solutions.baseline + trust * solutions.support(votes, self.floor)[0] + corrections
+        trust = self.trust - max(self.trust - 1, 0) * (1 - completeness)
+        return solutions.baseline + trust * solutions.support(votes, self.floor) + corrections
 
     def pooled_scores(self, solutions: Solutions, sums: np.ndarray, own: np.ndarray) -> np.ndarray:
         """From Σ pull × (solutions, g(case), 1), stacked along the outputs, and g(query)."""
@@ -90,18 +95,35 @@ class Vote:
         means = sums[..., :-1, :] * (self.retrieved_share(total) / total)
         return self.scores(solutions, means[..., :outputs, :], own - means[..., outputs:, :])
 
-    def backward(
-        self, total: np.ndarray, by_share: np.ndarray, by_trust: float, by_floor: float
-    ) -> tuple[np.ndarray | float, np.ndarray]:
-        """From gradients by the properties to those by the total pulls and by the dials."""
-        if self.usual_pull is None:
-            return 0.0, np.array([0, 0, 0, by_floor * self.floor])
-        share = self.retrieved_share(total)
-        by_logit = by_share * share * (1 - share)
-        by_reliance = (by_logit * (np.log(total) - self.usual_pull)).sum()
-        by_dials = [-by_logit.sum(), _SPREAD * by_reliance, self.trust_slope * by_trust]
-        return by_logit * self.reliance / total, np.array([*by_dials, by_floor * self.floor])
-
     @property
     def trust_slope(self) -> float:
         return _SPREAD * self.trust
+
+
+def properties_of(dials: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Reliance, bias, trust and floor in lanes; and from slopes by those to slopes by the dials."""
+    trust, floor = np.exp(_SPREAD * dials[2]), _FLOOR * np.exp(dials[3])
+
+    def by_dials(by: np.ndarray) -> np.ndarray:
+        return np.array([by[1], _SPREAD * by[0], _SPREAD * trust * by[2], floor * by[3]])
+
+    return np.array([_SPREAD * (1 + dials[1]), dials[0], trust, floor], np.float32), by_dials
+
+
+@dataclass(frozen=True)
+class Sureness:
+    """What rows that were held out say of the scores."""
+
+    boost: float = 1.0  # how much harder a case pulls that equals the query in every attribute
+    confidence: float = 1.0  # multiplies how far scores are from the baseline
+    offset: float = 0.0  # makes a number's predictions right on average
+
+    def factors(self, equal: np.ndarray) -> np.ndarray:
+        """Each query's confidence, given the part of its pull that comes from `equal` cases.
+
+        Where nothing else predicts, equal cases that have earned a boost still do.
+        """
+        return self.confidence + max(1 - self.confidence, 0) * (1 - 1 / self.boost) * equal
+
+    def applied(self, solutions: Solutions, scores: np.ndarray, equal: np.ndarray) -> np.ndarray:
+        return scores + (self.factors(equal) - 1) * (scores - solutions.baseline) + self.offset

@@ -9,15 +9,16 @@ import pandas as pd
 
 from simlearn.base.interrupts import plain_interrupts
 from simlearn.cluster.evaluators import open_evaluator
-from simlearn.evolution.front import demanded
+from simlearn.evolution.front import Subsets, demanded
 from simlearn.evolution.individual import Individual
 from simlearn.evolution.run import Run
 from simlearn.fitness.fitness import Fitness
 from simlearn.genome.pool import GenePool, Mining
 from simlearn.genome.resolution import segments_for
-from simlearn.learning.last_stage import LastStage, Plan, Result
+from simlearn.learning.last_stage import FrontRow, LastStage, Plan, Result
 from simlearn.learning.problem import Problem
 from simlearn.learning.search import Search
+from simlearn.measure.measure import Measure
 
 _PLACEMENTS_FOR_ONE_MACHINE = 50_000_000
 _FEWEST_GENERATIONS_TO_SEARCH = 3
@@ -30,23 +31,26 @@ class Attempt:
     def __init__(self, plan: Plan) -> None:
         self.plan, settings = plan, plan.settings
         self.run = self._new_run(plan.name, settings.verbose)
-        task = plan.problem.task
-        # Refinement's priors tie rarely judged genes together. Selection needs fewer of them.
-        segments = segments_for(plan.refine * plan.n_pairs / len(task.schema))
         # A user's filter is written for one comparison of each column.
         evolves = settings.structure == "auto" and not settings.has_own_filters
         has_time = (settings.generations or np.inf) >= _FEWEST_GENERATIONS_TO_SEARCH
         self.pool = GenePool(
-            task,
+            plan.problem.task,
             settings.filters,
             plan.problem.judged,
-            Mining(segments, sparing=not plan.refine),
+            self._mining(),
             searching=evolves and plan.refine and has_time,
             inheriting=evolves,
         )
         self._search: Search | None = None
         self.result: Result | None = None
         self.list_errors = np.empty(0)  # on what is held back, or else on what was learned from
+
+    def _mining(self) -> Mining:
+        """Refinement's priors tie rarely judged genes together. Selection needs fewer of them."""
+        plan = self.plan
+        segments = segments_for(plan.refine * plan.n_pairs / len(plan.problem.task.schema))
+        return Mining(segments, sparing=not plan.refine)
 
     def learn(self) -> None:
         last = None
@@ -73,8 +77,7 @@ class Attempt:
         """One row for each number of columns at which the error falls."""
         assert self.result is not None
         plan, measure = self.plan, self.result.measure
-        search = self._search = self._search or self._new_search()
-        winner = search.winner
+        search, winner = self._front_search()
         whole = self.pool.express(winner.blueprint)
         column = self.pool.space.column[whole.attributes]
 
@@ -83,19 +86,29 @@ class Attempt:
             return np.bincount(column, weighed, len(on)) > 0
 
         rows = []
-        smaller = search.front(self._new_run(plan.name, plan.settings.verbose), winner, allowed)
-        for number, one in enumerate(smaller):
+        for number, one in enumerate(self._smaller(search, winner, allowed)):
             run = self._new_run(f"{plan.name}, front {number}")
             with self._last_stage(one, run, whole=False) as last:
                 last.carry_out()
                 rows.append(last.front_row(last.measure()))
-        with self._last_stage(winner, self._new_run(f"{plan.name}, whole")) as last:
-            rows.append(last.front_row(measure))
+        rows.append(self._whole_row(winner, measure))
         front = pd.DataFrame(rows, columns=["n_attributes", "attributes", "error", "measure"])
         front = front.sort_values(["n_attributes", "error"]).drop_duplicates("n_attributes")
         least_before = front["error"].cummin().shift(fill_value=np.inf)
         front = front[front["error"] < (1 - _ROUNDING) * least_before]
         return front.set_index("n_attributes", drop=False).rename_axis(None)
+
+    def _front_search(self) -> tuple[Search, Individual]:
+        search = self._search or self._new_search()
+        return search, search.winner
+
+    def _smaller(self, search: Search, winner: Individual, allowed: Subsets) -> list[Individual]:
+        run = self._new_run(self.plan.name, self.plan.settings.verbose)
+        return search.front(run, winner, allowed)
+
+    def _whole_row(self, winner: Individual, measure: Measure) -> FrontRow:
+        with self._last_stage(winner, self._new_run(f"{self.plan.name}, whole")) as last:
+            return last.front_row(measure)
 
     def _new_run(self, name: str, verbose: int = 0) -> Run:
         return Run(name, self.plan.checkpoint, verbose)

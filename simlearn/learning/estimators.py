@@ -8,8 +8,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from simlearn.base.storage import PathLike
 from simlearn.labels.document import read_model
-from simlearn.labels.estimator import CaseEstimator
 from simlearn.labels.rows import has_classes
+from simlearn.learning.case_estimator import CaseEstimator
 
 _ROWS_TO_TELL_AN_IDENTIFIER = 20
 
@@ -17,18 +17,20 @@ _ROWS_TO_TELL_AN_IDENTIFIER = 20
 class CaseRegressor(RegressorMixin, CaseEstimator):
     """Predict a number from the most similar cases, adapted for the differences that remain.
 
-    It minimises the absolute error. `X` is an array, or a DataFrame of any kinds with gaps.
+    `X` is an array, or a DataFrame of any kinds with gaps.
 
     Parameters
     ----------
+    loss : "squared_error" or "absolute_error"
+        The first predicts the mean, and the second the median, which wild values move less.
     adapt : bool
         False gives the plain vote: the cases' solutions, weighted by their similarity.
     n_neighbors : "auto" or int
         "auto" chooses at most 30, by leave-one-out.
     objective : "prediction", or one of `MeasureLearner`'s
         The latter order each case's neighbours by how well their solutions fit its own.
-    knowledge, filters, seeds, refine, shrinkage, validation_fraction, population, generations, \
-patience, front, n_jobs, cluster, checkpoint, random_state, verbose
+    knowledge, structure, filters, seeds, refine, shrinkage, validation_fraction, population, \
+generations, patience, front, n_jobs, cluster, checkpoint, random_state, verbose
         As for `MeasureLearner`.
 
     Attributes
@@ -36,7 +38,9 @@ patience, front, n_jobs, cluster, checkpoint, random_state, verbose
     measure_ : Measure
     n_neighbors_ : int
     validation_error_ : float
-        The leave-one-out mean absolute error. The measure has seen those cases, so it flatters.
+        The mean absolute error to expect on new rows, by cross-validation.
+    validation_loss_ : float
+        The same for the `loss`: with "squared_error", the root mean squared error.
     history_, n_evaluations_, interrupted_, front_
         As for `MeasureLearner`.
 
@@ -47,6 +51,32 @@ patience, front, n_jobs, cluster, checkpoint, random_state, verbose
     >>> model.predict(pd.DataFrame({"area": [55.5], "floor": [2]})).round()
     array([555.])
     """
+
+    def __init__(
+        self,
+        knowledge: Any = None,
+        *,
+        loss: str = "squared_error",
+        adapt: bool = True,
+        n_neighbors: Any = "auto",
+        structure: str = "auto",
+        filters: Any = "me",
+        seeds: Any = "auto",
+        refine: bool = True,
+        shrinkage: Any = "auto",
+        validation_fraction: Any = "auto",
+        objective: Any = "prediction",
+        population: Any = "auto",
+        generations: Any = "auto",
+        patience: int | None = None,
+        front: bool = False,
+        n_jobs: int | None = None,
+        cluster: str | None = None,
+        checkpoint: Any = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def predict(self, X: Any) -> np.ndarray:
         """A number for each row."""
@@ -82,8 +112,8 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
     classes_ : array
     measure_, n_neighbors_, history_, n_evaluations_, interrupted_, front_
         As for `CaseRegressor`.
-    validation_error_ : float
-        The leave-one-out error rate, without class weights.
+    validation_error_, validation_loss_ : float
+        The error rate and the log loss to expect on new rows, without class weights.
 
     Examples
     --------
@@ -100,6 +130,7 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
         class_weight: Any = None,
         adapt: bool = True,
         n_neighbors: Any = "auto",
+        structure: str = "auto",
         filters: Any = "me",
         seeds: Any = "auto",
         refine: bool = True,
@@ -156,6 +187,8 @@ def estimator_for(
                 "the target differs in every row, as an identifier does; if each row is a class "
                 "of its own, state the task as classification"
             )
+        if "loss" in parameters:
+            raise ValueError("a loss can be chosen for numbers, but the target holds classes")
         return CaseClassifier(**parameters)
     if parameters.pop("class_weight", None) is not None:
         raise ValueError("classes can be balanced, but the target holds numbers")

@@ -17,7 +17,8 @@ from simlearn.evolution.checkpoint import Checkpoint
 from simlearn.evolution.migration import was_refined
 from simlearn.learning.attempt import Attempt
 from simlearn.learning.last_stage import Plan, Result
-from simlearn.learning.problem import Problem
+from simlearn.learning.problem import Problem, Retrieving
+from simlearn.learning.renewing import RenewingAttempt
 from simlearn.learning.settings import Settings
 
 _TRIAL_FRACTION, _GROUPS_FOR_A_TRIAL = 0.25, 8
@@ -69,6 +70,8 @@ class _Fit:
             attempt = self._attempt("fit", refine, fraction)
         else:
             attempt = self._better_way("fit", fraction)
+        if isinstance(attempt, RenewingAttempt):
+            attempt.cross_validate()
         assert attempt.result is not None
         spent = sum(one.run.n_evaluations for one in self._attempts)
         front = attempt.front() if settings.front else None
@@ -99,7 +102,7 @@ class _Fit:
             forest=cache(lambda: problem.forest_weights(rng)),
             n_pairs=len(problem.judged.gains),
         )
-        attempt = Attempt(plan)
+        attempt = RenewingAttempt(plan) if isinstance(problem, Retrieving) else Attempt(plan)
         self._attempts.append(attempt)
         attempt.learn()
         return attempt

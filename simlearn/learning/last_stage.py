@@ -28,6 +28,7 @@ from simlearn.structure.structure import Structure
 from simlearn.structure.wiring import wiring_of
 
 Heirs = Callable[[Expression, Posterior, np.random.Generator], Latents]
+FrontRow = tuple[int, tuple, float, Measure]
 
 _SELECTING_POPULATION, _SELECTING_GENERATIONS = 96, 300
 _FIRST_POPULATION, _MOVES = 32, 27
@@ -65,6 +66,7 @@ class Result:
     refined: bool
     interrupted: bool = False
     front: pd.DataFrame | None = None
+    problem: Problem | None = None  # one that is renewed, as the fit has left it
 
 
 class LastStage:
@@ -84,14 +86,22 @@ class LastStage:
         self._stated = self._wiring(expression.structure)
         self.stage: Averaging | Selection
         self.stage = self._averaging(heirs) if plan.refine else self._selection()
-        self._evidence = fitness.consulted()
+        self._evidence = self._consulted()
+
+    def _consulted(self) -> np.ndarray:
+        return self.fitness.consulted()
+
+    def _migrate(self) -> None:
+        plan = self.plan
+        assert plan.checkpoint is not None
+        usual = 300 if not plan.refine else 40 if plan.n_pairs > _MUCH_EVIDENCE else 80
+        planned = plan.settings.generations or usual
+        migrate(plan.checkpoint, plan.name, self.stage, self.genome, self._errors, planned)
 
     def carry_out(self) -> None:
-        plan, settings = self.plan, self.plan.settings
-        if (checkpoint := plan.checkpoint) and checkpoint.version == 1:
-            usual = 300 if not plan.refine else 40 if plan.n_pairs > _MUCH_EVIDENCE else 80
-            planned = settings.generations or usual
-            migrate(checkpoint, plan.name, self.stage, self.genome, self._errors, planned)
+        checkpoint, settings = self.plan.checkpoint, self.plan.settings
+        if checkpoint and checkpoint.version == 1:
+            self._migrate()
         held_back = (lambda: float(self._error(self.judge))) if self.judge else None
         self.run.carry_out(self.stage, held_back, settings.patience)
 
@@ -120,22 +130,15 @@ class LastStage:
     def measure(self) -> Measure:
         genes = self.genome.finish(self.stage.result(), self._evidence)
         stage = self.stage
-        structure = stage.structure() if isinstance(stage, Averaging) else self.expression.structure
+        structure = self.expression.structure if isinstance(stage, Selection) else stage.structure()
         return Measure(self.genome.schema, genes, structure)
 
     def list_errors(self) -> np.ndarray:
         return (self.judge or self.fitness).list_errors(*self._scored(self.measure()))[:, 0]
 
-    def front_row(self, measure: Measure) -> tuple[int, tuple, float, Measure]:
-        """Its size, its columns, its error, and itself without the attributes of no weight."""
+    def front_row(self, measure: Measure) -> FrontRow:
         error = float(self.fitness.errors(*self._scored(measure))[0])
-        kept = np.flatnonzero(measure.genes[: len(measure.schema)] > 1e-6).tolist()
-        attributes = [measure.schema.attributes[a] for a in kept]
-        schema = measure.schema.with_attributes(attributes, measure.schema.contexts)
-        genes = measure.genes[measure.schema.rows_of(kept)]
-        calibration = (measure if measure.calibration else self._calibrated(measure)).calibration
-        smaller = Measure(schema, genes, measure.structure.only(kept), calibration)
-        return len(schema.columns), tuple(schema.columns), error, smaller
+        return front_row(measure if measure.calibration else self._calibrated(measure), error)
 
     def _calibrated(self, measure: Measure) -> Measure:
         if not isinstance(self.plan.problem, Calibrating):
@@ -184,12 +187,14 @@ class LastStage:
         if checkpoint and checkpoint.version > 1:
             checkpoint.expect(self.run.name, np.sort(errors))
 
+    def _penalty(self, prior: Prior) -> PriorCost | None:
+        strength = _PENALTY / self.plan.problem.information
+        return PriorCost(prior, self.plan.rng, strength) if self.plan.settings.shrinkage else None
+
     def _selection(self) -> Selection:
         plan, settings = self.plan, self.plan.settings
         prior, first = self._first(_SELECTING_POPULATION)
-        strength = _PENALTY / plan.problem.information
-        penalty = PriorCost(prior, plan.rng, strength) if settings.shrinkage else None
-        nursery = GeneNursery(self.genome, self._errors, penalty)
+        nursery = GeneNursery(self.genome, self._errors, self._penalty(prior))
         generations = settings.generations or _SELECTING_GENERATIONS
         selection = Selection(nursery, first, generations, plan.rng)
         self._expect(selection.population.scores[0])
@@ -224,3 +229,13 @@ class LastStage:
             moves = settings.generations - self.run.generations
         priors = settings.shrinkage is not None
         return Averaging(expression, posterior, start, max(moves, 1), plan.rng, priors)
+
+
+def front_row(measure: Measure, error: float) -> FrontRow:
+    """Its size, its columns, its error, and itself without the attributes of no weight."""
+    kept = np.flatnonzero(measure.genes[: len(measure.schema)] > 1e-6).tolist()
+    attributes = [measure.schema.attributes[a] for a in kept]
+    schema = measure.schema.with_attributes(attributes, measure.schema.contexts)
+    genes = measure.genes[measure.schema.rows_of(kept)]
+    smaller = Measure(schema, genes, measure.structure.only(kept), measure.calibration)
+    return len(schema.columns), tuple(schema.columns), error, smaller

@@ -64,3 +64,42 @@ class Calibrating(Protocol):
 
     def calibrated(self, measure: Measure, by_fold: Sequence[Formula], held: Any) -> Measure:
         """Given what each walker found, or else a part of the problem that was `held` back."""
+
+
+@runtime_checkable
+class Retrieving(Problem, Protocol):
+    """Evidence about the cases that the measure itself retrieves. It has pairs once it is renewed.
+
+    Its queries lie in eight folds, one for each lane.
+    """
+
+    def renewed(self, measures: Sequence[Formula]) -> Self:
+        """With the pairs that one measure retrieves, or that each fold's own does.
+
+        In the second case, each lane's likelihood does without that lane's fold.
+        """
+
+    @property
+    def held_out_loss(self) -> float:
+        """In nats, of every fold under its own measure; 0 for perfect predictions."""
+
+    def held_out_error(self) -> float:
+        """The same, as the error that users are shown."""
+
+    @property
+    def is_worth_a_search(self) -> bool:
+        """Whether the evidence could support any structure."""
+
+    def without(self, folds: np.ndarray) -> Self: ...
+
+    def judging(self, held: Any) -> Self:
+        """The queries that `split` has `held` back, with the pairs of this problem's measures."""
+
+    def for_subsets(self, rng: np.random.Generator) -> Self:
+        """With pairs on which any subset of the attributes can be judged fairly."""
+
+    def relevance(self) -> pd.Series:
+        """How much each column is used, in retrieval or after it."""
+
+    def fold_weights(self, rng: np.random.Generator) -> list[pd.Series]:
+        """For the named seeds, if there are any: weights found without each fold in turn."""

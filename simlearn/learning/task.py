@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from simlearn.evolution.checkpoint import digest
@@ -27,6 +29,13 @@ class Task(Material):
         stated = self.knowledge.structure
         structure = stated.model_copy(update={"forbid": [*stated.forbid, part]})
         self.knowledge = self.knowledge.model_copy(update={"structure": structure})
+
+    def only(self, rows: np.ndarray) -> Self:
+        """With these rows of the cases, which must be the queries too."""
+        part = copy(self)
+        part.cases = part.queries = self.cases.iloc[rows]
+        part.offered = part.asked = [column[rows] for column in self.offered]
+        return part
 
     def genome(self, filters: Any, segments: int = FEWEST_SEGMENTS) -> Genome:
         """That of a plain sum, before any evidence."""

@@ -16,6 +16,7 @@ from simlearn.structure.formula import Formula
 
 Model = CaseClassifier | CaseRegressor
 _BALANCED = "The same, with all classes counting alike"
+_BEYOND_CHANCE = 3.0  # standard deviations
 
 
 def solutions_of(model: Model) -> pd.Series:
@@ -37,6 +38,8 @@ def on_unseen_cases(model: Model, baseline: Baseline, table: pd.DataFrame) -> Qu
     if unseen.empty:
         raise ValueError("nothing is held back: the model holds every one of those solved cases")
     plain = type(model)(adapt=False, random_state=0, n_jobs=model.n_jobs)
+    if isinstance(model, CaseRegressor):
+        plain.set_params(loss=model.loss)
     stored = baseline.widened(model.cases_)
     plain.fit(stored, known, model.predictor_.weight, measure=baseline.measure)
     truth = unseen[known.name]
@@ -66,24 +69,36 @@ def about(model: Model, found: Quality | None) -> list[str]:
         paragraphs = [
             "This very model predicted cases that it does not hold. It is compared with the plain "
             f"vote of the same stored cases under {found.baseline.title}. {found.n_left_out:,} "
-            "were left out for being equal to a stored case."
+            "were left out as copies of stored cases."
         ]
     if np.isfinite(error := model.validation_error_):
         figure = f"rate is {error:.1%}" if is_classifier(model) else f"is {error:.4g} on average"
-        paragraphs.append(
-            f"When each stored case is predicted from the others, the error {figure}. That is not "
-            "held back, and flatters: the measure has learned from those cases."
-        )
+        paragraphs.append(f"By cross-validation among the stored cases, the error {figure}.")
     return paragraphs
 
 
 def _held_by(model: Model, table: pd.DataFrame) -> np.ndarray:
-    """Which rows equal a stored case. Under the default measure, only equal values score 1."""
-    schema = model.measure_.schema
-    rows = schema.encode_cases(table)
-    stored = model.predictor_.rows
-    _, scores = Search(Formula(schema, schema.default_genes()), stored).best(rows, 1)
-    return scores[:, 0] > 1 - 1e-9
+    """Which rows are the model's own cases over again, and not new rows that happen to equal one.
+
+    New rows equal a stored one about as often as the stored ones equal each other (Good 1953).
+    """
+    predictor, schema = model.predictor_, model.measure_.schema
+    compared = [a for a, attribute in enumerate(schema.attributes) if attribute.form != "merit"]
+    plain = schema.with_attributes([schema.attributes[a] for a in compared])
+    cases = [predictor.cases.columns[a] for a in compared]
+    # Under the default measure, only equal values score 1.
+    search = Search(Formula(plain, plain.default_genes()), cases)
+    nearest, scores = search.best(plain.encode_cases(table), 1)
+    equal, counts = scores[:, 0] > 1 - 1e-9, np.bincount(predictor.cases.of_row)
+    twinned = counts[counts > np.gcd.reduce(counts)].sum() / counts.sum()
+    doubt = np.sqrt(twinned * (1 - twinned) * (1 / len(table) + 2 / counts.sum()))
+    if equal.mean() > twinned + _BEYOND_CHANCE * doubt:
+        return equal
+    stored = pd.Series(predictor.cases.of_row, model.cases_.index)
+    namesake = stored[~stored.index.duplicated()].reindex(table.index).to_numpy()
+    same = equal & (namesake == nearest[:, 0])
+    by_chance = ((counts / counts.sum()) ** 2).sum()
+    return same & (same.sum() > (1 + by_chance) / 2 * np.isfinite(namesake).sum())
 
 
 def _errors(predicted: np.ndarray, truth: pd.Series, *, classes: bool) -> np.ndarray:

@@ -114,6 +114,11 @@ class Structure:
         kept = np.maximum(1 - _ratio(loss, weight.max(axis=1, keepdims=True)), 0)
         return kept.min(axis=1) if self.combine == "weakest" else kept.prod(axis=1)
 
+    def totals(self, weights: np.ndarray) -> np.ndarray:
+        """For each row of `weights`, the distance at a similarity of 0, as in `kernels.py`."""
+        weight = self._group_losses(np.zeros(weights.shape), weights)[1]
+        return weight.sum(axis=1) if self.combine in ("sum", "euclidean") else weight.max(axis=1)
+
     def similarity_of_one(self, local: list[float], weights: list[float]) -> float:
         """For one pair, whose `local` is NaN where the query gives nothing."""
         if not self.is_linear:

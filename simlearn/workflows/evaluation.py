@@ -64,6 +64,6 @@ def evaluate_on_solved_cases(
         model, baseline, load_solved_cases(cases_path, reading, model, notices)
     )
     if quality.n_left_out:
-        notices.add(f"Left out, as the model holds an equal case: {quality.n_left_out:,}")
+        notices.add(f"Left out, as copies of cases that the model holds: {quality.n_left_out:,}")
     rows = [(one.error, one.baseline.mean, one.learned.mean) for one in quality.comparisons]
     return pd.DataFrame(rows, columns=["error", baseline.name, "model"])

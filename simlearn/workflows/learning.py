@@ -51,6 +51,7 @@ class TargetOptions(NamedTuple):
     groups: str | None = None
     sample_weight: str | None = None
     balanced: bool = False
+    loss: str | None = None
     no_adapt: bool = False
 
 
@@ -188,6 +189,8 @@ class Learning:
         **columns: pd.Series | None,
     ) -> LearnedModel:
         parameters = self._parameters | {"adapt": not options.no_adapt}
+        if options.loss:
+            parameters["loss"] = options.loss
         if options.balanced:
             parameters["class_weight"] = "balanced"
         model = estimator_for(target, options.task, **parameters)
@@ -277,14 +280,20 @@ class Learning:
 
 
 def _prediction_errors(model: Model, target: pd.Series) -> pd.DataFrame:
-    """The model's leave-one-out error, beside that of always giving one answer."""
+    """The model's cross-validated errors, beside those of always giving one answer."""
     if hasattr(model, "classes_"):
-        what = "error rate"
-        constant = {"commonest class": 1 - target.value_counts(normalize=True).max()}
-    else:
-        what = "mean absolute error"
-        constant = {"median": (target - target.median()).abs().mean()}
-    return pd.DataFrame({**constant, "learned": model.validation_error_}, [what])
+        constant = 1 - target.value_counts(normalize=True).max()
+        errors = {"commonest class": constant, "learned": model.validation_error_}
+        return pd.DataFrame(errors, ["error rate"])
+    if model.loss == "absolute_error":
+        constant = (target - target.median()).abs().mean()
+        errors = {"median": constant, "learned": model.validation_error_}
+        return pd.DataFrame(errors, ["mean absolute error"])
+    errors = {
+        "mean": [target.std(ddof=0), (target - target.mean()).abs().mean()],
+        "learned": [model.validation_loss_, model.validation_error_],
+    }
+    return pd.DataFrame(errors, ["root mean squared error", "mean absolute error"])
 
 
 def _pop(cases: pd.DataFrame, name: str) -> pd.Series:

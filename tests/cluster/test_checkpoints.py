@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ray_nodes import best_case_missed, flats, wait_until
 
-from simlearn import CaseClassifier, CaseRegressor, Feedback, Measure, MeasureLearner
+from simlearn import Feedback, Measure, MeasureLearner
 from simlearn.evolution.averaging import Averaging
 from simlearn.evolution.checkpoint import VERSION, Checkpoint, digest
 from simlearn.evolution.loop import Evolution
@@ -51,21 +51,6 @@ def test_a_fit_that_is_interrupted_again_and_again_ends_the_same(tmp_path, name,
         cut_short = interrupted(learner(**options), TASK, generations)
         assert cut_short.interrupted_ and cut_short.measure_.weights.sum() == pytest.approx(1)
     assert_identical(learner(**options | {"n_jobs": 2}).fit(*TASK), unbroken(name))
-
-
-@pytest.mark.parametrize("estimator", [CaseClassifier, CaseRegressor])
-@pytest.mark.parametrize("options", [{}, {"refine": False, "shrinkage": None, "population": 6}])
-def test_so_does_a_fit_to_labels(tmp_path, estimator, options):
-    cases, options = TASK[0], {"generations": 4, "random_state": 0, "n_jobs": 1, **options}
-    target = (3 * cases["x0"] + cases["x1"]).round()
-    expected = estimator(**options).fit(cases, target)
-    resumable = estimator(**options, checkpoint=tmp_path / "fit")
-    for generations in (1, 2, 2):
-        assert len(interrupted(resumable, (cases, target), generations).predict(cases[:3])) == 3
-    assert resumable.fit(cases, target).measure_.to_dict() == expected.measure_.to_dict()
-    np.testing.assert_array_equal(resumable.predict(cases / 2), expected.predict(cases / 2))
-    with pytest.raises(ValueError, match="comes from a fit with other labels"):
-        resumable.fit(cases, target[::-1].to_numpy())
 
 
 @pytest.mark.parametrize("random_state", [0, None])

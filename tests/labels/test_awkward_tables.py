@@ -56,7 +56,7 @@ def test_identifiers_do_not_spoil_the_measure(name):
 def test_wild_values_do_not_spoil_the_rest():
     (X, y), (new, truth) = flats(300), flats(100, 1)
     X.iloc[1::100, 0], y.iloc[::40] = 1e9, -1e6
-    model = CaseRegressor(random_state=0).fit(X, y)
+    model = CaseRegressor(loss="absolute_error", random_state=0).fit(X, y)
     assert np.abs(model.predict(new) - truth).mean() < 40
     lines = model.explain(X[:1])
     assert lines["share"] @ lines["adapted"] == pytest.approx(lines["prediction"][0])
@@ -83,6 +83,7 @@ def test_unseen_symbols_gaps_and_far_values_in_queries():
         (CaseRegressor(), [1, 2, 3], "4 rows, and y has 3"),
         (CaseRegressor(), pd.Series([1, 2, 3, 4], list("srqp")), "another order"),
         (CaseClassifier(class_weight={"c": 2}), list("abab"), "class_weight names 'c'"),
+        (CaseRegressor(loss="huber"), [1, 2, 3, 4], "loss"),
         (CaseRegressor(n_neighbors=0), [1, 2, 3, 4], "n_neighbors"),
         (CaseRegressor(objective="speed"), [1, 2, 3, 4], "unknown objective"),
     ],

@@ -51,9 +51,13 @@ def test_a_class_is_explained_by_its_cases(classifier, queries):
     # The log odds follow from the lines alone.
     chances = dict(zip(classifier.classes_, classifier.predict_proba(queries[:1])[0], strict=True))
     vote, odds = classifier.predictor_.rules.vote, lines["share"] @ lines["correction"]
-    sureness = classifier.predictor_.sureness(classifier.measure_.schema.encode_queries(queries))[0]
+    sureness = classifier.predictor_.completeness(
+        classifier.measure_.schema.encode_queries(queries)
+    )[0]
     assert (sureness == 1) == query.notna().all()
-    trust = min(vote.trust, 1 + (vote.trust - 1) * sureness)
+    trust = (
+        min(vote.trust, 1 + (vote.trust - 1) * sureness) * classifier.predictor_.rules.confidence
+    )
     for sign, name in (1, lines["prediction"][0]), (-1, lines["runner_up"][0]):
         prior, votes = (y == name).mean(), cited["share"][cited["solution"] == name].sum()
         odds += sign * (np.log(prior / chances[name]) + trust * np.log(votes / prior + vote.floor))

@@ -5,6 +5,7 @@ from labelled_tables import every_kind, flats, price_bands
 from scipy.stats import chi2_contingency, norm
 
 from simlearn import Feedback, MeasureLearner, forest_measure, forest_weights
+from simlearn.fitness.lists import Lists
 from simlearn.labels import importance
 from simlearn.labels.forest import feedback_forest_weights
 from simlearn.labels.relevance import dependence
@@ -67,7 +68,7 @@ def test_the_forest_fits_a_teachers_order():
     feedback = Feedback.from_teacher(teacher, cases, cases, 10, random_state=0)
     task, rng = Task(cases, None, None, "auto"), np.random.default_rng(0)
     weights = feedback_forest_weights(
-        task.schema, task.asked, task.offered, task.lists(feedback), rng
+        task.schema, task.asked, task.offered, Lists(feedback, cases, cases), rng
     )
     assert weights.nlargest(2).index.tolist() == ["area", "paint"]
     learner = MeasureLearner(

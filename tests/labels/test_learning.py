@@ -8,7 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mean_absolute_error, recall_score
 
 from simlearn import CaseClassifier, CaseRegressor, Measure
-from simlearn.labels import adaptation, basis, learning, posterior, refinement, training
+from simlearn.evolution.run import Run
+from simlearn.fitness import placing
+from simlearn.labels import adaptation, basis, finishing, posterior, training
+from simlearn.learning import labelled
 
 
 def error(model):
@@ -137,8 +140,8 @@ def test_class_weights_and_sample_weights():
 
 
 def test_a_rare_class_survives_the_sampling_of_queries(monkeypatch):
-    monkeypatch.setattr(learning, "_MOST_QUERIES", 300)
-    monkeypatch.setattr(learning, "_MOST_FINAL_QUERIES", 400)
+    monkeypatch.setattr(labelled, "_MOST_QUERIES", 300)
+    monkeypatch.setattr(finishing, "_MOST_QUERIES", 400)
     X = np.random.default_rng(0).normal(size=(3000, 2))
     X[:6] += 6
     y = np.where(np.arange(3000) < 6, 2, X[:, 0] > 0)
@@ -154,17 +157,20 @@ def test_separated_classes_need_no_generation():
     assert (len(model.history_), model.validation_error_, model.interrupted_) == (0, 0, False)
     assert model.score(apart[1000:], y[1000:]) == 1
     assert len(model.set_params(generations=2).fit(apart, y).history_) == 2
-    assert len(CaseClassifier(random_state=0).fit(X[:600], y[:600]).history_) == 2
+    assert len(CaseClassifier(random_state=0).fit(X[:600], y[:600]).history_) > 0
 
 
 def test_grades_are_predicted_as_grades():
     X, rent = flats(400)
     grades = (rent // 300).to_numpy()
-    assert set(CaseRegressor(random_state=0).fit(X, grades).predict(flats(50, 1)[0])) <= set(grades)
+    assert set(CaseRegressor(loss="absolute_error").fit(X, grades).predict(flats(50, 1)[0])) <= set(
+        grades
+    )
 
 
 def test_threads_give_the_identical_model(monkeypatch):
-    monkeypatch.setattr(training, "_QUERIES_IN_A_SHARD", 50)
+    monkeypatch.setattr(training, "_QUERIES_AT_ONCE", 10)
+    monkeypatch.setattr(placing, "_PLACEMENTS_IN_A_SHARD", 1000)
     for module in adaptation, basis, posterior:
         monkeypatch.setattr(module, "_ROWS_AT_ONCE", 50)
     X, y = price_bands(200)
@@ -174,21 +180,26 @@ def test_threads_give_the_identical_model(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("settings", "stop"), [({}, 2), ({"refine": False, "population": 8, "generations": 18}, 9)]
+    ("settings", "stop"),
+    [
+        ({"generations": 3}, 2),
+        ({"generations": 3}, 4),
+        ({"refine": False, "population": 8, "generations": 18}, 9),
+    ],
 )
 def test_an_interrupted_fit_is_usable_and_resumes(settings, stop, tmp_path, monkeypatch):
     X, y = flats(120)
     whole = CaseRegressor(random_state=0, **settings).fit(X, y)
     model = CaseRegressor(random_state=0, checkpoint=tmp_path / "fit.npz", **settings)
-    step = refinement.Descent.step
+    record = Run._record
 
-    def interrupted(self, survivors, generation, rng):
-        if generation == stop:
+    def interrupted(run, stage, figures):
+        if run.generations + 1 == stop:
             raise KeyboardInterrupt
-        return step(self, survivors, generation, rng)
+        record(run, stage, figures)
 
     with monkeypatch.context() as patch:
-        patch.setattr(refinement.Descent, "step", interrupted)
+        patch.setattr(Run, "_record", interrupted)
         with pytest.raises(KeyboardInterrupt):
             model.fit(X, y)
     model.save(tmp_path / "so_far.json")

@@ -1,7 +1,5 @@
 """The compiled loss and the searches, against slow references."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,45 +8,43 @@ from hypothesis import strategies as st
 from labelled_tables import flats
 
 from simlearn import Measure
-from simlearn.labels import loss
+from simlearn.fitness.placing import freeze
+from simlearn.labels.kernels import Poll
+from simlearn.labels.likelihood import Shard, VotingLikelihood
 from simlearn.labels.solutions import Classes, Numbers
 from simlearn.labels.vote import Vote
 
 
-@pytest.mark.parametrize("solutions", [Numbers(), Classes((0.5, 0.3, 0.2))])
+@pytest.mark.parametrize("solutions", [Numbers(), Numbers(squared=True), Classes((0.5, 0.3, 0.2))])
 @pytest.mark.parametrize("usual_pull", [None, -1.0])
 def test_loss_and_gradient(solutions, usual_pull):
     rng, outputs, n, k = np.random.default_rng(0), len(solutions.baseline), 20, 6
-    truth = solutions.encode(rng.integers(3, size=n))
-    effects, mass = rng.normal(size=(outputs, n)), rng.uniform(0.5, 2, (n, k))
-    gene, fraction = rng.integers(7, size=(n * k, 3), dtype=np.int32), rng.random((n * k, 3))
-    cases, weight = rng.integers(n, size=(n, k)), rng.random(n)
-    values = np.vstack([truth, effects, np.ones(n)]).T.astype(np.float32, order="C")
-    compiled = gene, fraction.astype(np.float32), cases, mass.astype(np.float32), values
-    for array in compiled:
-        array.flags.writeable = False
-    shard = loss.Shard(*compiled, effects, truth, weight)
-    vote = Vote(1.0, (0.2, -0.1, 0.3 * (outputs > 1), 0.4), usual_pull)
+    truth, effects = solutions.encode(rng.integers(3, size=n)), rng.normal(size=(outputs, n))
+    cases, mass = rng.integers(n, size=(n, k)), rng.uniform(0.5, 2, (n * k, 8))
+    counts, classes = rng.random((n, 8)), isinstance(solutions, Classes)
+    reals = [mass, np.vstack([truth, effects]).T, (solutions.baseline + effects).T, truth.T, counts]
+    reals += [solutions.prior, ()] if classes else [(), (0.7, *solutions.shape)]
+    arrays = [cases, *(np.array(real, np.float32, order="C") for real in reals)]
+    freeze(*arrays)
+    poll = Poll(*arrays, usual_pull or np.nan)
+    dials, distances = rng.normal(0, 0.3, (4, 8)), rng.uniform(0, 4, (n * k, 8))
 
-    def reference(point):
-        trial, theta = replace(vote, dials=tuple(point[:4])), point[4:]
-        distance = np.interp(gene + fraction, np.arange(8), theta).sum(axis=1).reshape(n, k)
-        shares = trial.shares(mass * (1 + distance / 12) ** -12)
+    def reference(point, lane):
+        vote = Vote(1.0, (*point[:2], point[2] * classes, point[3]), usual_pull)
+        shares = vote.shares((mass[:, lane] * (1 + point[4:] / 12) ** -12).reshape(n, k))
         votes, theirs = ((table[:, cases] * shares).sum(axis=2) for table in (truth, effects))
-        return (
-            solutions.loss(trial.scores(solutions, votes, effects - theirs), truth, 0.7)[0] @ weight
-        )
+        scores = vote.scores(solutions, votes, effects - theirs)
+        return solutions.loss(scores, truth, 0.7)[0] @ counts[:, lane]
 
-    point = np.append(vote.dials, rng.random(8))
-    slopes = np.array(
-        [(reference(point + h) - reference(point - h)) / 2e-6 for h in 1e-6 * np.eye(12)]
-    )
-    slopes[2] *= solutions.weighs_the_vote
-    found = loss.loss_and_gradient(shard, point[4:, None], vote, solutions, 0.7)
-    assert found == pytest.approx([reference(point), *slopes], rel=1e-4, abs=1e-4)
-    population = rng.random((8, 11))
-    expected = [reference(np.append(vote.dials, theta)) for theta in population.T]
-    assert loss.losses(shard, population, vote, solutions, 0.7) == pytest.approx(expected, 1e-5)
+    shard = Shard(None, None, poll, np.zeros((4, 1)), 1.0)
+    value, slopes, by_dials = VotingLikelihood().loss(shard, distances.astype(np.float32), dials)
+    for lane in 0, 5:
+        point = np.append(dials[:, lane], distances[:, lane])
+        steps = 1e-6 * np.eye(len(point))
+        expected = [(reference(point + h, lane) - reference(point - h, lane)) / 2e-6 for h in steps]
+        assert value[lane] == pytest.approx(reference(point, lane), rel=1e-4)
+        found = np.append(by_dials[:, lane], slopes[:, lane])
+        assert found == pytest.approx(expected, rel=1e-3, abs=1e-4)
 
 
 @settings(max_examples=12)

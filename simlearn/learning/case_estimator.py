@@ -10,6 +10,7 @@ from pandas.api.types import is_string_dtype
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from simlearn.base.checks import check_choice
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame
@@ -17,44 +18,22 @@ from simlearn.cases.schema import Encoded
 from simlearn.fitness.objectives import objective_of
 from simlearn.labels.document import About, read_model, write_model
 from simlearn.labels.explanation import Explanation, check_citations
-from simlearn.labels.learning import Learning, Outcome
 from simlearn.labels.predictor import Predictor, Retrieved
-from simlearn.labels.rows import class_weights, frame_of, labelled, without_counters
+from simlearn.labels.rows import class_weights, frame_of, labelled
+from simlearn.labels.solutions import Numbers
+from simlearn.learning.labelled import LabelledFit, Outcome
 from simlearn.learning.settings import check_settings, forget_fit
 from simlearn.learning.sizes import check_sizes
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading.notation import Notation
 
+LOSSES = ("squared_error", "absolute_error")
 _MOST_NEIGHBOURS = 1000
 _OF_THIS_MACHINE = ("n_jobs", "cluster", "checkpoint", "verbose")
 
 
 class CaseEstimator(BaseEstimator):
     """See `CaseRegressor` for the parameters."""
-
-    def __init__(
-        self,
-        knowledge: Any = None,
-        *,
-        adapt: bool = True,
-        n_neighbors: Any = "auto",
-        filters: Any = "me",
-        seeds: Any = "auto",
-        refine: bool = True,
-        shrinkage: Any = "auto",
-        validation_fraction: Any = "auto",
-        objective: Any = "prediction",
-        population: Any = "auto",
-        generations: Any = "auto",
-        patience: int | None = None,
-        front: bool = False,
-        n_jobs: int | None = None,
-        cluster: str | None = None,
-        checkpoint: Any = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,24 +69,29 @@ class CaseEstimator(BaseEstimator):
             raise ValueError("all the rows are in one group, so none can predict another")
         if measure is None:
             check_sizes(self, rows.X)
-        knowledge = None if measure else without_counters(self.knowledge, rows.X)
-        learning = Learning(self, rows, knowledge, measure)
+        learning = LabelledFit(self, rows, measure)
         balance = getattr(self, "class_weight", None)
         weights = class_weights(balance, learning.classes, learning.y, rows.weight)
 
         def keep(outcome: Outcome) -> None:
-            name, evolution = getattr(y, "name", None), outcome.evolution
-            columns, named = rows.X.columns.tolist(), isinstance(X, pd.DataFrame)
-            target = None if name is None else str(name)
-            about = About({}, columns, named, target, outcome.error, outcome.interrupted)
-            about = replace(about, notation=Notation.of(rows.X))
+            name, result = getattr(y, "name", None), outcome.result
+            about = About(
+                parameters={},
+                columns=rows.X.columns.tolist(),
+                named=isinstance(X, pd.DataFrame),
+                target=None if name is None else str(name),
+                validation_error=outcome.last.error,
+                validation_loss=outcome.last.loss,
+                interrupted=bool(result and result.interrupted),
+                notation=Notation.of(rows.X),
+            )
             self._become(outcome.predictor, about, learning.classes, weights)
-            self.history_ = evolution.history() if evolution else pd.DataFrame()
-            self.n_evaluations_ = evolution.n_evaluations if evolution else 0
+            self.history_ = result.history if result else pd.DataFrame()
+            self.n_evaluations_ = result.n_evaluations if result else 0
+            if result and result.front is not None:
+                self.front_ = result.front
 
         learning.run(keep)
-        if self.front and measure is None:
-            self.front_ = learning.front(self.predictor_)
         return self
 
     def kneighbors(
@@ -171,6 +155,8 @@ class CaseEstimator(BaseEstimator):
     @classmethod
     def _restored(cls, predictor: Predictor, about: About) -> Self:
         model = cls().set_params(**about.parameters)
+        if isinstance(numbers := predictor.rules.solutions, Numbers):
+            model.set_params(loss=LOSSES[not numbers.squared])
         model._become(predictor, about, about.classes, about.class_weights)
         return model
 
@@ -178,9 +164,8 @@ class CaseEstimator(BaseEstimator):
         self.predictor_, self.about_, self.measure_ = predictor, about, predictor.measure
         self.cases_, self.n_neighbors_ = predictor.X, predictor.rules.k
         self.interrupted_, self.n_features_in_ = about.interrupted, len(about.columns)
-        self.validation_error_ = (
-            np.nan if about.validation_error is None else about.validation_error
-        )
+        figures = np.array([about.validation_error, about.validation_loss], dtype=float)
+        self.validation_error_, self.validation_loss_ = figures.tolist()
         if about.named and all(isinstance(name, str) for name in about.columns):
             self.feature_names_in_ = np.array(about.columns, dtype=object)
         if classes is not None:
@@ -224,12 +209,14 @@ class CaseEstimator(BaseEstimator):
         labels, queries = self._queries(as_frame(X, "queries") if one_row else X)
         rules = self.predictor_.rules
         fewest = min(rules.k, rules.k_with_gaps, len(self.predictor_.cases.weight))
-        check_citations(fewest * len(labels), len(queries))
+        check_citations(fewest * len(labels), len(self.measure_.schema))
         outputs, retrieved = self._outputs(queries)
         return labels, outputs, Explanation(self.predictor_, queries, retrieved)
 
     def _check_settings(self) -> None:
         check_settings(self)
+        if not is_classifier(self):
+            check_choice("loss", self.loss, LOSSES)
         if self.objective != "prediction":
             objective_of(self.objective)
         k = self.n_neighbors

@@ -1,0 +1,296 @@
+"""The stages of a fit for a `Retrieving` problem, whose pairs change as the measure moves."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simlearn.base.interrupts import plain_interrupts
+from simlearn.base.lanes import NARROW
+from simlearn.cluster.evaluators import Evaluator, ShardTask, open_evaluator
+from simlearn.evolution.crossfitting import CrossFitting
+from simlearn.evolution.front import Subsets
+from simlearn.evolution.individual import Individual
+from simlearn.evolution.migration import migrate_to_selection
+from simlearn.evolution.nursery import Brood
+from simlearn.evolution.posterior import Posterior
+from simlearn.evolution.run import Run
+from simlearn.evolution.selection import GeneNursery, RenewedSelection
+from simlearn.evolution.structures import FOUNDER_STEPS
+from simlearn.fitness.fitness import Fitness
+from simlearn.genome.latent import Prior
+from simlearn.genome.penalties import KnowledgeCost
+from simlearn.genome.pool import Expression, Mining
+from simlearn.genome.seeds import Seeds
+from simlearn.genome.start import prior_and_population
+from simlearn.learning.attempt import Attempt
+from simlearn.learning.last_stage import FrontRow, LastStage, Plan, Result, front_row
+from simlearn.learning.problem import Retrieving
+from simlearn.learning.search import Search
+from simlearn.measure.measure import Measure
+from simlearn.structure.formula import Formula
+
+_SEGMENTS = 7
+_SELECTING_POPULATION, _SELECTING_GENERATIONS = 32, 100
+_OFFSPRING, _SEARCHING_GENERATIONS, _PATIENCE = 12, 4, 2
+_SUPPORT = 3.0  # in nats: what a structure must gain on held-out folds, which chose it too
+_REFITS, _NESTED_SIZES = 4, 10
+
+
+class Renewed(ExitStack):
+    """An evaluator for the problem as the latest measures left it, and for what is held back."""
+
+    def __init__(self, plan: Plan, expression: Expression) -> None:
+        super().__init__()
+        assert isinstance(plan.problem, Retrieving)
+        self.plan, self._expression = plan, expression
+        self.problem = self.best = plan.problem
+        self._evaluator: Evaluator | None = None
+
+    def renew(self, measures: Sequence[Formula]) -> float:
+        self.close()
+        self._evaluator, self.problem = None, self.problem.renewed(measures)
+        self.best = min(self.best, self.problem, key=lambda one: one.held_out_loss)
+        return self.problem.held_out_loss
+
+    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
+        if self._evaluator is None:
+            settings = self.plan.settings
+            # A descent's steps follow one another, and each is too short to be worth a round trip.
+            cluster = None if self.plan.refine else settings.cluster
+            n_jobs = None if settings.cluster and not cluster else settings.n_jobs
+            shards = self._shards(self.problem)
+            self._evaluator = self.enter_context(open_evaluator(shards, n_jobs, cluster))
+        return self._evaluator.map(task, *arguments)
+
+    def _shards(self, problem: Retrieving) -> Iterator[Any]:
+        expression = self._expression
+        return problem.shards(expression.genome.schema, expression.asked, expression.offered)
+
+
+class _HeldBack:
+    """An evaluator for what is held back, under the latest measures."""
+
+    def __init__(self, renewed: Renewed) -> None:
+        self._renewed = renewed
+        self._placed: tuple[Retrieving | None, list[Any]] = None, []
+
+    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
+        problem = self._renewed.problem
+        if self._placed[0] is not problem:
+            held = problem.judging(self._renewed.plan.held)
+            self._placed = problem, list(self._renewed._shards(held))
+        return [task(shard, *arguments) for shard in self._placed[1]]
+
+
+class RenewingStage(LastStage):
+    """Cross-fitting or selection within one structure."""
+
+    def __init__(self, plan: Plan, expression: Expression, renewed: Renewed, run: Run) -> None:
+        schema, likelihood = expression.genome.schema, plan.problem.likelihood
+        self.renewed = renewed
+        judge = Fitness(schema, _HeldBack(renewed), likelihood) if plan.held else None
+        super().__init__(plan, expression, Fitness(schema, renewed, likelihood), judge, run, None)
+
+    def _migrate(self) -> None:
+        assert self.plan.checkpoint is not None
+        migrate_to_selection(self.plan.checkpoint, self.plan.name, self.genome)
+
+    def _consulted(self) -> np.ndarray:
+        return self.genome.layout.importance
+
+    def result(self) -> Result:
+        """Without diagnostics, which would be those of flattering evidence."""
+        return Result(
+            measure=self.measure(),
+            samples=self.stage.samples,
+            uncertainty=pd.DataFrame(),
+            conflicts=pd.DataFrame(),
+            consistency=np.nan,
+            likelihood_latents=self._latents()[:, 0],
+            history=self.run.history(),
+            n_evaluations=self.run.n_evaluations,
+            refined=self.plan.refine,
+            problem=self.renewed.best if self.plan.refine else self.renewed.problem,
+        )
+
+    def front_row(self, measure: Measure) -> FrontRow:
+        return front_row(measure, self.renewed.best.held_out_error())
+
+    def _averaging(self, heirs: Any) -> Any:
+        plan, expression, seeds = self.plan, self.expression, self.plan.problem.task.seeds
+        stated = seeds and seeds._replace(names=[])
+        prior, _ = prior_and_population(
+            self.genome,
+            stated,
+            plan.forest,
+            1,
+            plan.settings.shrinkage,
+            plan.rng,
+            plan.problem.spreads,
+        )
+        posterior = Posterior(
+            prior,
+            self.fitness,
+            [expression.blueprint],
+            expression.contexts,
+            KnowledgeCost(prior) or None,
+            may_sum_all=True,
+        )
+        centre = posterior.zeros()
+        if stated:
+            centre.genes[prior.weight_latents] = self._seeded_latents(prior, stated)
+        return CrossFitting(
+            expression,
+            posterior,
+            centre.point(),
+            self.renewed.renew,
+            plan.settings.generations,
+            plan.rng,
+        )
+
+    def _seeded_latents(self, prior: Prior, stated: Seeds) -> np.ndarray:
+        """Each lane's weights are centred on the mean of all the seeds', its own among them."""
+        schema, n = self.genome.schema, len(self.genome.schema)
+        guesses = [own[:, None] for own in stated.genes(schema, self.plan.forest)[:n, :-1].T]
+        if by_fold := self.renewed.problem.fold_weights(self.plan.rng):
+            guesses.append(Seeds([], by_fold, []).genes(schema, self.plan.forest)[:n, :-1])
+        latents = [prior.latents_of_weights(weights) for weights in guesses]
+        return sum(latents, np.zeros((n, NARROW))) / max(len(latents), 1)
+
+    def _selection(self) -> RenewedSelection:
+        plan, schema, structure = self.plan, self.genome.schema, self.expression.structure
+        prior, first = self._first(_SELECTING_POPULATION)
+
+        def renew(genes: np.ndarray) -> None:
+            self.renewed.renew([Formula(schema, self.genome.repair(genes)[:, 0], structure)])
+
+        renew(prior.genes(np.zeros((prior.n_latents, 1))))
+        nursery = GeneNursery(self.genome, self._errors, self._penalty(prior))
+        generations = plan.settings.generations or _SELECTING_GENERATIONS
+        selection = RenewedSelection(nursery, first, generations, plan.rng, renew)
+        self._expect(selection.population.scores[0])
+        return selection
+
+
+class RenewingAttempt(Attempt):
+    """The first structure is learned before the search, which then has its neighbours to go on.
+
+    The search's winner is learned in the same way, and kept if the held-out folds support it.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        checkpoint, settings = plan.checkpoint, plan.settings
+        self._refits_refine = plan.refine
+        if checkpoint and (checkpoint.version == 1 or checkpoint.part(f"{plan.name}.selection")):
+            # Version 1 held a population, which selection takes up.
+            generations = settings.generations or (2 if plan.refine else None)
+            plan = plan._replace(refine=False, settings=replace(settings, generations=generations))
+        super().__init__(plan)
+        self._kept: Individual | None = None
+
+    def _mining(self) -> Mining:
+        return Mining(_SEGMENTS, follows_evidence=False)
+
+    def learn(self) -> None:
+        with plain_interrupts():
+            first = self._learned(None)
+            if not (
+                self.pool.rules.searching and self.pool.space.is_open and first.is_worth_a_search
+            ):
+                return
+            assert self.result is not None
+            plain, search = self.result, self._search_on(first)
+            try:
+                search.evolve(self.run)
+                if search.winner.blueprint != self.pool.space.founder:
+                    self.run.name += ", structured"
+                    if self._learned(search.winner).held_out_loss < first.held_out_loss - _SUPPORT:
+                        self._kept = search.winner
+            finally:
+                logged = {"history": self.run.history(), "n_evaluations": self.run.n_evaluations}
+                self.result = replace(self.result if self._kept else plain, **logged)
+
+    def _learned(self, winner: Individual | None) -> Retrieving:
+        with self._last_stage(winner, self.run) as last:
+            try:
+                last.carry_out()
+            finally:
+                self.result = last.result()
+            if not self.plan.settings.trusts_likelihood:
+                self.list_errors = last.list_errors()
+            return last.renewed.best
+
+    def cross_validate(self) -> None:
+        """Selection has learned from every fold, so it is repeated without each of them."""
+        problem = self.plan.problem
+        assert self.result is not None and isinstance(problem, Retrieving)
+        if self.plan.refine:
+            return
+        unseen = []
+        for number in range(_REFITS):
+            plan = self.plan._replace(
+                name=f"{self.plan.name}, without {number}",
+                problem=problem.without(np.arange(number, NARROW, _REFITS)),
+                held=None,
+                settings=replace(self.plan.settings, structure="sum", verbose=0),
+                refine=self._refits_refine,
+                rng=np.random.default_rng([self.plan.settings.seed, 2, number]),
+            )
+            plan = plan._replace(forest=partial(plan.problem.forest_weights, plan.rng))
+            expression = self.pool.express(self.pool.space.founder)
+            with Renewed(plan, expression) as renewed:
+                run = self._new_run(plan.name)
+                (last := RenewingStage(plan, expression, renewed, run)).carry_out()
+                measure = last.measure()
+            unseen.append(Formula(self.result.measure.schema, measure.genes, measure.structure))
+        self.result = replace(self.result, problem=problem.renewed(unseen * (NARROW // _REFITS)))
+
+    def _search_on(self, problem: Retrieving) -> Search:
+        settings = self.plan.settings
+        settings = replace(
+            settings,
+            population=settings.population or _OFFSPRING,
+            generations=settings.generations or 3 * _SEARCHING_GENERATIONS,
+            patience=settings.patience or _PATIENCE,
+        )
+        return Search(self.pool, problem, settings, self.plan.forest)
+
+    def _front_search(self) -> tuple[Search, Individual]:
+        assert self.result is not None and isinstance(self.result.problem, Retrieving)
+        search = self._search_on(self.result.problem.for_subsets(self.plan.rng))
+        if self._kept is None:
+            return search, search.winner
+        return search, search.nursery.develop(Brood([self._kept], FOUNDER_STEPS)).offspring[0]
+
+    def _smaller(self, search: Search, winner: Individual, allowed: Subsets) -> list[Individual]:
+        """Beside evolution's subsets, the columns that the whole model leans on most."""
+        assert self.result is not None and isinstance(self.result.problem, Retrieving)
+        found = {one.blueprint: one for one in super()._smaller(search, winner, allowed)}
+        space, relevance = self.pool.space, self.result.problem.relevance()
+        rank = relevance.reindex(self.pool.schema.columns).fillna(0).rank(method="first")
+        for size in np.unique(np.geomspace(1, len(rank), _NESTED_SIZES).round())[:-1]:
+            off = ~allowed((rank > len(rank) - size).to_numpy())[space.column]
+            blueprint = space.tidy(winner.blueprint.without(np.flatnonzero(off).tolist()))
+            if blueprint.groups and blueprint != winner.blueprint:
+                found.setdefault(blueprint, replace(winner, blueprint=blueprint))
+        return list(found.values())
+
+    def _whole_row(self, winner: Individual, measure: Measure) -> FrontRow:
+        assert self.result is not None and isinstance(self.result.problem, Retrieving)
+        return front_row(measure, self.result.problem.held_out_error())
+
+    @contextmanager
+    def _last_stage(
+        self, winner: Individual | None, run: Run, whole: bool = True
+    ) -> Iterator[RenewingStage]:
+        blueprint = winner.blueprint if winner else self.pool.space.founder
+        expression = self.pool.express(blueprint, whole)
+        # A row of the front is judged on held-out folds, which only cross-fitting has.
+        plan = self.plan if run is self.run else self.plan._replace(refine=True)
+        with Renewed(plan, expression) as renewed:
+            yield RenewingStage(plan, expression, renewed, run)

@@ -1,0 +1,200 @@
+"""The problem of predicting each case's solution by the vote of its neighbours."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from simlearn.base.lanes import NARROW
+from simlearn.cases.schema import Encoded, Schema
+from simlearn.evolution.checkpoint import digest
+from simlearn.fitness.fitness import Likelihood
+from simlearn.fitness.objectives import Objective
+from simlearn.fitness.ranking import RankingLikelihood
+from simlearn.genome.material import Judged
+from simlearn.genome.priors import Spreads
+from simlearn.labels.cases import take
+from simlearn.labels.finishing import finish
+from simlearn.labels.forest import label_forest_weights
+from simlearn.labels.likelihood import VotingLikelihood
+from simlearn.labels.ranking import lists_of
+from simlearn.labels.relevance import binned, first_weights
+from simlearn.labels.rows import Labelled
+from simlearn.labels.voting import Electorate, Voting
+from simlearn.learning.task import Task
+from simlearn.structure.formula import Formula
+
+_TYPICAL_WEIGHT = 9.0  # over the root of the number of attributes
+_SPREADS: dict[str, float] = {  # labels say less than rankings do, so these are tighter
+    "scale": 0.5,
+    "weight": 0.35,
+    "depth_mean": 1.5,
+    "depth": 0.45,
+    "step": 0.12,
+    "shape_of_all": 0.25,
+    "shape_of_attribute": 0.3,
+    "shape_of_side": 0.17,
+    "cell_mean": 0.3,
+    "table": 0.12,
+    "pair": 0.4,
+    "cell": 0.4,
+    "symbol": 0.35,
+    "role": 0.12,
+    "map": 0.0,
+    "fallback": 0.7,
+}
+_WORTH_OF_A_VOTE, _WORTH_OF_A_LIST = 0.0006, 0.2  # in rankings of ten
+_SEARCHED_NEIGHBOURS, _MOST_SEARCHED_PAIRS = 12, 9000
+_FEWEST_TO_SEARCH, _CASES_FOR_A_COLUMN, _LEAST_LOSS = 60, 15, 10.0
+_TREES_FOR_A_FOLD = 25
+
+
+@dataclass(frozen=True, eq=False)
+class VotingProblem:
+    """A `Retrieving` problem. The `task` has one row for each case.
+
+    With an `objective`, neighbours do not vote, and are to be ordered by how well they fit.
+    """
+
+    task: Task
+    rows: Labelled
+    electorate: Electorate
+    objective: Objective | None
+    voting: Voting | None = None  # once there is a measure
+    by_fold: bool = False
+    is_local: bool = True  # whether the pairs are neighbours
+    _seeded: list[list[pd.Series]] = field(default_factory=list)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return RankingLikelihood(self.objective) if self.objective else VotingLikelihood()
+
+    @property
+    def judged(self) -> Judged:
+        """Any case may yet meet any other."""
+        cases = np.arange(len(self.task.cases))
+        return Judged(cases, np.roll(cases, 1), np.zeros(len(cases)))
+
+    @property
+    def spreads(self) -> Spreads:
+        typical = _TYPICAL_WEIGHT / np.sqrt(len(self.task.schema))
+        return Spreads(scale_mean=float(np.log(typical)), **_SPREADS)
+
+    @property
+    def information(self) -> float:
+        worth = _WORTH_OF_A_LIST if self.objective else _WORTH_OF_A_VOTE
+        return worth * len(self.electorate.queries.cases)
+
+    @property
+    def n_groups(self) -> int:
+        return len(np.unique(self._groups))
+
+    @property
+    def _groups(self) -> np.ndarray:
+        group = self.electorate.training.cases.group
+        return np.arange(len(self.task.cases)) if group is None else group
+
+    def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
+        groups = pd.unique(self._groups[self.electorate.queries.cases])
+        count = min(int(np.ceil(fraction * len(groups))), len(groups) - 1)
+        held = np.isin(self._groups, rng.permutation(groups)[:count])
+        return self._without(held), self._without(~held)
+
+    def without(self, folds: np.ndarray) -> Self:
+        return self._without(np.isin(self.electorate.training.fold, folds))
+
+    def _without(self, held: np.ndarray) -> Self:
+        training, queries = self.electorate.training, self.electorate.queries
+        if held[queries.cases].all():
+            return self
+        queries = queries.only(~held[queries.cases])
+        electorate = replace(self.electorate, training=training.without(held), queries=queries)
+        return replace(self, electorate=electorate, voting=None, _seeded=[])
+
+    def renewed(self, measures: Sequence[Formula]) -> Self:
+        voting = (self.voting or self.electorate).under(measures)
+        return replace(self, voting=voting, by_fold=len(measures) > 1)
+
+    def judging(self, held: Any) -> Self:
+        voting = self._voting.asking(held.electorate.queries)
+        # Errors in one unit, whatever a fit takes the noise to be.
+        reuse = voting.reuse._replace(
+            adaptation=voting.reuse.adaptation._replace(noise=np.ones(()))
+        )
+        return replace(self, voting=replace(voting, reuse=reuse), by_fold=False)
+
+    @property
+    def _voting(self) -> Voting:
+        assert self.voting is not None
+        return self.voting
+
+    @property
+    def held_out_loss(self) -> float:
+        return self.voting.loss if self.voting else np.inf
+
+    def held_out_error(self) -> float:
+        return finish(self._voting, None).error or 0.0
+
+    @property
+    def is_worth_a_search(self) -> bool:
+        fewest = max(_FEWEST_TO_SEARCH, _CASES_FOR_A_COLUMN * len(self.task.schema))
+        return len(self.task.cases) >= fewest and self.held_out_loss > _LEAST_LOSS
+
+    def for_subsets(self, rng: np.random.Generator) -> Self:
+        voting = self._voting.among_strangers(rng)
+        return replace(self, voting=voting, objective=None, is_local=False)
+
+    def relevance(self) -> pd.Series:
+        schema = self._voting.training.schema
+        return pd.Series(schema.by_column(self._voting.relevance()[None])[0], schema.columns)
+
+    def sample(self, most_pairs: int, rng: np.random.Generator) -> Self:
+        n, k = self._voting.found.cases.shape
+        if self.is_local:
+            k, most_pairs = _SEARCHED_NEIGHBOURS, min(most_pairs, _MOST_SEARCHED_PAIRS)
+        rows = np.sort(rng.permutation(n)[: most_pairs // k])
+        return replace(self, voting=self._voting.sample(rows, k), by_fold=False)
+
+    def shards(self, schema: Schema, asked: Encoded, offered: Encoded) -> Iterator[Any]:
+        if self.objective:
+            return lists_of(self._voting).shards(schema, asked, offered)
+        return self._voting.shards(schema, asked, offered, self.by_fold)
+
+    def forest_weights(self, rng: np.random.Generator) -> pd.Series:
+        return self._forest(self.electorate.training.mass > 0, rng, trees=None)
+
+    def fold_weights(self, rng: np.random.Generator) -> list[pd.Series]:
+        """From a forest if the seeds name it, and from chi-square tests for a lone "auto"."""
+        training, seeds = self.electorate.training, self.task.seeds
+        if seeds and not self._seeded:
+            taught = (training.fold != np.arange(NARROW)[:, None]) & (training.mass > 0)
+            taught[~taught.any(axis=1)] = True
+            if "forest" in seeds.names:
+                self._seeded.append([self._forest(own, rng, _TREES_FOR_A_FOLD) for own in taught])
+            elif "auto" in seeds.names and not (seeds.weights or seeds.measures):
+                values = training.values(self.electorate.scales[0])
+                target = values.argmax(axis=0) if self.rows.has_classes else binned(values[0])
+                weights = first_weights(self.task.schema, self.task.offered, target, taught)
+                self._seeded.append(weights)
+        return self._seeded[0] if self._seeded else []
+
+    def _forest(self, taught: np.ndarray, rng: np.random.Generator, trees: int | None) -> pd.Series:
+        training = self.electorate.training
+        place, rows = training.cases.rows_of(np.flatnonzero(taught))
+        return label_forest_weights(
+            self.task.schema,
+            take(self.task.offered, np.flatnonzero(taught)[place]),
+            training.y[rows],
+            classes=self.rows.has_classes,
+            weight=self.rows.weight[rows],
+            rng=rng,
+            n_jobs=training.n_jobs,
+            trees=trees,
+        )
+
+    def identity(self) -> dict[str, str]:
+        rows, y = self.rows, self.electorate.training.y
+        labels = digest(y, rows.weight, rows.groups, not rows.has_classes)
+        return {"labels, weights or groups": labels}
