@@ -199,8 +199,11 @@ class Unweighted(Filter):
     precedence = 5
 
     def constrain(self, layout: Layout, constraints: Constraints) -> None:
-        ordered = {gene for order in constraints.orders for gene in order[:2]}
-        for a in set(self.attributes) - ordered - constraints.shaped:
+        free = set(self.attributes) - constraints.shaped
+        orders = [set(order[:2]) for order in constraints.orders]
+        while tied := [pair for pair in orders if len(pair & free) == 1]:
+            free = free.difference(*tied)  # an order with one that keeps its weight
+        for a in free:
             if constraints.upper[layout.weights].sum() - constraints.upper[a] >= 1:
                 constraints.upper[a] = 0.0
 

@@ -68,8 +68,9 @@ class Explanation:
         """`chances` are `(classes, queries)`. Corrections are log odds against the runner-up."""
         order = np.argsort(-chances, axis=0, kind="stable")[:, self.query]
         best, second, each = order[0], order[min(1, len(order) - 1)], np.eye(len(classes))
-        confidence = self.predictor.rules.sureness.factors(self.retrieved.equal)[self.query]
-        parts = self._corrections((each[best] - each[second]) * confidence[:, None])
+        completeness = self.predictor.completeness(self.queries)
+        confidence = self.predictor.rules.sureness.factors(self.retrieved.equal, completeness)
+        parts = self._corrections((each[best] - each[second]) * confidence[self.query, None])
         columns = {
             "solution": [*classes[self.predictor.y[self.rows]], *[None] * self.n_average],
             "correction": parts.sum(axis=1),

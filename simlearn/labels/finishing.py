@@ -32,6 +32,7 @@ class Finish(NamedTuple):
     sureness: Sureness = Sureness()
     error: float | None = None  # a fit that was cut short has none
     loss: float | None = None
+    variance: float = 0.0
 
 
 def finish(voting: Voting, k: int | None) -> Finish:
@@ -52,7 +53,7 @@ def finish(voting: Voting, k: int | None) -> Finish:
         rounding = replace(solutions, levels=tuple(levels.tolist()))
         if (rounded := rows.errors(rounding, sureness))[0] < (1 - _GAIN_OF_LEVELS) * error:
             reuse, (error, loss) = reuse._replace(solutions=rounding), rounded
-    return Finish(reuse, k, sureness, error, loss)
+    return Finish(reuse, k, sureness, error, loss, rows.variance(sureness))
 
 
 def _with_more_queries(voting: Voting) -> Voting:
@@ -181,6 +182,11 @@ class _HeldOutRows:
         prior[0] += _CHANCE_OF_NOISE
         posterior = softmax(np.log(prior) - self._observations * nats)
         return with_confidence(max(posterior @ _CONFIDENCES, _LEAST_CONFIDENCE))
+
+    def variance(self, sureness: Sureness) -> float:
+        """Of the log odds between a row's two likeliest classes; 0 for numbers."""
+        ranked = np.sort(sureness.applied(self.solutions, *self._scores(0)), axis=0)[-2:]
+        return float(np.mean((ranked[-1] - ranked[0]) ** 2)) * self.adapts
 
     def errors(self, solutions: Solutions, sureness: Sureness) -> tuple[float, float]:
         """The error rate or mean absolute error, and the loss that is minimised."""

@@ -34,6 +34,7 @@ class Rules:
     k_with_gaps: int  # more, since cases that are alike in less agree less
     confidence: float = 1.0
     offset: float = 0.0
+    variance: float = 0.0  # of the classes' scores, from query to query
 
     @property
     def sureness(self) -> Sureness:
@@ -149,7 +150,9 @@ class Predictor:
             own[rows] = self._g(self.completed(take(queries, rows), theirs))
         corrections = ((own + self.coefficients[-1]).T - effects) * completeness
         scores = self.rules.vote.scores(self.rules.solutions, votes, corrections, completeness)
-        return self.rules.sureness.applied(self.rules.solutions, scores, retrieved.equal)
+        return self.rules.sureness.applied(
+            self.rules.solutions, scores, retrieved.equal, completeness
+        )
 
     def completed(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
         """The queries' columns of the basis. What one lacks is its neighbours' mean."""
@@ -162,12 +165,14 @@ class Predictor:
         """What each query's corrections are multiplied by; 1 for numbers, and without gaps.
 
         Log odds were fitted with the attributes known. They shrink as they would if averaged over
-        the effects of those that the query lacks (MacKay 1992).
+        the effects, and the votes, that the query lacks (MacKay 1992).
         """
-        stated = given(queries)
+        stated = self.measure.schema.given(queries)
         if stated.all() or not isinstance(self.rules.solutions, Classes):
             return np.ones(len(stated))
-        return moderation(np.einsum("qc,c->q", ~self.rules.basis.known(stated), self._variances))
+        of_effects = np.einsum("qc,c->q", ~self.rules.basis.known(stated), self._variances)
+        lacking = np.einsum("qa,a->q", ~stated, self.measure.genes[: stated.shape[1]])
+        return moderation(of_effects + lacking**2 * self.rules.variance)
 
     @cached_property
     def _variances(self) -> np.ndarray:

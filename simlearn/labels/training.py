@@ -228,7 +228,10 @@ class Training:
             solutions.prior if isinstance(solutions, Classes) else (),
             () if isinstance(solutions, Classes) else (reuse.adaptation.noise, *solutions.shape),
         )
-        arrays = [places, *(np.array(real, np.float32, order="C") for real in reals)]
+        arrays: list[np.ndarray] = [
+            places,
+            *(np.array(real, np.float32, order="C") for real in reals),
+        ]
         freeze(*arrays)
         return Poll._make([*arrays, np.nan if usual_pull is None else usual_pull])
 

@@ -118,12 +118,17 @@ class Sureness:
     confidence: float = 1.0  # multiplies how far scores are from the baseline
     offset: float = 0.0  # makes a number's predictions right on average
 
-    def factors(self, equal: np.ndarray) -> np.ndarray:
+    def factors(self, equal: np.ndarray, completeness: Any = 1) -> np.ndarray:
         """Each query's confidence, given the part of its pull that comes from `equal` cases.
 
         Where nothing else predicts, equal cases that have earned a boost still do.
         """
-        return self.confidence + max(1 - self.confidence, 0) * (1 - 1 / self.boost) * equal
+        if self.confidence > 1:
+            return 1 + (self.confidence - 1) * completeness * np.ones(len(equal))
+        return self.confidence + (1 - self.confidence) * (1 - 1 / self.boost) * equal
 
-    def applied(self, solutions: Solutions, scores: np.ndarray, equal: np.ndarray) -> np.ndarray:
-        return scores + (self.factors(equal) - 1) * (scores - solutions.baseline) + self.offset
+    def applied(
+        self, solutions: Solutions, scores: np.ndarray, equal: np.ndarray, completeness: Any = 1
+    ) -> np.ndarray:
+        more = self.factors(equal, completeness) - 1
+        return scores + more * (scores - solutions.baseline) + self.offset

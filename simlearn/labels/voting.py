@@ -77,7 +77,9 @@ class Voting:
         for a in np.unique(basis.owner):
             own = np.flatnonzero(basis.owner == a)
             effects[a] = np.linalg.norm(matrix[:, own] @ self.reuse.adaptation.coefficients[own])
-        return weights + effects / (effects.sum() or 1)
+        return np.maximum(weights - np.median(weights), 0.01 * weights) + effects / (
+            effects.sum() or 1
+        )
 
     def under(self, measures: Sequence[Formula]) -> Self:
         """Under other measures of the same schema."""

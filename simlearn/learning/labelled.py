@@ -103,6 +103,7 @@ class LabelledFit:
             k=last.k,
             k_with_gaps=self.k or _NEIGHBOURS,
             unit_weight=float(training.cases.weight.mean()),
+            variance=last.variance,
             **vars(last.sureness),
         )
         X = rows.X[measure.schema.case_columns]
