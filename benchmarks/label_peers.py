@@ -5,6 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn import ensemble
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 
 def table_names(data: Path) -> list[str]:
@@ -26,6 +31,16 @@ def load_table(data: Path, name: str) -> tuple[pd.DataFrame, np.ndarray, bool]:
     return frame, target.to_numpy(float), False
 
 
+def random_forest(train, y, test, classes):
+    symbols = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = make_column_transformer(
+        (SimpleImputer(strategy="median"), make_column_selector(dtype_exclude="category")),
+        (symbols, make_column_selector(dtype_include="category")),
+    )
+    kind = ensemble.RandomForestClassifier if classes else ensemble.RandomForestRegressor
+    return make_pipeline(columns, kind(random_state=0)).fit(train, y).predict(test)
+
+
 def symbols_as_text(frame: pd.DataFrame) -> pd.DataFrame:
     """CatBoost takes no gaps among symbols."""
     symbols = frame.select_dtypes("category").astype(object).fillna("(gap)").astype(str)
@@ -44,6 +59,12 @@ def ebm(frame: pd.DataFrame, classes: bool):
     from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 
     return (ExplainableBoostingClassifier if classes else ExplainableBoostingRegressor)(n_jobs=1)
+
+
+def cases(frame: pd.DataFrame, classes: bool, **settings):
+    from simlearn import CaseClassifier, CaseRegressor
+
+    return (CaseClassifier if classes else CaseRegressor)(n_jobs=1, random_state=0, **settings)
 
 
 PEERS = {"CatBoost": catboost, "EBM": ebm}

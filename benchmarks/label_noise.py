@@ -1,0 +1,57 @@
+"""What the estimators make of pure noise, in several shapes.
+
+For each shape: the loss on 2,000 new rows, as a multiple of the constant guess's, at worst and on
+average over the seeds; and the mean `validation_error_`, as a multiple of the mean error.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+from label_peers import cases
+from labels import scores
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+NEW = 2000
+SHAPES = {  # rows, numbers, symbol columns, symbols in each, classes
+    "300 × 10 symbols of 30": (300, 0, 10, 30, 2),
+    "100 × 200 numbers": (100, 200, 0, 0, 2),
+    "40 × 5 numbers": (40, 5, 0, 0, 2),
+    "200 × mixed, 5 classes": (200, 5, 5, 8, 5),
+    "400 × 4 symbols of 3": (400, 0, 4, 3, 2),
+    "100 × mixed, a number": (100, 20, 5, 20, 0),
+}
+
+
+def noise(shape, rng):
+    rows, numbers, columns, symbols, classes = shape
+    size = rows + NEW
+    frame = pd.DataFrame(rng.normal(size=(size, numbers))).add_prefix("x")
+    for column in range(columns):
+        frame[f"s{column}"] = pd.Categorical(rng.integers(symbols, size=size))
+    return frame, rng.integers(classes, size=size) if classes else rng.normal(size=size)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=0)
+    options, results = parser.parse_args(), {}
+    for name, shape in SHAPES.items():
+        n, classes, runs = shape[0], bool(shape[-1]), []
+        for seed in options.first_seed + np.arange(options.seeds):
+            frame, y = noise(shape, np.random.default_rng(seed))
+            models = cases(frame, classes), DummyClassifier() if classes else DummyRegressor()
+            ours, constant = (
+                scores(model.fit(frame[:n], y[:n]), frame[n:], y[n:], classes) for model in models
+            )
+            loss = (ours["loss"] / constant["loss"]) ** (1 if classes else 0.5)
+            runs.append((loss, models[0].validation_error_, ours["error"]))
+        loss, estimate, error = np.transpose(runs)
+        results[name] = {"worst loss": loss.max(), "mean loss": loss.mean()}
+        results[name]["estimate"] = estimate.mean() / error.mean()
+    print(pd.DataFrame(results).T.to_string(float_format="{:.3f}".format))
+
+
+if __name__ == "__main__":
+    main()
