@@ -1,23 +1,33 @@
-"""Individuals scored each second by a whole fit of the pure GA, against stock DEAP. One thread."""
+"""Individuals scored each second by whole fits, against stock DEAP. One thread.
 
+python benchmarks/evolution_speed.py [--rankings 600] [--generations 300]
+"""
+
+import argparse
 import random
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from deap import algorithms, base, creator, tools
+from families import SHAPES, teacher
 from teachers import synthetic
 from threadpoolctl import threadpool_limits
 from timing import seconds
 
 from simlearn import MeasureLearner
 from simlearn.base.compiling import kernel
-from simlearn.base.lanes import WIDE, full, multiply_add, store
-from simlearn.fitness import kernels
-from simlearn.fitness.objectives import tiled
+from simlearn.base.lanes import NARROW, WIDE, full, multiply_add, store
+from simlearn.fitness import order_errors
+from simlearn.fitness.fitness import Fitness
+from simlearn.fitness.objectives import objective_of, tiled
+from simlearn.genome.pool import GenePool, Mining
+from simlearn.genome.resolution import FEWEST_SEGMENTS
+from simlearn.learning.rankings import RankingProblem
 from simlearn.learning.task import Task
 
-RANKINGS, LENGTH, POPULATION, GENERATIONS, POINTS = 600, 20, 128, 300, 25
+LENGTH, POPULATION, POINTS = 20, 128, 25
 PURE = {"refine": False, "seeds": None, "shrinkage": None, "validation_fraction": 0}
 KNOWLEDGE = {
     "attributes": {
@@ -101,34 +111,65 @@ def _multiply_adds(n, out):
 def kernel_share(problem, feedback):
     """The kernel's time for a population, and its operations as a share of the core's peak."""
     task = Task(problem.cases, problem.queries, None, None)
-    lists = task.lists(feedback)
-    genome = task.genome("me", lists, refining=False)
-    shards = list(lists.shards(genome.schema, task.asked, task.offered))
+    ranking = RankingProblem(task, feedback, objective_of("index_error"))
+    mining = Mining(FEWEST_SEGMENTS, sparing=True)
+    pool = GenePool(task, "me", ranking.judged, mining, searching=False, inheriting=False)
+    genome = pool.genome
+    shards = list(ranking.shards(genome.schema, pool.asked, pool.offered))
     tiles = tiled(np.random.default_rng(0).random((genome.schema.n_genes, POPULATION)))
-    spent = seconds(lambda: [kernels.list_errors(s, tiles, 0, 0) for s in shards], 50)
+    spent = seconds(lambda: [order_errors.list_errors(s, tiles, 0, 0) for s in shards], 50)
     # One operation for each gene read, and a difference, two limits and a sum for each pair.
-    reads = sum(shard.gene.size + shard.fraction.size for shard in shards)
-    operations = POPULATION * (reads + 4 * RANKINGS * LENGTH * (LENGTH - 1) / 2)
+    reads = sum(shard.placed.gene.size + shard.placed.fraction.size for shard in shards)
+    operations = POPULATION * (reads + 4 * len(feedback) * LENGTH * (LENGTH - 1) / 2)
     peak = 3 * WIDE * 1e7 / seconds(lambda: _multiply_adds(10**7, np.empty((1, WIDE), np.float32)))
     return spent, operations / spent, peak
 
 
+def default_fit(name, problem, feedback):
+    """Each individual here takes many gradient steps, so those are the figure to compare."""
+    learner, loss, calls = MeasureLearner(n_jobs=1, random_state=0), Fitness.loss, []
+
+    def counted(*arguments, **options):
+        calls.append(None)
+        return loss(*arguments, **options)
+
+    def fit():
+        calls.clear()
+        learner.fit(problem.cases, feedback, problem.queries)
+
+    with patch.object(Fitness, "loss", counted):
+        spent = seconds(fit, 2)
+    searched = learner.history_.query("stage == 'structure'")["evaluations"].max()
+    print(
+        f"default fit, {name}: {spent:.2f} s, {searched:,} structures, "
+        f"{NARROW * len(calls) / spent:,.0f} likelihoods with their gradients a second"
+    )
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rankings", type=int, default=600)
+    parser.add_argument("--generations", type=int, default=300, help="of the pure GA")
+    options = parser.parse_args()
     creator.create("Error", base.Fitness, weights=(-1.0,))
     creator.create("Individual", list, fitness=creator.Error)
     problem = synthetic(201)
-    feedback = problem.training(RANKINGS, np.random.default_rng(0), LENGTH)
+    feedback = problem.training(options.rankings, np.random.default_rng(0), LENGTH)
     plain, placed = (stock_deap(problem, feedback, placed) for placed in (False, True))
     print(
         f"Stock DEAP with NumPy: {plain:,.0f} individuals a second; with placements {placed:,.0f}"
     )
     for name, knowledge in (("pure GA", None), ("pure GA with expert knowledge", KNOWLEDGE)):
-        size = {"population": POPULATION, "generations": GENERATIONS}
+        size = {"population": POPULATION, "generations": options.generations}
         learner = MeasureLearner(knowledge, **PURE, **size, n_jobs=1, random_state=0)
         spent = seconds(lambda fit=learner.fit: fit(problem.cases, feedback, problem.queries))
         rate = learner.n_evaluations_ / spent
         times = f"{rate / plain:.0f} and {rate / placed:.0f} times (target 50)"
         print(f"{name}: {spent:.2f} s, {rate:,.0f} a second, {times}")
+    default_fit("additive teacher", problem, feedback)
+    structured, _ = teacher("several", 201, SHAPES[2])
+    lists = structured.training(options.rankings, np.random.default_rng(0), LENGTH)
+    default_fit("structured teacher", structured, lists)
     spent, rate, peak = kernel_share(problem, feedback)
     print(
         f"Kernel: {1e3 * spent:.2f} ms for a population; {rate / 1e9:.0f} G operations a second, "

@@ -1,12 +1,12 @@
 """What knowledge filters are worth to the paper's GA, and what each later part of the learner adds.
 
 python benchmarks/filters.py [--only target|labels|ablation] [--teachers 5] [--repeats 4]
+
+All of its teachers are weighted sums, so here the search for structure can only cost.
 """
 
 import argparse
-from contextlib import nullcontext
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,26 +17,25 @@ from tqdm import tqdm
 
 from simlearn import MeasureLearner, load_domain
 from simlearn.cases.kinds import Curve
-from simlearn.evolution.operators import Operators
 from simlearn.studies.domain import Domain
 from simlearn.studies.runs import Trial
 from simlearn.studies.summary import summarise
 from simlearn_domains import NAMES
 
 PURE = {"refine": False, "seeds": None, "shrinkage": None, "validation_fraction": 0}
-WITHOUT_EVOLUTION = "refinement without crossover or mutation"
+DEFAULT = "+ structure (the default)"
 # name: (filters, settings, the step that it is compared with)
 STEPS = {
     "pure GA": ("none", PURE, None),
     "+ m-filters": ("m", PURE, "pure GA"),
     "+ seeds": ("m", {**PURE, "seeds": "auto"}, "+ m-filters"),
     "+ priors and averaging": ("m", {"refine": False}, "+ seeds"),
-    "+ refinement (the default)": ("m", {}, "+ priors and averaging"),
-    WITHOUT_EVOLUTION: ("m", {}, "+ refinement (the default)"),
-    "the default without m-filters": ("none", {}, "+ refinement (the default)"),
-    "the default without seeds": ("m", {"seeds": None}, "+ refinement (the default)"),
-    "the default with a forest seed": ("m", {"seeds": ["forest"]}, "+ refinement (the default)"),
-    "the default with e-filters": ("me", {}, "+ refinement (the default)"),
+    "+ refinement": ("m", {"structure": "sum"}, "+ priors and averaging"),
+    DEFAULT: ("m", {}, "+ refinement"),
+    "the default without m-filters": ("none", {}, DEFAULT),
+    "the default without seeds": ("m", {"seeds": None}, DEFAULT),
+    "the default with a forest seed": ("m", {"seeds": ["forest"]}, DEFAULT),
+    "the default with e-filters": ("me", {}, DEFAULT),
 }
 
 
@@ -49,7 +48,8 @@ def as_domain(problem):
 
     parts = {"queries": problem.queries, "teacher": teacher}
     feedback = Domain(problem.name, problem.cases, **parts).draw_feedback(400, random_state=0)
-    learner = MeasureLearner(random_state=0, n_jobs=1).fit(problem.cases, feedback, problem.queries)
+    learner = MeasureLearner(structure="sum", random_state=0, n_jobs=1)
+    learner.fit(problem.cases, feedback, problem.queries)
     return Domain(problem.name, problem.cases, knowledge=knowledge_of(learner.measure_), **parts)
 
 
@@ -93,15 +93,6 @@ def compare(domains, size, repeats, title):
     print(table.to_string(float_format="{:.3f}".format, na_rep=""))
 
 
-def without_evolution():
-    """Offspring are copies of their parents, so only refinement makes anything new."""
-    return mock.patch.multiple(
-        Operators,
-        cross=lambda self, population, mothers, fathers: population.take(mothers, axis=1),
-        mutate=lambda self, genes, progress: genes,
-    )
-
-
 def ablation(domains, sizes, repeats):
     """Each step's test error, and its ratio to an earlier step's on the same splits."""
     rows = []
@@ -111,8 +102,7 @@ def ablation(domains, sizes, repeats):
         usual = trial.learner
         for name, (filters, settings, _) in STEPS.items():
             trial.learner = clone(usual).set_params(**settings)
-            with without_evolution() if name == WITHOUT_EVOLUTION else nullcontext():
-                rows.append(trial.run(filters).row | {"step": name})
+            rows.append(trial.run(filters).row | {"step": name})
     for size, runs in pd.DataFrame(rows).groupby("size"):
         logs = np.log(runs.pivot(index=["domain", "repeat"], columns="step", values="test_error"))
         default = stats.gmean(runs["default_test_error"])

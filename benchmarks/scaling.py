@@ -1,61 +1,112 @@
 """How fits and batches scale over threads, worker processes and Ray workers.
 
-python benchmarks/scaling.py                                  # about four minutes on two cores
+python benchmarks/scaling.py                                  # two threads and two Ray workers
 python benchmarks/scaling.py --threads 1 2 4 8 16 --workers   # no Ray, which need not be installed
+
+The projection replays a fit on one thread, in which every task was timed:
+- In the search, each generation's broods are dealt out as on Ray, and the generation lasts as long
+  as its slowest worker, plus a measured round trip, plus the driver's pickling.
+- In the averaging, each step's shards are shared among the threads of the driver's machine.
+- All else is serial. Workers are as quick as this core, and have started. The network is loopback.
+The same model is shown for the Ray workers that were measured, as a check.
 """
 
 import argparse
+import pickle
 import sys
 from contextlib import contextmanager
 from functools import partial
 from tempfile import TemporaryDirectory
-from time import perf_counter
-from typing import NamedTuple
+from time import perf_counter, process_time
 from unittest.mock import patch
 
 import numpy as np
 import timing
-from teachers import synthetic
+from families import SHAPES, teacher
 
 from simlearn import MeasureLearner, run_batch
-from simlearn.base.lanes import NARROW
+from simlearn.base.threads import thread_count
 from simlearn.cluster import connected
-from simlearn.cluster.evaluators import Threads, open_evaluator
-from simlearn.fitness.lists import shard_count
+from simlearn.cluster.evaluators import Threads
+from simlearn.cluster.workers import workers_for
 from simlearn.studies.batch import read_batch
 
-PROJECTED_CORES = 64
-PLACEMENTS_IN_A_LIST = 10 * 11  # cases × attributes
+PROJECTED_WORKERS, DRIVERS_THREADS = (16, 64), 16
+# name: (the table's shape, rankings, the learner's settings)
+PROBLEMS = {
+    "hard": (SHAPES[3], 2000, {}),
+    "wide": (SHAPES[3], 2000, {"population": 512}),
+    "large": (SHAPES[2], 100_000, {}),
+}
 
 
-class Fit(NamedTuple):
-    seconds: float
-    genes: np.ndarray
-    calls: list[float]  # the seconds of each `map`; on threads only
-    shards: int
-    generations: int
+class Work:
+    """One fit, to a teacher with ratios and two other sorts of structure."""
+
+    def __init__(self, name, scale, generations):
+        shape, rankings, self.settings = PROBLEMS[name]
+        self.settings = self.settings | {"generations": generations, "random_state": 0}
+        self.problem, _ = teacher("several", 0, shape)
+        self.feedback = self.problem.training(round(scale * rankings), np.random.default_rng(0))
+        sizes = f"{len(self.feedback):,} rankings, {self.problem.cases.shape[1]} attributes"
+        self.title = f"{name}: {sizes}, population {self.settings.get('population', 'auto')}"
+
+    def fit(self, **options):
+        """Its seconds, and the measure."""
+        learner, problem = MeasureLearner(**self.settings | options), self.problem
+        spent = timing.seconds(
+            lambda: learner.fit(problem.cases, self.feedback, problem.queries), 1
+        )
+        print(f"{self.title}, {options}: {spent:.2f} s", file=sys.stderr)
+        return spent, learner.measure_.to_dict()
 
 
-@contextmanager
-def timing_calls():
-    calls, shards, plain = [], [0], Threads.map
-
-    def recording(evaluator, *arguments):
-        results = []
-        calls.append(timing.seconds(lambda: results.extend(plain(evaluator, *arguments)), 1))
-        shards[0] = len(results)
-        return results
-
-    with patch.object(Threads, "map", recording):
-        yield calls, shards
+def cpu_timed(function, *arguments):
+    began = process_time()
+    return function(*arguments), process_time() - began
 
 
-def fit(problem, feedback, **settings):
-    learner = MeasureLearner(random_state=0, **settings)
-    with timing_calls() as (calls, shards):
-        seconds = timing.seconds(lambda: learner.fit(problem.cases, feedback, problem.queries), 1)
-    print(f"fit of {len(feedback):,} lists, {settings}: {seconds:.2f} s", file=sys.stderr)
-    return Fit(seconds, learner.measure_.genes, calls, shards[0], len(learner.history_))
+class Trace:
+    """The CPU seconds of each task of a fit on one thread, and of all that lies between them."""
+
+    def __init__(self, work):
+        self.generations, self.steps = [], []  # the seconds of each brood, and of each shard
+        self.pickling = 0.0
+        with (
+            patch("simlearn.learning.search.workers_for", self._workers),
+            patch.object(Threads, "map", lambda *arguments: self._map(*arguments)),
+        ):
+            _, seconds = cpu_timed(lambda: work.fit(n_jobs=1))
+        self.seconds = seconds - self.pickling
+        self.searching, self.averaging = (sum(map(sum, s)) for s in (self.generations, self.steps))
+        self.serial = self.seconds - self.searching - self.averaging
+
+    @contextmanager
+    def _workers(self, task, *_):
+        def mapping(broods):
+            raised, seconds = zip(*(cpu_timed(task, brood) for brood in broods), strict=True)
+            self.generations.append(seconds)
+            # The driver packs the broods and unpacks the results, which are about as large.
+            self.pickling += cpu_timed(lambda: pickle.loads(pickle.dumps(raised)))[1]
+            return list(raised)
+
+        yield lambda broods: mapping(broods) if broods else []
+
+    def _map(self, threads, task, *arguments):
+        timed = [cpu_timed(task, shard, *arguments) for shard in threads.shards]
+        self.steps.append([seconds for _, seconds in timed])
+        return [result for result, _ in timed]
+
+    def projected(self, workers, threads, round_trip):
+        """Seconds of (the search's broods, the averaging's shards, all the rest)."""
+        search = sum(slowest_share(seconds, workers) for seconds in self.generations)
+        trips = sum(round_trip(min(workers, len(seconds))) for seconds in self.generations)
+        averaging = sum(slowest_share(seconds, threads) for seconds in self.steps)
+        return search + trips + self.pickling, averaging, self.serial
+
+
+def slowest_share(seconds, workers):
+    return max(sum(seconds[first::workers]) for first in range(min(workers, len(seconds))))
 
 
 def batch(repeats, n_jobs, cluster=None, **settings):
@@ -73,122 +124,110 @@ def start_up(n_jobs, cluster=None):
     return batch(-(-n_jobs // 4), n_jobs, cluster, generations=1)[0]
 
 
-def echo(shard, theta):
-    return theta[0], theta + 0
-
-
-def round_trip(n_genes, shards, workers):
-    """Median seconds of a `map` that sends θ and gets a gradient for each shard, without work."""
-    theta = np.zeros((n_genes, NARROW), np.float32)
-    with open_evaluator([np.zeros(1)] * shards, workers, "local") as evaluator:
-        trips = [timing.seconds(lambda: evaluator.map(echo, theta), 1) for _ in range(100)]
-    return np.median(trips[20:])
-
-
-def scaling_rows(work, on, results):
-    """`results` has the seconds and the outcome for each number of workers, fewest first."""
-    for count, (seconds, outcome, *_) in results.items():
-        first, expected, *_ = next(iter(results.values()))
-        np.testing.assert_array_equal(outcome, expected)
-        yield f"| {work} | {on} | {count} | {seconds:.1f} | {first / seconds:.2f} |"
-
-
-def cost_model(large, usual, n_lists, trips):
-    """A fit's seconds as a function of its lists and of Ray workers, or of threads without Ray.
-
-    The work in `map` calls divides among the workers. All else is taken to be serial: preparation,
-    the operators, and all of a round trip, of which a part grows with the tasks and the shards.
-    """
-    n_calls = len(usual.calls)
-    work = n_calls * np.mean(large.calls) / n_lists
-    preparation = (large.seconds - sum(large.calls)) / n_lists
-    operators = usual.seconds - sum(usual.calls)
-    one, bare, full, workers = trips
-    per_task = max(bare - one, one / 2) / max(workers - 1, 1)
-    per_shard = max(full - bare, 0) / large.shards
-
-    def seconds(lists, cores, ray=True):
-        shards = np.vectorize(shard_count)(lists * PLACEMENTS_IN_A_LIST)
-        cores = np.minimum(cores, shards)
-        largest_share = np.ceil(shards / cores) / shards
-        trip = one + per_task * (cores - 1) + per_shard * shards if ray else 0
-        return operators + lists * (preparation + work * largest_share) + n_calls * trip
-
-    return seconds
-
-
-def print_projection(seconds):
-    sizes = np.geomspace(100, 4_500_000, 2000)
-    print("\nProjection, not a measurement: the lists from which Ray beats threads, if started\n")
-    print("| Ray workers | Against 1 thread | Against 8 threads |\n|---|---|---|")
-    for workers in (2, 16, PROJECTED_CORES):
-        pays = [sizes[seconds(sizes, workers) < seconds(sizes, n, ray=False)] for n in (1, 8)]
-        shown = [f"{float(f'{found[0]:.2g}'):,.0f}" if found.size else "never" for found in pays]
-        print(f"| {workers} | {' | '.join(shown)} |")
-    print(
-        f"\nProjection, not a measurement: 80 generations on up to {PROJECTED_CORES} Ray workers\n"
-    )
-    print("| Lists | 1 thread (s) | All workers (s) | Speed-up | Best n_jobs | Speed-up |")
-    print("|---|---|---|---|---|---|")
-    for lists in (10_000, 100_000, 1_000_000, 4_000_000):
-        alone, each = seconds(lists, 1, False), seconds(lists, np.arange(1, PROJECTED_CORES + 1))
-        print(
-            f"| {lists:,} | {alone:,.0f} | {each[-1]:,.0f} | {alone / each[-1]:.1f} "
-            f"| {each.argmin() + 1} | {alone / each.min():.1f} |"
+def round_trips(workers):
+    """The seconds of a round trip as a function of its tasks, from trips without any work."""
+    with workers_for(abs, workers, "local") as mapping:
+        one, all_ = (
+            np.median([timing.seconds(partial(mapping, range(n)), 1) for _ in range(50)])
+            for n in (1, workers)
         )
+    per_task = max(all_ - one, one / 2) / max(workers - 1, 1)
+    return lambda tasks: one + per_task * (tasks - 1)
 
 
-def main():
+def scaling_rows(work, on, results, expected):
+    """`results` has the seconds and the outcome for each number of workers, fewest first."""
+    first, _ = next(iter(results.values()))
+    for count, (seconds, outcome) in results.items():
+        np.testing.assert_equal(outcome, expected)
+        yield work, on, count, f"{seconds:.1f}", f"{first / seconds:.2f}"
+
+
+def stage_rows(traces):
+    for work, trace in traces.items():
+        broods = np.median([len(seconds) for seconds in trace.generations])
+        shards = max(map(len, trace.steps))
+        parts = (f"{part:.1f}" for part in (trace.searching, trace.averaging, trace.serial))
+        bound = trace.seconds / sum(trace.projected(sys.maxsize, sys.maxsize, lambda _: 0))
+        yield work.title, *parts, len(trace.generations), f"{broods:.0f}", shards, f"{bound:.1f}"
+
+
+def projection_rows(traces, round_trip, measured):
+    for work, trace in traces.items():
+        for workers in (*measured[work], *PROJECTED_WORKERS):
+            known = measured[work].get(workers)
+            threads = thread_count(None) if known else DRIVERS_THREADS
+            parts = trace.projected(workers, threads, round_trip)
+            shown = (f"{part:.1f}" for part in (*parts, sum(parts)))
+            speed_ups = trace.searching / parts[0], trace.seconds / sum(parts)
+            check = f"{known[0]:.1f}" if known else ""
+            yield work.title, workers, threads, *shown, check, *(f"{s:.1f}" for s in speed_ups)
+
+
+def print_table(title, columns, rows):
+    print(f"\n{title}\n")
+    for row in (columns, ["---"] * len(columns), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+
+
+def parse_options():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--workers", type=int, nargs="*", default=[1, 2], help="none: skip Ray")
-    parser.add_argument("--lists", type=int, default=150_000, help="rankings in the large fit")
-    parser.add_argument("--generations", type=int, default=9, help="of the large fit")
-    parser.add_argument("--runs", type=int, default=40, help="in the batch, a multiple of 4")
-    options = parser.parse_args()
+    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+    parser.add_argument("--scale", type=float, default=1, help="a factor on the rankings")
+    parser.add_argument("--generations", type=int, help="by default, the learner's own choice")
+    parser.add_argument("--runs", type=int, default=40, help="in the batch: 0, or a multiple of 4")
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
     threads, workers = sorted({1, *options.threads}), sorted(options.workers)
+    works = [Work(name, options.scale, options.generations) for name in options.problems]
+    repeats, of_batch = options.runs // 4, f"Batch of {options.runs} runs"
+    trifle = Work("hard", 0.01, 3)
+    trifle.fit(n_jobs=1)  # loads the kernels
 
-    problem, rng = synthetic(0), np.random.default_rng(0)
-    few, many = problem.training(50, rng), problem.training(options.lists, rng)
-    large = partial(fit, problem, many, generations=options.generations)
-    of_fit, of_batch = f"One fit, {options.lists:,} rankings", f"Batch of {options.runs} runs"
-    fit(problem, few, generations=2), start_up(1)  # loads the kernels
-    usual = fit(problem, few, n_jobs=1)
-
-    fits = {n: large(n_jobs=n) for n in threads}
-    rows = list(scaling_rows(of_fit, "threads", fits))
-    # Worker processes start with each batch, so a batch of trifles measures what to take off.
-    starts = {n: start_up(n) - start_up(1) if n > 1 else 0 for n in threads}
-    batches = {n: batch(options.runs // 4, n) for n in threads}
-    batches = {n: (seconds - starts[n], errors) for n, (seconds, errors) in batches.items()}
-    rows += scaling_rows(of_batch, "processes", batches)
-    facts = {f"Starting {threads[-1]} worker processes": f"{starts[threads[-1]]:.1f} s"}
-
+    rows, facts, expected = [], {}, {}
+    traces = {work: Trace(work) for work in works}
+    for work in works:
+        fits = {n: work.fit(n_jobs=n) for n in threads}
+        expected[work] = fits[1][1]
+        rows += scaling_rows(work.title, "threads", fits, expected[work])
+    if repeats:
+        # Worker processes start with each batch, so a batch of trifles measures what to take off.
+        starts = {n: start_up(n) - start_up(1) if n > 1 else 0 for n in threads}
+        batches = {n: batch(repeats, n) for n in threads}
+        batches = {n: (seconds - starts[n], errors) for n, (seconds, errors) in batches.items()}
+        rows += scaling_rows(of_batch, "processes", batches, batches[1][1])
+        facts[f"Starting {threads[-1]} worker processes"] = f"{starts[threads[-1]]:.1f} s"
     if workers:
         began, most = perf_counter(), workers[-1]
         with connected("local", most):
             facts["Starting a private Ray"] = f"{perf_counter() - began:.1f} s"
-            facts["Its workers' first runs, with imports"] = f"{start_up(most, 'local'):.1f} s"
-            large(n_jobs=most, cluster="local", generations=1, refine=False)
-            on_ray = {n: large(n_jobs=n, cluster="local") for n in workers}
-            ray_batches = {n: batch(options.runs // 4, n, "local") for n in workers}
-            shapes = (1, 1), (most, most), (fits[1].shards, most)
-            trips = [round_trip(len(usual.genes), *shape) for shape in shapes]
-        np.testing.assert_array_equal(on_ray[most].genes, fits[1].genes)
-        np.testing.assert_array_equal(ray_batches[most][1], batches[1][1])
-        rows += [*scaling_rows(of_fit, "Ray", on_ray), *scaling_rows(of_batch, "Ray", ray_batches)]
-        for (shards, count), seconds in zip(shapes, trips, strict=True):
-            facts[f"Round trip (workers: {count}, shards: {shards})"] = f"{1000 * seconds:.1f} ms"
-        per_generation = len(usual.calls) / usual.generations
-        facts["Round trips in a default generation"] = f"{per_generation:.0f}"
-        facts[f"Their cost on {most} workers"] = f"{1000 * per_generation * trips[1]:.0f} ms"
+            first_fit, _ = trifle.fit(n_jobs=most, cluster="local", population=8 * most)
+            facts["Its workers' first fit, with imports"] = f"{first_fit:.1f} s"
+            round_trip = round_trips(most)
+            on_ray = {w: {n: w.fit(n_jobs=n, cluster="local") for n in workers} for w in works}
+            for work in works:
+                rows += scaling_rows(work.title, "Ray", on_ray[work], expected[work])
+            if repeats:
+                start_up(most, "local")
+                ray_batches = {n: batch(repeats, n, "local") for n in workers}
+                rows += scaling_rows(of_batch, "Ray", ray_batches, batches[1][1])
+        facts |= {f"A round trip of {n} tasks": f"{1e3 * round_trip(n):.1f} ms" for n in {1, most}}
 
-    print("| Work | On | Workers | Seconds after start-up | Speed-up |\n|---|---|---|---|---|")
-    print(*rows, sep="\n")
-    print("\n| Fixed cost | |\n|---|---|")
-    print(*(f"| {name} | {value} |" for name, value in facts.items()), sep="\n")
+    print_table("Measured", ["Work", "On", "Workers", "Seconds after start-up", "Speed-up"], rows)
+    print_table("Fixed costs", ["", "Time"], facts.items())
+    stages = ["Search, s", "Averaging, s", "Serial, s"]
+    counts = ["Round trips", "Broods in one", "Shards", "Speed-up with unlimited workers"]
+    print_table("Where one thread's time goes", ["Work", *stages, *counts], stage_rows(traces))
     if workers:
-        print_projection(cost_model(fits[1], usual, options.lists, (*trips, most)))
+        columns = ["Work", "Ray workers", "Driver's threads", *stages, "In all, s", "Measured, s"]
+        columns += ["Speed-up of the search", "Of the fit"]
+        rows = projection_rows(traces, round_trip, on_ray)
+        print_table("Projection, not a measurement: against one thread", columns, rows)
 
 
 if __name__ == "__main__":
