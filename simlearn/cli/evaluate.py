@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @knowledge_option
 @seeds_option
 @click.option("--by-list", is_flag=True, help="Give each list's errors, the worst first.")
+@click.option("--by-judge", is_flag=True, help="Say how far each judge agrees, the least first.")
 @table_output_option
 @reading_options
 def evaluate(
@@ -39,6 +40,7 @@ def evaluate(
     knowledge: Path | None,
     seeds: tuple[Path, ...],
     by_list: bool,
+    by_judge: bool,
     out: Path | None,
     reading: "Reading",
 ) -> None:
@@ -51,8 +53,10 @@ def evaluate(
     simlearn evaluate measure.json pcs.csv --feedback new.csv --queries customers.csv
     simlearn evaluate model.json new_patients.csv
     """
-    if feedback is None and (queries or by_list):
+    if feedback is None and (queries or by_list or by_judge):
         raise click.UsageError("give the feedback to compare with: --feedback FILE")
+    if by_list and by_judge:
+        raise click.UsageError("give --by-list or --by-judge, not both")
     check_table_output(
         out,
         measure_path,
@@ -79,6 +83,7 @@ def evaluate(
             reading,
             notices,
             by_list=by_list,
+            by_judge=by_judge,
             knowledge=knowledge,
             seeds=seeds,
         )

@@ -6,6 +6,8 @@ from typing import Any
 import click
 import pandas as pd
 
+from simlearn.cases.showing import counted, shorten, value_text
+from simlearn.learning.review import ABOUT_CLICKS, Review
 from simlearn.measure.measure import Measure
 from simlearn.structure.phrases import in_plain_words
 from simlearn.workflows.learning import HeldBackErrors, LearnedMeasure, LearnedModel
@@ -14,6 +16,7 @@ _BAR = 30
 _WIDTH = 100
 _MOST_WEIGHTS = 30
 _MOST_CHANGES = 8
+_MOST_JUDGES, _MOST_LISTS, _MOST_POSITIONS = 10, 5, 10
 
 
 def show_learned(learned: LearnedMeasure | LearnedModel) -> None:
@@ -26,8 +29,13 @@ def show_learned(learned: LearnedMeasure | LearnedModel) -> None:
     else:
         if learned.held_back is not None:
             _show_held_back_errors(learned.held_back)
+            if len(learned.review.positions):
+                click.echo(textwrap.fill(ABOUT_CLICKS, _WIDTH))
+            if len(learned.review.careless_judges) or len(learned.review.doubtful):
+                click.echo("The errors count the careless lists too, which no measure gets right.")
         show_measure(learned.measure)
         show_conflicts(in_plain_words(learned.conflicts, learned.measure))
+        _show_review(learned.review)
         about_error = f"{learned.objective} on the feedback that was learned from"
     if learned.front is not None:
         _show_front(learned.front, about_error)
@@ -85,6 +93,32 @@ def show_conflicts(conflicts: pd.DataFrame) -> None:
         )
 
 
+def _show_review(review: Review) -> None:
+    """Who agrees with the measure, the lists to look at again, and where users click."""
+    if len(judges := review.judges) > 1:
+        shown = judges.head(_MOST_JUDGES).rename(index=_label).rename_axis(None)
+        _section("Judges, from the one who agrees least", shown, "{:.2f}")
+        if len(judges) > _MOST_JUDGES:
+            click.echo(
+                f"  Careless: {len(review.careless_judges):,} of {counted(len(judges), 'judge')}; "
+                "`simlearn evaluate --by-judge` gives them all"
+            )
+    if len(doubtful := review.doubtful):
+        title = f"Lists worth a second look ({len(doubtful):,} of {len(review.lists):,})"
+        shown = doubtful.head(_MOST_LISTS).dropna(axis="columns", how="all")
+        labels = shown.filter(["query", "judge"]).map(_label)
+        _section(
+            title, shown.assign(**labels).rename_axis(None).rename_axis(columns="list"), "{:.2f}"
+        )
+    if len(positions := review.positions.head(_MOST_POSITIONS)):
+        shown = positions.rename(index=_label).rename_axis(None).rename_axis(columns="position")
+        _section("Attention by position, which is kept out of the measure", shown, "{:.2f}")
+
+
+def _label(value: Any) -> str:
+    return shorten(value_text(value))
+
+
 def _show_front(front: pd.DataFrame, about_error: str) -> None:
     """The best measure for each number of attributes, and how it differs from the one before."""
     click.echo(f"\nFewer attributes ({about_error})")
@@ -99,6 +133,6 @@ def _show_front(front: pd.DataFrame, about_error: str) -> None:
         before = row.attributes
 
 
-def _section(title: str, table: pd.DataFrame) -> None:
-    lines = table.to_string(float_format="{:.4f}".format, col_space=9).splitlines()
+def _section(title: str, table: pd.DataFrame, number: str = "{:.4f}") -> None:
+    lines = table.to_string(float_format=number.format, na_rep="–", col_space=9).splitlines()
     click.echo("\n  ".join([f"\n{title}", *lines]))

@@ -15,10 +15,10 @@ from simlearn.fitness.lists import Shard
 
 # The common odds are a sigmoid, so that most lists are taken to be careful.
 _USUAL_LOG_ODDS, _COMMON_SPREAD, _JUDGES_SPREAD = -4.5, 1.2, 2.0
-CONSISTENCY_SPREAD = 0.5  # of its logarithm
+_CONSISTENCY_SPREAD = 0.5  # of its logarithm
 # A careless list's loss grows with the logarithm of a careful one's. Were it flat, a poor first
 # measure would take every long list for careless, and have no gradient to improve by.
-_PULL = 0.03
+USUAL_PULL = 0.03
 _DECISIVE = 30
 
 
@@ -37,7 +37,14 @@ def n_care_latents(n_seats: int) -> int:
 
 def log_consistencies(latents: np.ndarray, n_seats: int) -> np.ndarray:
     """That of each seat."""
-    return CONSISTENCY_SPREAD * latents[1 : n_care_latents(n_seats) : 2]
+    return _CONSISTENCY_SPREAD * latents[1 : n_care_latents(n_seats) : 2]
+
+
+def suspecting(n_latents: int, n_seats: int) -> np.ndarray:
+    """Latents by which each judge is about as likely careless as not."""
+    latents = np.zeros(n_latents, np.float32)
+    latents[2 : n_care_latents(n_seats) : 2] = -_USUAL_LOG_ODDS / _JUDGES_SPREAD
+    return latents
 
 
 @subroutine
@@ -55,18 +62,18 @@ def consistency(latents: np.ndarray, seat: int) -> Any:
     """The factor on the distances of this judge's lists."""
     if seat < 0:
         return full(1, NARROW)
-    return exp(load(latents, 1 + 2 * seat, NARROW) * CONSISTENCY_SPREAD)
+    return exp(load(latents, 1 + 2 * seat, NARROW) * _CONSISTENCY_SPREAD)
 
 
 @subroutine
 def add_consistency_slope(tally: Tally, seat: int, by_its_logarithm: Any) -> None:
     if seat >= 0:
-        add_to(tally.by_latents, 1 + 2 * seat, by_its_logarithm * CONSISTENCY_SPREAD)
+        add_to(tally.by_latents, 1 + 2 * seat, by_its_logarithm * _CONSISTENCY_SPREAD)
 
 
 @subroutine
 def add_list(
-    shard: Shard, q: int, careful: Any, common: Any, latents: np.ndarray, tally: Tally
+    shard: Shard, q: int, careful: Any, common: Any, latents: np.ndarray, pull: float, tally: Tally
 ) -> Any:
     """Add list `q`, whose loss is `careful` if it is so. Return the total's slope by that loss."""
     seat, chance = shard.seat[q], shard.chance[q]
@@ -75,7 +82,7 @@ def add_list(
     if seat >= 0:
         odds = common * exp(load(latents, 2 + 2 * seat, NARROW) * _JUDGES_SPREAD)
     excess = 1 + careful / chance
-    careless = multiply_add(log(excess), _PULL * chance, chance)
+    careless = multiply_add(log(excess), pull * chance, chance)
     least = if_less(careful, careless, careful, careless)
     behind = least - if_less(careful, careless, careless, careful)
     small = exp(if_less(behind, -_DECISIVE, -_DECISIVE, behind))
@@ -91,4 +98,4 @@ def add_list(
     add_to(tally.by_latents, 0, by_log_odds * (1 - common) * _COMMON_SPREAD)
     if seat >= 0:
         add_to(tally.by_latents, 2 + 2 * seat, by_log_odds * _JUDGES_SPREAD)
-    return (1 - share + share * _PULL / excess) * weight
+    return (1 - share + share * pull / excess) * weight

@@ -117,7 +117,12 @@ def _session_loss(
 
 @kernel
 def add_clicks(
-    shard: Shard, distances: np.ndarray, latents: np.ndarray, habits: np.ndarray, tally: Tally
+    shard: Shard,
+    distances: np.ndarray,
+    latents: np.ndarray,
+    pull: float,
+    habits: np.ndarray,
+    tally: Tally,
 ) -> np.ndarray:
     """Add the lists that have positions to the `tally`, and return the slopes by the habits.
 
@@ -147,7 +152,7 @@ def add_clicks(
         for i in range(n):
             store(gaps, i, (_row(distances, start + i) - standard) * factor)
         loss, by_stopping = _session_loss(shard, q, habits, looks, gaps, by)
-        weight = care.add_list(shard, q, loss, common, latents, tally)
+        weight = care.add_list(shard, q, loss, common, latents, pull, tally)
         by_standard, by_log_factor = full(0, NARROW), full(0, NARROW)
         for i in range(n):
             place, by_attraction = (

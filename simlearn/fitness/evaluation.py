@@ -1,6 +1,7 @@
 """How well one measure agrees with feedback."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,65 @@ import pandas as pd
 
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.feedback.feedback import Feedback
+from simlearn.fitness.attention import fair_lists
 from simlearn.fitness.lists import Lists, tables
 from simlearn.fitness.objectives import NAMED, objective_of
+from simlearn.fitness.placing import cut
 from simlearn.structure.formula import Formula
+
+
+class ScoredLists:
+    """The lists of some feedback, with the similarity of each of their pairs."""
+
+    def __init__(
+        self,
+        formula: Formula,
+        cases: pd.DataFrame,
+        feedback: Feedback,
+        queries: pd.DataFrame | None,
+    ) -> None:
+        self.formula = formula
+        self.cases, self.queries = tables(cases, queries)
+        self.lists = Lists(feedback, self.cases, self.queries)
+        self.asked = formula.schema.encode_queries(self.queries, self.cases.columns)
+        self.offered = formula.schema.encode_cases(self.cases)
+        self.fair = fair_lists(self.lists, formula, self.asked, self.offered)
+
+    @cached_property
+    def similarity(self) -> np.ndarray:
+        return self._similarities(self.lists)
+
+    def errors(self, objectives: Mapping[str, Any]) -> pd.DataFrame:
+        """The table of `errors_by_list`."""
+        parts, origin = self.fair.lists, self.fair.origin
+        similarity = self.similarity if parts is self.lists else self._similarities(parts)
+        judges = list(map(objective_of, objectives.values()))
+        errors = np.vstack(
+            [
+                np.column_stack([one.of_similarities(shard, similarity[pairs]) for one in judges])
+                for pairs, shard in parts.unplaced()
+            ],
+            dtype=float,
+        )
+        weight = np.bincount(origin, parts.weight)
+        firsts = np.searchsorted(origin, np.arange(len(weight)))
+        errors = np.add.reduceat(errors * (parts.weight / weight[origin])[:, None], firsts)
+        table = pd.DataFrame(errors, pd.Index(self.lists.numbers, name="list"), list(objectives))
+        table.insert(0, "weight", weight / weight.mean())
+        table.insert(0, "query", self.queries.index[self.lists.query_rows].to_flat_index())
+        return table
+
+    def _similarities(self, lists: Lists) -> np.ndarray:
+        """Placements would have too few digits to tie where retrieval does."""
+        schema, (query_rows, case_rows) = self.formula.schema, lists.pairs
+        found = []
+        for batch in cut(lists.starts, schema):
+            pairs = slice(lists.starts[batch.start], lists.starts[batch.stop])
+            asking = [column[query_rows[pairs]] for column in self.asked]
+            offered = [column[case_rows[pairs]] for column in self.offered]
+            found.append(self.formula.pair_similarities(asking, offered))
+        met = pairs_that_meet(schema, self.queries, self.cases, query_rows, case_rows)
+        return met * np.concatenate(found)
 
 
 def errors_by_list(
@@ -20,30 +77,12 @@ def errors_by_list(
     queries: pd.DataFrame | None = None,
     objectives: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """By list that states a preference: its `query`, its `weight` and each objective's error."""
-    cases, queries = tables(cases, queries)
-    schema = formula.schema
-    lists = Lists(feedback, cases, queries)
-    asked, offered = schema.encode_queries(queries, cases.columns), schema.encode_cases(cases)
-    judges = {name: objective_of(o) for name, o in (objectives or {n: n for n in NAMED}).items()}
-    (query_rows, case_rows), errors, start = lists.pairs, [], 0
-    met = pairs_that_meet(schema, queries, cases, query_rows, case_rows)
-    for shard in lists.shards(schema, asked, offered):
-        pairs = slice(start, start := start + len(shard.utility))
-        # The shard's own placements have too few digits to tie where retrieval does.
-        similarity = met[pairs] * formula.pair_similarities(
-            [column[query_rows[pairs]] for column in asked],
-            [column[case_rows[pairs]] for column in offered],
-        )
-        errors.append(
-            np.column_stack([j.of_similarities(shard, similarity) for j in judges.values()])
-        )
-    table = pd.DataFrame(
-        np.vstack(errors), pd.Index(lists.numbers, name="list"), list(judges), float
-    )
-    table.insert(0, "weight", lists.weight)
-    table.insert(0, "query", queries.index[lists.query_rows].to_flat_index())
-    return table
+    """By list that states a preference: its `query`, its `weight` and each objective's error.
+
+    Where there are positions, a click counts for more the less its place is looked at.
+    """
+    scored = ScoredLists(formula, cases, feedback, queries)
+    return scored.errors(objectives or {name: name for name in NAMED})
 
 
 def mean_errors(*arguments: Any) -> pd.Series:

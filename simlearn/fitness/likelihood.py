@@ -92,7 +92,12 @@ def _picking_loss(
 
 @kernel(_nrt=False)
 def add_rankings(
-    shard: Shard, distances: np.ndarray, latents: np.ndarray, work: np.ndarray, tally: Tally
+    shard: Shard,
+    distances: np.ndarray,
+    latents: np.ndarray,
+    pull: float,
+    work: np.ndarray,
+    tally: Tally,
 ) -> None:
     """Add the lists that have no positions to the `tally`, in time linear in their length.
 
@@ -115,7 +120,7 @@ def add_rankings(
         if from_best < 1:
             loss += _picking_loss(distance, tied, worse, False, slope, shares)
         share = max(from_best, 1 - from_best)
-        weight = care.add_list(shard, q, loss * share, common, latents, tally) * share
+        weight = care.add_list(shard, q, loss * share, common, latents, pull, tally) * share
         by_log_factor = full(0, NARROW)
         for i in range(stop - start):
             weighted = load(slope, i, NARROW) * weight

@@ -1,6 +1,6 @@
 """Feedback, placed on a genome once and cut into shards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any, NamedTuple, Self
 
@@ -14,11 +14,12 @@ from simlearn.cases.frames import as_frame, check_labels, rows_of
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import rows_of_judged
-from simlearn.fitness.placing import cut, freeze, place
+from simlearn.fitness.placing import cut, freeze, nowhere, place
 from simlearn.structure.kernels import Placed
 
 _SINGLE_PLACES, _WIDENING = 12, 1.25  # later positions share places, each this much wider
 _MOST_SEATS, _EVIDENCE_FOR_A_SEAT = 1000, 0.5  # in rankings of ten
+_PAIRS_IN_A_SHARD = 2**15  # where nothing is placed
 _MOST_CLICKS = 16  # of one list, that are judged by themselves
 
 
@@ -125,12 +126,16 @@ class Lists:
         """Lists drawn at random, with about this many pairs at most."""
         order = rng.permutation(len(self))
         pairs_before = np.cumsum(np.diff(self.starts)[order]) - np.diff(self.starts)[order]
-        return copy(self)._keep(np.isin(np.arange(len(self)), order[pairs_before < most_pairs]))
+        return self.only(np.isin(np.arange(len(self)), order[pairs_before < most_pairs]))
+
+    def only(self, kept: np.ndarray) -> Self:
+        """The lists for which `kept` is true."""
+        return copy(self)._keep(kept)
 
     def by_click(self) -> tuple[Self, np.ndarray]:
         """Each click in a list of its own, before the unclicked cases; and each list's origin.
 
-        Lists without positions stay whole. The parts of a list share its weight.
+        Lists without positions stay whole. Each click has the weight of its list.
         """
         clicked = (self.place >= 0) & (self.utility > 0)
         n_clicks = np.add.reduceat(clicked.astype(int), self.starts[:-1])
@@ -142,13 +147,13 @@ class Lists:
         click = ((_counting(n_parts) + 0.5) * (n_clicks / n_parts)[origin]).astype(int)
         pairs[np.cumsum(sizes) - sizes] = self.starts[origin] + click
         parts = copy(self)
-        parts.weight = self.weight / n_parts
+        parts.weight = self.weight * np.maximum(n_clicks, 1) / n_parts
         return parts._take(origin, pairs, sizes), origin
 
-    def weighed(self, factors: np.ndarray) -> Self:
-        """Without positions, whose effect these factors on the weights make up for."""
+    def without_positions(self, weight: np.ndarray) -> Self:
+        """With other weights, which make up for the positions."""
         lists = copy(self)
-        lists.weight = self.weight * factors / np.mean(self.weight * factors)
+        lists.weight = weight / weight.mean()
         lists.place, lists.places = np.full_like(self.place, -1), self.places[:0]
         return lists
 
@@ -187,18 +192,28 @@ class Lists:
 
     def shards(self, schema: Schema, queries: Encoded, cases: Encoded) -> Iterator[Shard]:
         """Place the pairs, one shard at a time."""
-        novelty, below_clicks = self.novelty(), self._below_clicks()
+        for lists, pairs, shard in self._shards(cut(self.starts, schema)):
+            rows = self.query_rows[lists], self.case_rows[pairs]
+            yield shard._replace(placed=place(schema, queries, cases, *rows, shard.placed.starts))
+
+    def unplaced(self) -> Iterator[tuple[slice, Shard]]:
+        """Shards for distances that are known already, each with its pairs."""
+        even = np.append(np.arange(0, self.starts[-1], _PAIRS_IN_A_SHARD), self.starts[-1])
+        edges = np.unique(np.searchsorted(self.starts, even))
+        for _, pairs, shard in self._shards(map(slice, edges[:-1], edges[1:])):
+            yield pairs, shard
+
+    def _shards(self, parts: Iterable[slice]) -> Iterator[tuple[slice, slice, Shard]]:
+        novelty, below_clicks, are_clicks = self.novelty(), self._below_clicks(), self.are_clicks
         seat = pd.Index(self.seated).get_indexer(pd.Index(self.judge)).astype(np.int32)
-        for lists in cut(self.starts, schema):
+        for lists in parts:
             edges = self.starts[lists.start : lists.stop + 1]
             pairs = slice(edges[0], edges[-1])
             starts = edges - edges[0]
             gain, first_tied, first_worse = _ties(self.utility[pairs], starts)
-            from_best, chance = _ends(first_tied, first_worse, starts, self.are_clicks[lists])
+            from_best, chance = _ends(first_tied, first_worse, starts, are_clicks[lists])
             shard = Shard(
-                place(
-                    schema, queries, cases, self.query_rows[lists], self.case_rows[pairs], starts
-                ),
+                nowhere(starts),
                 utility=self.utility[pairs],
                 gain=gain,
                 first_tied=first_tied,
@@ -213,7 +228,7 @@ class Lists:
                 longest=int(np.diff(starts).max()),
             )
             freeze(*shard[1:-1])
-            yield shard
+            yield lists, pairs, shard
 
     def _below_clicks(self) -> np.ndarray:
         clicked_at = np.where(self.utility > 0, self.position, np.nan)

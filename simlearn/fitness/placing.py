@@ -55,6 +55,21 @@ def place(
     return placed
 
 
+def nowhere(starts: np.ndarray) -> Placed:
+    """Lists that are placed on no attribute."""
+    of_pairs, of_lists = (starts[-1], 0), (len(starts) - 1, 0)
+    placed = Placed(
+        gene=np.empty(of_pairs, np.int32),
+        fraction=np.empty(of_pairs, np.float32),
+        column=np.empty(0, np.uint32),
+        starts=starts,
+        given=np.empty(of_lists, bool),
+        contexts=np.empty(of_lists, np.float32),
+    )
+    freeze(*placed)
+    return placed
+
+
 def freeze(*arrays: np.ndarray) -> None:
     """Make arrays read-only, as Ray delivers them, so that each kernel is compiled only once."""
     for array in arrays:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from simlearn.base.lanes import NARROW
-from simlearn.fitness.care import Tally, n_care_latents
+from simlearn.fitness.care import USUAL_PULL, Tally, n_care_latents
 from simlearn.fitness.clicks import Habits, add_clicks
 from simlearn.fitness.fitness import Scores
 from simlearn.fitness.likelihood import add_rankings
@@ -25,6 +25,7 @@ class RankingLikelihood:
     objective: Objective
     n_seats: int = 0
     habits: Habits | None = None
+    pull: float = USUAL_PULL  # of a careless list on the measure
 
     @classmethod
     def of(cls, lists: Lists, objective: Objective) -> Self:
@@ -53,12 +54,12 @@ class RankingLikelihood:
             careless=np.empty((len(shard.weight), NARROW), np.float32),
         )
         work = np.empty((3 * shard.longest, NARROW), np.float32)
-        add_rankings(shard, distances, latents, work, tally)
+        add_rankings(shard, distances, latents, self.pull, work, tally)
         if self.habits:
             mean, loadings = self.habits
             own = slice(n_care_latents(self.n_seats), None)
             habits = mean + np.einsum("hn,nl->hl", loadings, latents[own])
-            by_habits = add_clicks(shard, distances, latents, habits, tally)
+            by_habits = add_clicks(shard, distances, latents, self.pull, habits, tally)
             tally.by_latents[own] = np.einsum("hn,hl->nl", loadings, by_habits)
         return tally
 

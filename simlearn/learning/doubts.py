@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 
+from simlearn.base.wording import listing
 from simlearn.cases.showing import counted
 from simlearn.fitness.evaluation import errors_by_list
 from simlearn.learning.pairs import PairProblem
 from simlearn.learning.rankings import RankingProblem
+from simlearn.learning.review import Review
 from simlearn.learning.settings import Settings
 from simlearn.measure.measure import Measure
 from simlearn.structure.agreement import agreements
@@ -17,6 +19,7 @@ from simlearn.structure.agreement import agreements
 _MOST_LISTS, _FEWEST_LISTS = 2000, 8
 _LIKE_A_COIN, _WORSE_THAN_A_COIN = 0.45, 0.58  # shares of wrongly ordered pairs
 _HARDLY_LIKELIER = 0.5
+_FALSE_ALARMS = 0.05
 _REVERSED = "if a low number means a good case, give it as a rank, or negate it"
 
 
@@ -61,10 +64,10 @@ def doubts_about(
             f"in {counted(problem.n_objecting, 'list')} the best case fails a must-have; such "
             "cases are not learned from, and are never retrieved"
         )
-    if len(problem.lists) < _FEWEST_LISTS:
+    if len(problem.as_shown) < _FEWEST_LISTS:
         return
-    # Merits can explain part of reversed feedback, so the plain measure is asked too.
     task = problem.task
+    # Merits can explain part of reversed feedback, so the plain measure is asked too.
     plain, margin = _wrong_pairs(Measure(task.schema, task.schema.default_genes()), problem)
     learned, _ = _wrong_pairs(measure, problem)
     if learned > _LIKE_A_COIN and settings.trusts_likelihood:
@@ -80,12 +83,24 @@ def doubts_about(
         )
 
 
+def doubts_in(review: Review) -> Iterator[str]:
+    yield from review.confounding
+    # By Hoeffding's bound, chance makes none of so many judges worse than this.
+    judges = review.judges.astype(float)
+    by_chance = np.sqrt(np.log(len(judges) / _FALSE_ALARMS + 1) / (2 * judges["lists"]))
+    if len(contrary := judges.index[judges["wrong_pairs"] > 0.5 + by_chance]):
+        yield (
+            f"the lists of the judge {listing(contrary)} run against the measure, and so are "
+            f"hardly learned from; they may be reversed: {_REVERSED}"
+        )
+
+
 def _wrong_pairs(measure: Measure, problem: RankingProblem) -> tuple[float, float]:
     """Their share, and its standard error."""
     task, feedback = problem.task, problem.feedback
     if len(feedback) > _MOST_LISTS:
         rows = feedback.to_frame()
-        kept = problem.lists.numbers[:: 1 + len(problem.lists) // _MOST_LISTS]
+        kept = problem.as_shown.numbers[:: 1 + len(problem.as_shown) // _MOST_LISTS]
         feedback = type(feedback)(rows[rows["list"].isin(kept)])
     queries = (
         task.queries

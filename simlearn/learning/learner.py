@@ -15,11 +15,12 @@ from simlearn.feedback.parts import parts_of
 from simlearn.fitness.objectives import objective_of
 from simlearn.fitness.pair_evaluation import figures
 from simlearn.learning import suggestions
-from simlearn.learning.doubts import doubts_about, doubts_about_pairs
+from simlearn.learning.doubts import doubts_about, doubts_about_pairs, doubts_in
 from simlearn.learning.fit import fit
 from simlearn.learning.last_stage import Result
 from simlearn.learning.pairs import PairProblem
 from simlearn.learning.rankings import RankingProblem
+from simlearn.learning.review import review_of
 from simlearn.learning.settings import Settings, check_settings, forget_fit
 from simlearn.learning.sizes import check_sizes
 from simlearn.learning.task import Task
@@ -84,6 +85,15 @@ class MeasureLearner(BaseEstimator):
         Each weight, sampling point and cell, with its spread, evidence and bounds.
     conflicts_ : DataFrame
         The entries of the knowledge that the feedback pushes hard against.
+    judges_ : DataFrame
+        By judge, those who agree least first: their number of `lists`, the share of `wrong_pairs`
+        in them, the share that is `careless`, and the `consistency` of the rest, usually 1.
+    lists_ : DataFrame
+        By list, the most worth a second look first: its `query`, `judge`, `wrong_pairs`, and the
+        chance that it is `careless`.
+    positions_ : DataFrame
+        By position: the cases `shown` there, their `clicks`, and its `attention`, the odds of a
+        click on an equally good case against the best position.
     samples_ : array (genes, individuals)
         Plausible measures, on the schema of `measure_`.
     consistency_ : float
@@ -167,10 +177,13 @@ class MeasureLearner(BaseEstimator):
             fit(pairs, pairs.prepared(settings, self.objective), self._keep)
             doubts = doubts_about_pairs(self.measure_, self.conflicts_, pairs, settings)
         else:
-            rankings = RankingProblem(task, feedback, objective)
+            averages = settings.refine and settings.trusts_likelihood and settings.shrinkage
+            rankings = RankingProblem(task, feedback, objective, by_errors=not averages)
             fit(rankings, settings, self._keep)
             doubts = doubts_about(self.measure_, self.conflicts_, rankings, settings)
-        for doubt in doubts:
+        review = review_of(self.measure_, task.cases, feedback, task.queries)
+        self.judges_, self.lists_, self.positions_, _ = review
+        for doubt in (*doubts, *doubts_in(review)):
             warnings.warn(doubt, stacklevel=2)
         return self
 

@@ -12,6 +12,7 @@ from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import Splitter
+from simlearn.fitness.attention import fair_lists
 from simlearn.fitness.lists import Lists, Shard
 from simlearn.fitness.objectives import Objective
 from simlearn.fitness.ranking import RankingLikelihood
@@ -20,17 +21,30 @@ from simlearn.genome.priors import Spreads
 from simlearn.labels.forest import feedback_forest_weights
 from simlearn.learning.must_haves import qualified
 from simlearn.learning.task import Task
+from simlearn.structure.formula import Formula
 
 
 class RankingProblem:
-    """A `Problem` whose evidence is lists of cases, each in the teacher's order for a query."""
+    """A `Problem` whose evidence is lists of cases, each in the teacher's order for a query.
+
+    Parameters
+    ----------
+    by_errors : bool
+        Whether errors may decide the result, and not only the likelihood. They know nothing of
+        positions, so the `lists` then make up for those by their weights.
+    """
 
     spreads = Spreads()
 
-    def __init__(self, task: Task, feedback: Feedback, objective: Objective) -> None:
-        self.task = task
+    def __init__(
+        self, task: Task, feedback: Feedback, objective: Objective, by_errors: bool = False
+    ) -> None:
+        self.task, self._by_errors = task, by_errors
         self.feedback, self.n_objecting = qualified(feedback, task.schema, task.cases, task.queries)
-        self.lists = Lists(self.feedback, task.cases, task.queries)
+        self.lists = self.as_shown = Lists(self.feedback, task.cases, task.queries)
+        if by_errors:
+            plain = Formula(task.schema, task.schema.default_genes())
+            self.lists = fair_lists(self.lists, plain, task.asked, task.offered).lists
         self.likelihood = RankingLikelihood.of(self.lists, objective)
 
     @cached_property
@@ -55,9 +69,11 @@ class RankingProblem:
         return Splitter(self.feedback, task.cases, queries, task.schema)
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
-        training, held = self._splitter.split(fraction, rng)
-        objective = self.likelihood.objective
-        return type(self)(self.task, training, objective), type(self)(self.task, held, objective)
+        training, held = (
+            type(self)(self.task, part, self.likelihood.objective, self._by_errors)
+            for part in self._splitter.split(fraction, rng)
+        )
+        return training, held
 
     def sample(self, most_pairs: int, rng: np.random.Generator) -> Self:
         part = copy(self)
@@ -73,7 +89,7 @@ class RankingProblem:
         return feedback_forest_weights(task.schema, task.asked, task.offered, self.lists, rng)
 
     def identity(self) -> dict[str, str]:
-        lists = self.lists
+        lists = self.as_shown
         return {
             "feedback": digest((lists.pairs, lists.starts, lists.utility, lists.weight)),
             "judges": digest(lists.judge),

@@ -95,7 +95,8 @@ class Validation:
 
         def errors(measure: Measure, test: Feedback) -> pd.DataFrame:
             table = errors_by_list(measure, cases, test, self._queries)
-            weights = test.to_frame().groupby("list")["weight"].mean()  # unscaled, so tests compare
+            stated = test.to_frame().groupby("list")["weight"].mean()[table.index]
+            weights = table["weight"] * stated.mean()  # unscaled, so tests compare
             return table.assign(weight=weights, group=splitter.groups_of(test)[table.index])
 
         before = pd.concat(errors(self._baseline.measure, test) for _, test in judged)

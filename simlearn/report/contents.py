@@ -22,6 +22,7 @@ from simlearn.learning.conflicts import conflicts_of
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.must_haves import qualified
 from simlearn.learning.quiet import fit_quietly
+from simlearn.learning.review import ABOUT_CLICKS, review_of
 from simlearn.learning.task import seeds_of
 from simlearn.learning.validation import Validation
 from simlearn.measure.measure import Measure
@@ -38,7 +39,7 @@ _MOST_SYMBOLS = 32
 _MOST_ROWS = 1100
 _OPTIONAL_PARTS = (
     "quality", "relearned", "own_error", "unlike_relearned", "contradictions", "conflicts",
-    "examples", "solution",
+    "examples", "solution", "review",
 )  # fmt: skip
 _ERROR_NAMES = {
     "wrong_pairs": "Pairs of cases in the wrong order",
@@ -144,6 +145,9 @@ class Contents:
         errors = self.measure.evaluate(self.cases, feedback, self.queries)
         self.content["own_error"] = errors["wrong_pairs"]
         self._add_conflicts(lists)
+        review = review_of(self.measure, self.cases, feedback, self.queries)
+        if len(review.judges) > 1 or len(review.doubtful) or len(review.positions):
+            self.content["review"] = review
         self._choose_baseline(self.cases, self.queries)
         validation = Validation(self.measure, self.baseline, self.cases, self.queries)
         if held_back is not None:
@@ -192,6 +196,7 @@ class Contents:
             cards=cards(self.drawn, self.annotations, _MOST_SYMBOLS, self.units),
             most_rows=_MOST_ROWS,
             error_names=_ERROR_NAMES,
+            about_clicks=ABOUT_CLICKS,
             method=self.method,
             **self.content,
         )

@@ -132,7 +132,8 @@ class Evidence:
         cases = self.cases.loc[self._judged]
         queries = readable(self.queries, measure)
         table = errors_by_list(measure, cases, test, queries, {"wrong": "wrong_pairs"})
-        weights = test.to_frame().groupby("list")["weight"].mean()
+        stated = test.to_frame().groupby("list")["weight"].mean()[table.index]
+        weights = table["weight"] * stated.mean()
         return table.assign(weight=weights, group=self._groups.groups_of(test)[table.index])
 
     def fit(self, knowledge: Knowledge, feedback: Feedback, **settings: Any) -> MeasureLearner:

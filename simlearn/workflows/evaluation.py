@@ -8,6 +8,7 @@ import pandas as pd
 from simlearn.exchange.knowledge import read_knowledge
 from simlearn.fitness.evaluation import errors_by_list
 from simlearn.learning.baseline import baselines
+from simlearn.learning.review import ABOUT_CLICKS, review_of
 from simlearn.learning.task import seeds_of
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
@@ -25,15 +26,26 @@ def evaluate_on_feedback(
     notices: Notices,
     *,
     by_list: bool = False,
+    by_judge: bool = False,
     knowledge: Path | None = None,
     seeds: Sequence[Path] = (),
 ) -> pd.DataFrame:
-    """The errors of the measure and of its baselines, or else each list's, the worst first."""
+    """The errors of the measure and of its baselines, or else each list's or judge's."""
     measure = Measure.load(measure_path)
     known = KnownColumns.of_measure(measure)
     judged = load_judged(cases_path, feedback, queries_path, reading, known, notices)
+    has_clicks = "position" in judged.feedback.to_frame()
+    if has_clicks or by_list or by_judge:
+        review = review_of(measure, *judged)
+    if has_clicks:
+        notices.add_all([ABOUT_CLICKS, *(f"Warning: {reason}" for reason in review.confounding)])
+    if by_judge:
+        if review.judges.empty:
+            raise ValueError("no list in the feedback names its judge; add a column `judge`")
+        return review.judges
     if by_list:
-        errors = errors_by_list(measure, *judged)
+        beside = ["judge", "careless"] if len(review.judges) else ["careless"]
+        errors = errors_by_list(measure, *judged).join(review.lists[beside])
         return errors.sort_values("index_error", ascending=False, kind="stable")
     cases, lists, queries = judged
     errors = {

@@ -21,6 +21,7 @@ from simlearn.learning.comparison import Quality
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import without_conflict_warnings
+from simlearn.learning.review import Review
 from simlearn.learning.sizes import attribute_columns
 from simlearn.learning.task import seeds_of
 from simlearn.learning.validation import USUAL_FOLDS, Validation
@@ -71,6 +72,7 @@ class LearnedMeasure(NamedTuple):
     conflicts: pd.DataFrame
     held_back: HeldBackErrors | None
     front: pd.DataFrame | None
+    review: Review
 
 
 class LearnedModel(NamedTuple):
@@ -179,7 +181,10 @@ class Learning:
                 front = self._save_front(self.front, learner.front_, learner.front_["measure"])
             held_back = self._estimate_errors(learner, judged) if self.held_share else None
         objective = str(learner.objective)
-        return LearnedMeasure(learner.measure_, objective, learner.conflicts_, held_back, front)
+        review = Review(learner.judges_, learner.lists_, learner.positions_)
+        return LearnedMeasure(
+            learner.measure_, objective, learner.conflicts_, held_back, front, review
+        )
 
     def _from_target(
         self,
