@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.kinds import Curve
+from simlearn.cases.kinds import Curve, Merit, Number
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.genome import mining
 from simlearn.genome.genome import Genome
@@ -17,6 +17,12 @@ from simlearn.structure.description import deciding_groups
 from simlearn.structure.phrases import gene_texts
 from simlearn_filters import AttributeKnowledge, Expert, Knowledge
 from simlearn_filters.expert import naming
+from simlearn_filters.knowledge import (
+    ContextKnowledge,
+    GroupKnowledge,
+    MeritKnowledge,
+    StructureKnowledge,
+)
 
 _ROUNDING = 1e-6
 _STATED = ("attributes", "weights", "structure")
@@ -73,6 +79,43 @@ def plausible_range(
         ends.append(transferred(Measure(learned.schema, genes, learned.structure), schema))
         ends[-1][: len(schema)] = end[rows]
     return np.column_stack(ends)
+
+
+def holding_structure(knowledge: Knowledge, measure: Measure) -> Knowledge:
+    """Knowledge under which a fit has this measure's structure, and so can tell its uncertainty.
+
+    Only ratios and further comparisons cannot be stated, so the fit has to find those again.
+    """
+    schema = measure.schema
+    stated = knowledge.structure
+    merits = {
+        a.name: MeritKnowledge(of=str(a.column), by=a.by and str(a.by.column))
+        for a in schema.attributes
+        if isinstance(a, Merit)
+    }
+    merits |= {merit.name: merit for merit in stated.merits}
+    contexts = {str(c.column): ContextKnowledge(column=str(c.column)) for c in schema.contexts}
+    contexts |= {context.column: context for context in stated.contexts}
+    nameable = [a.name in merits or a.name == a.column for a in schema.attributes]
+    groups = [
+        GroupKnowledge(attributes=names, combine=within)
+        for members, within in measure.structure.groups
+        if (names := [str(schema.names[a]) for a in members if nameable[a]])
+    ]
+    combine = measure.structure.combine
+    structure = StructureKnowledge(
+        combine="sum" if combine == "euclidean" else combine,
+        groups=groups,
+        merits=list(merits.values()),
+        contexts=list(contexts.values()),
+        forbid=["merits", "contexts", "groups"],
+    )
+    attributes = dict(knowledge.attributes)
+    for attribute in schema.attributes:
+        if isinstance(attribute, Number) and attribute.scale == "linear":
+            known = attributes.get(str(attribute.name), AttributeKnowledge())
+            attributes[str(attribute.name)] = known.model_copy(update={"scale": "linear"})
+    return knowledge.model_copy(update={"attributes": attributes, "structure": structure})
 
 
 def _outline(measure: Measure) -> tuple[object, ...]:

@@ -160,7 +160,7 @@ class Contents:
         else:
             self.method = ["No queries were held back, so there is no fair figure."]
         if self.annotations.plausible is None and self.folds:
-            self._add_uncertainty(fit_quietly(self._learner(), self.cases, feedback, self.queries))
+            self._fit_for_uncertainty(feedback)
         self.content["contradictions"] = contradictions(
             self.measure, lists, self.askers, self.cases, self.asked, self.offered
         )
@@ -239,6 +239,18 @@ class Contents:
         self.content["relearned"] = True
         self.content["unlike_relearned"] = self.content["own_error"] > relearned_error.high
         self.method = [_about_folds(len(folds), self._settings())]
+
+    def _fit_for_uncertainty(self, feedback: Feedback) -> None:
+        learner = self._learner()
+        learner.set_params(knowledge=annotations.holding_structure(learner.knowledge, self.measure))
+        try:
+            fitted = fit_quietly(learner, self.cases, feedback, self.queries)
+        except ValueError as error:  # as when these queries lack a context that was added by hand
+            self.method.append(
+                f"There are no plausible ranges, as the fit for them failed: {error}"
+            )
+        else:
+            self._add_uncertainty(fitted)
 
     def _add_uncertainty(self, learner: MeasureLearner) -> None:
         if learner.refined_:  # a population under selection alone is no sample of what is plausible

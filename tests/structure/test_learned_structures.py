@@ -5,7 +5,14 @@ import pytest
 import trips
 from commands import printed, refusal, run
 
-from simlearn import Measure, MeasureLearner, read_knowledge, write_feedback, write_workbook
+from simlearn import (
+    Measure,
+    MeasureLearner,
+    read_knowledge,
+    write_feedback,
+    write_report,
+    write_workbook,
+)
 from simlearn.feedback.splitting import Splitter
 from simlearn.structure.structure import Group, Structure
 
@@ -81,3 +88,16 @@ def test_a_workbook_states_its_groups_with_its_weights(tmp_path, within, between
     write_workbook(measure, tmp_path / "m.xlsx")
     stated = Measure.from_knowledge(read_knowledge(tmp_path / "m.xlsx", changed_only=False), cases)
     np.testing.assert_allclose(stated.similarity(cases, cases), measure.similarity(cases, cases))
+
+
+def test_the_report_finds_the_plausible_ranges_of_a_structure_that_a_search_would_not(tmp_path):
+    cases, feedback, queries = trips.judged(n_queries=8)
+    structure = {
+        "groups": [{"attributes": ["days", "beds"], "combine": "best"}],
+        "merits": [{"of": "region"}],
+    }
+    measure = Measure.from_knowledge({"structure": structure}, cases, queries)
+    by_hand = measure.with_factor("days", 2, when={"season": "winter"})
+    for one, words in ((measure, "plausible range: 90%"), (by_hand, "no plausible ranges")):
+        write_report(one, tmp_path / "page.html", cases, feedback, queries, folds=2, n_jobs=1)
+        assert words in (tmp_path / "page.html").read_text("utf-8")
