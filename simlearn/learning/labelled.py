@@ -50,6 +50,11 @@ class LabelledFit:
         else:
             schema, offered = measure.schema, measure.schema.encode_cases(numbered)
             asked = schema.encode_queries(numbered, numbered.columns)
+        if schema.requirement:
+            raise ValueError(
+                f"every case may vote, so a model cannot keep the must-have "
+                f"{schema.requirement.text!r}; leave it out of the knowledge and the measures"
+            )
         cases = Merged.of(offered, rows.weight, rows.groups)
         self.classes, self.y = rows.coded(cases.of_row)
         self.electorate = self._electorate(schema, cases, take(asked, cases.first_rows), numbered)

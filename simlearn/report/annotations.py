@@ -89,7 +89,7 @@ def holding_structure(knowledge: Knowledge, measure: Measure) -> Knowledge:
     schema = measure.schema
     stated = knowledge.structure
     merits = {
-        a.name: MeritKnowledge(of=str(a.column), by=a.by and str(a.by.column))
+        a.name: MeritKnowledge(of=str(a.column), by=str(a.by.column) if a.by else None)
         for a in schema.attributes
         if isinstance(a, Merit)
     }

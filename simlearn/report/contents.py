@@ -242,7 +242,8 @@ class Contents:
 
     def _fit_for_uncertainty(self, feedback: Feedback) -> None:
         learner = self._learner()
-        learner.set_params(knowledge=annotations.holding_structure(learner.knowledge, self.measure))
+        knowledge = annotations.holding_structure(Knowledge.of(learner.knowledge), self.measure)
+        learner.set_params(knowledge=knowledge)
         try:
             fitted = fit_quietly(learner, self.cases, feedback, self.queries)
         except ValueError as error:  # as when these queries lack a context that was added by hand

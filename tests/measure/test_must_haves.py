@@ -10,6 +10,7 @@ from servers import Server
 from simlearn import (
     AnyOf,
     Between,
+    CaseRegressor,
     Feedback,
     Measure,
     MeasureLearner,
@@ -145,6 +146,13 @@ def test_suggestions_pass_over_queries_without_a_choice():
 def test_a_slip_is_refused(condition, message):
     with pytest.raises(ValueError, match=message):
         Measure.from_knowledge({"must_have": [condition]}, CASES, QUERIES)
+
+
+def test_a_model_refuses_what_it_cannot_keep(measure):
+    with pytest.raises(ValueError, match="cannot keep the must-have"):
+        CaseRegressor(KNOWLEDGE).fit(CASES, CASES["price"])
+    with pytest.raises(ValueError, match="cannot keep the must-have"):
+        CaseRegressor().fit(CASES, CASES["price"], measure=measure)
 
 
 def test_from_the_command_line(tmp_path, monkeypatch):
