@@ -1,7 +1,7 @@
 """How fits and batches scale over threads, worker processes and Ray workers.
 
-python benchmarks/scaling.py                                  # two threads and two Ray workers
-python benchmarks/scaling.py --threads 1 2 4 8 16 --workers   # no Ray, which need not be installed
+python benchmarks/scaling.py                                         # two threads, two Ray workers
+python benchmarks/scaling.py --threads 2 4 8 16 --workers --traced   # Ray need not be installed
 
 The projection replays a fit on one thread, in which every task was timed:
 - In the search, each generation's broods are dealt out as on Ray, and the generation lasts as long
@@ -76,7 +76,7 @@ class Trace:
             patch("simlearn.learning.search.workers_for", self._workers),
             patch.object(Threads, "map", lambda *arguments: self._map(*arguments)),
         ):
-            _, seconds = cpu_timed(lambda: work.fit(n_jobs=1))
+            self.fit, seconds = cpu_timed(lambda: work.fit(n_jobs=1))
         self.seconds = seconds - self.pickling
         self.searching, self.averaging = (sum(map(sum, s)) for s in (self.generations, self.steps))
         self.serial = self.seconds - self.searching - self.averaging
@@ -154,8 +154,8 @@ def stage_rows(traces):
 
 def projection_rows(traces, round_trip, measured):
     for work, trace in traces.items():
-        for workers in (*measured[work], *PROJECTED_WORKERS):
-            known = measured[work].get(workers)
+        for workers in sorted({*measured.get(work, {}), *PROJECTED_WORKERS}):
+            known = measured.get(work, {}).get(workers)
             threads = thread_count(None) if known else DRIVERS_THREADS
             parts = trace.projected(workers, threads, round_trip)
             shown = (f"{part:.1f}" for part in (*parts, sum(parts)))
@@ -174,7 +174,9 @@ def parse_options():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--workers", type=int, nargs="*", default=[1, 2], help="none: skip Ray")
-    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+    problems = partial(parser.add_argument, nargs="*", choices=PROBLEMS)
+    problems("--measured", default=["hard"], help="the fits to time on each number of workers")
+    problems("--traced", default=["wide", "large"], help="more to project; minutes each")
     parser.add_argument("--scale", type=float, default=1, help="a factor on the rankings")
     parser.add_argument("--generations", type=int, help="by default, the learner's own choice")
     parser.add_argument("--runs", type=int, default=40, help="in the batch: 0, or a multiple of 4")
@@ -184,15 +186,17 @@ def parse_options():
 def main():
     options = parse_options()
     threads, workers = sorted({1, *options.threads}), sorted(options.workers)
-    works = [Work(name, options.scale, options.generations) for name in options.problems]
+    names = dict.fromkeys([*options.measured, *options.traced])
+    every_work = {name: Work(name, options.scale, options.generations) for name in names}
+    works = [every_work[name] for name in options.measured]
     repeats, of_batch = options.runs // 4, f"Batch of {options.runs} runs"
     trifle = Work("hard", 0.01, 3)
     trifle.fit(n_jobs=1)  # loads the kernels
 
     rows, facts, expected = [], {}, {}
-    traces = {work: Trace(work) for work in works}
+    traces = {work: Trace(work) for work in every_work.values()}
     for work in works:
-        fits = {n: work.fit(n_jobs=n) for n in threads}
+        fits = {1: traces[work].fit} | {n: work.fit(n_jobs=n) for n in threads[1:]}
         expected[work] = fits[1][1]
         rows += scaling_rows(work.title, "threads", fits, expected[work])
     if repeats:
@@ -216,7 +220,7 @@ def main():
                 start_up(most, "local")
                 ray_batches = {n: batch(repeats, n, "local") for n in workers}
                 rows += scaling_rows(of_batch, "Ray", ray_batches, batches[1][1])
-        facts |= {f"A round trip of {n} tasks": f"{1e3 * round_trip(n):.1f} ms" for n in {1, most}}
+        facts |= {f"A round trip, tasks: {n}": f"{1e3 * round_trip(n):.1f} ms" for n in {1, most}}
 
     print_table("Measured", ["Work", "On", "Workers", "Seconds after start-up", "Speed-up"], rows)
     print_table("Fixed costs", ["", "Time"], facts.items())
