@@ -14,6 +14,7 @@ import numpy as np
 
 from simlearn.base.lanes import NARROW
 from simlearn.cases.kinds import Merit
+from simlearn.cases.schema import Schema
 from simlearn.evolution.posterior import Posterior
 from simlearn.genome.blueprint import Blueprint
 
@@ -41,11 +42,24 @@ def occam_costs(
         covariance = prior.covariance(genes.ravel(), theta[:, lane])
         costs[lane] += _of_merit(curvature[genes, lane], covariance)
     if latents.shifts.size:
-        starts = schema.starts[:-1]
-        mass, first, second = (np.add.reduceat(curvature * theta**p, starts) for p in range(3))
-        by_log_weight = np.maximum(second - first**2 / (mass + _TINY), 0)
+        by_log_weight = _by_log_weight(schema, theta, curvature)
         costs += posterior.shifts.occam_costs(latents.shifts, by_log_weight)
     return costs
+
+
+def loss_spreads(posterior: Posterior, point: np.ndarray) -> np.ndarray:
+    """How much each attribute's loss varies among the pairs that are in doubt."""
+    latents = posterior.parts(point)
+    theta = posterior.prior.theta(latents.genes)
+    curvature = posterior.fitness.curvature(theta, posterior.wiring(point), latents.likelihood)
+    return np.sqrt(_by_log_weight(posterior.fitness.schema, theta, curvature)) + _TINY
+
+
+def _by_log_weight(schema: Schema, theta: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    """The curvature by each attribute's log weight, from that by gene."""
+    starts = schema.starts[:-1]
+    mass, first, second = (np.add.reduceat(curvature * theta**p, starts) for p in range(3))
+    return np.maximum(second - first**2 / (mass + _TINY), 0)
 
 
 def _of_merit(curvature: np.ndarray, covariance: np.ndarray) -> float:

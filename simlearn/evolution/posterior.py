@@ -1,7 +1,8 @@
 """The energy, minus the log posterior, of eight individuals that may differ in structure."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -77,13 +78,24 @@ class Posterior:
             return self._wiring
         return self._wiring._replace(factors=self.shifts.factors(self.parts(point).shifts))
 
-    def __call__(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def rewired(self, wiring: Wiring) -> Self:
+        """With other groups of the same attributes."""
+        other = copy(self)
+        other._wiring = wiring._replace(contexts=self.shifts.contexts)
+        return other
+
+    def __call__(
+        self, point: np.ndarray, by_shares: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`by_shares`, if it is given, receives the gradient by the wiring's shares."""
         latents, wiring = self.parts(point), self.wiring(point)
         gradient = point.copy()  # of the priors, which are standard normal
         by = self.parts(gradient)
 
         def on_theta(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            loss = self.fitness.loss(theta, wiring, latents.likelihood)
+            loss = self.fitness.loss(theta, wiring, latents.likelihood, by_shares is not None)
+            if by_shares is not None:
+                by_shares[:] = loss.by_shares
             by.likelihood[:] += loss.by_latents
             if latents.shifts.size:
                 by.shifts[:] += self.shifts.backward(latents.shifts, loss.by_log_factors)

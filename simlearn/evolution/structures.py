@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -10,15 +11,16 @@ import numpy as np
 from simlearn.base.lanes import NARROW
 from simlearn.evolution.checkpoint import State
 from simlearn.evolution.individual import Individual, Promise
+from simlearn.evolution.leaps import recompared, regrouped
 from simlearn.evolution.loop import Evolution
-from simlearn.evolution.nursery import Brood
+from simlearn.evolution.nursery import Brood, Leap
 from simlearn.evolution.variation import Variation
 from simlearn.genome.blueprint import Blueprint
 
 Raise = Callable[[Sequence[Brood]], list[Brood]]  # develops broods, on threads or on workers
 
 STEPS, FOUNDER_STEPS = 24, 60
-_SURVIVORS, _OF_ONE_GROUPING = 12, 6
+_SURVIVORS, _OF_ONE_GROUPING = 14, 8
 _CROSSED = 0.6
 _GAIN = 1.0  # in nats; a generation that gains less has stalled
 _TRIES = 20  # to find a mutant that is new
@@ -99,19 +101,20 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
             simpler = simpler[:3] + [simpler[i] for i in 3 + self.rng.permutation(len(simpler) - 3)]
         own = [self.champion, *simpler[: NARROW - 1]]
         children = own + children[: max(len(offspring[0].offspring) - len(own), NARROW - len(own))]
-        return broods_of(children, STEPS, self.champion.cost) + self._regrouping()
+        return self._leaps() + broods_of(children, STEPS, self.champion.cost)
 
-    def _regrouping(self) -> list[Brood]:
+    def _leaps(self) -> list[Brood]:
         """Each way of grouping that leads is shaken up once, and again if the search stalls."""
         space, champion = self.space, self.champion
-        if len(space.groupable) < 2 or space.combines == ("sum",):
-            return []
         last = self._regrouped[-1:]
         known = last and space.grouping(last[0]) == space.grouping(champion.blueprint)
         if known and (not self._stalled or last == [champion.blueprint]):
             return []
         self._regrouped.append(champion.blueprint)
-        return [Brood([champion], STEPS, champion.cost, int(self.rng.integers(2**63)))]
+        leaps: list[Leap] = [recompared] if space.twins else []
+        if len(space.groupable) > 1 and space.combines != ("sum",):
+            leaps.append(partial(regrouped, seed=int(self.rng.integers(2**63))))
+        return [Brood([champion], STEPS, champion.cost, leap) for leap in leaps]
 
     def develop(self, offspring: list[Brood]) -> list[Brood]:
         raised = self._raise(offspring)
@@ -135,8 +138,8 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
     def _fittest(self, ranked: list[Individual]) -> list[Individual]:
         survivors, groupings = [], Counter[object]()
         for one in ranked:
-            groupings[grouping := self.space.grouping(one.blueprint)] += 1
-            if groupings[grouping] <= _OF_ONE_GROUPING:
+            groupings[one.blueprint.combine] += 1
+            if groupings[one.blueprint.combine] <= _OF_ONE_GROUPING:
                 survivors.append(one)
         return survivors[:_SURVIVORS]
 

@@ -1,7 +1,7 @@
 """The blueprints that evolution may try, and the price of each one's complexity."""
 
 from dataclasses import dataclass
-from math import log
+from math import comb, log
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from simlearn.structure.structure import Between, Group
 
 # Prices are in nats: a part must make the evidence e^price times as likely. They are about what
 # the best of many useless parts gains by chance, so that a plain teacher gets a plain measure.
-PRICES = {"ratio": 1.0, "comparison": 4.0, "merit": 3.0, "selected merit": 4.0, "needed": 1.0}
-_FIRST_RATIO, _CONTEXT, _BEST, _GROUP, _TOP = 1.5, 3.0, 3.0, 3.0, 2.0
+PRICES = {"ratio": 0.25, "comparison": 4.0, "merit": 3.0, "selected merit": 4.0, "needed": 1.0}
+_FIRST_RATIO, _CONTEXT, _BEST, _GROUP, _TOP = 1.0, 3.0, 3.0, 2.0, 2.0
 _PLACE_IN_A_GROUP = 0.5  # times the information in the choice of a group
 _INHERITED = -1.0  # for a part of the seed, which stays unless the evidence objects
 MOST_CONTEXTS = 3
@@ -69,7 +69,9 @@ class Space:
         attributes, founders = blueprint.attributes, set(self.founder.attributes)
         price = sum(self.optional.get(a, 0.0) for a in attributes)
         switched = sum(a in self.twins and a not in founders for a in attributes)
-        price += PRICES["ratio"] * switched + _FIRST_RATIO * bool(switched)
+        if switched:  # a teacher who judges some numbers by ratio may well judge them all so
+            choices = log(comb(len(self.twins) // 2, switched))
+            price += _FIRST_RATIO + PRICES["ratio"] * switched + _PLACE_IN_A_GROUP * choices
         for context in blueprint.contexts:
             new = context not in self.founder.contexts
             price += _CONTEXT + log(len(self.contexts)) if new else _INHERITED
