@@ -10,7 +10,7 @@ from simlearn.base.lanes import NARROW, full, if_less, load, multiply_add, store
 
 Energy = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # a value and a gradient by lane
 
-_MEMORY = 6
+_MEMORY = 8
 _LONGEST_STEP = 1.0  # of any latent, in standard deviations of its prior
 _RETREAT, _ADVANCE = 0.3, 3.0  # factors on a lane's reach, after a failed and after a good step
 _TINY = 1e-12
@@ -24,6 +24,7 @@ class Descent(NamedTuple):
     gradient: np.ndarray
     scales: np.ndarray  # an estimate of one over each latent's curvature
     energy: np.ndarray  # (lanes,)
+    decline: np.ndarray  # (lanes,) how far the energy fell in the last third of the steps
 
 
 class _Memory(NamedTuple):
@@ -45,15 +46,18 @@ def descend(
     value, gradient = energy(point)
     if scales is None:
         scales = 1 / (1 + np.abs(gradient))
-    descent = Descent(point, gradient, np.array(scales, np.float32, order="C"), value)
+    descent = Descent(point, gradient, np.array(scales, np.float32, order="C"), value, value.copy())
     moves, changes = np.zeros((2, _MEMORY, *point.shape), np.float32)
     weights, loadings = np.zeros((2, _MEMORY, NARROW), np.float32)
     memory = _Memory(moves, changes, weights, loadings, np.full((1, NARROW), 0.5, np.float32))
     trial = np.empty_like(point)
     with np.errstate(all="ignore"):
         for step in range(steps):
+            if step == 2 * steps // 3:
+                descent.decline[:] = descent.energy
             _propose(descent, memory, step, trial)
             _learn(descent, memory, step % _MEMORY, trial, *energy(trial))
+    descent.decline[:] -= descent.energy
     return descent
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from simlearn.genome.blueprint import Blueprint
 
+_STILL_TO_COME = 3.0
+
 
 class Promise(NamedTuple):
     """By how many standard deviations an individual's errors call for each change."""
@@ -29,6 +31,12 @@ class Individual:
     shifts: dict[int, np.ndarray] = field(default_factory=dict)  # (levels + 1, attributes) latents
     # Once it has been raised:
     energy: float = np.inf
+    decline: float = 0.0  # of the energy, in the last steps of its refinement
     genes: np.ndarray | None = None
     error: float = np.nan
     cost: float = np.inf  # the energy plus the price of the structure
+
+    @property
+    def hope(self) -> float:
+        """The cost that further refinement may bring it down to."""
+        return self.cost - _STILL_TO_COME * self.decline

@@ -10,16 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from simlearn.base.lanes import NARROW
-from simlearn.evolution.descent import Descent, descend
+from simlearn.evolution.descent import descend
 from simlearn.evolution.individual import Individual
 from simlearn.evolution.litter import Habitat, Litter
 from simlearn.evolution.occam import loss_spreads
 from simlearn.genome.blueprint import Blueprint
+from simlearn.genome.latent_kernels import SCALE
 from simlearn.genome.space import Space
 from simlearn.structure.structure import Between, Group
 from simlearn.structure.wiring import wire
 
-_STEPS, _PULL = 40, 1.0
+_STEPS, _MOST_SCALE = 40, 0.0
 _LEAST_SHARES = (0, 0.3, 0.38, 0.44, 0.5, 0.56, 0.63, 0.72)
 _FRESH_COUNTS = {"weakest": (2, 3, 3, 4, 3), "product": (2, 3, 2)}
 _MOST_GROUPS, _MOST_ATTRIBUTES = 6, 60
@@ -47,7 +48,9 @@ def regrouped(parent: Individual, habitat: Habitat, seed: int) -> list[Individua
     n_links = slots * len(free)
     shares = wiring.shares[:n_links].reshape(linked.shape)
     by_shares = np.empty_like(wiring.shares)
-    litter = Litter(habitat, [parent] * NARROW)
+    unsure = parent.latents.copy()
+    unsure[SCALE] = min(unsure[SCALE], _MOST_SCALE)
+    litter = Litter(habitat, [replace(parent, latents=unsure)] * NARROW)
     posterior = litter.posterior.rewired(wiring)
 
     def share_out(point: np.ndarray) -> np.ndarray:
@@ -57,15 +60,17 @@ def regrouped(parent: Individual, habitat: Habitat, seed: int) -> list[Individua
     def energy(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         own, links = point[:n_links], share_out(point)
         value, by_latents = posterior(point[n_links:], by_shares)
-        by_own = _SPREAD * links * by_shares[:n_links] + _PULL * own
-        return value + 0.5 * _PULL * (own**2).sum(axis=0), np.vstack([by_own, by_latents])
+        by_own = _SPREAD * links * by_shares[:n_links] + own
+        return value + 0.5 * (own**2).sum(axis=0), np.vstack([by_own, by_latents])
 
     start = np.vstack([log_shares.reshape(n_links, NARROW) / _SPREAD, litter.point])
     pace = 1 / (1 + np.abs(energy(start)[1][:n_links]))
     descent = descend(energy, start, _STEPS, np.vstack([pace, litter.scales]))
     share_out(descent.point)
     offspring: dict[Blueprint, Individual] = {}
-    moved = litter.after(Descent(*(part[n_links:] for part in descent[:3]), descent.energy))
+    moved = litter.after(
+        descent._replace(point=descent.point[n_links:], scales=descent.scales[n_links:])
+    )
     for lane, ((combine, _), one) in enumerate(zip(starts, moved, strict=True)):
         chosen = shares[:, :, lane].argmax(axis=0)
         groups = [Group(tuple(np.array(free)[chosen == g].tolist())) for g in range(slots)]

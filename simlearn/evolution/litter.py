@@ -11,9 +11,11 @@ from simlearn.evolution.posterior import Latents, Posterior
 from simlearn.fitness.fitness import Fitness
 from simlearn.genome.candidates import Context
 from simlearn.genome.latent import Energy, Prior
+from simlearn.genome.latent_kernels import SCALE
 from simlearn.genome.space import Space
 
 _SHIFT_SCALE = 0.2  # of the contexts' latents, whose curvature is not inherited
+_COOLINGS, _COOLING, _LOOSENING = 8, 0.4, 1.8
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,21 @@ class Litter:
         self.point = Latents(latents, latents[:0], shifts).point()
         self.scales = Latents(scales, scales[:0], np.full_like(shifts, _SHIFT_SCALE)).point()
         self.posterior.centre_shifts(self.point)
+        self._cool()
+
+    def _cool(self) -> None:
+        """Make each lane less sure while that helps: a change upsets what its parent knew."""
+        least = self.posterior(self.point)[0]
+        for _ in range(_COOLINGS):
+            trial = self.point.copy()
+            trial[SCALE] -= _COOLING
+            value = self.posterior(trial)[0]
+            cooler = value < least
+            if not cooler.any():
+                return
+            least = np.minimum(value, least)
+            self.point[:, cooler] = trial[:, cooler]
+            self.scales[:, cooler] = np.minimum(self.scales[:, cooler] * _LOOSENING, 1)
 
     def after(self, descent: Descent) -> list[Individual]:
         """The individuals, where a descent has left them."""
@@ -76,8 +93,9 @@ class Litter:
                     n = len(habitat.contexts[context].levels) + 1
                     shifts[context] = np.zeros((n, habitat.prior.n_weights), np.float32)
                     shifts[context][:, shifting.attributes] = of_shifts[k, :n, :, lane]
-            energy = float(descent.energy[lane])
-            moved.append(replace(one, latents=latents, scales=scales, shifts=shifts, energy=energy))
+            energy, decline = float(descent.energy[lane]), float(descent.decline[lane])
+            genes = replace(one, latents=latents, scales=scales, shifts=shifts)
+            moved.append(replace(genes, energy=energy, decline=decline))
         return moved
 
     def _shifts_of(self, lanes: list[Individual]) -> np.ndarray:

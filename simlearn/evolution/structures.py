@@ -19,10 +19,12 @@ from simlearn.genome.blueprint import Blueprint
 
 Raise = Callable[[Sequence[Brood]], list[Brood]]  # develops broods, on threads or on workers
 
-STEPS, FOUNDER_STEPS = 24, 60
+STEPS, FOUNDER_STEPS = 24, 80
+_RACE_STEPS = 48
 _SURVIVORS, _OF_ONE_GROUPING = 14, 8
 _CROSSED = 0.6
-_GAIN = 1.0  # in nats; a generation that gains less has stalled
+_GAIN = 1.5  # in nats; a generation that gains less has stalled
+_CLEAR_LEAD = 5.0  # of a contender's hope; then a generation has only half stalled
 _TRIES = 20  # to find a mutant that is new
 
 
@@ -56,7 +58,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         self.n_evaluations = 0
         self.population = founders
         self._tried: set[Blueprint] = set()
-        self._stalled = 0
+        self._stalled = 0.0
         self._regrouped: list[Blueprint] = []  # the champions that have been, in order
 
     @property
@@ -85,10 +87,10 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         return [Brood(offspring, STEPS)]
 
     def mutate(self, offspring: list[Brood]) -> list[Brood]:
-        """An offspring whose structure is not new makes a move. The champion has some of its own.
+        """An offspring whose structure is not new makes a move.
 
-        It is refined further beside its simplifications, so that a part is never kept only because
-        the individuals that have it have been refined for longer.
+        The champion is also tried without each of its parts, and races against its contenders, so
+        that it never leads only because it has been refined for longer.
         """
         children = []
         for child in offspring[0].offspring:
@@ -97,11 +99,16 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
                 self._tried.add(new.blueprint)
                 children.append(new)
         simpler = self.variation.simplifications(self.champion)
-        if len(simpler) >= NARROW:  # they take turns
+        if len(simpler) > NARROW:  # they take turns
             simpler = simpler[:3] + [simpler[i] for i in 3 + self.rng.permutation(len(simpler) - 3)]
-        own = [self.champion, *simpler[: NARROW - 1]]
-        children = own + children[: max(len(offspring[0].offspring) - len(own), NARROW - len(own))]
-        return self._leaps() + broods_of(children, STEPS, self.champion.cost)
+        children = (simpler[:NARROW] + children)[: len(offspring[0].offspring)]
+        to_beat = self.champion.cost
+        race = Brood([self.champion, *self._contenders()][:NARROW], _RACE_STEPS, to_beat)
+        return [*self._leaps(), race, *broods_of(children, STEPS, to_beat)]
+
+    def _contenders(self) -> list[Individual]:
+        """Those that may overtake the champion once they have been refined for as long."""
+        return [one for one in self.population[1:] if one.hope < self.champion.cost]
 
     def _leaps(self) -> list[Brood]:
         """Each way of grouping that leads is shaken up once, and again if the search stalls."""
@@ -128,11 +135,12 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         best: dict[Blueprint, Individual] = {}
         for one in sorted(self.population + rivals, key=lambda one: one.cost):
             best.setdefault(one.blueprint, one)
-        survivors = self._fittest(list(best.values()))
+        champion, *others = best.values()
+        survivors = self._fittest([champion, *sorted(others, key=lambda one: one.hope)])
         if self.population:
-            gain = self.champion.cost - survivors[0].cost
-            changed = survivors[0].blueprint != self.champion.blueprint
-            self._stalled = 0 if changed and gain > _GAIN else self._stalled + 1
+            gain = best[self.champion.blueprint].cost - champion.cost
+            is_open = any(one.hope < champion.hope - _CLEAR_LEAD for one in survivors[1:])
+            self._stalled = 0 if gain > _GAIN else self._stalled + (0.5 if is_open else 1)
         return [replace(one, promise=one.promise or survivors[0].promise) for one in survivors]
 
     def _fittest(self, ranked: list[Individual]) -> list[Individual]:
@@ -155,7 +163,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
     def save(self) -> State:
         state: State = {
             "blueprints": [one.blueprint for one in self.population],
-            "scores": [[one.energy, one.error, one.cost] for one in self.population],
+            "scores": [[one.energy, one.decline, one.error, one.cost] for one in self.population],
             "tried": list(self._tried),
             "regrouped": list(self._regrouped),
             "stalled": self._stalled,
@@ -172,7 +180,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         self._regrouped = list(map(Blueprint.from_json, state["regrouped"]))
         self._stalled = state["stalled"]
         self.population = []
-        for i, (energy, error, cost) in enumerate(state["scores"]):
+        for i, (energy, decline, error, cost) in enumerate(state["scores"]):
             blueprint = Blueprint.from_json(state["blueprints"][i])
             self.population.append(
                 Individual(
@@ -182,6 +190,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
                     promise=Promise(*(state[f"{i}.{name}"] for name in Promise._fields)),
                     shifts={context: state[f"{i}.{context}"] for context in blueprint.contexts},
                     energy=energy,
+                    decline=decline,
                     error=error,
                     cost=cost,
                 )

@@ -168,6 +168,8 @@ class Variation:
             odds = 1.2 - promise.losses[a]
             if a in space.optional:
                 yield odds, lambda a=a: self.toggled(one, a)  # type: ignore[misc]
+            if a in space.plainer and space.plainer[a] not in blueprint.attributes:
+                yield 1.2, lambda a=a: self._made_plain(one, a)  # type: ignore[misc]
             if space.is_ratio(a):
                 yield odds, lambda a=a: self.switched(one, a)  # type: ignore[misc]
         for context in set(blueprint.contexts) & set(space.contexts):
@@ -186,6 +188,16 @@ class Variation:
                 changes.append(blueprint.with_group(merged))
         for changed in changes:
             yield 1.0, lambda b=changed: self._as(one, b)  # type: ignore[misc]
+
+    def _made_plain(self, one: Individual, selected: int) -> Individual:
+        """With a merit that is the same for every query, in the place of a selected one."""
+        plain = self.space.plainer[selected]
+        latents = one.latents.copy()
+        rows = self._rows[plain]
+        latents[rows] = 0
+        shared = min(len(rows), len(self._rows[selected]))  # the weight, and the common shape
+        latents[rows[:shared]] = latents[self._rows[selected][:shared]]
+        return self._as(replace(one, latents=latents), one.blueprint.renumbered({selected: plain}))
 
     def _all_switched(self, one: Individual, differences: list[int]) -> Individual:
         for a in differences:

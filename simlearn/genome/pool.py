@@ -276,8 +276,8 @@ class GenePool:
         twins: dict[int, int] = {}
         for a, attribute in enumerate(attributes):
             if a >= self.n_plain and is_learned_ratio(attribute):
-                plain = schema.position(attribute.column)
-                twins |= {a: plain, plain: a}
+                difference = schema.position(attribute.column)
+                twins |= {a: difference, difference: a}
         useful = [
             a
             for a, attribute in enumerate(attributes)
@@ -301,11 +301,17 @@ class GenePool:
             )
         founders = founders or list(range(self.n_plain))
         optional = self._prices(further, needed, inherited) if rules.searching else {}
+        merits = [a for a in optional if attributes[a].form == "merit" and a not in in_stated]
+        selected = [a for a in merits if attributes[a].query_columns]
+        plain = {attributes[a].column: a for a in merits if a not in selected}
         combines = self._combines()
         space = Space(
             founder=self._founder(founders, stated_groups, combines),
             optional={a: price for a, price in optional.items() if a not in in_stated},
             twins=twins,
+            plainer={
+                a: plain[attributes[a].column] for a in selected if attributes[a].column in plain
+            },
             contexts=tuple(range(len(rules.stated.contexts), len(self.contexts))),
             groupable=frozenset(
                 a

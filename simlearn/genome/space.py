@@ -24,6 +24,7 @@ class Space:
     founder: Blueprint  # what is stated, and the first seed's structure
     optional: dict[int, float]  # the attributes that may come and go, with their prices
     twins: dict[int, int]  # a number's difference and its ratio, each way round
+    plainer: dict[int, int]  # for a merit that the query selects, the one that it does not
     contexts: tuple[int, ...]  # those that may come and go
     groupable: frozenset[int]
     stated_groups: tuple[Group, ...]  # with the twins of their attributes
