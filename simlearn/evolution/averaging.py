@@ -21,7 +21,9 @@ from simlearn.structure.wiring import wiring_of
 _STEPS_IN_ALL, _SHORTEST_MOVE, _LONGEST_MOVE = 2000, 25, 75
 _BURN_IN = 0.37  # the share of the moves that do not count
 _DESCENT_STEPS = 12  # many more would overfit before the walk has begun
-_FIRST_SCALE = -0.3
+_DESCENT_STEPS_IF_SURE = 50  # from a winner that explains a teacher with little noise
+FIRST_SCALE, _MOST_FIRST_SCALE = -0.3, 0.8
+_PIECES = 3
 _LIKENESS = 0.2  # how closely latents follow the genes that they are to be like
 _MOST_KEPT_GENES = 20_000_000
 
@@ -58,7 +60,7 @@ class Averaging:
         self.generations, self.rng, self._priors = generations, rng, priors
         self.generation = self.n_evaluations = 0
         self._steps = int(np.clip(_STEPS_IN_ALL // generations, _SHORTEST_MOVE, _LONGEST_MOVE))
-        start.genes[SCALE] = _FIRST_SCALE
+        start.genes[SCALE] = start.genes[SCALE].clip(FIRST_SCALE, _MOST_FIRST_SCALE)
         self._start = start.point()
         posterior.centre_shifts(self._start)
         self.walkers: Walkers | None = None
@@ -69,15 +71,22 @@ class Averaging:
         self._keep(self._start)
 
     def advance(self) -> None:
-        if self.walkers is None:
-            scales = 1 / (1 + np.abs(self._energy_at_one_scale(self._start)[1]))
-            near = descend(self._energy_at_one_scale, self._start, _DESCENT_STEPS, scales)
-            self.walkers = Walkers.at(near.point, self.posterior)
         adapting = not self.settled
-        self.walkers = self.walkers.moved(self.posterior, self._steps, self.rng, adapting)
+        walkers = self.walkers or self._first_walkers()
+        # Step and mass are revised after each trajectory, so short ones find them sooner.
+        pieces = _PIECES if adapting else 1
+        for _ in range(pieces):
+            walkers = walkers.moved(self.posterior, self._steps // pieces, self.rng, adapting)
+        self.walkers = walkers.rallied() if adapting and self.generation >= 2 else walkers
         self._keep(self.walkers.latents, adding=not adapting)
         self.generation += 1
         self.n_evaluations += NARROW
+
+    def _first_walkers(self) -> Walkers:
+        is_sure = (self._start[SCALE] > FIRST_SCALE).any()
+        steps = _DESCENT_STEPS_IF_SURE if is_sure else _DESCENT_STEPS
+        near = descend(self._energy_at_one_scale, self._start, steps)
+        return Walkers.at(near.point, self.posterior)
 
     def _energy_at_one_scale(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Left free, the scale would explain near-ties by a random teacher, and stay there."""
@@ -126,7 +135,7 @@ class Averaging:
         latents = self._others[self.posterior.fitness.likelihood.n_latents :]
         tiles = np.split(latents, latents.shape[1] // NARROW, axis=1)
         logs = np.concatenate([shifts.log_shifts(tile.reshape(shifts.shape)) for tile in tiles], -1)
-        weights = self.samples[: len(self.genome.schema)].mean(axis=1)
+        weights = self.samples[: len(self.genome.schema)]
         return readable_factors(self.expression, logs, shifts.attributes, weights)
 
     def summary(self) -> dict[str, float]:

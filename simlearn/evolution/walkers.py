@@ -9,6 +9,7 @@ from simlearn.evolution.descent import Energy
 
 _WANTED_ACCEPTANCE = 0.7
 _FIRST_STEP, _LONGEST_STEP = 0.1, 0.5
+_FAR_BEHIND = 8.0  # standard deviations
 
 
 class Walkers(NamedTuple):
@@ -25,6 +26,16 @@ class Walkers(NamedTuple):
         value, gradient = energy(latents)
         mass = 1 + np.mean(gradient**2, axis=1, keepdims=True)
         return cls(latents, value, gradient, np.full(NARROW, _FIRST_STEP), mass)
+
+    def rallied(self) -> Self:
+        """With the best walker in the place of any that is far behind, in a basin of its own."""
+        # At equilibrium, the energy's variance is half the number of latents.
+        behind = self.energy > self.energy.min() + _FAR_BEHIND * np.sqrt(len(self.latents) / 2)
+        order = np.argsort(self.energy, kind="stable")
+        source = np.arange(NARROW)
+        source[behind] = np.resize(order[: NARROW - behind.sum()], behind.sum())
+        own = (part[..., source] for part in (self.latents, self.energy, self.gradient, self.step))
+        return type(self)(*map(np.ascontiguousarray, own), self.mass)
 
     def moved(self, energy: Energy, steps: int, rng: np.random.Generator, adapting: bool) -> Self:
         """After one trajectory of leapfrog `steps`. While `adapting`, the mass is revised too."""

@@ -26,7 +26,8 @@ _SCALES: dict[str, Scale] = {
     "taxonomy": "symbol",
 }
 # The most levels: (of numbers, of symbols).
-_OF_A_MERIT, _OF_A_SELECTED_MERIT, _OF_A_CONTEXT = (13, 200), (7, 40), (6, 12)
+_OF_A_MERIT, _OF_A_SELECTED_MERIT, _OF_A_CONTEXT = (13, 200), (7, 40), (7, 12)
+_TAIL = 0.04
 _ROWS_FOR_A_SYMBOL = 2  # with fewer, symbols name rows
 _LEAST_SPREAD = 1.5  # of the usual values, as a factor; below it ratios are differences
 _MOST_SELECTORS, _MOST_SELECTED_MERITS, _MOST_SCREENED_PAIRS = 32, 16, 20_000
@@ -86,7 +87,17 @@ def levels_of(
     if kind not in _SCALES:
         return None
     scale = "ordinal" if order else "symbol" if kind == "ordinal" else _SCALES[kind]
+    if most is _OF_A_CONTEXT and scale in ("number", "date"):
+        usual = _without_tails(values, scale)
+        return Levels.of(usual, scale, most[0]) or Levels.of(values, scale, most[0])
     return Levels.of(values, scale, most[scale in ("symbol", "ordinal")], order)
+
+
+def _without_tails(values: pd.Series, scale: Scale) -> pd.Series:
+    """A level far out in a tail would need a wild factor to shift the queries before it."""
+    numbers = pd.Series(Levels(column=0, scale=scale, points=(0,)).numbers(values))
+    low, high = numbers.quantile([_TAIL, 1 - _TAIL], interpolation="nearest")
+    return values[numbers.between(low, high).to_numpy()]
 
 
 def _names_rows(values: pd.Series, levels: Levels) -> bool:

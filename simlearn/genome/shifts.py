@@ -15,7 +15,7 @@ from simlearn.genome.candidates import Context
 from simlearn.genome.priors import shapes_over
 
 _SPREAD, _SIZE = 0.6, 0.7  # of a log factor, and of the logarithm of that
-_LARGEST_SHIFT = 7.0
+_LARGEST_SHIFT = 6.0
 
 
 def _root_of_covariance(levels: Levels) -> np.ndarray:
@@ -67,12 +67,12 @@ class Shifts:
         """Of the centre's factors, `(contexts, levels + 2, attributes, lanes)`."""
         n, levels = self._roots.shape[0], self._roots.shape[2]
         shapes = self._roots @ latents[:, 1:].reshape(n, levels, -1)
-        return shapes.reshape(self._centre.shape) * self._sizes(latents)
+        shifts = shapes.reshape(self._centre.shape) * self._sizes(latents)
+        shifts -= np.einsum("klai,ai->kli", shifts, self._shares)[:, :, None]
+        return np.clip(shifts, -_LARGEST_SHIFT, _LARGEST_SHIFT)
 
     def factors(self, latents: np.ndarray) -> np.ndarray:
-        shifts = self.log_shifts(latents)
-        shifts -= np.einsum("klai,ai->kli", shifts, self._shares)[:, :, None]
-        return self._centre * np.exp(np.clip(shifts, -_LARGEST_SHIFT, _LARGEST_SHIFT))
+        return self._centre * np.exp(self.log_shifts(latents))
 
     def backward(self, latents: np.ndarray, by_log_factors: np.ndarray) -> np.ndarray:
         by_shifts = by_log_factors - by_log_factors.sum(axis=2, keepdims=True) * self._shares

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from simlearn.genome.pool import Expression
-from simlearn.structure.structure import Structure, as_factors
+from simlearn.structure.structure import LARGEST_FACTOR, Structure, as_factors
 
-_UNNOTICED = 0.1  # a log factor that changes no reader's mind, and hardly any order
-_DOUBTFUL = 1.0  # standard deviations among the walkers
+_UNNOTICED = 0.2  # a log factor that changes no reader's mind, and hardly any order
+_DOUBTFUL = 1.5  # standard deviations among the walkers
 
 
 def raise_merits(expression: Expression, genes: np.ndarray) -> np.ndarray:
@@ -33,20 +33,22 @@ def readable_factors(
 ) -> Structure:
     """The mean factors, from the walkers' log shifts `(contexts, levels, attributes, walkers)`.
 
+    Each walker's factor counts by its weight, in `(attributes, walkers)`, as the scores do.
     Only their ratios matter, so each level leaves the middle of its weights unshifted. An attribute
-    whose shifts are all slight or doubtful gets none.
+    whose shifts are all slight and doubtful gets none.
     """
-    tables = []
+    tables, votes = [], weights[attributes] + 1e-12
     for context, samples in zip(expression.contexts, logs, strict=True):
         samples, free = samples[: len(context.levels)], context.free[attributes]
+        mean = np.log(np.average(np.exp(samples), 2, np.broadcast_to(votes, samples.shape)))
+        spread = samples.std(axis=2)
         if free.all():
-            samples = samples - _middle(samples.mean(axis=2), weights[attributes])[:, None, None]
-        mean, spread = samples.mean(axis=2), samples.std(axis=2)
-        noticed = (np.abs(mean) > np.maximum(_UNNOTICED, _DOUBTFUL * spread)).any(axis=0)
+            mean -= _middle(mean, votes.mean(axis=1))[:, None]
+        noticed = (np.abs(mean) > np.minimum(_UNNOTICED, _DOUBTFUL * spread)).any(axis=0)
         table = context.centre.copy()
         shifted = attributes[noticed & free]
         factors = table[:, shifted] * np.exp(mean[:, noticed & free])
-        table[:, shifted] = np.vectorize(_rounded, otypes=[float])(factors)
+        table[:, shifted] = np.vectorize(_rounded, otypes=[float])(factors.clip(max=LARGEST_FACTOR))
         tables.append(as_factors(table))
     return replace(expression.structure, factors=tuple(tables))
 

@@ -138,7 +138,8 @@ class Attempt:
             fitness = placed(plan.problem, None if is_local else settings.cluster)
             judge = placed(plan.held, None) if plan.held else None
             # A search that found nothing leaves no trace: the result is that of no search.
-            found = winner is not None and winner.blueprint != founder
+            is_plain = founder.is_linear and not founder.contexts
+            found = winner is not None and (winner.blueprint != founder or not is_plain)
             heirs = (
                 partial(self._search.heirs, winner) if self._search and winner and found else None
             )

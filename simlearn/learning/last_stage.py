@@ -9,7 +9,7 @@ import pandas as pd
 
 from simlearn.base.lanes import NARROW
 from simlearn.evolution import diagnostics
-from simlearn.evolution.averaging import Averaging, latents_like
+from simlearn.evolution.averaging import FIRST_SCALE, Averaging, latents_like
 from simlearn.evolution.checkpoint import Checkpoint
 from simlearn.evolution.migration import migrate
 from simlearn.evolution.posterior import Latents, Posterior
@@ -17,6 +17,7 @@ from simlearn.evolution.run import Run
 from simlearn.evolution.selection import GeneNursery, Selection
 from simlearn.fitness.fitness import Fitness
 from simlearn.genome.latent import Prior
+from simlearn.genome.latent_kernels import SCALE
 from simlearn.genome.penalties import KnowledgeCost, PriorCost
 from simlearn.genome.pool import Expression
 from simlearn.genome.start import prior_and_population
@@ -224,6 +225,7 @@ class LastStage:
             start = posterior.zeros()
             noise = 0.5 * prior.moderation * plan.rng.standard_normal(start.genes.shape)
             start.genes[:] = latents_like(prior, best, noise)
+            start.genes[SCALE] = FIRST_SCALE
         moves = _MOVES_FOR_MUCH if plan.n_pairs > _MUCH_EVIDENCE else _MOVES
         if settings.generations:
             moves = settings.generations - self.run.generations

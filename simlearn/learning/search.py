@@ -27,7 +27,7 @@ from simlearn.learning.settings import Settings
 _MOST_PAIRS, _LEAST_PAIRS, _MOST_PLACEMENTS = 20_000, 2_500, 400_000
 _OFFSPRING, _MOST_GENERATIONS, _PATIENCE = 32, 40, 3
 _FIRST_SCALE = 0.1  # one over a latent's curvature
-_KEPT, _SCATTER = 0.9, 0.25  # of the winner's latents, in the walkers that start from it
+_KEPT, _SCATTER = 0.95, 0.15  # of the winner's latents, in the walkers that start from it
 
 
 class Search:
