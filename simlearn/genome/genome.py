@@ -103,14 +103,15 @@ class Genes(NamedTuple):
         seeds: Sequence[Formula] = (),
         segments: int = FEWEST_SEGMENTS,
         sparing: bool = False,
-        counts_gaps: bool = False,
+        decisive: tuple[np.ndarray, ...] | None = None,
     ) -> "Genes":
         """Give a default `schema` its sampling points and table cells. Its encoding stays valid.
 
         `judged` holds the query's and the case's row of each pair in the feedback. Each side of a
         curve gets `segments`, and a point for each estimate of the knowledge or of a seed.
-        When `sparing`, table cells that the feedback seldom consults share one gene. With
-        `counts_gaps`, a value that a judged query lacks consults the gene for a missing one.
+        When `sparing`, table cells that the feedback seldom consults share one gene. Evidence on
+        one scale has `decisive` pairs, which alone place the sampling points, and in which a value
+        that the query lacks consults the gene for a missing one.
         """
         mined = any(isinstance(f, ImportanceGrid) for f in filters)
         n_judged = len(judged[0]) if mined and sparing and judged is not None else None
@@ -129,7 +130,8 @@ class Genes(NamedTuple):
             with naming(f"attributes.{name}"):
                 if isinstance(attribute, Curve):
                     spaced = attribute.span * np.arange(1, segments + 1) / segments
-                    own = mining.busy_distances(attribute, consulted, segments) if mined else spaced
+                    busy = [mining.judged_pairs(queries[a], cases[a], decisive)] if decisive else consulted
+                    own = mining.busy_distances(attribute, busy, segments) if mined else spaced
                     attribute = with_points(attribute, own, known, inherited)
                 elif isinstance(attribute, Symbol):
                     cells = mining.busy_cells(attribute, consulted, cases[a])
@@ -138,8 +140,8 @@ class Genes(NamedTuple):
                     attribute = with_cells(attribute, cells, known, inherited)
             attributes.append(attribute)
             shares.append(mining.importance(attribute, consulted))
-            if counts_gaps and judged is not None:
-                shares[-1][-1] += queries[a].missing[judged[0]].mean()
+            if decisive:
+                shares[-1][-1] += queries[a].missing[decisive[0]].mean()
                 shares[-1] /= shares[-1].sum() or 1
             if not known and _tells_nothing(attribute, queries[a], cases[a], judged):
                 idle.append(a)

@@ -13,6 +13,7 @@ from simlearn.genome.seeds import Seeds, with_seed_kinds, with_seed_symbols
 from simlearn_filters import AttributeKnowledge, Knowledge
 from simlearn_filters.expert import naming
 
+_DECISIVE_PAIRS = 20_000
 _SLIP = 0.85  # how alike two names are when one is the other mistyped
 
 
@@ -23,6 +24,12 @@ class Judged(NamedTuple):
     case_rows: np.ndarray
     gains: np.ndarray  # how much better each case was found than the others for its query
     one_scale: bool = False  # whether pairs of different queries are compared, gaps and all
+
+    def decisive(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of as many pairs above the middle as below it, however rare the matches are."""
+        reached = np.cumsum(np.abs(self.gains) + 1e-9)
+        some = np.searchsorted(reached, np.linspace(0, reached[-1], _DECISIVE_PAIRS))
+        return self.query_rows[some], self.case_rows[some]
 
 
 class Material:

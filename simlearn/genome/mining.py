@@ -37,14 +37,22 @@ def consulted_pairs(
     groups = [] if attribute.form == "merit" else [_product(offered, offered)]
     if queries is not cases or not groups:
         groups.append(_product(_histogram(attribute, queries), offered))
-    if judged is not None:
-        query_rows, case_rows = judged
-        if len(query_rows) > _MOST_JUDGED_PAIRS:
-            some = np.random.default_rng(0).integers(len(query_rows), size=_MOST_JUDGED_PAIRS)
-            query_rows, case_rows = query_rows[some], case_rows[some]
-        share = np.full(len(query_rows), 1 / len(query_rows))
-        groups.append(Pairs(queries[query_rows], cases[case_rows], share))
-    return [Pairs(q[~q.missing], c[~q.missing], share[~q.missing]) for q, c, share in groups]
+    groups = list(map(_asked_for, groups))
+    return groups if judged is None else [*groups, judged_pairs(queries, cases, judged)]
+
+
+def judged_pairs(queries: Column, cases: Column, judged: tuple[np.ndarray, ...]) -> Pairs:
+    query_rows, case_rows = judged
+    if len(query_rows) > _MOST_JUDGED_PAIRS:
+        some = np.random.default_rng(0).integers(len(query_rows), size=_MOST_JUDGED_PAIRS)
+        query_rows, case_rows = query_rows[some], case_rows[some]
+    share = np.full(len(query_rows), 1 / len(query_rows))
+    return _asked_for(Pairs(queries[query_rows], cases[case_rows], share))
+
+
+def _asked_for(pairs: Pairs) -> Pairs:
+    given = ~pairs.query.missing
+    return Pairs(pairs.query[given], pairs.case[given], pairs.share[given])
 
 
 def importance(attribute: Attribute, consulted: list[Pairs]) -> np.ndarray:

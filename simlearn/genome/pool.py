@@ -105,7 +105,7 @@ class GenePool:
             segments=mining.segments,
             # On one scale, a cell that a single pair consults could explain that pair away.
             sparing=mining.sparing or judged.one_scale,
-            counts_gaps=judged.one_scale,
+            decisive=judged.decisive() if judged.one_scale else None,
         )
         self.contexts = self._contexts(unresolved, shifting)
         levels = [context.levels for context in self.contexts]
