@@ -16,8 +16,8 @@ from simlearn.base.interrupts import plain_interrupts
 from simlearn.cli.compile_notice import announce_compiling
 
 COMMANDS = (
-    "learn", "retrieve", "evaluate", "predict", "report", "teach", "export", "complete", "batch",
-    "serve",
+    "learn", "retrieve", "match", "evaluate", "predict", "report", "teach", "export", "complete",
+    "batch", "serve",
 )  # fmt: skip
 BAD_INPUT = 2
 INTERRUPTED = 130  # 128 + SIGINT, as a shell reports it

@@ -129,18 +129,8 @@ class FeedbackFile:
     ) -> Self:
         """See `read_feedback`."""
         options = FormOptions(favourite_as_query, grid, first_rank)
-        path = Path(path).expanduser()
         columns = dict(columns or {})
-        mapped = [n for ns in columns.values() for n in ([ns] if isinstance(ns, str) else ns)]
-        names = dict.fromkeys([*KNOWN_NAMES, *mapped], "label")
-        reading = replace(reading, index=None, kinds=names, missing=(), role="feedback")
-        if ending(path) in JSON_ENDINGS:
-            document = _as_table(load_json(path, reading.encoding), reading)
-            cells = json_cells(str(path), document, reading)
-        else:
-            cells = read_cells(path, reading)
-        if cells.frame.empty:
-            raise ValueError(f"{cells.source} has no rows")
+        cells, reading = _cells_of(path, reading, columns)
         if reading.header == 0 and not columns and not favourite_as_query:
             columns = {"query": cells.frame.columns[0]}
         roles = Roles(cells, columns)
@@ -149,6 +139,13 @@ class FeedbackFile:
         played = {name: roles.played.get(name, "unused") for name in cells.frame.columns}
         rows = _with_favourites(rows) if favourite_as_query else rows
         return cls(cells, form, rows, played, skip_unknown_cases)
+
+    @classmethod
+    def of_pairs(cls, path: PathLike, reading: Reading, columns: Mapped) -> Self:
+        """Pairs that are yet to be judged, in their order. Other columns do not matter."""
+        cells, reading = _cells_of(path, reading, columns)
+        roles = Roles(cells, columns)
+        return cls(cells, "pairs", FormReader(roles, reading, FormOptions()).pairs(), roles.played)
 
     def describe_columns(self) -> str:
         """Which column played which role, as in ``query: qid; case: item; unused: day, note``."""
@@ -160,8 +157,8 @@ class FeedbackFile:
             for role, found in names.items()
         )
 
-    def resolve(self, cases: pd.DataFrame | None, queries: pd.DataFrame | None) -> Feedback:
-        """The feedback, in the very labels that these tables have."""
+    def labelled(self, cases: pd.DataFrame | None, queries: pd.DataFrame | None) -> pd.DataFrame:
+        """The rows, in the very labels that these tables have."""
         texts = self.rows
         if cases is not None and self.form.startswith("a grid"):
             # `Item 3` is case 3, unless the cases are called as the columns are.
@@ -171,14 +168,19 @@ class FeedbackFile:
             sides = ["case", "query"] if queries is None else ["case"]
             texts = self._about_known_cases(texts, cases, sides)
         advice = "; to leave out rows about cases that have left, set the option " + _SKIP
+        advice = "" if self.form == "pairs" else advice
         if queries is None:
             what = "cases, which serve as the queries when none are given"
             asking = self._labels(texts, "query", cases, what, advice)
         else:
             asking = self._labels(texts, "query", queries, "queries", advice="")
-        rows = texts.assign(query=asking, case=self._labels(texts, "case", cases, "cases", advice))
+        return texts.assign(query=asking, case=self._labels(texts, "case", cases, "cases", advice))
+
+    def resolve(self, cases: pd.DataFrame | None, queries: pd.DataFrame | None) -> Feedback:
+        """The feedback about these tables."""
+        rows = self.labelled(cases, queries)
         if self.form != "matches" and (twice := rows.duplicated(["list", "case"]).to_numpy()).any():
-            row = texts.iloc[twice.argmax()]
+            row = rows.astype({"query": str, "case": str}).iloc[twice.argmax()]
             problem = f"{row['case']!r} is judged twice in one list for {row['query']!r}"
             if self.form != "preferences":
                 problem += "; a column 'list' tells lists apart, or one named as in list=NAME"
@@ -222,6 +224,21 @@ class FeedbackFile:
             problem += "" if unknown.all() and side == "query" else advice
             raise self.cells.error(row.name, row[f"{side}_from"], problem)
         return table.index[positions]
+
+
+def _cells_of(path: PathLike, reading: Reading, columns: Mapped) -> tuple[Cells, Reading]:
+    path = Path(path).expanduser()
+    mapped = [n for ns in columns.values() for n in ([ns] if isinstance(ns, str) else ns)]
+    names = dict.fromkeys([*KNOWN_NAMES, *mapped], "label")
+    reading = replace(reading, index=None, kinds=names, missing=(), role="feedback")
+    if ending(path) in JSON_ENDINGS:
+        document = _as_table(load_json(path, reading.encoding), reading)
+        cells = json_cells(str(path), document, reading)
+    else:
+        cells = read_cells(path, reading)
+    if cells.frame.empty:
+        raise ValueError(f"{cells.source} has no rows")
+    return cells, reading
 
 
 def _with_favourites(rows: pd.DataFrame) -> pd.DataFrame:

@@ -81,6 +81,19 @@ class FormReader:
             "the option grid to ranks or utilities"
         )
 
+    def pairs(self) -> pd.DataFrame:
+        """Just the two labels of each row."""
+        are_alike = "case1" in self.roles and "query" not in self.roles
+        names = map(self.roles.take, ("case1", "case2") if are_alike else ("query", "case"))
+        return pd.DataFrame(self._labels(*names))
+
+    def _labels(self, query: str | None, case: str | None) -> dict[str, pd.Series | str]:
+        columns: dict[str, pd.Series | str] = {}
+        for side, name in (("query", query), ("case", case)):
+            if name is not None:
+                columns |= {side: required_labels(self.cells, name), f"{side}_from": name}
+        return columns
+
     def _holds_yes_and_no(self, outcome: str) -> bool:
         """Whether a column that could hold any number has just 0 and 1."""
         if outcome not in ("utility", "similarity", "dissimilarity"):
@@ -93,10 +106,7 @@ class FormReader:
     def _rows(self, query: str | None, case: str | None) -> pd.DataFrame:
         """One row for each of the file's, with its labels, list, judge and weight."""
         rows = pd.DataFrame({"list": 0, "weight": 1.0}, self.cells.frame.index)
-        for side, name in (("query", query), ("case", case)):
-            if name is not None:
-                rows[side] = required_labels(self.cells, name)
-                rows[f"{side}_from"] = name
+        rows = rows.assign(**self._labels(query, case))
         keys = [required_labels(self.cells, name) for name in self.roles.take_all("list")]
         if judges := self.roles.take_all("judge"):
             rows["judge"] = self._judges(judges[0], [rows.get("query", rows["list"]), *keys])

@@ -13,6 +13,7 @@ from simlearn.cases.showing import counted
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
 from simlearn.feedback.forms import Grid
+from simlearn.feedback.parts import parts_of
 from simlearn.structure.document import read_document
 from simlearn.tables.reading import Cells, Reading, read_cells, type_columns
 from simlearn.tables.reading.cells import fold, is_text
@@ -100,20 +101,35 @@ def load_judged(
 ) -> Judged:
     """Cases, feedback and queries, labelled by the columns whose labels the feedback uses."""
     file = source.read(reading)
+    cases, queries = load_tables_of(file, path, queries_path, reading, known, notices)
+    feedback = file.resolve(cases, queries)
+    rows, queried = feedback.to_frame(), counted(len(feedback.queries), "query")
+    size = f"{counted(len(feedback), 'list')} for {queried}, {counted(len(rows), 'judged case')}"
+    if file.form == "matches":
+        size = f"{counted(len(rows), 'pair')} for {queried}, {rows['match'].sum():,} matching"
+    elif n_ratings := int(parts_of(rows).ratings.sum()):
+        size += f"; {n_ratings:,} of those count as ratings on one scale for all queries"
+    notices.add(f"{file.cells.source}: {file.form}; {size}")
+    notices.add(f"  {file.describe_columns()}")
+    return Judged(cases, feedback, queries)
+
+
+def load_tables_of(
+    file: FeedbackFile,
+    path: Path,
+    queries_path: Path | None,
+    reading: Reading,
+    known: KnownColumns,
+    notices: Notices,
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The cases and any queries that a file's labels are about."""
     cells, case_reading = _case_cells(path, reading, known.kinds)
     labels = reading.index or _label_column(cells, file, "case")
     cases = _typed(cells, replace(case_reading, index=labels), known, notices)
     queries = None
     if queries_path is not None:
         queries = load_queries(queries_path, reading, known, cases, notices, file)
-    feedback = file.resolve(cases, queries)
-    notices.add(
-        f"{file.cells.source}: {file.form}; {counted(len(feedback), 'list')} for "
-        f"{counted(len(feedback.queries), 'query')}, "
-        f"{counted(len(feedback.to_frame()), 'judged case')}"
-    )
-    notices.add(f"  {file.describe_columns()}")
-    return Judged(cases, feedback, queries)
+    return cases, queries
 
 
 def load_model(path: Path) -> "Model | None":

@@ -1,0 +1,56 @@
+"""The matching records of one file or two, by a saved measure."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from simlearn.feedback.files import FeedbackFile
+from simlearn.measure.measure import Measure
+from simlearn.tables.reading import Reading
+from simlearn.workflows.known_columns import KnownColumns
+from simlearn.workflows.loading import load_cases, load_queries, load_tables_of
+from simlearn.workflows.notices import Notices
+
+
+class PairSource(NamedTuple):
+    """A file of pairs, with the names of its columns by role where the user has given them."""
+
+    path: Path
+    columns: Mapping[str, str]
+
+
+def match(
+    measure_path: Path,
+    cases_path: Path,
+    queries_path: Path | None,
+    source: PairSource | None,
+    reading: Reading,
+    notices: Notices,
+    *,
+    details: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """The table of `Measure.match`, with its `options`. `details` adds the records' columns."""
+    measure = Measure.load(measure_path)
+    if measure.calibration is None:
+        raise ValueError(
+            f"{measure_path} has no probability of a match; learn it from feedback with the "
+            "columns query, case and match"
+        )
+    known = KnownColumns.of_measure(measure)
+    pairs = None
+    if source is None:
+        cases = load_cases(cases_path, reading, known, notices)
+        queries = queries_path and load_queries(queries_path, reading, known, cases, notices)
+    else:
+        file = FeedbackFile.of_pairs(source.path, replace(reading, header=None), source.columns)
+        cases, queries = load_tables_of(file, cases_path, queries_path, reading, known, notices)
+        pairs = file.labelled(cases, queries)
+    sides = (cases, None) if queries is None else (queries, cases)
+    found = measure.match(*sides, pairs, **options)
+    for side, table in {"query": sides[0], "case": cases}.items() if details else ():
+        found = found.join(table.loc[found[side]].set_axis(found.index).add_suffix(f" ({side})"))
+    return found
