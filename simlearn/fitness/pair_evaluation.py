@@ -40,7 +40,7 @@ def figures(
 def scored_ratings(formula: Formula, cases: Any, feedback: Feedback, queries: Any) -> pd.DataFrame:
     """The feedback's rows that are ratings, each with its `agreement`."""
     rows = feedback.to_frame()
-    return _scored(formula, cases, rows[parts_of(rows).ratings], queries)[0]
+    return _scored(formula, cases, rows[parts_of(rows).ratings], queries)
 
 
 def scored_matches(formula: Formula, cases: Any, feedback: Feedback, queries: Any) -> pd.DataFrame:
@@ -49,23 +49,23 @@ def scored_matches(formula: Formula, cases: Any, feedback: Feedback, queries: An
     Those two need a calibration.
     """
     rows = feedback.to_frame()
-    rows, pairs = _scored(formula, cases, rows[parts_of(rows).matches], queries)
+    rows = _scored(formula, cases, rows[parts_of(rows).matches], queries)
     rows = rows.assign(match=rows["utility"] == 1)
     if formula.calibration is None:
         return rows
     sides = (cases, None) if queries is None else (queries, cases)
-    probability = Linkage(formula, *sides).probabilities(Rows(pairs.query_rows, pairs.case_rows))
+    pairs = Rows(rows["query_row"].to_numpy(), rows["case_row"].to_numpy())
+    probability = Linkage(formula, *sides).probabilities(pairs)
     return rows.assign(probability=probability, taken=probability >= formula.calibration.threshold)
 
 
-def _scored(
-    formula: Formula, cases: Any, rows: pd.DataFrame, queries: Any
-) -> tuple[pd.DataFrame, Pairs]:
+def _scored(formula: Formula, cases: Any, rows: pd.DataFrame, queries: Any) -> pd.DataFrame:
     cases, queries = tables(cases, queries)
     pairs, schema = Pairs.of(rows, cases, queries), formula.schema
     asked, offered = schema.encode_queries(queries, cases.columns), schema.encode_cases(cases)
     met = pairs_that_meet(schema, queries, cases, pairs.query_rows, pairs.case_rows)
-    return rows.assign(agreement=met * agreements(formula, *pairs.columns(asked, offered))), pairs
+    agreement = met * agreements(formula, *pairs.columns(asked, offered))
+    return rows.assign(query_row=pairs.query_rows, case_row=pairs.case_rows, agreement=agreement)
 
 
 def match_figures(scored: pd.DataFrame) -> dict[str, float]:

@@ -130,7 +130,11 @@ class Genes(NamedTuple):
             with naming(f"attributes.{name}"):
                 if isinstance(attribute, Curve):
                     spaced = attribute.span * np.arange(1, segments + 1) / segments
-                    busy = [mining.judged_pairs(queries[a], cases[a], decisive)] if decisive else consulted
+                    busy = (
+                        [mining.judged_pairs(queries[a], cases[a], decisive)]
+                        if decisive
+                        else consulted
+                    )
                     own = mining.busy_distances(attribute, busy, segments) if mined else spaced
                     attribute = with_points(attribute, own, known, inherited)
                 elif isinstance(attribute, Symbol):

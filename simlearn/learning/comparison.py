@@ -31,6 +31,14 @@ class Comparison(NamedTuple):
     gain: Estimate
 
 
+class MatchQuality(NamedTuple):
+    """Each measure's `match_figures`, and the pairs as the learned one has `scored` them."""
+
+    baseline: dict[str, Estimate]
+    learned: dict[str, Estimate]
+    scored: pd.DataFrame
+
+
 class Quality(NamedTuple):
     """Errors on `n_queries` that were held back. The first comparison decides the verdict."""
 
@@ -38,6 +46,7 @@ class Quality(NamedTuple):
     comparisons: list[Comparison]
     n_queries: int
     n_left_out: int = 0
+    matches: MatchQuality | None = None
 
     @property
     def verdict(self) -> str:

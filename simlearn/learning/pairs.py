@@ -35,7 +35,8 @@ _PAIRS_IN_A_RANKING = 15  # of the rarer answer, that tell as much as a ranking 
 class PairProblem:
     """A `Problem` in which every pair counts, whether or not it shares a query with another."""
 
-    spreads = Spreads()
+    # Sameness ends more abruptly than usefulness does, and often at the first difference.
+    spreads = Spreads(decay=3.0, step=1.0, shape_of_side=1.2)
 
     def __init__(self, task: Task, feedback: Feedback, objective: Objective) -> None:
         self.task, self.feedback, self.objective = task, feedback, objective
