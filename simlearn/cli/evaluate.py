@@ -46,8 +46,9 @@ def evaluate(
 ) -> None:
     """Compare a measure and the default one with feedback, or a model with solved cases.
 
-    Every figure is an error, so 0 is best. Use data that the measure has not learned from. Give
-    the knowledge or the seed that it was learned with, to see what learning added to them.
+    Errors are best at 0; for matches, precision, recall and F1 are best at 1. Use data that the
+    measure has not learned from. Give the knowledge or the seed that it was learned with, to see
+    what learning added to them.
 
     \b
     simlearn evaluate measure.json pcs.csv --feedback new.csv --queries customers.csv

@@ -58,6 +58,11 @@ def _show_held_back_errors(held_back: HeldBackErrors) -> None:
         click.echo("`simlearn report` holds back every query in turn, and so can tell more.")
     if quality.baseline.name == "seed":
         click.echo("If the seed has learned from these queries, the last two columns flatter.")
+    if (matches := quality.matches) is not None:
+        figures = {quality.baseline.name: matches.baseline, "learned": matches.learned}
+        table = pd.DataFrame({n: {k: v.mean for k, v in one.items()} for n, one in figures.items()})
+        title = f"Matches among {len(matches.scored):,} held-back pairs"
+        _section(title, table.drop("brier_score"))
 
 
 def show_measure(measure: Measure) -> None:

@@ -172,12 +172,12 @@ class MeasureLearner(BaseEstimator):
         check_sizes(self, cases, feedback)
         task = Task(cases, queries, self.knowledge, self.seeds)
         settings = Settings.of(self, task.knowledge, usual_objective="index_error")
+        averages = settings.refine and settings.trusts_likelihood and settings.shrinkage
         if isinstance(feedback, Feedback) and parts_of(feedback.to_frame()).has_pairs:
-            pairs = PairProblem(task, feedback, objective)
+            pairs = PairProblem(task, feedback, objective, by_errors=not averages)
             fit(pairs, pairs.prepared(settings, self.objective), self._keep)
             doubts = doubts_about_pairs(self.measure_, self.conflicts_, pairs, settings)
         else:
-            averages = settings.refine and settings.trusts_likelihood and settings.shrinkage
             rankings = RankingProblem(task, feedback, objective, by_errors=not averages)
             fit(rankings, settings, self._keep)
             doubts = doubts_about(self.measure_, self.conflicts_, rankings, settings)

@@ -38,7 +38,10 @@ class PairProblem:
     # Sameness ends more abruptly than usefulness does, and often at the first difference.
     spreads = Spreads(decay=3.0, step=1.0, shape_of_side=1.2)
 
-    def __init__(self, task: Task, feedback: Feedback, objective: Objective) -> None:
+    def __init__(
+        self, task: Task, feedback: Feedback, objective: Objective, by_errors: bool = False
+    ) -> None:
+        self._by_errors = by_errors
         self.task, self.feedback, self.objective = task, feedback, objective
         rows = feedback.to_frame()
         parts = parts_of(rows)
@@ -50,7 +53,7 @@ class PairProblem:
             self.scales["ratings"] = ratings.meeting(task.schema, task.cases, task.queries)
         self.rankings = None
         if parts.lists.any() or not self.scales:
-            self.rankings = RankingProblem(task, feedback.only_lists(), objective)
+            self.rankings = RankingProblem(task, feedback.only_lists(), objective, by_errors)
         self.likelihood = CommonScaleLikelihood(self.rankings and self.rankings.likelihood)
         self.folded_likelihood = replace(self.likelihood, folded="matches" in self.scales)
 
@@ -96,7 +99,7 @@ class PairProblem:
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
         training, held = (
-            type(self)(self.task, part, self.objective)
+            type(self)(self.task, part, self.objective, self._by_errors)
             for part in self._splitter.split(fraction, rng)
         )
         return training, held

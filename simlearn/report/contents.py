@@ -13,8 +13,11 @@ from simlearn.base.storage import PathLike
 from simlearn.cases.frames import as_frame
 from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.parts import Parts, parts_of
 from simlearn.feedback.splitting import FEWEST_GROUPS
 from simlearn.fitness.lists import Lists, tables
+from simlearn.fitness.pair_evaluation import scored_matches
+from simlearn.fitness.pairs import Pairs
 from simlearn.genome.seeds import is_learned_ratio, with_seed_kinds
 from simlearn.learning.baseline import Baseline, about_attributes, baselines
 from simlearn.learning.comparison import Quality
@@ -31,6 +34,7 @@ from simlearn.plots.cards import cards, render
 from simlearn.plots.overview import overview
 from simlearn.report import annotations, examples, predictions
 from simlearn.report.contradictions import contradictions
+from simlearn.report.matches import matches
 from simlearn.report.predictions import Model
 from simlearn.structure.phrases import in_plain_words
 from simlearn_filters import Knowledge
@@ -39,13 +43,16 @@ _MOST_SYMBOLS = 32
 _MOST_ROWS = 1100
 _OPTIONAL_PARTS = (
     "quality", "relearned", "own_error", "unlike_relearned", "contradictions", "conflicts",
-    "examples", "solution", "review",
+    "examples", "solution", "review", "matches", "wrong_marks",
 )  # fmt: skip
 _ERROR_NAMES = {
     "wrong_pairs": "Pairs of cases in the wrong order",
     "index_error": "The same, counting most where it matters (index error)",
     "top_k": "The teacher's best three, missing from the top three",
     "ndcg": "Usefulness lost down the list (1 − nDCG)",
+    "wrong_decisions": "Pairs wrongly taken for matches, or for none",
+    "brier_score": "The squared error of the probability (Brier score)",
+    "wrong_rated_pairs": "Two rated pairs in the wrong order",
 }
 
 
@@ -137,21 +144,20 @@ class Contents:
 
     def add_feedback(self, feedback: Feedback, held_back: Feedback | None) -> None:
         """The evidence, the errors on held-back queries, and what the measure contradicts."""
+        parts = _parts(feedback)
         lists = self._lists(feedback)
-        self.sizes["feedback list"] = len(feedback)
-        self.annotations.evidence = annotations.judged_evidence(
-            self.drawn.schema, self.asked, self.offered, lists.pairs
-        )
+        self._add_evidence(feedback, parts, lists)
         errors = self.measure.evaluate(self.cases, feedback, self.queries)
-        self.content["own_error"] = errors["wrong_pairs"]
-        self._add_conflicts(lists)
+        if lists is not None:
+            self.content["own_error"] = errors["wrong_pairs"]
+            self._add_conflicts(lists)
         review = review_of(self.measure, self.cases, feedback, self.queries)
         if len(review.judges) > 1 or len(review.doubtful) or len(review.positions):
             self.content["review"] = review
         self._choose_baseline(self.cases, self.queries)
         validation = Validation(self.measure, self.baseline, self.cases, self.queries)
         if held_back is not None:
-            Lists(held_back, self.cases, self.askers)  # refuses what is not feedback about these
+            self.measure.evaluate(self.cases, held_back, self.queries)  # refuses other feedback
             lists = self._lists(feedback + held_back)
             self.content["quality"] = validation.on_unseen(feedback, held_back)
             self.method = [_about_unseen(self.content["quality"])]
@@ -161,9 +167,12 @@ class Contents:
             self.method = ["No queries were held back, so there is no fair figure."]
         if self.annotations.plausible is None and self.folds:
             self._fit_for_uncertainty(feedback)
-        self.content["contradictions"] = contradictions(
-            self.measure, lists, self.askers, self.cases, self.asked, self.offered
-        )
+        if lists is not None:
+            self.content["contradictions"] = contradictions(
+                self.measure, lists, self.askers, self.cases, self.asked, self.offered
+            )
+        if parts.matches.any():
+            self._add_matches(feedback if held_back is None else feedback + held_back)
 
     def add_examples(self, count: int) -> None:
         """Retrieve for a few queries."""
@@ -208,8 +217,35 @@ class Contents:
         claims = {name: known for name, known in attributes.items() if known.has_claims}
         return self.knowledge.model_copy(update={"attributes": claims})
 
-    def _lists(self, feedback: Feedback) -> Lists:
-        learnable, _ = qualified(feedback, self.measure.schema, self.cases, self.askers)
+    def _add_evidence(self, feedback: Feedback, parts: Parts, lists: Lists | None) -> None:
+        judged = []
+        if lists is not None:
+            self.sizes["feedback list"] = len(lists if parts.has_pairs else feedback)
+            judged.append(lists.pairs)
+        for noun, rows in {"marked pair": parts.matches, "rated pair": parts.ratings}.items():
+            if rows.any():
+                pairs = Pairs.of(feedback.to_frame()[rows], self.cases, self.askers)
+                self.sizes[noun] = len(pairs)
+                judged.append((pairs.query_rows, pairs.case_rows))
+        query_rows, case_rows = np.hstack(judged)
+        self.annotations.evidence = annotations.judged_evidence(
+            self.drawn.schema, self.asked, self.offered, (query_rows, case_rows)
+        )
+
+    def _add_matches(self, feedback: Feedback) -> None:
+        measure, quality = self.measure, self.content["quality"]
+        if measure.calibration is None:
+            measure = measure.calibrated(self.cases, feedback, self.queries)
+        held_back = quality and quality.matches
+        self.content["matches"] = matches(measure, self.cases, feedback, self.queries, held_back)
+
+    def _lists(self, feedback: Feedback) -> Lists | None:
+        """None if the feedback only has pairs."""
+        if (parts := _parts(feedback)).has_pairs and not parts.lists.any():
+            return None
+        learnable, _ = qualified(
+            feedback.only_lists(), self.measure.schema, self.cases, self.askers
+        )
         return Lists(learnable, self.cases, self.askers)
 
     def _choose_baseline(self, cases: pd.DataFrame, queries: pd.DataFrame | None) -> None:
@@ -234,10 +270,15 @@ class Contents:
             return
         progress = tqdm(folds, "Holding queries back", unit="fold", disable=not self.verbose)
         quality = validation.by_relearning(self._learner(), splitter, progress)
-        relearned_error = quality.comparisons[0].learned
+        relearned = quality.comparisons[0]
         self.content["quality"] = quality
         self.content["relearned"] = True
-        self.content["unlike_relearned"] = self.content["own_error"] > relearned_error.high
+        if relearned.error == "wrong_pairs":
+            self.content["unlike_relearned"] = self.content["own_error"] > relearned.learned.high
+        elif relearned.error == "wrong_decisions" and self.measure.calibration:
+            own = scored_matches(self.measure, self.cases, feedback, self.queries)
+            wrong = np.average(own["taken"] != own["match"], weights=own["weight"])
+            self.content["wrong_marks"] = wrong if wrong > relearned.learned.high else None
         self.method = [_about_folds(len(folds), self._settings())]
 
     def _fit_for_uncertainty(self, feedback: Feedback) -> None:
@@ -290,6 +331,12 @@ class Contents:
         seeded = ", from the seed" if self.baseline.name == "seed" else ""
         form = " for a weighted sum" if self._is_a_sum else ""
         return f"the default settings{form} and {known}{seeded}"
+
+
+def _parts(feedback: Feedback) -> Parts:
+    if not isinstance(feedback, Feedback):
+        raise ValueError(f"expected a Feedback, not {type(feedback).__name__}")
+    return parts_of(feedback.to_frame())
 
 
 def _about_folds(folds: int, settings: str) -> str:

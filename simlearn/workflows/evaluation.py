@@ -6,14 +6,23 @@ from pathlib import Path
 import pandas as pd
 
 from simlearn.exchange.knowledge import read_knowledge
+from simlearn.feedback.parts import parts_of
 from simlearn.fitness.evaluation import errors_by_list
+from simlearn.fitness.pair_evaluation import scored_matches, scored_ratings
 from simlearn.learning.baseline import baselines
+from simlearn.learning.pair_quality import has_both_answers
 from simlearn.learning.review import ABOUT_CLICKS, review_of
 from simlearn.learning.task import seeds_of
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import FeedbackSource, load_judged, load_model, load_solved_cases
+from simlearn.workflows.loading import (
+    FeedbackSource,
+    Judged,
+    load_judged,
+    load_model,
+    load_solved_cases,
+)
 from simlearn.workflows.notices import Notices
 
 
@@ -43,16 +52,37 @@ def evaluate_on_feedback(
         if review.judges.empty:
             raise ValueError("no list in the feedback names its judge; add a column `judge`")
         return review.judges
+    parts = parts_of(judged.feedback.to_frame())
+    if by_list and parts.has_pairs and not parts.lists.any():
+        return _by_pair(measure, judged)
     if by_list:
         beside = ["judge", "careless"] if len(review.judges) else ["careless"]
-        errors = errors_by_list(measure, *judged).join(review.lists[beside])
+        errors = errors_by_list(measure, judged.cases, judged.feedback.only_lists(), judged.queries)
+        errors = errors.join(review.lists[beside])
         return errors.sort_values("index_error", ascending=False, kind="stable")
     cases, lists, queries = judged
-    errors = {
-        one.name: one.measure.evaluate(one.widened(cases), lists, queries)
-        for one in baselines(measure, cases, queries, read_knowledge(knowledge), seeds_of(seeds))
-    }
-    return pd.DataFrame({**errors, "measure": measure.evaluate(*judged)}).rename_axis("error")
+    errors = {}
+    for one in baselines(measure, cases, queries, read_knowledge(knowledge), seeds_of(seeds)):
+        rival, widened = one.measure, one.widened(cases)
+        if rival.calibration is None and has_both_answers(lists):
+            notices.add(f"The threshold of {one.title} is chosen on these pairs, which flatters it")
+            rival = rival.calibrated(widened, lists, queries)
+        errors[one.name] = rival.evaluate(widened, lists, queries)
+    errors["measure"] = measure.evaluate(*judged)
+    table = pd.concat(errors, axis=1, sort=False)
+    return table.rename_axis("figure" if parts.matches.any() else "error")
+
+
+def _by_pair(measure: Measure, judged: Judged) -> pd.DataFrame:
+    """Matches or else ratings, those that the measure places farthest from their mark first."""
+    if not parts_of(judged.feedback.to_frame()).matches.any():
+        pairs = scored_ratings(measure, *judged)[["query", "case", "utility", "agreement"]]
+        errors = pairs["utility"].rank(pct=True) - pairs["agreement"].rank(pct=True)
+    else:
+        pairs = scored_matches(measure, *judged)
+        score = "agreement" if measure.calibration is None else "probability"
+        pairs, errors = pairs[["query", "case", "match", score]], pairs[score] - pairs["match"]
+    return pairs.assign(error=errors.abs()).sort_values("error", ascending=False, kind="stable")
 
 
 def evaluate_on_solved_cases(

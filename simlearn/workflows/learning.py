@@ -14,6 +14,7 @@ from simlearn.base.wording import listing
 from simlearn.cases.showing import counted
 from simlearn.cluster import connected
 from simlearn.exchange.knowledge import read_knowledge
+from simlearn.feedback.parts import parts_of
 from simlearn.feedback.splitting import FEWEST_GROUPS, scorable
 from simlearn.labels.document import check_model_size
 from simlearn.learning.baseline import baselines
@@ -180,7 +181,8 @@ class Learning:
             if self.front is not None:
                 front = self._save_front(self.front, learner.front_, learner.front_["measure"])
             held_back = self._estimate_errors(learner, judged) if self.held_share else None
-        objective = str(learner.objective)
+        has_lists = parts_of(judged.feedback.to_frame()).lists.any()
+        objective = str(learner.objective) if has_lists else "1 − average precision"
         review = Review(learner.judges_, learner.lists_, learner.positions_)
         return LearnedMeasure(
             learner.measure_, objective, learner.conflicts_, held_back, front, review
@@ -266,7 +268,7 @@ class Learning:
                 "learned": {one.error: one.learned.mean for one in quality.comparisons},
             }
         )
-        errors = errors.loc[[one.error for one in quality.comparisons]]
+        errors = errors.loc[[one.error for one in quality.comparisons]].dropna(axis=1)
         rows = feedback.to_frame()
         return HeldBackErrors(errors, quality, rows.loc[scorable(rows), "query"].nunique())
 

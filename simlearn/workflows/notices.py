@@ -68,7 +68,7 @@ def doubtful_columns(table: pd.DataFrame, known: Kinds) -> Iterator[str]:
                 f"  {name!r} looks like an identifier, as no two rows share a value; "
                 f"--kind '{name}=ignore' leaves it out"
             )
-        elif is_text(column) and known.get(name) in (None, "symbol"):
+        elif is_text(column) and (known.get(name) or kind_of(column)) == "symbol":
             symbols = column.dropna().drop_duplicates()
             folded = (
                 symbols.str.normalize("NFKC").str.lower().str.replace(r"\s|\.$", "", regex=True)

@@ -2,6 +2,8 @@
 
 import re
 import uuid
+from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from simlearn import Feedback, Knowledge, Measure, MeasureLearner
 from simlearn.cases.comparisons import other_comparisons
+from simlearn.cases.kinds import Text, tokens
 from simlearn.cases.schema import Schema
 
 WORDS = ["acme", "drill", "saw", "blue", "large", "kit", "steel", "18v", "x-200", "hp11", "2.5"]
@@ -49,18 +52,36 @@ def measure_of(values, **options):
     return Measure.default(cases, {"attributes": {"t": options}}), cases
 
 
-@pytest.mark.parametrize("tokens", TOKENS)
-def test_weighted_overlaps_equal_those_of_scikit_learn(tokens):
+@pytest.mark.parametrize("kind", TOKENS)
+def test_weighted_overlaps_equal_those_of_scikit_learn(kind):
     texts = list(dict.fromkeys(titles(40)))
-    vectorizer = TfidfVectorizer(analyzer=TOKENS[tokens], binary=True, norm=None)
+    vectorizer = TfidfVectorizer(analyzer=TOKENS[kind], binary=True, norm=None)
     weights = vectorizer.fit_transform(texts).toarray()
     lengths = np.linalg.norm(weights, axis=1).clip(1e-9)
     found = weights @ (weights > 0).T / weights.sum(axis=1, keepdims=True).clip(1e-9)
     cosine = weights @ weights.T / np.outer(lengths, lengths)
     for metric, expected in {"cosine": cosine, "query_share": found, "case_share": found.T}.items():
-        measure, cases = measure_of(texts, metric=metric, tokens=tokens)
+        measure, cases = measure_of(texts, metric=metric, tokens=kind)
         expected = np.where(weights.any(axis=1)[:, None], expected, 1)  # nothing was asked
         np.testing.assert_allclose(measure.similarity(cases, cases), expected, atol=1e-3)
+
+
+def test_the_rarest_shared_phrase_counts_by_how_many_texts_have_it():
+    texts = list(dict.fromkeys(titles(40)))
+    sets = [{*words(t), *map("".join, pairwise(words(t)))} for t in texts]
+    counts = Counter(phrase for phrases in sets for phrase in phrases)
+    fewest = [[min(map(counts.get, a & b), default=len(texts)) for b in sets] for a in sets]
+    expected = 1 - np.log((1 + np.maximum(fewest, 2)) / 3) / np.log((1 + len(texts)) / 3)
+    np.fill_diagonal(expected, 1)
+    measure, cases = measure_of(texts, metric="rarest")
+    np.testing.assert_allclose(measure.similarity(cases, cases), expected, atol=2e-3)
+    assert measure.local("t")("print shop", "printshop 20") == 1
+
+
+def test_a_token_that_is_left_out_of_the_counts_is_never_rarer_than_it_is(monkeypatch):
+    monkeypatch.setattr(tokens, "_MOST_COUNTED", 2)
+    counts = tokens.TokenCounts.of(["a b c d", "a b c", "a b c", "a b", "a"], "words")
+    assert (counts.tokens, counts.others) == ({4: "b", 5: "a"}, 3)
 
 
 def test_spelling_has_its_textbook_values():
@@ -169,6 +190,31 @@ def test_misspelled_names_gain_the_weight_and_identifiers_none():
     weights = learner.fit(cases, Feedback.from_rankings(rankings), queries).measure_.weights
     assert weights["who"] > 0.7
     assert weights.get("ref", 0) == 0
+
+
+def test_rankings_find_the_comparison_that_their_teacher_uses(monkeypatch):
+    pool = names(14)
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame({"title": [" ".join(rng.choice(pool, 2 + n % 9)) for n in range(60)]})
+    queries = pd.DataFrame({"title": [" ".join(rng.choice(pool, 3, False)) for _ in range(40)]})
+
+    def teacher(query, shown):
+        return [len({*query["title"].split()} & {*title.split()}) for title in shown["title"]]
+
+    encoded, encode = Counter(), Text.encode
+
+    def counting(text, values):
+        encoded[text.tokens, len(values)] += 1
+        return encode(text, values)
+
+    monkeypatch.setattr(Text, "encode", counting)
+    feedback = Feedback.from_teacher(teacher, queries, cases, random_state=0)
+    measure = MeasureLearner(n_jobs=1, random_state=0).fit(cases, feedback, queries).measure_
+    assert measure.schema.attributes[measure.genes[: len(measure.schema)].argmax()].metric == (
+        "query_share"
+    )
+    assert encoded["phrases", 60] == 1
+    assert encoded["words", 60] <= 3  # for all three that use words, and to judge the result
 
 
 def test_options_that_do_not_fit_are_refused():

@@ -53,7 +53,7 @@ _WORDS = {  # what is compared, and a position
     "cosine": ("the … in common", "{} different"),
     "query_share": ("the query's … that the case has", "{} lacking"),
     "case_share": ("the case's … that the query has", "{} extra"),
-    "rarest": ("the rarest of the … in common", "one that {} texts have"),
+    "rarest": ("the rarest of the shared …", "one that {} texts have"),
     "edit": ("the letters that must change", "{} different"),
     "jaro_winkler": ("its spelling, most of all at the start", "{} different"),
 }
