@@ -14,7 +14,7 @@ WEIGHTS = {
 }  # fmt: skip
 EITHER, EITHER_WEIGHT = ("memory", "disk"), 0.22
 WARRANTY, WARRANTY_WEIGHT = {1: 0.0, 2: 0.55, 3: 0.85, 4: 1.0}, 0.11
-FACTORS = {
+FACTORS: dict[str, dict[str, float]] = {
     "home": {},
     "games": {"graphics": 3, "clock": 2},
     "office": {"screen": 3, "graphics": 0.25},

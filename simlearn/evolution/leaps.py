@@ -106,7 +106,8 @@ def recompared(parent: Individual, habitat: Habitat) -> list[Individual]:
     offspring: dict[Blueprint, Individual] = {}
     for least in _LEAST_SHARES:
         kept = np.where(share > least, ratios, differences)
-        child = space.tidy(blueprint.without(np.where(share > least, differences, ratios).tolist()))
+        dropped = np.asarray(np.where(share > least, differences, ratios))
+        child = space.tidy(blueprint.without(dropped.tolist()))
         latents = both.latents.copy()
         latents[weights[kept]] -= np.log(np.where(share > least, share, 1 - share)).clip(-1.5)
         offspring.setdefault(child, replace(both, blueprint=child, latents=latents))

@@ -34,8 +34,8 @@ class Walkers(NamedTuple):
         order = np.argsort(self.energy, kind="stable")
         source = np.arange(NARROW)
         source[behind] = np.resize(order[: NARROW - behind.sum()], behind.sum())
-        own = (part[..., source] for part in (self.latents, self.energy, self.gradient, self.step))
-        return type(self)(*map(np.ascontiguousarray, own), self.mass)
+        own = ("latents", "energy", "gradient", "step")
+        return self._replace(**{name: getattr(self, name).take(source, axis=-1) for name in own})
 
     def moved(self, energy: Energy, steps: int, rng: np.random.Generator, adapting: bool) -> Self:
         """After one trajectory of leapfrog `steps`. While `adapting`, the mass is revised too."""

@@ -127,7 +127,7 @@ def _curvature(
 ) -> np.ndarray:
     """By Hutchinson's estimate: with random signs, all but the Hessian's diagonal cancels out."""
     distances, _ = kernels.distances(shard.placed, wiring, tile)
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(distances), 1))
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(distances), 1))
     above = likelihood.loss(shard, distances + signs / 2, latents)[1]
     below = likelihood.loss(shard, distances - signs / 2, latents)[1]
     return kernels.gradient_of(shard.placed, wiring, tile, signs * (above - below)).theta

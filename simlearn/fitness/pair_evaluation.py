@@ -26,7 +26,7 @@ def figures(
     parts = parts_of(feedback.to_frame()) if isinstance(feedback, Feedback) else None
     if parts is None or not parts.has_pairs:
         return mean_errors(formula, cases, feedback, queries, *objectives)
-    found = {}
+    found: dict[str, float] = {}
     if parts.lists.any():
         found |= mean_errors(formula, cases, feedback.only_lists(), queries, *objectives).to_dict()
     if parts.matches.any():

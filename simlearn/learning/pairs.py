@@ -54,7 +54,7 @@ class PairProblem:
         self.rankings = None
         if parts.lists.any() or not self.scales:
             self.rankings = RankingProblem(task, feedback.only_lists(), objective, by_errors)
-        self.likelihood = CommonScaleLikelihood(self.rankings and self.rankings.likelihood)
+        self.likelihood = CommonScaleLikelihood(self.rankings.likelihood if self.rankings else None)
         self.folded_likelihood = replace(self.likelihood, folded="matches" in self.scales)
 
     def prepared(self, settings: Settings, objective: Any) -> Settings:

@@ -100,7 +100,7 @@ def _by_likeness(text: Text, genes: np.ndarray) -> np.ndarray:
 
 
 @subroutine
-def _step(likeness: float, is_missing: bool) -> int:
+def _step(likeness: float, is_missing: bool) -> np.uint32:
     step = np.uint32(min(np.int32(likeness * np.float32(_STEPS)), np.int32(_STEPS - 1)))
     return np.uint32(_STEPS) if is_missing else step
 

@@ -59,7 +59,7 @@ class Sieve:
             else:
                 losses[stage.group] = loss
             np.less_equal(reduce(self._joined, losses.values()), farthest, out=is_open)
-            n_open = np.count_nonzero(is_open)
+            n_open = int(np.count_nonzero(is_open))
         queries, cases = np.divmod(np.flatnonzero(is_open), self._n_cases)
         return rows[queries], cases
 

@@ -68,7 +68,7 @@ def predict(service: Service, body: bodies.Prediction) -> Answer:
         check_size(len(queries), MOST_EXPLAINED, "explained predictions", "queries")
         for number, cited in model.explain(table).groupby("query"):
             rows = cited.drop(columns="query").to_dict("records")
-            results[number]["explanation"] = list(map(as_values, rows))  # type: ignore[call-overload]
+            results[number]["explanation"] = list(map(as_values, rows))
     if body.queries is None:
         return {"measure": 1, **results[0]}
     return {"measure": 1, "results": results}

@@ -108,7 +108,7 @@ class Fields:
         self.of_queries = [field for field in fields if not field.in_cases]
         self.notation = notation
         self._examples = self.cases(range(len(examples)), examples)
-        self._examples.attrs = dict(notation.attrs)  # type: ignore[arg-type]
+        self._examples.attrs = dict(notation.attrs)
 
     def read_query(self, values: Values, place: str) -> dict[Hashable, Any]:
         """By column, without gaps. An error names the value's `place` in the request."""

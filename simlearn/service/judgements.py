@@ -86,5 +86,5 @@ def _said(body: bodies.Feedback) -> Iterator[tuple[Label, float, int | None]]:
     for one in body.choices or ():
         if one.available:
             yield one.case, float(one.chosen), one.position
-    for label in body.none_fits or ():
-        yield label, 0, None
+    for unfit in body.none_fits or ():
+        yield unfit, 0, None

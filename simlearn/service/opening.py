@@ -144,7 +144,7 @@ def _read(sources: Sources, setup: LearnerSetup, reading: Reading, notices: Noti
         if not model or sources.feedback or sources.queries:
             raise ValueError("a new store needs --cases or --domain")
         cases = model.cases_.copy()
-        cases.attrs = dict((model.about_.notation or Notation()).attrs)  # type: ignore[arg-type]
+        cases.attrs = dict((model.about_.notation or Notation()).attrs)
         return _Contents(cases, None, None, text)
     known = setup.known
     if sources.feedback is not None:

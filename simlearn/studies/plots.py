@@ -91,7 +91,8 @@ def plot_structure(results: Study | pd.DataFrame) -> Figure:
         _by_size(parts, f"{title}: structure", group, "parts beyond a sum")
         for structure, line in group.sort_values("size").groupby(table["structure"]):
             name, colour = _STRUCTURES[str(structure)]
-            x, look = line["size"], {"color": colour, "marker": "o", "markersize": 4}
+            x = line["size"]
+            look: dict[str, Any] = {"color": colour, "marker": "o", "markersize": 4}
             errors.vlines(x, line["test_error_low"], line["test_error_high"], colour, lw=1)
             errors.plot(x, line["test_error"], label=f"{name}, test", **look)
             errors.plot(x, line["train_error"], ":", label=f"{name}, training", color=colour)

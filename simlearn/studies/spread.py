@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simlearn.cases.kinds import Curve, Merit, Symbol
+from simlearn.cases.kinds import Curve, Symbol
 from simlearn.cases.showing import shorten
 from simlearn.measure.measure import Measure
 from simlearn.plots import style
@@ -104,8 +104,6 @@ def _cells(measures: pd.Series, name: Any) -> pd.DataFrame:
 
 def _cells_of(measure: Measure, name: Any) -> pd.Series:
     attribute, genes = measure.part(name)
-    if isinstance(attribute, Merit):
-        return pd.Series(genes[: attribute.n_core], attribute.core_labels())
     if isinstance(attribute, Symbol):
         symbols = attribute.symbols
         labels = [f"{symbols[query]} → {symbols[case]}" for query, case in attribute.cells]

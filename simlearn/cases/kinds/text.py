@@ -130,7 +130,7 @@ class Text(Overlapping):
         tokens = "numbers" if self.tokens == "digits" else self.tokens
         compares, position = (words.replace("…", tokens or "") for words in _WORDS[self.metric])
         if self.metric == "rarest" and self.counts:
-            ends = {"fewest": self.counts.others, "most": self.counts.texts}
+            ends: dict[str, Any] = {"fewest": self.counts.others, "most": self.counts.texts}
             sides = ("", "sharing none")
             return _RarityRuler(compares, self.axis, "", position, sides, "share", **ends)
         note = "rare ones count more" if self.counts else ""
