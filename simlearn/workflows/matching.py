@@ -49,8 +49,8 @@ def match(
         file = FeedbackFile.of_pairs(source.path, replace(reading, header=None), source.columns)
         cases, queries = load_tables_of(file, cases_path, queries_path, reading, known, notices)
         pairs = file.labelled(cases, queries)
-    sides = (cases, None) if queries is None else (queries, cases)
-    found = measure.match(*sides, pairs, **options)
-    for side, table in {"query": sides[0], "case": cases}.items() if details else ():
+    asking, offered = (cases, None) if queries is None else (queries, cases)
+    found = measure.match(asking, offered, pairs, **options)
+    for side, table in {"query": asking, "case": cases}.items() if details else ():
         found = found.join(table.loc[found[side]].set_axis(found.index).add_suffix(f" ({side})"))
     return found
