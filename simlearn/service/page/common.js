@@ -53,6 +53,7 @@ export async function loadForm() {
 }
 
 export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const caseName = (label) => (typeof label === "number" ? `No. ${label}` : label);
 export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
 export const pause = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));
 export const valueIn = (values, name) => (Object.hasOwn(values, name) ? values[name] : null);

@@ -1,7 +1,7 @@
 // Review: the measure in words and pictures, corrections to it, and what a change would do.
 // The only HTML that comes from the service is the report's, whose templates escape all text.
 
-import { $, action, ask, brief, counted, element, loadForm, pause, percent, table } from "./common.js";
+import { $, action, ask, brief, caseName, counted, element, loadForm, pause, percent, table } from "./common.js";
 
 const MARKS = "svg circle, table.heat td:not(.corner), .weights.tree > div";
 const ORIGINS = { given: "The measure that the service began with", stated: "The starting point, before any answers" };
@@ -40,10 +40,19 @@ function makeCorrectable(card) {
   scoreButton.hidden = first < 0;
   const marks = card.querySelectorAll(MARKS);
   if (marks.length !== about.places.length) return; // a long curve is drawn without its points
+  const picture = card.querySelector("svg");
   marks.forEach((mark, number) => {
     if (!about.places[number]) return;
     mark.classList.add("correctable");
-    mark.onclick = () => correct(about, number);
+    if (!picture) mark.onclick = () => correct(about, number);
+  });
+  // Points are small and crowded, so a click anywhere picks the nearest.
+  picture?.addEventListener("click", ({ clientX, clientY }) => {
+    const distances = [...marks].map((mark, number) => {
+      const { x, y } = mark.getBoundingClientRect();
+      return about.places[number] ? Math.hypot(x - clientX, y - clientY) : Infinity;
+    });
+    if (first >= 0) correct(about, distances.indexOf(Math.min(...distances)));
   });
 }
 
@@ -131,7 +140,7 @@ function example({ query, before, after }) {
   const side = (title, cases, others) => {
     const line = (one) => {
       const isOnlyHere = !others.some((other) => other.case === one.case);
-      return element("li", {}, element(isOnlyHere ? "mark" : "strong", {}, String(one.case)), ` ${brief(one.values, 4)}`);
+      return element("li", {}, element(isOnlyHere ? "mark" : "strong", {}, caseName(one.case)), ` ${brief(one.values, 4)}`);
     };
     return element("div", {}, element("p", { class: "muted" }, title), element("ol", {}, cases.map(line)));
   };

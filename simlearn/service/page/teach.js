@@ -1,18 +1,19 @@
 // Teach: put cases in order, or say whether two are the same. Each answer is saved at once.
 
-import { $, action, ask, counted, element, fieldsIn, percent, state, table, valueIn, valueText } from "./common.js";
+import { $, action, ask, caseName, counted, element, fieldsIn, percent, state, table, valueIn, valueText } from "./common.js";
 
-const SHOWN_FIELDS = 12;
+const MOST_ON_A_CARD = 12;
+const BESIDE_A_TABLE = 8; // on each card, if there are more
 const who = $("who").elements;
 const steps = []; // each question that was left, with the receipt for its answer unless it was skipped
 let question = null; // its cases are in the present order, and a `tied` one is as good as the one above
 let wanted = null; // a query from Try
+let turns = 0; // only the latest request for a question is shown
 let poll = null;
 
 export async function showTeach() {
   who.judge.value ||= localStorage.getItem("judge") ?? "";
-  await showProgress();
-  if (who.judge.value && (wanted || !question)) await next();
+  await Promise.all([showProgress(), who.judge.value && (wanted || !question) && next()]);
 }
 
 export function teachAbout(query) {
@@ -24,14 +25,14 @@ async function next(request = wanted ? { query: wanted } : {}) {
   const form = who.form.value;
   wanted = null;
   show(null);
-  const said = $("saved").textContent;
-  $("saved").textContent = `${said} Choosing what to ask…`;
+  const turn = ++turns;
+  $("waiting").hidden = false;
   try {
     const asked = await ask("POST", "questions", { form, ...request });
-    show({ ...asked, form, isRetry: "exclude" in request });
+    if (turn === turns) show({ ...asked, form, isRetry: "exclude" in request });
   } finally {
-    $("saved").textContent = said;
-    who[2].hidden = Boolean(question);
+    $("waiting").hidden = true;
+    $("start").hidden = Boolean(question);
   }
 }
 
@@ -41,7 +42,8 @@ function show(shown) {
   if (!question) return;
   for (const part of document.querySelectorAll("[data-form]")) part.hidden = part.dataset.form !== question.form;
   $("undo").disabled = !steps.length;
-  const fields = shownFields().slice(0, SHOWN_FIELDS);
+  const all = shownFields();
+  const fields = all.length > MOST_ON_A_CARD ? all.slice(0, BESIDE_A_TABLE) : all;
   if (question.form === "ranking") {
     $("asked").replaceChildren(element("strong", {}, "The request"), values(question.query, fields));
     $("order").replaceChildren(...question.cases.map((one) => card(one, fields)));
@@ -53,7 +55,7 @@ function show(shown) {
 
 // What was asked for comes first. The rest may matter to the teacher too.
 function shownFields() {
-  const fields = fieldsIn(question.query, ...question.cases.map((one) => one.values));
+  const fields = fieldsIn(question.query, ...question.cases.map((one) => one.values)).filter((field) => field.kind !== "vector");
   const leads = (field) => field.kind === "ignore" || valueIn(question.query, field.name) !== null;
   return [...fields.filter(leads), ...fields.filter((field) => !leads(field))];
 }
@@ -64,7 +66,7 @@ function values(row, fields, query) {
     const asked = query && valueIn(query, field.name);
     const likeness = !query ? "" : asked === null ? "open" : JSON.stringify(asked) === JSON.stringify(value) ? "same" : "other";
     const text = !query && value === null ? "any" : valueText(value, field);
-    return element("div", { class: likeness }, element("dt", { title: field.name }, field.name), element("dd", {}, text));
+    return element("div", { class: `${likeness} ${["text", "ignore", "set"].includes(field.kind) ? "long" : ""}` }, element("dt", { title: field.name }, field.name), element("dd", {}, text));
   };
   return element("dl", {}, fields.map(cell));
 }
@@ -79,7 +81,7 @@ function card(one, fields) {
       "div",
       { class: "handle" },
       element("b", { class: "rank" }),
-      element("span", {}, String(one.case)),
+      element("span", {}, caseName(one.case)),
       button("up", "Move up", "↑", () => move(item, -1)),
       button("down", "Move down", "↓", () => move(item, 1)),
       button("tie", "As good as the one above", "=", () => tie(item)),
@@ -151,10 +153,10 @@ function reordered() {
   }
   const fields = shownFields();
   const sides = [question.query, ...question.cases.map((one) => one.values)];
-  const headings = ["", isRanking ? "The request" : "This one", ...question.cases.map((one) => String(one.case))];
+  const headings = ["", isRanking ? "The request" : "This one", ...question.cases.map((one) => caseName(one.case))];
   const rows = fields.map((field) => [field.name, ...sides.map((side) => valueText(valueIn(side, field.name), field))]);
   const title = isRanking && element("h2", {}, `All ${fields.length} attributes, side by side`);
-  $("side-by-side").replaceChildren(...(isRanking && fields.length <= SHOWN_FIELDS ? [] : [title, table(headings, rows)].filter(Boolean)));
+  $("side-by-side").replaceChildren(...(isRanking && fields.length <= MOST_ON_A_CARD ? [] : [title, table(headings, rows)].filter(Boolean)));
 }
 
 async function answer(verdict, request) {

@@ -1,6 +1,6 @@
 // Try: a query, its best cases, and why they score as they do.
 
-import { $, action, ask, brief, counted, element, loadForm, percent, state, table, valueIn, valueText } from "./common.js";
+import { $, action, ask, brief, caseName, counted, element, loadForm, percent, state, table, valueIn, valueText } from "./common.js";
 import { teachAbout } from "./teach.js";
 
 const SHOWN_FIELDS = 12;
@@ -84,13 +84,13 @@ function result({ case: label, similarity, values, explanation }) {
     percent(part.similarity ?? 1),
     percent(part.weight),
   ];
-  const reasons = (parts) => element("div", { class: "scroll" }, table(["", "You asked", "It has", "Fits", "Counts"], parts.map(row)));
+  const reasons = (parts) => element("div", { class: "scroll" }, table(["", "Asked", "Has", "Fits", "Counts"], parts.map(row)));
   const costly = explanation.filter((part) => loss(part) >= 0.001).sort((a, b) => loss(b) - loss(a));
   const heaviest = explanation.toSorted((a, b) => b.weight - a.weight);
   return element(
     "li",
     { class: "card" },
-    element("h3", {}, element("span", {}, String(label)), element("b", {}, `fits ${percent(similarity)}`)),
+    element("h3", {}, element("span", {}, caseName(label)), element("b", {}, `fits ${percent(similarity)}`)),
     element("p", { class: "muted" }, brief(values)),
     costly.length ? [element("p", {}, "Where it falls short the most:"), reasons(costly.slice(0, SHOWN_REASONS))] : element("p", {}, "It has all that you asked for."),
     element("details", {}, element("summary", {}, `All that was compared (${explanation.length})`), reasons(heaviest)),
