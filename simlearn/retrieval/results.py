@@ -25,7 +25,6 @@ from simlearn.retrieval.constraints import (
     qualifying,
 )
 from simlearn.retrieval.reweighting import Weights, factors_of
-from simlearn.retrieval.search import QUERIES_THAT_PAY_FOR_BUILDING
 from simlearn.retrieval.segments import Snapshot
 
 Rows: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, object]
@@ -136,9 +135,6 @@ def nearest_each(
     snapshot: Snapshot, queries: Sequence[Mapping[Any, object]], request: Request
 ) -> list[list[tuple[Hashable, float]]]:
     """`nearest` for each query. Those of plain values share the overhead of a search."""
-    if len(queries) >= QUERIES_THAT_PAY_FOR_BUILDING:  # no caller is to wait for that
-        halves = queries[: len(queries) // 2], queries[len(queries) // 2 :]
-        return [found for half in halves for found in nearest_each(snapshot, half, request)]
     encoded = None
     if len(queries) > 1 and not request.needs_table:
         encode = snapshot.segments[0].search.encoder.encode

@@ -19,7 +19,8 @@ from simlearn.structure.formula import Formula
 
 _LOOKED_UP_AT_ONCE = 2**20
 _QUERIES_AT_ONCE = 512
-QUERIES_THAT_PAY_FOR_BUILDING = 16
+_QUERIES_THAT_PAY_FOR_BUILDING = 16
+_QUERIES_THAT_PAY_FOR_A_TILE = 12
 _CASES_THAT_PAY_FOR_A_TREE = 1000  # with one attribute; each further one about doubles it
 _NONE_BARRED = np.empty(0, dtype=int)
 
@@ -116,10 +117,10 @@ class Search:
 
     def _method(self, n_queries: int) -> tuple[Callable[..., None], Any]:
         """The quickest search for so many queries, and its form of the cases."""
-        if n_queries >= QUERIES_THAT_PAY_FOR_BUILDING:
+        if n_queries >= _QUERIES_THAT_PAY_FOR_BUILDING:
             self.prepare()
-            if self._bins:
-                return sweep.search, self._bins
+        if self._bins and n_queries >= _QUERIES_THAT_PAY_FOR_A_TILE:
+            return sweep.search, self._bins
         return blocks.search, self._tree or blocks.one_block(self._slots.values)
 
     def _in_batches(

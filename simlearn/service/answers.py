@@ -2,13 +2,15 @@
 
 import random
 from collections.abc import Hashable, Sequence
+from itertools import product
 from typing import Any
 
 import pandas as pd
 
+from simlearn.base.wording import listing
 from simlearn.cases.conditions import Condition
 from simlearn.service import bodies
-from simlearn.service.fields import Label, Values, as_json, as_values
+from simlearn.service.fields import Label, Values, as_json, as_values, readable
 from simlearn.service.refusals import (
     MOST_EXPLAINED,
     MOST_IN_A_BATCH,
@@ -20,6 +22,7 @@ from simlearn.service.refusals import (
 from simlearn.service.service import Live, Service
 
 _CANDIDATES = 3
+_OPTIONS_BY_THEIR_ERRORS = {"where": "where", "the condition": "where", "weights": "weights"}
 
 Answer = dict[str, Any]
 Query = dict[Hashable, Any]
@@ -54,6 +57,30 @@ def retrieve_together(service: Service, asked: Sequence[bodies.Retrieval]) -> li
     return [{"measure": live.number, "results": _results(pairs)} for pairs in found]
 
 
+def match(service: Service, body: bodies.Matching) -> Answer:
+    """Against the whole case base, on which the weight of a shared phrase depends."""
+    live = service.live
+    if live.measure.calibration is None:
+        raise Conflict("the live measure has not learned from pairs marked as same or different")
+    asked = [as_values(query) for query in _queries(service, body)]
+    queries = readable(service.fields.queries(range(len(asked)), asked), live.measure)
+    pairs = None
+    if body.cases is not None:
+        check_size(len(queries) * len(body.cases), MOST_RESULTS, "queries × cases", "cases")
+        labels = [service.label(label, "cases") for label in body.cases]
+        if unknown := [label for label in labels if label not in live.cases]:
+            raise Refusal(f"there is no case {listing(unknown)}", "cases")
+        pairs = pd.DataFrame(product(queries.index, labels), columns=["query", "case"])
+    found = live.measure.match(queries, live.cases.cases, pairs, n_jobs=1)
+    if pairs is None:
+        check_size(len(queries) * body.k, MOST_RESULTS, "queries × k", "k")
+        found = found.groupby("query").head(body.k)
+    results: list[list[Answer]] = [[] for _ in asked]
+    for row in map(as_values, found.to_dict("records")):
+        results[row.pop("query")].append(row)
+    return _answer(live.number, body, results)
+
+
 def predict(service: Service, body: bodies.Prediction) -> Answer:
     """By the model that the store was made from, with that model's own cases."""
     if (model := service.model) is None:
@@ -81,8 +108,8 @@ def doubtful_pair(service: Service, query: Values | None, exclude: Sequence[Labe
         asked = {} if query else tables.some_queries(1)
         own = {} if query or asked else tables.some_cases(1)
     values = query or next(iter((asked or own).values()), {})
-    readable = _readable(service, live, service.fields.read_query(values, "query"), {})
-    if not (found := live.cases.nearest(readable, _CANDIDATES, exclude=[*exclude, *own] or None)):
+    read = _readable(service, live, service.fields.read_query(values, "query"), {})
+    if not (found := live.cases.nearest(read, _CANDIDATES, exclude=[*exclude, *own] or None)):
         raise Conflict("there is no case to ask about")
     label, _ = random.choice(found[:1] + found)
     return {
@@ -95,6 +122,7 @@ def _queries(service: Service, body: bodies.Asking) -> list[Query]:
     read = service.fields.read_query
     if body.query is not None:
         return [read(body.query, "query")]
+    service.fields.check_effort(body.queries or (), "queries")
     return [read(query, f"queries[{n}]") for n, query in enumerate(body.queries or ())]
 
 
@@ -149,8 +177,8 @@ def _elaborate(
 def _blamed(error: ValueError, body: bodies.Asking, number: int) -> Refusal:
     """The library's messages begin with the argument that they are about."""
     message = str(error)
-    for option in ("where", "weights"):
-        if message.startswith(option):
+    for start, option in _OPTIONS_BY_THEIR_ERRORS.items():
+        if message.startswith(start):
             return Refusal(message.removeprefix(f"{option}: "), option)
     field = "query" if body.queries is None else f"queries[{number}]"
     return Refusal(message.removeprefix("queries, ").replace(", row 0:", ":"), field)

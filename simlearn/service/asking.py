@@ -2,7 +2,7 @@
 
 import pickle
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,9 +79,18 @@ def study(store: Store, n_jobs: int | None) -> tuple[bytes | None, dict[str, Any
             return evidence.fit(knowledge, feedback, structure="sum", n_jobs=n_jobs)
 
     student = pickle.dumps(fit(evidence.feedback))
-    splitter = evidence.splitter(evidence.feedback)
-    if splitter.n_groups < _FEWEST_QUERIES:
+    try:
+        return student, _progress(evidence, evidence.feedback, fit)
+    except ValueError:  # a part of the answers may have nothing to learn from or to test
         return student, None
+
+
+def _progress(
+    evidence: Evidence, feedback: Feedback, fit: Callable[[Feedback], MeasureLearner]
+) -> dict[str, Any] | None:
+    splitter = evidence.splitter(feedback)
+    if splitter.n_groups < _FEWEST_QUERIES:
+        return None
     halved = []
     whole = []
     for training, test in splitter.folds(_FOLDS, random_state=0):
@@ -90,13 +99,7 @@ def study(store: Store, n_jobs: int | None) -> tuple[bytes | None, dict[str, Any
         half = Feedback(rows[rows["list"].isin(useful[::2])])
         halved.append(evidence.errors(fit(half).measure_, test))
         whole.append(evidence.errors(fit(training).measure_, test))
-    if not whole:
-        return student, None
     [found] = compare(pd.concat(halved), pd.concat(whole), ["wrong"])
     gain = found.gain
     helps = "yes" if gain.low > 0 else "no" if gain.high < _WORTHWHILE else "unclear"
-    return student, {
-        "with_half": found.baseline.mean,
-        "with_all": found.learned.mean,
-        "helps": helps,
-    }
+    return {"with_half": found.baseline.mean, "with_all": found.learned.mean, "helps": helps}

@@ -38,6 +38,8 @@ def correct(store: Store, parent: int, correction: dict[str, Any]) -> Version:
     else:
         measure = _with_similarity(live.measure, attribute, place, correction["similarity"])
         _state_similarity(entry, place, correction)
+        if "ratio" in place:
+            entry.update(scale="log", shift=getattr(attribute, "shift", 0) or None)
         summary = (
             f"{attribute.name}: {_words(attribute, place)} scores {correction['similarity']:g}"
         )
@@ -82,7 +84,7 @@ def _with_weight(live: Version, attribute: Attribute, share: float) -> Measure:
     before = weights[giving] if weights[giving].any() else np.ones(giving.sum())
     weights[giving] = max(0, 1 - share - weights[kept].sum()) * before / before.sum()
     weights[own] = share
-    return Measure(schema, genes, measure.structure)
+    return _with_genes(measure, genes)
 
 
 def _with_similarity(
@@ -118,7 +120,11 @@ def _without_spike(measure: Measure, name: Any, shown: float) -> Measure:
     reach = points / position
     core[:] = np.where(reach > 1, np.minimum(core, value), core)
     core[:] = np.where((reach > 0) & (reach < 1), np.maximum(core, value), core)
-    return Measure(measure.schema, genes, measure.structure)
+    return _with_genes(measure, genes)
+
+
+def _with_genes(measure: Measure, genes: np.ndarray) -> Measure:
+    return Measure(measure.schema, genes, measure.structure, measure.calibration)
 
 
 def _state_weight(
@@ -138,8 +144,6 @@ def _state_similarity(
 ) -> None:
     for key in _ABOUT_VALUES if correction["overrule"] else ():
         entry.pop(key, None)
-    if "ratio" in place:
-        entry["scale"] = "log"
     others = [
         estimate
         for estimate in entry.get("estimates", [])

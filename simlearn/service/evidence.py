@@ -15,8 +15,10 @@ from simlearn.cases.kinds import Symbol
 from simlearn.cases.kinds.vocabulary import folded, symbol_text
 from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.parts import parts_of
 from simlearn.feedback.splitting import Splitter, scorable
 from simlearn.fitness.evaluation import errors_by_list
+from simlearn.fitness.pair_evaluation import scored_matches
 from simlearn.genome.pool import GenePool
 from simlearn.learning.comparison import Comparison, compare
 from simlearn.learning.learner import MeasureLearner
@@ -72,7 +74,7 @@ class Evidence:
     @property
     def teaches(self) -> bool:
         """Whether any of the feedback can be got right or wrong."""
-        return self.feedback is not None and bool(scorable(self.feedback.to_frame()).any())
+        return self.feedback is not None and bool(np.any(parts_of(self.feedback.to_frame())))
 
     def splitter(self, feedback: Feedback) -> Splitter[Feedback]:
         """Queries are equal if they differ only in identifiers, and in what no measure reads."""
@@ -128,13 +130,36 @@ class Evidence:
         return training, Feedback(rows[groups.isin(order[:size])])
 
     def errors(self, measure: Measure, test: Feedback) -> pd.DataFrame:
-        """By list: the share of its pairs that are `wrong`, with its `weight` and `group`."""
-        cases = self.cases.loc[self._judged]
+        """By list: the share of its pairs that are `wrong`, with its `weight` and `group`.
+
+        A pair is two cases in order, or a query and a case that are marked as the same or not.
+        """
+        rows = test.to_frame()
+        parts = parts_of(rows)
         queries = readable(self.queries, measure)
-        table = errors_by_list(measure, cases, test, queries, {"wrong": "wrong_pairs"})
-        stated = test.to_frame().groupby("list")["weight"].mean()[table.index]
-        weights = table["weight"] * stated.mean()
-        return table.assign(weight=weights, group=self._groups.groups_of(test)[table.index])
+        stated = rows.groupby("list")["weight"].mean()
+        tables = []
+        if parts.lists.any():
+            cases = self.cases.loc[self._judged]
+            objective = {"wrong": "wrong_pairs"}
+            table = errors_by_list(measure, cases, test.only_lists(), queries, objective)
+            # Its weights allow for where a choice was shown, and have a mean of 1.
+            tables.append(table.assign(weight=table["weight"] * stated[table.index].mean()))
+        if parts.matches.any():
+            scored = scored_matches(self._calibrated(measure, test), self.cases, test, queries)
+            scored["wrong"] = scored["match"] != scored.get("taken", False)
+            tables.append(scored.groupby("list")[["wrong", "weight"]].mean())
+        table = pd.concat(tables)[["wrong", "weight"]]
+        return table.assign(group=self._groups.groups_of(test)[table.index])
+
+    def _calibrated(self, measure: Measure, test: Feedback) -> Measure:
+        """One without a threshold for matches gets the best that the other feedback gives."""
+        assert self.feedback is not None
+        rows = self.feedback.to_frame()
+        others = rows[~rows["query"].isin(test.queries)]
+        if measure.calibration is not None or others["match"].nunique() < 2:
+            return measure
+        return measure.calibrated(self.cases, Feedback(others), readable(self.queries, measure))
 
     def fit(self, knowledge: Knowledge, feedback: Feedback, **settings: Any) -> MeasureLearner:
         """Learn from a part of the feedback.
@@ -143,6 +168,9 @@ class Evidence:
         its feedback twice, and carry it into the test.
         """
         learner = MeasureLearner(knowledge, seeds=self._seeds, random_state=0, **settings)
+        rows = feedback.to_frame()
+        if "match" in rows and rows["match"].nunique() < 2 and parts_of(rows).lists.any():
+            feedback = feedback.only_lists()  # pairs teach once there are some of either answer
         return learner.fit(self.cases, feedback, self.queries)
 
     def check_learnable(self, knowledge: Knowledge) -> None:
@@ -162,7 +190,7 @@ class Evidence:
 
     def compare(self, live: Measure, new: Measure, test: Feedback | None) -> dict[str, Any] | None:
         """The report on two measures, neither of which has learned from `test`."""
-        if test is None:
+        if test is None or not np.any(parts_of(test.to_frame())[:2]):  # ratings are not tested
             return None
         before = self.errors(live, test)
         [found] = compare(before, self.errors(new, test), ["wrong"])

@@ -2,8 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, Literal
@@ -17,7 +16,7 @@ from simlearn.cases.inference import kind_of
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.cases.query_values import AnyOf, Between, Several, plain_values
 from simlearn.measure.measure import Measure
-from simlearn.service.refusals import Refusal
+from simlearn.service.refusals import MOST_OPTIONS, MOST_TEXTS, Refusal, check_size
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.notation import Notation
 from simlearn.workflows.known_columns import KnownColumns
@@ -118,6 +117,27 @@ class Fields:
         """As it is stored."""
         return as_values(self._read(values, place, self.of_cases, several=False))
 
+    def is_quick(self, values: Values) -> bool:
+        """Whether it has only single values, none of which must be read as in a file."""
+        return not any(
+            type(value) is dict or (type(value) is str and self._is_as_in_a_file(name, value))
+            for name, value in values.items()
+        )
+
+    def check_effort(self, rows: Iterable[Values], place: str) -> None:
+        """Refuse a batch that would take long to read."""
+        cells = ((name, value) for row in rows for name, value in row.items())
+        texts = sum(
+            self._is_as_in_a_file(name, one) for name, value in cells for one in _named(value)
+        )
+        check_size(texts, MOST_TEXTS, "numbers and dates as text", place)
+
+    def _is_as_in_a_file(self, name: str, value: Any) -> bool:
+        field = self.by_name.get(name)
+        if field is None or field.type == "text" or type(value) is not str or not value:
+            return False
+        return field.type == "number" or (field.type == "date" and _date(value) is _AS_IN_A_FILE)
+
     def whole(self, case: Values) -> Values:
         """A stored case with every column, in their order."""
         return {name: case.get(name) for name in self.of_cases}
@@ -189,8 +209,10 @@ class Fields:
             return self._as_in_a_file(field, value) if read is _AS_IN_A_FILE else read
         match value:
             case {"any_of": [*options]} if len(value) == 1:
+                if len(list(_named(value))) > MOST_OPTIONS:
+                    raise ValueError(f"any_of takes at most {MOST_OPTIONS} values")
                 return AnyOf(*(self._any(field, option) for option in options))
-            case {"between": [low, high]} if len(value) == 1:
+            case {"between": [low, high]} if len(value) == 1 and _is_plain(low) and _is_plain(high):
                 return Between(
                     *(end if end is None else self._any(field, end) for end in (low, high))
                 )
@@ -292,6 +314,15 @@ def _object(key: str, schema: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": {key: schema}, "required": [key]}
 
 
+def _named(value: Any) -> Iterator[Any]:
+    """The single values within a choice or a range, however it is nested."""
+    if _is_plain(value):
+        yield value
+    for inner in () if _is_plain(value) else value.values():
+        for one in inner if type(inner) is list else ():
+            yield from _named(one)
+
+
 def _is_plain(value: Any) -> bool:
     return type(value) is not dict
 
@@ -302,9 +333,6 @@ _AS_IN_A_FILE = object()
 def _number(value: Any) -> Any:
     """Whole numbers are integers, so that 7 and 7.0 make one query."""
     if type(value) is str:
-        with suppress(ValueError):
-            if str(whole := int(value)) == value:
-                return _number(whole)
         return _AS_IN_A_FILE
     if type(value) not in (int, float) or not -_LARGEST < value < _LARGEST:
         raise ValueError(f"expected a finite number, not {value!r:.60}")

@@ -21,6 +21,8 @@ _FORMS: dict[str, Form] = {
 def record(service: Service, posted: Sequence[bodies.Feedback], places: Sequence[str]) -> list[str]:
     """Store all of the feedback or none, and return its receipts. `places` prefix the errors."""
     check_size(sum(len(list(_said(one))) for one in posted), MOST_JUDGED, "cases", "feedback")
+    rows = (row for one in posted for row in (one.query or {}, *one.cases.values()))
+    service.fields.check_effort(rows, "feedback")
     with service.store.reading() as tables:
         judgements = [
             _judgement(service, tables, one, place)
@@ -52,11 +54,11 @@ def _judgement(service: Service, tables: Tables, body: bodies.Feedback, place: s
             raise Refusal(f"there is no case {label!r}; give its values in `cases`", field)
         return values
 
-    if body.query is None:
+    if body.query_case is not None:
         field = f"{place}query_case"
-        query = values_of(service.label(body.query_case or 0, field), field)
+        query = values_of(service.label(body.query_case, field), field)
     else:
-        query = as_values(fields.read_query(body.query, f"{place}query"))
+        query = as_values(fields.read_query(body.query or {}, f"{place}query"))
     if not query:
         raise Refusal("it gives no attribute", f"{place}query")
     field = place + key
@@ -68,7 +70,7 @@ def _judgement(service: Service, tables: Tables, body: bodies.Feedback, place: s
     check_size(len(verdicts), MOST_IN_A_BATCH, "cases in one list", field)
     if any(one.chosen and not one.available for one in body.choices or ()):
         raise Refusal("a case is chosen but not available", field)
-    if len(verdicts) < (2 if _FORMS[key] == "order" and key != "choices" else 1):
+    if len(verdicts) < (2 if key == "ranking" else 1):
         raise Refusal("there are too few cases to compare", field)
     judge = body.judge and body.judge.strip()
     return Judgement(query, _FORMS[key], list(verdicts.values()), judge, body.weight)

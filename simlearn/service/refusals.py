@@ -6,6 +6,8 @@ MOST_K = 1_000
 MOST_RESULTS = 100_000
 MOST_EXPLAINED = 200
 MOST_JUDGED = 100_000  # cases, in one request
+MOST_OPTIONS = 100  # in one any_of
+MOST_TEXTS = 1_000  # numbers that come as text, and dates that are not in the ISO form
 LONGEST_LABEL = 200
 
 

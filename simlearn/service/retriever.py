@@ -26,7 +26,8 @@ class Retriever:
         self._usual_seconds = 0.0
 
     async def answer(self, body: bodies.Retrieval) -> answers.Answer:
-        if not body.model_fields_set <= _PLAIN:
+        is_plain = body.model_fields_set <= _PLAIN
+        if not (is_plain and body.query and self._service.fields.is_quick(body.query)):
             return await run_in_threadpool(answers.retrieve, self._service, body)
         if self._usual_seconds > _LONGEST_ON_THE_LOOP:
             [answer] = await run_in_threadpool(self._search, [body])

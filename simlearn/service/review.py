@@ -53,7 +53,7 @@ def changes(store: Store, live: int, number: int) -> dict[str, Any]:
         if card.weight.value and (name not in old or _genes(old[name]) != _genes(card))
     ]
     combining = [overview(one).description for one in (before, after)]
-    was, now = ([*said.combination, *said.contexts] for said in combining)
+    was, now = ([*said.combination, *said.contexts, *said.matching] for said in combining)
     return {
         "live": live,
         "measure": number,

@@ -1,5 +1,6 @@
 """The HTTP routes. Those that are plain functions run in threads."""
 
+import re
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from importlib.resources import files
@@ -74,6 +75,11 @@ def _querying(router: APIRouter, service: Service) -> None:
         """The most similar cases, for one query or for many."""
         return _json(await retriever.answer(body))
 
+    @router.post("/match")
+    def match(body: bodies.Matching) -> Answer:
+        """The cases that are the same thing as a query, if the measure has learned from matches."""
+        return answers.match(service, body)
+
     @router.post("/predict")
     def predict(body: bodies.Prediction) -> Answer:
         """A class or a number, if the store was made from a classifier or a regressor."""
@@ -100,6 +106,7 @@ def _cases(router: APIRouter, service: Service) -> None:
     @router.post("/cases")
     def put_cases(body: bodies.Cases) -> Answer:
         """Add or replace several cases: all of them, or none."""
+        service.fields.check_effort(body.cases.values(), "cases")
         cases = {
             service.label(label, "cases"): service.fields.read_case(values, f"cases.{label}")
             for label, values in body.cases.items()
@@ -293,12 +300,14 @@ async def _refused(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         steps = [step for step in fault["loc"][1:] if not _is_alternative(step)]
-        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.99}" for step in steps)
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.99}" for step in steps)
         message = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
-        error = Refusal(message.removeprefix("Value error, "), field.removeprefix(".") or "body")
+        error = Refusal(message.removeprefix("Value error, "), path.removeprefix(".") or "body")
     statuses = {StorageFailure: 507, WorkerFailure: 503}
     status = statuses.get(type(error)) or getattr(error, "status", Refusal.status)
-    return _json({"detail": str(error), "field": getattr(error, "field", None)}, status)
+    column = re.search(r"column '([^']+)'", str(error))  # as the library names it
+    field = getattr(error, "field", None) or (column and column[1])
+    return _json({"detail": str(error), "field": field}, status)
 
 
 def _is_alternative(step: str | int) -> bool:

@@ -23,6 +23,7 @@ from simlearn.workflows.loading import load_model
 if TYPE_CHECKING:
     from simlearn.workflows.loading import Model
 
+_MANY_QUERIES = 16
 _LONGEST_NUMBER = 18  # digits, which SQLite holds as an integer
 
 
@@ -143,7 +144,10 @@ class Service:
 
 def _indexed(number: int, measure: Measure, cases: pd.DataFrame) -> Live:
     index = measure.index(cases)
-    index.nearest(dict.fromkeys(measure.schema.case_columns))  # so that no request waits to compile
+    # So that no request waits while a search is built or compiled.
+    query = dict.fromkeys(measure.schema.case_columns)
+    for n_queries in (1, _MANY_QUERIES):
+        index.nearest_each([query] * n_queries)
     return Live(number, measure, index)
 
 

@@ -76,8 +76,12 @@ def _work(pipe: Connection) -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             job, arguments = pipe.recv()
-            module, name = job.split(".")
-            pipe.send(_outcome(getattr(import_module(f"{__package__}.{module}"), name), arguments))
+            pipe.send(_outcome(job_named(job), arguments))
+
+
+def job_named(job: str) -> Callable[..., Any]:
+    module, name = job.split(".")
+    return getattr(import_module(f"{__package__}.{module}"), name)
 
 
 def _outcome(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -1,32 +1,14 @@
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
+from browsers import browser  # noqa: F401
 from report_examples import HOSTILE, KNOWLEDGE, every_kind, hostile_table
 
 from simlearn import Feedback, Measure, MeasureLearner, write_report
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-
 
 @pytest.fixture
-def opened(browser, tmp_path):
+def opened(browser, tmp_path):  # noqa: F811
     """Open page.html. It must ask for nothing else, and the browser must have no complaint."""
     page, requests, complaints = browser.new_page(), [], []
     page.on("request", lambda request: requests.append(request.url))

@@ -1,0 +1,273 @@
+"""Feedback, holding back, going live, corrections and export. The jobs run in this process."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tomli_w
+from commands import printed, run
+from report_examples import KNOWLEDGE, every_kind
+from served_shop import as_json, rankings, shop, write_shop
+from servers import wait_for
+
+from simlearn import CaseClassifier, Feedback, Measure, read_cases, write_table
+from simlearn.feedback.files import read_feedback, write_feedback
+from simlearn.feedback.splitting import scorable
+from simlearn.plots.annotations import Annotations
+from simlearn.plots.cards import cards
+from simlearn.service import answers, asking, bodies, corrections, judgements, review, worker
+from simlearn.service.evidence import Evidence
+from simlearn.service.opening import Sources, open_store
+from simlearn.service.refusals import Conflict
+from simlearn.service.service import Service
+from simlearn.tables.reading import Reading
+from simlearn.workflows.loading import FeedbackSource
+from simlearn.workflows.notices import Notices
+
+CASES = shop()
+
+
+@pytest.fixture(autouse=True)
+def in_this_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(worker.Worker, "run", lambda _, job, *given: worker.job_named(job)(*given))
+
+
+def serve(**sources):
+    paths = {
+        key: Path(value) if isinstance(value, str) else value for key, value in sources.items()
+    }
+    store = open_store(Path("shop.db"), Sources(**paths), Reading(), Notices())
+    return Service(store, n_jobs=1)
+
+
+@pytest.fixture
+def service(tmp_path):
+    write_shop(tmp_path)
+    return serve(cases="cases.csv", measure="measure.json")
+
+
+def post(service, *posted):
+    parsed = [bodies.Feedback.model_validate(body) for body in posted]
+    return judgements.record(service, parsed, [""] * len(parsed))
+
+
+def learn(service, *, may_go_live=True):
+    service.start_learning(may_go_live=may_go_live)
+    wait_for(lambda: service.learning["state"] != "running")
+    assert service.learning["state"] == "done", service.learning
+    return service.learning
+
+
+def version(service, number):
+    with service.store.reading() as tables:
+        return tables.version(number)
+
+
+def correct(service, **body):
+    correction = bodies.Correction(**body).model_dump(exclude_none=True)
+    return corrections.correct(service.store, service.live.number, correction)
+
+
+def test_every_form_outlives_its_cases_and_is_exported(service):
+    query = {"query": {"price": {"between": [500, 600]}, "mass": 2}, "judge": "=Ada"}
+    shown = [{"case": "001", "position": 2, "chosen": True}, {"case": "002", "position": 1}]
+    receipts = post(
+        service,
+        query | {"ranking": ["001", ["002", "003"]]},
+        query | {"utilities": {"001": 0.5, "004": 2}, "weight": 3},
+        query | {"preference": {"better": "004", "worse": "005"}},
+        query | {"choices": [*shown, {"case": "006", "available": False}]},
+        query | {"none_fits": ["007"]},
+        {"query_case": "008", "matches": {"009": True, "002": False}},
+        query | {"ranking": ["010", "011"]},
+    )
+    with service.store.writing() as tables:
+        tables.withdraw(receipts[-1])
+    service.put_cases({"001": {"price": 1}})
+    service.remove_case("002")
+    post(service, query | {"ranking": ["002", "001"]})  # a sale is reported after the case has left
+
+    run("serve", "--store", "shop.db", "--export", "out")
+    cases = read_cases("out/cases-with-past.csv", index="article")
+    rows = read_feedback("out/feedback.csv").to_frame()
+    lists = [dict(zip(own["case"], own["utility"], strict=True)) for _, own in rows.groupby("list")]
+    assert lists == [
+        {"001@1": 0, "002@1": -1, "003": -1},
+        {"004": 2, "001@1": 0.5},
+        {"004": 1, "005": 0},
+        {"001@1": 1, "002@1": 0},
+        {"001@1": 1, "002@1": 1, "004": 1, "007": 0},
+        {"009": 1, "002@1": 0},
+        {"002@1": 0, "001": -1},
+    ]
+    assert rows["position"].dropna().tolist() == [2, 1] and rows["match"].count() == 2
+    assert set(rows["judge"]) == {"=Ada", None} and rows["weight"].max() == 3
+    assert cases.loc[["001", "001@1", "002@1"], "price"].tolist() == [1, *CASES["price"][1:3]]
+    assert read_cases("out/cases.csv", index="article").index.equals(CASES.index.drop("002"))
+
+    judged = [
+        "out/cases-with-past.csv",
+        "--feedback",
+        "out/feedback.csv",
+        "--queries",
+        "out/queries.csv",
+    ]
+    run("evaluate", "out/measure.json", *judged)
+    found = printed("retrieve", "out/measure.json", "out/cases.csv", "--query", "mass=1500 g")
+    assert found["case"].tolist() == [case for case, _ in service.live.cases.nearest({"mass": 1.5})]
+
+
+def test_a_measure_goes_live_only_if_it_is_better_on_what_neither_has_learned_from(service):
+    post(service, *rankings(CASES, 6, seed=0))
+    assert learn(service)["comparison"] is None and service.live.number == 1
+    post(service, *rankings(CASES, 35, seed=1))
+    outcome = learn(service)
+    assert outcome["comparison"]["verdict"] == "better" and service.live.number == 3
+
+    evidence = Evidence(service.store)
+    live = version(service, 3)
+    unseen = evidence.feedback.for_queries(set(evidence.feedback.queries) - live.seen)
+    for name, measure in (("new", live.measure), ("live", version(service, 1).measure)):
+        errors = measure.evaluate(evidence.cases, unseen, evidence.queries)
+        assert outcome["comparison"][name] == pytest.approx(errors["wrong_pairs"])
+
+    post(service, *rankings(CASES, 6, seed=2))
+    evidence = Evidence(service.store)
+    training, test = evidence.hold_back(live.seen)
+    assert not set(test.queries) & (live.seen | set(training.queries))
+    assert len(training) + len(test) == 47 and len(training) > len(live.seen)
+    again = learn(service)
+    assert again["comparison"]["verdict"] != "better" and service.live.number == 3
+    service.go_live(again["measure"], replacing=3)
+    with pytest.raises(Conflict, match="measure 4 has gone live"):
+        service.go_live(1, replacing=3)
+    service.go_live(1)
+    assert Service(service.store).live[:2] == (1, Measure.load("measure.json"))
+
+
+def test_nothing_is_tested_that_the_first_measure_may_have_learned_from(tmp_path):
+    write_shop(tmp_path)
+    earlier = {query: ["050", "051", "052"] for query in CASES.index[:20]}
+    write_feedback(Feedback.from_rankings(earlier), "feedback.csv")
+    feedback = FeedbackSource(tmp_path / "feedback.csv")
+    service = serve(cases="cases.csv", measure="measure.json", feedback=feedback)
+    seen = version(service, 1).seen
+    respelled = as_json(CASES[:1].to_dict("records")[0]) | {
+        "note": "another",
+        "price": float(CASES["price"]["000"]),
+    }
+    post(
+        service,
+        {"query": respelled, "ranking": ["040", "041"]},
+        {"query_case": "050", "ranking": ["003", "041"]},  # the mirror of a pair that it has seen
+    )
+    assert Evidence(service.store).unseen(seen) is None
+    with service.store.writing() as tables:
+        for (receipt,) in tables._run("SELECT receipt FROM feedback WHERE id <= 20").fetchall():
+            tables.withdraw(receipt)
+    post(service, {"query_case": "030", "ranking": ["042", "043"]})
+    rows = Evidence(service.store).unseen(seen).to_frame()
+    assert rows["case"][scorable(rows)].tolist() == ["042", "043"]
+
+
+def test_a_correction_holds_at_once_and_binds_later_learning(service):
+    post(service, *rankings(CASES, 12, seed=0), {"query_case": "001", "matches": {"002": False}})
+    for body in (
+        {"attribute": "mass", "weight": 0.3},
+        {"attribute": "price", "difference": 100, "similarity": 0.9},
+        {"attribute": "price", "difference": 100, "similarity": 0.2},
+        {"attribute": "colour", "query": "red", "case": "blue", "similarity": 0.7},
+        {"attribute": "sold", "weight": 0.1},
+    ):
+        service.go_live(service.propose(correct(service, confidence=1, **body)))
+    contrary = {"attribute": "colour", "weight": 0.8, "confidence": 1}
+    with pytest.raises(Conflict, match="contradicts"):
+        correct(service, **contrary)
+    learned = version(service, learn(service, may_go_live=False)["measure"]).measure
+    for measure in (service.live.measure, learned):
+        assert measure.weights[["mass", "sold"]].tolist() == pytest.approx([0.3, 0.1])
+        assert measure.local("colour")("red", "blue") == pytest.approx(0.7)
+        curve = measure.local("price")(500, np.arange(600, 1500, 50))
+        assert curve[0] == pytest.approx(0.2) and (np.diff(curve) < 1e-9).all()
+    run("serve", "--store", "shop.db", "--export", "out")
+    stated = Measure.from_knowledge("out/knowledge.toml", read_cases("out/cases.csv", "article"))
+    assert stated.local("price")(500, 600) == pytest.approx(0.2)
+    changes = review.changes(service.store, service.live.number, 1)
+    assert changes["other_best"] > 0 and "&lt;b&gt;" not in changes["html"]
+    assert {"attribute": "mass", "before": pytest.approx(0.3), "after": 0.2} in changes["weights"]
+
+
+def test_every_kind_is_stored_as_it_scores_and_can_be_corrected_where_it_is_drawn():
+    cases = every_kind(30)
+    cases.loc[3, ["price", "sold", "colour"]] = None
+    merits = [{"of": "price", "by": "purpose"}, {"of": "colour"}]
+    knowledge = KNOWLEDGE | {"structure": {"merits": merits}}
+    queries = cases[:6].assign(purpose=["work", "play"] * 3)
+    write_table(cases, "cases.json")
+    write_table(queries, "queries.json")
+    Path("expert.toml").write_text(tomli_w.dumps(knowledge))
+    service = serve(cases="cases.json", queries="queries.json", knowledge="expert.toml")
+    measure = service.live.measure
+    assert measure.similarity(queries, service.live.cases.cases) == pytest.approx(
+        Measure.from_knowledge(knowledge, cases, queries).similarity(queries, cases), abs=1e-6
+    )
+    [question] = asking.suggest(service.store, None, 1, 4)
+    assert len(question["cases"]) == 4 and question["query"]["purpose"] in ("work", "play")
+    for card in cards(measure, Annotations(), 16):
+        place = next(filter(None, review._places(card)[1:]))
+        name = card.attribute.name
+        changed = correct(service, attribute=name, similarity=0.375, **place["at"]).measure
+        [after] = (c for c in cards(changed, Annotations(), 16) if c.attribute.name == name)
+        assert place["value"] != 0.375 and place | {"value": 0.375} in review._places(after), name
+
+
+def test_matches_are_learned_and_served():
+    cases = shop()[["price", "mass"]]
+    write_table(cases.rename_axis("id"), "cases.csv")
+    service = serve(cases="cases.csv")
+    rng = np.random.default_rng(0)
+    for label, price in cases["price"][:48].items():
+        query = {"price": price + 2, "mass": float(rng.uniform(1, 9))}
+        other = str(rng.choice(cases.index[(cases["price"] - price).abs() > 40]))
+        post(service, {"query": query, "matches": {label: True, other: False}})
+    assert learn(service)["comparison"]["verdict"] == "better"
+    query = {"price": int(cases["price"]["055"]), "mass": 5}
+    found = answers.match(service, bodies.Matching(query=query, k=100))["results"]
+    assert "055" in [one["case"] for one in found]
+    assert found == service.live.measure.match(query, cases).drop(columns="query").to_dict(
+        "records"
+    )
+    far = (cases["price"] - query["price"]).abs().idxmax()
+    [judged] = answers.match(service, bodies.Matching(queries=[query], cases=[far, "055"]))[
+        "results"
+    ]
+    assert [one["match"] for one in judged] == [False, True]
+
+
+def test_a_model_predicts_and_brings_its_own_cases():
+    cases = shop()[["price", "colour"]].reset_index(drop=True)
+    model = CaseClassifier(generations=2, n_jobs=1, random_state=0)
+    model.fit(cases, np.where(cases["price"] > 900, "dear", "cheap")).save("model.json")
+    service = serve(measure="model.json")
+    queries = [{"price": 1400}, {"price": 400, "colour": "red"}]
+    results = answers.predict(service, bodies.Prediction(queries=queries, explain=True))["results"]
+    assert [one["prediction"] for one in results] == ["dear", "cheap"] and results[1]["explanation"]
+    chances = [list(one["probabilities"].values()) for one in results]
+    assert chances == pytest.approx(model.predict_proba(pd.DataFrame(queries)))
+    assert [service.label(text) for text in ("7", "007", "x")] == [7, "007", "x"]
+    service.put_cases({"x": {"price": 1}, 7: {"price": 2}})
+    assert [case for case, _ in service.live.cases.nearest({"price": 1}, 2)] == ["x", 7]
+
+
+def test_a_study_sees_that_early_answers_help(service):
+    assert asking.study(service.store, 1) == (None, None)
+    post(service, *rankings(CASES, 15, seed=0))
+    student, progress = asking.study(service.store, 1)
+    assert progress["with_all"] < progress["with_half"] and progress["helps"] != "no"
+    questions = asking.suggest(service.store, student, 8, 5)
+    assert len({str(question["query"]) for question in questions}) == 8
+    for question in questions:
+        shown = [one["values"] for one in question["cases"]]
+        assert len(shown) == 5 and question["query"] not in shown
