@@ -11,7 +11,7 @@ from contextlib import suppress
 import httpx
 import psutil
 
-PATIENCE = 60  # seconds; a first run compiles the kernels
+PATIENCE = 300  # seconds; a first run compiles the kernels
 
 
 class Server:

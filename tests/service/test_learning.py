@@ -18,6 +18,7 @@ from simlearn.plots.annotations import Annotations
 from simlearn.plots.cards import cards
 from simlearn.service import answers, asking, bodies, corrections, judgements, review, worker
 from simlearn.service.evidence import Evidence
+from simlearn.service.form import form
 from simlearn.service.opening import Sources, open_store
 from simlearn.service.refusals import Conflict
 from simlearn.service.service import Service
@@ -271,3 +272,40 @@ def test_a_study_sees_that_early_answers_help(service):
     for question in questions:
         shown = [one["values"] for one in question["cases"]]
         assert len(shown) == 5 and question["query"] not in shown
+
+
+def test_queries_need_share_no_column_with_the_cases():
+    cases = shop()[["price"]].rename_axis("id")
+    write_table(cases, "cases.csv")
+    write_table(pd.DataFrame({"purpose": ["gift", "own use"], "age": [20, 70]}), "queries.csv")
+    service = serve(cases="cases.csv", queries="queries.csv")
+    for age in range(20, 44):
+        purpose = "gift" if age % 2 else "own use"
+        ranking = cases.sample(6, random_state=age)["price"].sort_values(
+            ascending=purpose != "gift"
+        )
+        post(
+            service, {"query": {"purpose": purpose, "age": age}, "ranking": ranking.index.tolist()}
+        )
+    assert learn(service)["comparison"]["verdict"] == "better"
+    body = bodies.Retrieval(queries=[{"purpose": "gift", "age": 3}, {"purpose": "own use"}], k=1)
+    [dear], [cheap] = answers.retrieve(service, body.model_copy(update={"details": True}))[
+        "results"
+    ]
+    assert dear["values"]["price"] > 1300 and cheap["values"]["price"] < 500
+    [question] = asking.suggest(service.store, None, 1, 3)
+    assert set(question["query"]) == {"purpose", "age"}
+    assert "purpose" in [field["name"] for field in form(service)["fields"] if field["asked"]]
+    assert review.changes(service.store, 2, 1)["queries"] == 26
+
+
+def test_a_store_whose_cases_have_all_left_opens_and_fills_again():
+    write_table(shop(2).rename_axis("id"), "cases.csv")
+    service = serve(cases="cases.csv")
+    for label in ("000", "001"):
+        service.remove_case(label)
+    service = Service(service.store)
+    body = bodies.Retrieval(query={"price": 5})
+    assert answers.retrieve_together(service, [body, body])[1]["results"] == []
+    service.put_cases({"new": {"price": 5, "colour": "red", "sold": "2024-01-01"}})
+    assert answers.retrieve(service, body)["results"] == [{"case": "new", "similarity": 1}]
