@@ -19,7 +19,7 @@ _LABELS = {
     "cosine": "{}",
     "query_share": "query's {} found",
     "case_share": "case's {} found",
-    "rarest": "rarest shared phrase",
+    "rarest": "rarest shared {singular}",
     "edit": "edit distance",
     "jaro_winkler": "Jaro-Winkler",
 }
@@ -78,16 +78,18 @@ def _texts(cases: pd.DataFrame, queries: pd.DataFrame, columns: tuple[str | int,
 
 
 def _text_comparisons(subject: str, texts: pd.Series, **source: Any) -> Iterator[Text]:
-    counts: dict[TokenKind | None, TokenCounts] = {}
+    counts: dict[tuple[TokenKind | None, bool], TokenCounts] = {}
     for metric, tokens in _suitable(sample_of(texts)):
-        if tokens and tokens not in counts:
-            counts[tokens] = counts_for(metric, texts.tolist(), tokens)
+        sort = tokens, metric == "rarest"
+        if tokens and sort not in counts:
+            counts[sort] = counts_for(metric, texts.tolist(), tokens)
+        label = _LABELS[metric].format(tokens, singular=str(tokens).removesuffix("s"))
         yield Text(
-            name=f"{subject} ({_LABELS[metric].format(tokens)})",
+            name=f"{subject} ({label})",
             points=(0, 1),
             metric=metric,
             tokens=tokens,
-            counts=counts.get(tokens),
+            counts=counts.get(sort),
             **source,
         )
 
@@ -107,4 +109,5 @@ def _suitable(sample: pd.Series) -> list[tuple[Any, TokenKind | None]]:
     if (tokens_of(texts, "digits").sizes > 0).mean() >= _OFTEN:
         ways.append(("cosine", "digits"))
         ways += [("cosine", "codes")] if is_short(sample) else [(s, "codes") for s in shares]
+        ways += [("rarest", "codes")] * bool(several_words)
     return ways

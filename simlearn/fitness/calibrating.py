@@ -22,6 +22,7 @@ from simlearn.structure.formula import Formula
 _SPARSEST = 0.01  # the share of the matches that may give less than enough
 _LEAST_ENOUGH, _MOST_ENOUGH = 0.1, 0.5
 _DIGITS = 6
+_ABOVE = 1.01  # the threshold, over the probability of records that agree in nothing
 _MOST_PAIRS = 200_000
 
 
@@ -101,7 +102,9 @@ def calibration_of(
     probability = calibration.probabilities(agreement, given)
     # A pair raises the expected F1 just if its probability is over half of it. That half varies
     # far less between samples than the place of the best cut does.
-    threshold = max(_best_f1(probability, same, matches.weight) / 2, 10.0**-_DIGITS)
+    threshold = _best_f1(probability, same, matches.weight) / 2
+    # A measure that tells nothing would have its best F1 if every pair matched.
+    threshold = np.clip(_ABOVE * expit(intercept), max(threshold, 10.0**-_DIGITS), 1)
     return calibration.model_copy(update={"threshold": float(f"{threshold:.3g}")})
 
 

@@ -196,3 +196,4 @@ def test_marks_that_cannot_teach_are_refused_or_doubted():
     with pytest.warns(UserWarning) as caught:
         learner.fit(POINTS, Feedback.from_matches(pairs.assign(match=pairs["distance"] > 0.3)))
     assert any("may be reversed" in str(warning.message) for warning in caught)
+    assert learner.measure_.match(POINTS[:30]).empty
