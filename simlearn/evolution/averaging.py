@@ -24,6 +24,7 @@ _DESCENT_STEPS = 12  # many more would overfit before the walk has begun
 _DESCENT_STEPS_IF_SURE = 50  # from a winner that explains a teacher with little noise
 FIRST_SCALE, _MOST_FIRST_SCALE = -0.3, 0.8
 _PIECES = 3
+_WIDENING = 0.9  # the share of the prior's precision that is given up
 _LIKENESS = 0.2  # how closely latents follow the genes that they are to be like
 _MOST_KEPT_GENES = 20_000_000
 
@@ -76,7 +77,7 @@ class Averaging:
         # Step and mass are revised after each trajectory, so short ones find them sooner.
         pieces = _PIECES if adapting else 1
         for _ in range(pieces):
-            walkers = walkers.moved(self.posterior, self._steps // pieces, self.rng, adapting)
+            walkers = walkers.moved(self._energy, self._steps // pieces, self.rng, adapting)
         self.walkers = walkers.rallied() if adapting and self.generation >= 2 else walkers
         self._keep(self.walkers.latents, adding=not adapting)
         self.generation += 1
@@ -85,13 +86,23 @@ class Averaging:
     def _first_walkers(self) -> Walkers:
         is_sure = (self._start[SCALE] > FIRST_SCALE).any()
         steps = _DESCENT_STEPS_IF_SURE if is_sure else _DESCENT_STEPS
-        near = descend(self._energy_at_one_scale, self._start, steps)
-        return Walkers.at(near.point, self.posterior)
+        near = descend(self._energy_no_less_sure, self._start, steps)
+        return Walkers.at(near.point, self._energy)
 
-    def _energy_at_one_scale(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Left free, the scale would explain near-ties by a random teacher, and stay there."""
+    def _energy(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With a wider prior on the scale.
+
+        A narrow one takes a sure teacher as evidence of a large weight on whatever decides the
+        close calls, and so lets that outweigh an attribute which has decided all the others.
+        """
         energy, gradient = self.posterior(point)
-        gradient[SCALE] = 0.0
+        gradient[SCALE] -= _WIDENING * point[SCALE]
+        return energy - 0.5 * _WIDENING * point[SCALE] ** 2, gradient
+
+    def _energy_no_less_sure(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Free to fall, the scale would explain near-ties by a random teacher, and stay there."""
+        energy, gradient = self.posterior(point)
+        gradient[SCALE] *= (gradient[SCALE] < 0) | (point[SCALE] > self._start[SCALE])
         return energy, gradient
 
     def _keep(self, point: np.ndarray, adding: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Evolution of structures. Selection judges them, and a gradient fits their genes."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -21,7 +21,7 @@ Raise = Callable[[Sequence[Brood]], list[Brood]]  # develops broods, on threads 
 
 STEPS, FOUNDER_STEPS = 24, 80
 _RACE_STEPS = 48
-_SURVIVORS, _OF_ONE_GROUPING = 14, 8
+_SURVIVORS, _OF_ONE_TOP = 14, 8
 _CROSSED = 0.6
 _GAIN = 1.5  # in nats; a generation that gains less has stalled
 _CLEAR_LEAD = 5.0  # of a contender's hope; then a generation has only half stalled
@@ -92,16 +92,14 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         The champion is also tried without each of its parts, and races against its contenders, so
         that it never leads only because it has been refined for longer.
         """
-        children = []
-        for child in offspring[0].offspring:
-            tries = chain([child], islice(self.variation.mutants(child), _TRIES))
+        children = list(islice(self.variation.simplifications(self.champion), NARROW))
+        mutants: dict[Blueprint, Iterator[Individual]] = {}
+        for child in offspring[0].offspring[len(children) :]:
+            own = mutants.setdefault(child.blueprint, self.variation.mutants(child))
+            tries = chain([child], islice(own, _TRIES))
             if new := next((one for one in tries if one.blueprint not in self._tried), None):
                 self._tried.add(new.blueprint)
                 children.append(new)
-        simpler = self.variation.simplifications(self.champion)
-        if len(simpler) > NARROW:  # they take turns
-            simpler = simpler[:3] + [simpler[i] for i in 3 + self.rng.permutation(len(simpler) - 3)]
-        children = (simpler[:NARROW] + children)[: len(offspring[0].offspring)]
         to_beat = self.champion.cost
         race = Brood([self.champion, *self._contenders()][:NARROW], _RACE_STEPS, to_beat)
         return [*self._leaps(), race, *broods_of(children, STEPS, to_beat)]
@@ -129,7 +127,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         return raised
 
     def survive(self, offspring: list[Brood]) -> list[Individual]:
-        """The best, with one of each structure, and with room left for other groupings."""
+        """The best, with one of each structure, and with room for other ways to combine."""
         rivals = [one for brood in offspring for one in brood.offspring]
         self._tried.update(one.blueprint for one in rivals)
         best: dict[Blueprint, Individual] = {}
@@ -144,10 +142,10 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         return [replace(one, promise=one.promise or survivors[0].promise) for one in survivors]
 
     def _fittest(self, ranked: list[Individual]) -> list[Individual]:
-        survivors, groupings = [], Counter[object]()
+        survivors, tops = [], Counter[str]()
         for one in ranked:
-            groupings[one.blueprint.combine] += 1
-            if groupings[one.blueprint.combine] <= _OF_ONE_GROUPING:
+            tops[one.blueprint.combine] += 1
+            if tops[one.blueprint.combine] <= _OF_ONE_TOP:
                 survivors.append(one)
         return survivors[:_SURVIVORS]
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from math import exp
 
 import numpy as np
 
@@ -20,7 +22,7 @@ _SURE = 6.0  # standard deviations past which more promise does not make a move 
 
 
 def _odds(promise: float) -> float:
-    return float(np.exp(0.9 * np.clip(promise, -1, _SURE)))
+    return exp(0.9 * min(max(promise, -1), _SURE))
 
 
 class Variation:
@@ -66,13 +68,15 @@ class Variation:
     def mutants(self, parent: Individual) -> Iterator[Individual]:
         """The offspring of single moves, in a random order that favours the promising ones."""
         moves = [*self._additions(parent), *self._regroupings(parent), *self._removals(parent)]
-        keys = self.rng.exponential(size=len(moves)) / [odds for odds, _ in moves]
-        for move in np.argsort(keys):
-            yield moves[move][1]()
+        yield from self._drawn(moves)
 
-    def simplifications(self, parent: Individual) -> list[Individual]:
-        """Without each part in turn, the least used first."""
-        return [make() for _, make in sorted(self._removals(parent), key=lambda move: -move[0])]
+    def simplifications(self, parent: Individual) -> Iterator[Individual]:
+        """Without each part in turn; the least used tend to come first."""
+        return self._drawn([(odds**2, make) for odds, make in self._removals(parent)])
+
+    def _drawn(self, moves: list[Move]) -> Iterator[Individual]:
+        keys = self.rng.exponential(size=len(moves)) / [odds for odds, _ in moves]
+        return (moves[move][1]() for move in np.argsort(keys))
 
     def toggled(self, one: Individual, a: int) -> Individual:
         """With an attribute switched off, or on."""
@@ -126,40 +130,34 @@ class Variation:
         assert promise is not None
         for a in space.optional.keys() - on:
             odds = 0.3 * _odds(promise.attributes[a]) * self.interest[a]
-            yield odds, lambda a=a: self.toggled(one, a)  # type: ignore[misc]
+            yield odds, partial(self.toggled, one, a)
         differences = [a for a in sorted(on & space.twins.keys()) if not space.is_ratio(a)]
         for a in differences:
             odds = 3 * _odds(promise.attributes[space.twins[a]]) * (0.1 + promise.losses[a])
-            yield odds, lambda a=a: self.switched(one, a)  # type: ignore[misc]
+            yield odds, partial(self.switched, one, a)
         if len(differences) > 1:
-            yield 2.0 * len(differences), lambda: self._all_switched(one, differences)
+            yield 2.0 * len(differences), partial(self._all_switched, one, differences)
         for context in space.contexts:
             if context not in one.blueprint.contexts:
                 odds = 0.5 * _odds(promise.contexts[context])
-                yield odds, lambda c=context: self.shifted(one, c)  # type: ignore[misc]
+                yield odds, partial(self.shifted, one, context)
         for pair, score in zip(promise.pairs.tolist(), promise.of_pairs, strict=True):
             both = [a if a in on else space.twins.get(a, a) for a in pair]
             if space.may_take_best and on & space.groupable >= set(both):
-                yield 0.3 * _odds(score - 1), lambda b=both: self._best_of(one, *b)  # type: ignore[misc]
+                yield 0.3 * _odds(score - 1), partial(self._best_of, one, *both)
 
     def _regroupings(self, one: Individual) -> Iterator[Move]:
         space, blueprint, promise = self.space, one.blueprint, one.promise
         assert promise is not None
         movable = [a for a in blueprint.attributes if a in space.groupable]
-        for a in movable:
+        sums = self._open_sums(blueprint) if blueprint.combine != "sum" else []
+        for a in movable if blueprint.combine != "sum" or "product" in space.combines else ():
             odds = (0.1 + promise.losses[a]) * 4 / len(movable)
-            alone = blueprint.with_group(Group((a,)))
-            if blueprint.combine == "sum":
-                changes = [
-                    alone._replace(combine=top) for top in space.combines if top == "product"
-                ]
-            else:
-                changes = [alone, *(blueprint.joining(a, g) for g in self._open_sums(blueprint))]
-            for changed in changes:
-                yield odds, lambda b=changed: self._as(one, b)  # type: ignore[misc]
+            for group in (None, *sums):
+                yield odds, partial(self._moved, one, a, group)
         for top in space.combines if len(blueprint.groups) > 1 else ():
             if top not in ("sum", blueprint.combine):
-                yield 2.0, lambda t=top: self._as(one, blueprint._replace(combine=t))  # type: ignore[misc]
+                yield 2.0, partial(self._as, one, blueprint._replace(combine=top))
 
     def _removals(self, one: Individual) -> Iterator[Move]:
         space, blueprint, promise = self.space, one.blueprint, one.promise
@@ -167,13 +165,13 @@ class Variation:
         for a in blueprint.attributes:
             odds = 1.2 - promise.losses[a]
             if a in space.optional:
-                yield odds, lambda a=a: self.toggled(one, a)  # type: ignore[misc]
+                yield odds, partial(self.toggled, one, a)
             if a in space.plainer and space.plainer[a] not in blueprint.attributes:
-                yield 1.2, lambda a=a: self._made_plain(one, a)  # type: ignore[misc]
+                yield 1.2, partial(self._made_plain, one, a)
             if space.is_ratio(a):
-                yield odds, lambda a=a: self.switched(one, a)  # type: ignore[misc]
+                yield odds, partial(self.switched, one, a)
         for context in set(blueprint.contexts) & set(space.contexts):
-            yield 1.0, lambda c=context: self.shifted(one, c)  # type: ignore[misc]
+            yield 1.0, partial(self.shifted, one, context)
         changes = []
         if blueprint.combine != "sum" and "sum" in space.combines:
             changes.append(blueprint._replace(combine="sum"))
@@ -187,7 +185,14 @@ class Variation:
                 merged = Group(group.attributes + blueprint.groups[other].attributes)
                 changes.append(blueprint.with_group(merged))
         for changed in changes:
-            yield 1.0, lambda b=changed: self._as(one, b)  # type: ignore[misc]
+            yield 1.0, partial(self._as, one, changed)
+
+    def _moved(self, one: Individual, a: int, group: int | None) -> Individual:
+        """Into a group, or else on its own. Out of a plain sum, it becomes a factor."""
+        if group is not None:
+            return self._as(one, one.blueprint.joining(a, group))
+        alone = one.blueprint.with_group(Group((a,)))
+        return self._as(one, alone._replace(combine="product") if alone.combine == "sum" else alone)
 
     def _made_plain(self, one: Individual, selected: int) -> Individual:
         """With a merit that is the same for every query, in the place of a selected one."""

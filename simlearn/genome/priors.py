@@ -17,6 +17,7 @@ from simlearn.genome.genome import Genome
 from simlearn_filters import Part
 
 _WAVES = np.arange(1, 5)
+_FEW_SYMBOLS = 12
 _OUTLYING = 10  # times the median distance
 _FARTHEST_LEVEL = 3.0  # in half the range of the usual values
 NEVER = -60.0  # a logarithm for what is to be 0; the least that `lanes.exp` takes
@@ -221,9 +222,12 @@ class MixtureBuilder:
             self.steps.add(steps, *terms)
 
     def _table(self, part: Part, symbol: Symbol, mirrored: bool) -> None:
-        spreads, level = self.spreads, (self._latents(1), self.spreads.table)
+        # The more symbols there are, the likelier it is that unequal ones have nothing in common.
+        spreads, many = self.spreads, np.log(max(len(symbol.symbols) / _FEW_SYMBOLS, 1))
+        cell_mean = spreads.cell_mean + 1.5 * many
+        level = self._latents(1), spreads.table + 0.5 * many
         if symbol.has_other_pairs:
-            mean = np.array([spreads.cell_mean])
+            mean = np.array([cell_mean])
             self._cells(
                 np.array([part.core.stop - 1]), mean, level, (self._latents(1), spreads.pair)
             )
@@ -241,7 +245,7 @@ class MixtureBuilder:
             terms.append((self._column(len(cells)), spreads.cell))
             terms.append((self._latents(n)[cells], spreads.role * np.array([-1.0, 1.0])))
         rows, mapped = part.core.start + 1 + np.arange(len(cells)), self.centre is None
-        self._cells(rows, np.full(len(cells), spreads.cell_mean), *terms, mapped=mapped)
+        self._cells(rows, np.full(len(cells), cell_mean), *terms, mapped=mapped)
         if mapped:
             places = self._latents(2 * n).reshape(n, 2)[cells]  # (cells, ends, axes)
             ends = places.transpose(0, 2, 1).reshape(-1, 2)

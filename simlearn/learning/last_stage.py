@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from simlearn.base.lanes import NARROW
 from simlearn.evolution import diagnostics
 from simlearn.evolution.averaging import FIRST_SCALE, Averaging, latents_like
 from simlearn.evolution.checkpoint import Checkpoint
+from simlearn.evolution.exact_matches import with_exact_matches_kept
 from simlearn.evolution.migration import migrate
 from simlearn.evolution.posterior import Latents, Posterior
 from simlearn.evolution.run import Run
@@ -132,7 +134,19 @@ class LastStage:
         genes = self.genome.finish(self.stage.result(), self._evidence)
         stage = self.stage
         structure = self.expression.structure if isinstance(stage, Selection) else stage.structure()
+        if self._began_at_the_default() and stage.finished:
+            errors = partial(
+                self.fitness.errors, wiring=self._wiring(structure), latents=self._latents()
+            )
+            genes = with_exact_matches_kept(self.genome, genes, errors)
         return Measure(self.genome.schema, genes, structure)
+
+    def _began_at_the_default(self) -> bool:
+        """Whether this is a mean of orders under priors that no seed has moved."""
+        plan, seeds = self.plan, self.plan.problem.task.seeds
+        is_mean = type(self.stage) is Averaging and plan.settings.shrinkage is not None
+        moved = seeds and (seeds.measures or seeds.weights)
+        return is_mean and not moved and not isinstance(plan.problem, Calibrating)
 
     def list_errors(self) -> np.ndarray:
         return (self.judge or self.fitness).list_errors(*self._scored(self.measure()))[:, 0]
