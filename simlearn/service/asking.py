@@ -49,8 +49,8 @@ def suggest(
         learner = pickle.loads(student)  # from this server's own worker, and never stored
     queries = None
     if asked:
-        measure = getattr(learner, "measure_", live.measure)
-        queries = readable(fields.queries(asked, list(asked.values())), measure)
+        queries = fields.queries(asked, list(asked.values()))
+        queries = queries if student is None else readable(queries, learner.measure_)
     rng = np.random.default_rng()
     lists = learner.suggest(queries, cases, n, length=length, random_state=rng)
     questions = []

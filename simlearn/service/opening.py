@@ -100,7 +100,7 @@ def _create(path: Path, sources: Sources, reading: Reading, notices: Notices) ->
     cases, queries, feedback, model = _read(sources, setup, reading, notices)
     setup.add_kinds(reading, cases)
     knowledge = setup.parameters["knowledge"]
-    measure = setup.seeds[0] if setup.seeds else Measure.from_knowledge(knowledge, cases, queries)
+    measure = setup.seeds[0] if setup.seeds else _stated(knowledge, cases, queries)
     measure.schema.encode_cases(cases)
     columns = fields_of(measure, cases, queries)
     fields = Fields(columns, Notation.of(cases))
@@ -159,6 +159,12 @@ def _read(sources: Sources, setup: LearnerSetup, reading: Reading, notices: Noti
         return _Contents(cases, None, None, text)
     queries = loading.load_queries(sources.queries, reading, known, cases, notices)
     return _Contents(cases, queries, None, text)
+
+
+def _stated(knowledge: Knowledge, cases: pd.DataFrame, queries: pd.DataFrame | None) -> Measure:
+    """If the queries share no column with the cases, only stated merits can answer them as yet."""
+    shared = queries is not None and (knowledge.structure.merits or set(queries) & set(cases))
+    return Measure.from_knowledge(knowledge, cases, queries if shared else None)
 
 
 def _with_kinds(knowledge: Knowledge, fields: list[Field]) -> Knowledge:

@@ -279,6 +279,7 @@ def test_queries_need_share_no_column_with_the_cases():
     write_table(cases, "cases.csv")
     write_table(pd.DataFrame({"purpose": ["gift", "own use"], "age": [20, 70]}), "queries.csv")
     service = serve(cases="cases.csv", queries="queries.csv")
+    assert len(asking.suggest(service.store, None, 2, 3)) == 2
     for age in range(20, 44):
         purpose = "gift" if age % 2 else "own use"
         ranking = cases.sample(6, random_state=age)["price"].sort_values(
