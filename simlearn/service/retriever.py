@@ -1,4 +1,4 @@
-"""Searches once for all the plain queries that have arrived together. None waits for another."""
+"""Searches once for all the plain queries that have arrived together."""
 
 import asyncio
 import time
@@ -12,6 +12,8 @@ from simlearn.service.service import Service
 
 _PLAIN = frozenset({"query", "k"})
 _LONGEST_ON_THE_LOOP = 0.005  # CPU seconds a query; slower searches would hold up the other routes
+_QUIET_TURNS = 3  # of the loop, a few microseconds each; a request takes two to come in
+_MOST_TOGETHER = 32
 _SMOOTHING = 0.1
 
 _Waiting = list[tuple[bodies.Retrieval, "asyncio.Future[answers.Answer | None]"]]
@@ -34,10 +36,19 @@ class Retriever:
         else:
             loop = asyncio.get_running_loop()
             if not self._waiting:
-                loop.call_soon(self._search_for_those_waiting)
+                loop.call_soon(self._gather, 0, _QUIET_TURNS)
             self._waiting[body.k].append((body, future := loop.create_future()))
             answer = await future
         return answer or answers.retrieve(self._service, body)
+
+    def _gather(self, n_before: int, turns_left: int) -> None:
+        """Let the loop take in the requests that have reached the machine already."""
+        n_waiting = sum(map(len, self._waiting.values()))
+        turns_left = _QUIET_TURNS if n_waiting > n_before else turns_left - 1
+        if turns_left and n_waiting < _MOST_TOGETHER:
+            asyncio.get_running_loop().call_soon(self._gather, n_waiting, turns_left)
+        else:
+            self._search_for_those_waiting()
 
     def _search_for_those_waiting(self) -> None:
         groups = self._waiting.values()

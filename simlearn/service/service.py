@@ -79,10 +79,12 @@ class Service:
         with self._writing:
             index = copy.copy(self.live.cases)
             known = [label in index for label in cases]
-            if any(known):
-                index.update(table[known])
-            if not all(known):
-                index.add(table[[not is_known for is_known in known]])
+            if all(known):
+                index.update(table)
+            elif any(known):
+                index.update(table[known]).add(table[[not is_known for is_known in known]])
+            else:
+                index.add(table)
             with self.store.writing() as tables:
                 tables.put_cases(cases)
             self.live = self.live._replace(cases=index)
