@@ -56,7 +56,7 @@ class StructureNursery(Habitat, Nursery[Brood]):
         errors = self.fitness.errors(
             theta, posterior.wiring(point), posterior.parts(point).likelihood
         )
-        occam = occam_costs(posterior, point, [one.blueprint for one in brood])
+        occam = occam_costs(posterior, point, [one.blueprint for one in brood], self.space.optional)
         scored = []
         for lane, one in enumerate(brood):
             cost = one.energy + occam[lane] + self.space.price(one.blueprint)

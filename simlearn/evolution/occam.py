@@ -8,7 +8,7 @@ pins down. A part is worth keeping only if the evidence is likelier on average o
 Each part is taken on its own, as if it overlapped with no other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -22,15 +22,21 @@ _TINY = 1e-12
 
 
 def occam_costs(
-    posterior: Posterior, point: np.ndarray, blueprints: Sequence[Blueprint]
+    posterior: Posterior,
+    point: np.ndarray,
+    blueprints: Sequence[Blueprint],
+    optional: Container[int],
 ) -> np.ndarray:
-    """In nats, for each lane of a `point` near the least energy."""
+    """In nats, for each lane of a `point` near the least energy.
+
+    Merits that are not `optional` cost nothing, or groups would pay for themselves by hiding them.
+    """
     prior, schema, costs = posterior.prior, posterior.fitness.schema, np.zeros(NARROW)
     merits = [
         (lane, a, merit)
         for lane, blueprint in enumerate(blueprints)
         for a in blueprint.attributes
-        if isinstance(merit := schema.attributes[a], Merit)
+        if a in optional and isinstance(merit := schema.attributes[a], Merit)
     ]
     latents = posterior.parts(point)
     if not (merits or latents.shifts.size):

@@ -300,7 +300,9 @@ class GenePool:
                 "the queries share no column with the cases, and no column can have a merit"
             )
         founders = founders or list(range(self.n_plain))
-        optional = self._prices(further, needed, inherited) if rules.searching else {}
+        # Like a column's comparison, a merit that is all that the column has is there to stay.
+        further = [a for a in further if a not in needed]
+        optional = self._prices(further, inherited) if rules.searching else {}
         merits = [a for a in optional if attributes[a].form == "merit" and a not in in_stated]
         selected = [a for a in merits if attributes[a].query_columns]
         plain = {attributes[a].column: a for a in merits if a not in selected}
@@ -325,11 +327,9 @@ class GenePool:
         )
         return replace(space, founder=space.tidy(space.founder))
 
-    def _prices(
-        self, further: list[int], needed: list[int], inherited: set[int]
-    ) -> dict[int, float]:
+    def _prices(self, further: list[int], inherited: set[int]) -> dict[int, float]:
         attributes = self.schema.attributes
-        sorts = {a: "needed" if a in needed else _sort_of(attributes[a]) for a in further}
+        sorts = {a: _sort_of(attributes[a]) for a in further}
         rivals = {sort: list(sorts.values()).count(sort) for sort in set(sorts.values())}
         prices = {
             a: -1.0 if a in inherited else PRICES[sort] + log(max(rivals[sort] / _USUAL_CHOICE, 1))

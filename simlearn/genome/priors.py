@@ -46,6 +46,7 @@ class Spreads:
     map: float = 0.7  # symbols that lie near each other on a latent map are similar
     fallback: float = 1.2
     merit: float = 1.0  # of its logits
+    bend: float = 0.2  # of a merit along numbers, beside its trend; a heavier weight bends it more
     selection: float = 0.7  # how far a merit's rows differ, as a share of that
 
 
@@ -253,10 +254,10 @@ class MixtureBuilder:
 
     def _merit(self, part: Part, merit: Merit) -> None:
         """Every row has a common shape. Those that a query selects add shapes of their own."""
-        shapes = sparse.csr_array(self.spreads.merit * shapes_over(merit.of))
+        shapes = sparse.csr_array(self.spreads.merit * shapes_over(merit.of, self.spreads.bend))
         rows = np.ones((len(merit.grid), 1))
         if merit.by:
-            selected = self.spreads.selection * shapes_over(merit.by, detail=0.5)
+            selected = self.spreads.selection * shapes_over(merit.by, self.spreads.bend / 2)
             rows = np.hstack([rows, np.pad(selected, ((0, 1), (0, 0)))])
         loadings = sparse.kron(rows, shapes, format="coo")
         latents, first = self._latents(loadings.shape[1]), self.plain.size

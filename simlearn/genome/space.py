@@ -10,7 +10,7 @@ from simlearn.structure.structure import Between, Group
 
 # Prices are in nats: a part must make the evidence e^price times as likely. They are about what
 # the best of many useless parts gains by chance, so that a plain teacher gets a plain measure.
-PRICES = {"ratio": 0.25, "comparison": 4.0, "merit": 3.0, "selected merit": 4.0, "needed": 1.0}
+PRICES = {"ratio": 0.25, "comparison": 4.0, "merit": 3.0, "selected merit": 4.0}
 _FIRST_RATIO, _CONTEXT, _BEST, _GROUP, _TOP = 1.0, 6.0, 4.0, 2.0, 2.0
 _PLACE_IN_A_GROUP = 0.5  # times the information in the choice of a group
 _INHERITED = -1.0  # for a part of the seed, which stays unless the evidence objects
