@@ -3,6 +3,8 @@
 Selecting hard on the training error overfits, and this mean does not.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from simlearn.base.lanes import NARROW
@@ -25,6 +27,7 @@ _DESCENT_STEPS_IF_SURE = 50  # from a winner that explains a teacher with little
 FIRST_SCALE, _MOST_FIRST_SCALE = -0.3, 0.8
 _PIECES = 3
 _WIDENING = 0.9  # the share of the prior's precision that is given up
+_ASTRAY = 1.1  # a mean with this many times the walkers' errors lies between their modes
 _LIKENESS = 0.2  # how closely latents follow the genes that they are to be like
 _MOST_KEPT_GENES = 20_000_000
 
@@ -106,6 +109,7 @@ class Averaging:
         return energy, gradient
 
     def _keep(self, point: np.ndarray, adding: bool = False) -> None:
+        vars(self).pop("_averaged", None)
         posterior, n = self.posterior, self.posterior.prior.n_latents
         genes = self.genome.repair(raise_merits(self.expression, posterior.prior.genes(point[:n])))
         theta, own = self.genome.schema.drops(genes), posterior.parts(point).likelihood
@@ -131,7 +135,35 @@ class Averaging:
     def result(self) -> np.ndarray:
         if not self._priors:
             return self.samples[:, self._sample_errors.argmin()]
-        return raise_merits(self.expression, self.genome.mean(self.samples)[:, None])[:, 0]
+        return self._mean(self._averaged)
+
+    @cached_property
+    def _averaged(self) -> np.ndarray:
+        """The samples that the result is the mean of.
+
+        A sum's mean scores as its samples do on average. With groups or contexts, walkers may
+        explain the evidence in ways whose mean does not, and then one walker's samples are taken.
+        """
+        every = np.arange(self.samples.shape[1])
+        blueprint = self.expression.blueprint
+        if not self.finished or (blueprint.is_linear and not blueprint.contexts):
+            return every
+        if self._error(every) <= _ASTRAY * self._sample_errors.mean():
+            return every
+        own = (every[lane::NARROW].repeat(NARROW) for lane in range(NARROW))
+        return min([every, *own], key=self._error)
+
+    def _mean(self, samples: np.ndarray) -> np.ndarray:
+        mean = self.genome.mean(self.samples[:, samples])
+        return raise_merits(self.expression, mean[:, None])[:, 0]
+
+    def _error(self, samples: np.ndarray, genes: np.ndarray | None = None) -> float:
+        """Of these samples' mean, or of other `genes` in its structure."""
+        genes = self.genome.repair((self._mean(samples) if genes is None else genes)[:, None])
+        schema = self.genome.schema
+        wiring = wiring_of(self._structure(samples), schema, genes[:, 0] > 0)
+        errors = self.posterior.fitness.errors
+        return errors(schema.drops(genes), wiring, self.likelihood_latents())[0]
 
     def likelihood_latents(self) -> np.ndarray:
         """The mean of the likelihood's own latents, in every lane."""
@@ -140,25 +172,23 @@ class Averaging:
 
     def structure(self) -> Structure:
         """With the mean of the contexts' factors."""
+        return self._structure(self._averaged)
+
+    def _structure(self, samples: np.ndarray) -> Structure:
         shifts = self.posterior.shifts
         if not shifts.contexts.size:
             return self.expression.structure
-        latents = self._others[self.posterior.fitness.likelihood.n_latents :]
+        latents = self._others[self.posterior.fitness.likelihood.n_latents :, samples]
         tiles = np.split(latents, latents.shape[1] // NARROW, axis=1)
         logs = np.concatenate([shifts.log_shifts(tile.reshape(shifts.shape)) for tile in tiles], -1)
-        weights = self.samples[: len(self.genome.schema)]
+        weights = self.samples[: len(self.genome.schema), samples]
         return readable_factors(self.expression, logs, shifts.attributes, weights)
 
     def summary(self) -> dict[str, float]:
         """The error of the result so far, that of the walkers, and their energy."""
         assert self.walkers is not None
-        schema, genes = self.genome.schema, self.genome.repair(self.result()[:, None])
-        wiring = wiring_of(self.structure(), schema, genes[:, 0] > 0)
-        error = self.posterior.fitness.errors(
-            schema.drops(genes), wiring, self.likelihood_latents()
-        )
         return {
-            "best_error": error[0],
+            "best_error": self._error(self._averaged, self.result()),
             "mean_error": self._sample_errors[-NARROW:].mean(),
             "cost": self.walkers.energy.mean(),
         }
@@ -170,6 +200,7 @@ class Averaging:
 
     def load(self, state: State) -> None:
         if "walkers.latents" in state:
+            vars(self).pop("_averaged", None)
             self.walkers = Walkers(*(state[f"walkers.{name}"] for name in Walkers._fields))
             self.samples = state["samples"]
             self._others = state["others"]

@@ -69,7 +69,7 @@ def _effects_of_places(lists: Lists, features: np.ndarray) -> np.ndarray:
     def shares_and_loss(latents: np.ndarray) -> tuple[np.ndarray, float]:
         scores = design @ latents
         totals = np.logaddexp.reduceat(scores, firsts)
-        return np.exp(scores - totals.repeat(sizes)), float(lists.weight @ totals)
+        return np.exp(scores - totals.repeat(sizes)), float(float(lists.weight @ totals))
 
     def energy(latents: np.ndarray) -> tuple[float, np.ndarray]:
         shares, loss = shares_and_loss(latents)

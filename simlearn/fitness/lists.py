@@ -18,7 +18,7 @@ from simlearn.fitness.placing import cut, freeze, nowhere, place
 from simlearn.structure.kernels import Placed
 
 _SINGLE_PLACES, _WIDENING = 12, 1.25  # later positions share places, each this much wider
-_MOST_SEATS, _EVIDENCE_FOR_A_SEAT = 1000, 0.5  # in rankings of ten
+_MOST_SEATS, _EVIDENCE_FOR_A_SEAT = 1000, 0.25  # in rankings of ten
 _PAIRS_IN_A_SHARD = 2**15  # where nothing is placed
 _MOST_CLICKS = 16  # of one list, that are judged by themselves
 
