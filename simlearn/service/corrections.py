@@ -16,6 +16,9 @@ from simlearn_filters import Knowledge
 _PLACE = ("difference", "ratio", "query", "case", "node")
 _ABOUT_VALUES = ("shape", "estimates", "bounds", "hints", "closer", "fixed")
 
+Place = dict[str, Any]
+Entry = dict[str, Any]  # what a knowledge file says of one attribute
+
 
 def correct(store: Store, parent: int, correction: dict[str, Any]) -> Version:
     """`correction` has the keys of `bodies.Correction`, without those that are not given."""
@@ -36,7 +39,7 @@ def correct(store: Store, parent: int, correction: dict[str, Any]) -> Version:
         _state_weight(content, entry, attribute, correction)
         summary = f"{attribute.name} counts for {share_text(correction['weight'])}"
     else:
-        measure = _with_similarity(live.measure, attribute, place, correction["similarity"])
+        measure = _with_similarity(live.measure, attribute, place, correction["similarity"], entry)
         _state_similarity(entry, place, correction)
         if "ratio" in place:
             entry.update(scale="log", shift=getattr(attribute, "shift", 0) or None)
@@ -88,7 +91,7 @@ def _with_weight(live: Version, attribute: Attribute, share: float) -> Measure:
 
 
 def _with_similarity(
-    measure: Measure, attribute: Attribute, place: dict[str, Any], similarity: float
+    measure: Measure, attribute: Attribute, place: Place, similarity: float, entry: Entry
 ) -> Measure:
     name = attribute.name
     if isinstance(attribute, Merit):
@@ -101,26 +104,34 @@ def _with_similarity(
         if attribute.form != "table" or "query" not in place:
             raise Refusal("give a cell's query and case, a curve's point or a tree's node", "case")
         return measure.with_cell(name, place["query"], place["case"], similarity)
-    pointed = measure.with_point(name, similarity, **place)
+    return _bent(measure, name, place, similarity, entry)
+
+
+def _bent(measure: Measure, name: Any, place: Place, similarity: float, entry: Entry) -> Measure:
+    """The point's side of the curve keeps its shape and its order, and stretches to meet it."""
     [shown] = place.values()
-    return _without_spike(pointed, name, shown)
-
-
-def _without_spike(measure: Measure, name: Any, shown: float) -> Measure:
-    """On the point's side, what is nearer scores at least as much, and what is farther at most."""
-    curve, local = measure.part(name)
-    assert isinstance(curve, Curve)
-    points = np.array(curve.points)
-    position = editing.position_on(curve, shown)
-    if position == 0:
-        return measure
-    genes = measure.genes.copy()
-    core = genes[measure.schema.rows(measure.schema.position(name))][: curve.n_core]
-    value = local[curve.points.index(position)]
-    reach = points / position
-    core[:] = np.where(reach > 1, np.minimum(core, value), core)
-    core[:] = np.where((reach > 0) & (reach < 1), np.maximum(core, value), core)
-    return _with_genes(measure, genes)
+    pointed = measure.with_point(name, similarity, **place)
+    curve, _ = pointed.part(name)
+    old_curve, old = measure.part(name)
+    assert isinstance(curve, Curve) and isinstance(old_curve, Curve)
+    if (position := editing.position_on(curve, shown)) == 0:
+        return pointed
+    before = np.interp(curve.points, old_curve.points, old[: old_curve.n_core])
+    reach = np.array(curve.points) / position
+    [own] = before[reach == 1]
+    # What the expert has stated stays, unless it is in the way.
+    [key] = place
+    stated = [editing.position_on(curve, e[key]) for e in entry.get("estimates", []) if key in e]
+    kept = [0, 1, *np.interp([p for p in stated if p / position > 0], curve.points, before)]
+    low, high = sorted([own, similarity])
+    anchors = sorted([(own, similarity), *((v, v) for v in kept if not low <= v <= high)])
+    after = np.interp(before, *np.transpose(anchors))
+    after = np.where(reach >= 1, np.minimum(after, similarity), after)
+    after = np.where(reach <= 1, np.maximum(after, similarity), after)
+    genes = pointed.genes.copy()
+    core = genes[pointed.schema.rows(pointed.schema.position(name))][: curve.n_core]
+    core[reach > 0] = after[reach > 0]
+    return _with_genes(pointed, genes)
 
 
 def _with_genes(measure: Measure, genes: np.ndarray) -> Measure:
@@ -128,7 +139,7 @@ def _with_genes(measure: Measure, genes: np.ndarray) -> Measure:
 
 
 def _state_weight(
-    content: dict[str, Any], entry: dict[str, Any], attribute: Attribute, correction: dict[str, Any]
+    content: dict[str, Any], entry: Entry, attribute: Attribute, correction: dict[str, Any]
 ) -> None:
     stated = {"value": correction["weight"], "confidence": correction["confidence"]}
     if not correction["overrule"]:
@@ -139,9 +150,7 @@ def _state_weight(
         names[:] = [name for name in names if name != str(attribute.name)]
 
 
-def _state_similarity(
-    entry: dict[str, Any], place: dict[str, Any], correction: dict[str, Any]
-) -> None:
+def _state_similarity(entry: Entry, place: Place, correction: dict[str, Any]) -> None:
     for key in _ABOUT_VALUES if correction["overrule"] else ():
         entry.pop(key, None)
     others = [
@@ -163,7 +172,7 @@ def _checked(content: dict[str, Any], evidence: Evidence) -> Knowledge:
     return knowledge
 
 
-def _words(attribute: Attribute, place: dict[str, Any]) -> str:
+def _words(attribute: Attribute, place: Place) -> str:
     if isinstance(attribute, Curve):
         [shown] = place.values()
         return attribute.ruler.words(editing.position_on(attribute, shown))

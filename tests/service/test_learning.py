@@ -177,7 +177,8 @@ def test_a_correction_holds_at_once_and_binds_later_learning(service):
     post(service, *rankings(CASES, 12, seed=0), {"query_case": "001", "matches": {"002": False}})
     for body in (
         {"attribute": "mass", "weight": 0.3},
-        {"attribute": "price", "difference": 100, "similarity": 0.9},
+        {"attribute": "price", "difference": 20, "similarity": 0.8},
+        {"attribute": "price", "difference": 100, "similarity": 0.7},
         {"attribute": "price", "difference": 100, "similarity": 0.2},
         {"attribute": "colour", "query": "red", "case": "blue", "similarity": 0.7},
         {"attribute": "sold", "weight": 0.1},
@@ -190,6 +191,7 @@ def test_a_correction_holds_at_once_and_binds_later_learning(service):
     for measure in (service.live.measure, learned):
         assert measure.weights[["mass", "sold"]].tolist() == pytest.approx([0.3, 0.1])
         assert measure.local("colour")("red", "blue") == pytest.approx(0.7)
+        assert measure.local("price")(500, 520) == pytest.approx(0.8)
         curve = measure.local("price")(500, np.arange(600, 1500, 50))
         assert curve[0] == pytest.approx(0.2) and (np.diff(curve) < 1e-9).all()
     run("serve", "--store", "shop.db", "--export", "out")
