@@ -59,7 +59,14 @@ def catboost(train, test):
         for numbers, codes, _ in (train, test)
     )
     coded = list(range(train[0].shape[1], seen.shape[1]))
-    model = CatBoostRanker(thread_count=1, verbose=False, allow_writing_files=False, random_seed=0)
+    model = CatBoostRanker(
+        one_hot_max_size=255,
+        border_count=64,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+        random_seed=0,
+    )
     model.fit(seen, train[2] / 10, group_id=np.arange(len(seen)) // 10, cat_features=coded)
     yield model.predict(unseen)
 
