@@ -8,6 +8,7 @@ import pytest
 from cut_fits import assert_identical, hotels, interrupted
 
 from simlearn import MeasureLearner
+from simlearn.evolution.averaging import Averaging
 from simlearn.evolution.nursery import StructureNursery
 from simlearn.learning.last_stage import LastStage
 
@@ -122,3 +123,17 @@ def test_ctrl_c_before_and_after_the_last_stage_keeps_the_structure(monkeypatch,
         cut.fit(*HOTELS)
     assert cut.interrupted_ and cut.measure_.schema.names == expected.schema.names
     assert (cut.measure_ == expected) == (step == "result")
+
+
+def test_a_mean_that_errs_more_than_the_walkers_gives_way_to_one_of_them(monkeypatch):
+    whole_mean = Averaging._mean
+
+    def astray(averaging, samples):
+        genes, n = whole_mean(averaging, samples), len(averaging.genome.schema)
+        if len(set(samples % 8)) > 1:
+            genes[:n] = np.roll(genes[:n], 1)
+        return genes
+
+    usual = error_of(unbroken().measure_)
+    monkeypatch.setattr(Averaging, "_mean", astray)
+    assert error_of(learner().fit(*HOTELS).measure_) < usual + 0.01
