@@ -1,9 +1,14 @@
 """The one way in which the project compiles a kernel."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 from simlearn.base.kernel_cache import KernelCache, note_source
@@ -22,13 +27,55 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     dispatcher = numba.njit(**options)(function)
     dispatcher._cache = KernelCache(function, options)
+    dispatcher.compile = _without_collecting()(dispatcher.compile)
     return dispatcher
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
     """A part of kernels that allocates nothing. It compiles sooner, as Python cannot call it."""
     note_source(function)
-    return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
+    return register_jitable(**SUBROUTINE_OPTIONS)(function)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for garbage among the compiler's many objects would take a tenth of its time."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+class _InlinedOnly(JITCodeLibrary):
+    """Code that runs only inside its callers, so it is optimised and assembled only there."""
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda name, environment: None)  # it has no address
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _SubroutineCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _InlinedOnly(self.state.targetctx.codegen(), "subroutine")
+        return super().define_pipelines()
+
+
+SUBROUTINE_OPTIONS = {
+    "error_model": "numpy",
+    "forceinline": True,
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _SubroutineCompiler,
+}
 
 
 note_source(kernel)

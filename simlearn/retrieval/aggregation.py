@@ -11,7 +11,7 @@ from typing import Any, get_args
 import numpy as np
 from numba.extending import overload
 
-from simlearn.base.compiling import kernel, subroutine
+from simlearn.base.compiling import SUBROUTINE_OPTIONS, kernel, subroutine
 from simlearn.base.lanes import Lanes, if_less, share_of
 from simlearn.retrieval.records import Scoring
 from simlearn.structure.formula import DIGITS
@@ -24,8 +24,7 @@ _ROUNDING_ERROR = 1e-14
 
 
 def _for_both(of_floats: Callable[..., Any], of_lanes: Callable[..., Any]) -> Callable[..., Any]:
-    options = {"forceinline": True, "_nrt": False, "no_cfunc_wrapper": True}
-    choose = overload(of_floats, jit_options=options)
+    choose = overload(of_floats, jit_options=SUBROUTINE_OPTIONS)
     choose(lambda a, b: of_lanes if isinstance(a, Lanes) else of_floats)
     return of_floats
 
