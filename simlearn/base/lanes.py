@@ -2,7 +2,8 @@
 
 numba vectorises a loop over individuals, but keeps its sums in memory. With this type a kernel
 reads as scalar code, its sums stay in registers, and LLVM picks the machine's instructions.
-Lanes are float32, or uint16 where coarse sums will do. Indices are not checked.
+Lanes are float32, uint16 where coarse sums will do, or uint8 as places in a table. Indices are not
+checked.
 """
 
 import math
@@ -13,7 +14,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -26,7 +28,9 @@ from numba.extending import (
 from simlearn.base.compiling import subroutine
 
 NARROW, WIDE = 8, 32  # lanes for the refined survivors, and for a tile of the population
-_DTYPES = types.float32, types.uint16
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER_BITS = 512 if "+avx512bw" in _FEATURES else 256  # LLVM splits those where it must
+_DTYPES = types.float32, types.uint16, types.uint8
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _ROUNDER = 1.5 * 2**_MANTISSA_BITS  # a sum with it keeps no fraction
 _LARGEST_POWER = 60  # products of a few exponentials then stay finite
@@ -35,7 +39,7 @@ _LARGEST_POWER = 60  # products of a few exponentials then stay finite
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     """Zeros that start on a cache line, so that no row of lanes straddles two."""
     size = math.prod(shape)
-    room = np.zeros(size + 32, dtype)
+    room = np.zeros(size + 64, dtype)
     start = -room.__array_interface__["data"][0] % 64 // room.itemsize
     return room[start : start + size].reshape(shape)
 
@@ -164,6 +168,52 @@ def share_of(_: Any, a: Any, b: Any) -> Any:
         return builder.trunc(builder.lshr(product, wide(16)), a.type)
 
     return _lanewise(build, a, b)
+
+
+@intrinsic
+def look_up(_: Any, table: Any, places: Any) -> Any:
+    """`table[places]` in uint16 lanes: one instruction a register, if the table fits one too."""
+    if not (isinstance(table, Lanes) and isinstance(places, Lanes)):
+        return None
+    lanes = Lanes(places.width, table.dtype)
+    size = min(REGISTER_BITS // table.dtype.bitwidth, table.width)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        entries = _registers(builder, values[0], size)
+        widened = builder.zext(values[1], context.get_value_type(lanes))
+        found = []
+        for own in _registers(builder, widened, size):
+            within = builder.and_(own, own.type(size - 1))
+            chosen = _permuted(builder, entries[0], within)
+            for number, further in enumerate(entries[1:], 1):
+                is_past = builder.icmp_signed(">=", own, own.type(number * size))
+                chosen = builder.select(is_past, _permuted(builder, further, within), chosen)
+            found.append(chosen)
+        while len(found) > 1:
+            both = _lane_numbers(range(2 * found[0].type.count))
+            pairs = zip(found[::2], found[1::2], strict=True)
+            found = [builder.shuffle_vector(one, other, both) for one, other in pairs]
+        return found[0]
+
+    return lanes(table, places), generate
+
+
+def _lane_numbers(lanes: range) -> Any:
+    return ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
+
+
+def _registers(builder: Any, vector: Any, size: int) -> list[Any]:
+    parts = (range(first, first + size) for first in range(0, vector.type.count, size))
+    return [builder.shuffle_vector(vector, vector, _lane_numbers(part)) for part in parts]
+
+
+def _permuted(builder: Any, entries: Any, places: Any) -> Any:
+    """LLVM knows this form, and uses the machine's shuffle."""
+    found = entries.type(ir.Undefined)
+    for lane in map(ir.IntType(32), range(entries.type.count)):
+        entry = builder.extract_element(entries, builder.extract_element(places, lane))
+        found = builder.insert_element(found, entry, lane)
+    return found
 
 
 def _define(symbol: Any, instruction: str) -> None:

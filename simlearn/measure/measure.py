@@ -15,7 +15,8 @@ from simlearn.cases.schema import Schema
 from simlearn.retrieval.constraints import Exclude, Where
 from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.linkage import Linkage
-from simlearn.retrieval.results import Request, Rows, retrieve
+from simlearn.retrieval.request import Request, Rows
+from simlearn.retrieval.results import retrieve
 from simlearn.retrieval.reweighting import Weights, factors_of, reweighted
 from simlearn.retrieval.search import Search
 from simlearn.retrieval.segments import Snapshot

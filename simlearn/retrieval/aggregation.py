@@ -11,7 +11,7 @@ from typing import Any, get_args
 import numpy as np
 from numba.extending import overload
 
-from simlearn.base.compiling import SUBROUTINE_OPTIONS, kernel, subroutine
+from simlearn.base.compiling import SUBROUTINE_OPTIONS, subroutine
 from simlearn.base.lanes import Lanes, if_less, share_of
 from simlearn.retrieval.records import Scoring
 from simlearn.structure.formula import DIGITS
@@ -95,7 +95,7 @@ def aggregating(drop_of: Callable[..., float]) -> Callable[..., float]:
     return subroutine(distance)
 
 
-@kernel(_nrt=False)
+@subroutine
 def weigh(groups: np.ndarray, combine: int, weights: np.ndarray, terms: np.ndarray) -> None:
     """Give the terms their `weight` and `neutral`, from `weights` (queries, slots)."""
     for q in range(len(weights)):

@@ -11,13 +11,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from simlearn.base.lanes import WIDE, aligned_zeros
+from simlearn.base.lanes import REGISTER_BITS, WIDE, aligned_zeros
 
 _UNIT = 2**15 - 2  # the length of a vector, so that a product of two fits 32 bits
 _LEVEL_BITS = 20
 LEVELS = 2 * (2**30 >> _LEVEL_BITS)  # of the cosine, from −1 to 1
-CASES_TOGETHER = 2  # as many as keep all sums in registers
-_REGISTER = 8  # lanes of 32 bits
+CASES_TOGETHER = 8 if REGISTER_BITS > 256 else 2  # as many as keep all sums in registers
+_REGISTER = REGISTER_BITS // 32  # lanes
 _ROWS_AT_ONCE = 256
 
 
@@ -31,13 +31,12 @@ def coarse(vectors: np.ndarray) -> np.ndarray:
     return whole.view(np.int32)
 
 
-def tiles(vectors: np.ndarray) -> np.ndarray:
-    """Coarse queries as `(tiles, pairs of components, lanes)`."""
+def tile(vectors: np.ndarray) -> np.ndarray:
+    """Coarse queries as `(pairs of components, lanes)`."""
     pairs = coarse(vectors)
-    padded = np.pad(pairs, ((0, -len(pairs) % WIDE), (0, 0)))
-    tiled = aligned_zeros((len(padded) // WIDE, pairs.shape[1], WIDE), np.int32)
-    tiled[:] = padded.reshape(len(tiled), WIDE, -1).transpose(0, 2, 1)
-    return tiled
+    lanes = aligned_zeros((pairs.shape[1], WIDE), np.int32)
+    lanes[:, : len(pairs)] = pairs.T
+    return lanes
 
 
 def level_ranges(size: int) -> np.ndarray:

@@ -10,7 +10,8 @@ import pandas as pd
 from simlearn.base.wording import listing, near_names
 from simlearn.cases.frames import as_frame, as_labels, check_labels
 from simlearn.retrieval.constraints import Exclude, Where
-from simlearn.retrieval.results import Request, Rows, nearest, nearest_each, retrieve
+from simlearn.retrieval.request import Request, Rows
+from simlearn.retrieval.results import nearest, nearest_each, retrieve
 from simlearn.retrieval.reweighting import Weights
 from simlearn.retrieval.segments import SearchOf, Segment, Snapshot
 

@@ -23,6 +23,8 @@ SLOT = np.dtype(
         ("start", "i4"),  # of its points
         ("stop", "i4"),
         ("distinct", "i4"),  # how many values the cases have, if they are looked up
+        ("first_row", "i4"),  # the `row` of a term that selects nothing
+        ("row_step", "i4"),  # and what each step of its selection adds
         ("missing", "f8"),  # the drop for a value that the case lacks
         ("typical", "f8"),  # the usual loss between two different values
         ("weight", "f8"),

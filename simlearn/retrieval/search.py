@@ -10,7 +10,7 @@ from simlearn.base.lanes import WIDE
 from simlearn.base.threads import thread_count
 from simlearn.cases.one_query import QueryEncoder
 from simlearn.cases.schema import Encoded
-from simlearn.retrieval import blocks, sweep
+from simlearn.retrieval import blocks, scan, sweep
 from simlearn.retrieval.heap import Wanted, empty_heaps
 from simlearn.retrieval.records import ANGLE, Asked
 from simlearn.retrieval.scoring import score_all
@@ -37,7 +37,8 @@ class Search:
         self._scoring = self._slots.scoring
         self._everything = np.ones(self.n_cases, dtype=bool)
         self._tree: blocks.Tree | None = None
-        self._bins: sweep.Bins | None = None
+        self._swept: sweep.Swept | None = None
+        self._rows: scan.Rows | None = None
         fitting = _LOOKED_UP_AT_ONCE // max(int(self._scoring.slots["distinct"].sum()), 1)
         # The sweep takes as long for one query as for a whole tile, which is worth more memory.
         size = fitting // WIDE * WIDE if fitting >= WIDE else min(1 + 4 * fitting, WIDE)
@@ -103,24 +104,35 @@ class Search:
 
     def prepare(self) -> None:
         """Build what a search for many queries needs, before threads or workers share it."""
+        if self._suits_a_tree or scan.outruns_the_sweep(self._scoring):
+            self.prepare_for_single_queries()
+        elif self._swept is None:
+            self._swept = sweep.swept_of(self._scoring, self._slots.values)
+
+    def prepare_for_single_queries(self) -> None:
+        """Build what pays off over many searches for a few queries each."""
+        if self._tree or self._rows or not self._slots.values.size:
+            return
+        if self._suits_a_tree:
+            self._tree = blocks.tree_of(self._scoring, self._slots.values)
+        else:
+            self._rows = scan.rows_of(self._scoring, self._slots.values)
+
+    @property
+    def _suits_a_tree(self) -> bool:
+        """With more attributes, or fewer cases, its blocks are too wide to be ruled out."""
         slots = self._scoring.slots
         enough = _CASES_THAT_PAY_FOR_A_TREE * 2.3 ** min(len(slots) - 1, 40)
-        if self.n_cases >= enough and ANGLE not in slots["form"]:
-            self.build_tree()
-        elif self._bins is None:
-            self._bins = sweep.bins_of(self._scoring, self._slots.values)
-
-    def build_tree(self) -> None:
-        """A tree also serves single queries."""
-        if self._tree is None:
-            self._tree = blocks.tree_of(self._scoring, self._slots.values)
+        return self.n_cases >= enough and ANGLE not in slots["form"]
 
     def _method(self, n_queries: int) -> tuple[Callable[..., None], Any]:
         """The quickest search for so many queries, and its form of the cases."""
         if n_queries >= _QUERIES_THAT_PAY_FOR_BUILDING:
             self.prepare()
-        if self._bins and n_queries >= _QUERIES_THAT_PAY_FOR_A_TILE:
-            return sweep.search, self._bins
+        if self._swept and n_queries >= _QUERIES_THAT_PAY_FOR_A_TILE:
+            return sweep.search, self._swept
+        if self._rows:
+            return scan.search, self._rows
         return blocks.search, self._tree or blocks.one_block(self._slots.values)
 
     def _in_batches(
@@ -130,15 +142,17 @@ class Search:
         fill: Callable[[slice, Asked], None],
         n_jobs: int | None,
     ) -> None:
-        n = len(queries[0])
-        starts = range(0, n, self._batch_size)
+        starts = range(0, len(queries[0]), self._batch_size)
+        threads = min(thread_count(n_jobs), len(starts))
+        if len(starts) == 1:
+            fill(slice(0, None), self._slots.asked(queries, factors))
+            return
 
         def run(start: int) -> None:
             rows = slice(start, start + self._batch_size)
-            batch = [column[rows] for column in queries] if len(starts) > 1 else queries
-            fill(rows, self._slots.asked(batch, factors))
+            fill(rows, self._slots.asked([column[rows] for column in queries], factors))
 
-        if (threads := min(thread_count(n_jobs), len(starts))) > 1:
+        if threads > 1:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(run, starts))
         else:

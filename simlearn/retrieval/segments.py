@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class Segment:
         order = np.argsort(places, kind="stable")
         cases = cases.take(order).copy()
         search = search_of(cases)
-        search.build_tree()
+        search.prepare_for_single_queries()
         for axis in (cases.index, cases.columns):
             # pandas fills its hash tables on first use, and not safely under threads.
             axis.get_indexer(axis[:1])
@@ -110,9 +110,10 @@ class Snapshot:
             tables = [t.loc[:, [name in columns for name in t.columns]] for t in tables]
         return _stacked(tables).take(self.positions())
 
-    def labels(self, positions: np.ndarray) -> pd.Index:
+    def labels(self, positions: np.ndarray) -> Any:
+        """As `flat_labels` gives them, in a new array."""
         if len(self.segments) == 1:
-            return self.segments[0].cases.index.take(positions).to_flat_index()
+            return flat_labels(self.segments[0].cases.index, positions)
         starts = self.starts
         owners = np.searchsorted(starts, positions, side="right") - 1
         picked = [np.flatnonzero(owners == number) for number in range(len(self.segments))]
@@ -120,7 +121,7 @@ class Snapshot:
             segment.cases.index[positions[own] - start].to_flat_index()
             for segment, own, start in zip(self.segments, picked, starts, strict=False)
         )
-        return first.append(more)[np.argsort(np.concatenate(picked))]
+        return flat_labels(first.append(more), np.argsort(np.concatenate(picked)))
 
     def label_list(self, positions: list[int]) -> list[Hashable]:
         """The same without pandas, for a few positions in an index."""
@@ -153,6 +154,14 @@ class Snapshot:
             while len(runs) > 1 and _GROWTH * sum(map(len, runs[-1])) > sum(map(len, runs[-2])):
                 runs[-2:] = [runs[-2] + runs[-1]]
         return Snapshot(tuple(_merged(search_of, run) for run in runs))
+
+
+def flat_labels(index: pd.Index, rows: np.ndarray) -> Any:
+    """A new array of these labels, as a DataFrame holds a column. Several levels make tuples."""
+    if isinstance(index, pd.MultiIndex):
+        return index.take(rows).to_numpy()
+    is_plain = isinstance(index.dtype, np.dtype) and index.dtype.kind not in "mM"
+    return (index.to_numpy() if is_plain else index.array).take(rows)
 
 
 def _without(segment: Segment, labels: Sequence[Hashable]) -> Segment:

@@ -3,21 +3,19 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from simlearn.base.compiling import kernel
 from simlearn.cases.alternatives import Alternatives
 from simlearn.cases.kinds import (
     Attribute,
-    Column,
     Curve,
     Difference,
     Merit,
-    Ordinal,
-    Placement,
     Vector,
 )
 from simlearn.cases.schema import Encoded
 from simlearn.retrieval.aggregation import COMBINATIONS, weigh
+from simlearn.retrieval.lookups import Lookup, better_side, factorised
 from simlearn.retrieval.records import (
     ANGLE,
     DIFFERENCE,
@@ -26,16 +24,12 @@ from simlearn.retrieval.records import (
     MERIT,
     SLOT,
     TERM,
-    UNKNOWN_GAP,
     Asked,
     Scoring,
 )
 from simlearn.structure.formula import Formula
 from simlearn.structure.structure import Group
 
-_PLACED_AT_ONCE = 2**15  # so that the arrays in between stay in cache
-_QUICKER_SORTED_THAN_HASHED = 512
-_REMEMBERED_VALUES = 2**16
 _NO_VECTORS = np.zeros((0, 1), np.float32)
 _NO_ROWS = np.zeros((0, 2))
 
@@ -52,11 +46,14 @@ class Slots:
         weights = formula.genes[: len(schema)]
         forms = _forms(schema.attributes, weights)
         groups = _in_scoring_order(formula.structure.all_groups(len(schema)), weights, forms)
-        self._structure = formula.structure
         self._n_attributes = len(schema)
         self._used = [a for group in groups for a in group.attributes]
         self._weights = weights[self._used]
-        self._lookups: dict[int, _Lookup] = {}
+        self._shifts = [  # a query that gives no known level shifts nothing
+            np.pad(np.take(factors, self._used, axis=1), ((0, 2), (0, 0)), constant_values=1.0)
+            for factors in formula.structure.factors
+        ]
+        self._lookups: dict[int, Lookup] = {}
         self._angle = next((a for a in self._used if forms[a] == ANGLE), None)
         self.values = np.empty((len(cases[0]), len(self._used)))
         slots = np.zeros(len(self._used), SLOT)
@@ -66,8 +63,8 @@ class Slots:
             attribute = schema.attributes[a]
             genes = formula.genes[schema.rows(a)]
             if forms[a] == LOOKED_UP:
-                self.values[:, slot], distinct = _factorised(cases[a])
-                self._lookups[slot] = _Lookup(attribute, genes, distinct)
+                self.values[:, slot], distinct = factorised(cases[a])
+                self._lookups[slot] = Lookup(attribute, genes, distinct)
                 slots["distinct"][slot] = len(distinct)
             else:
                 self.values[:, slot] = cases[a].values
@@ -78,11 +75,10 @@ class Slots:
             slots["stop"][slot] = len(points)
             curves.append(own_curves)
         slots["form"] = forms[self._used]
-        self._is_number = slots["form"] == DIFFERENCE
-        self._first_row = np.cumsum([0, *(c.size for c in curves)])[:-1] - slots["start"]
-        self._first_row[slots["form"] == LOOKED_UP] = 0
+        firsts = np.cumsum([0, *(c.size for c in curves)])[:-1] - slots["start"]
+        slots["first_row"] = np.where(slots["form"] == LOOKED_UP, 0, firsts)
         sizes = slots["stop"] - slots["start"]
-        self._row_step = np.select([slots["form"] == MERIT, slots["form"] == LOOKED_UP], [sizes, 1])
+        slots["row_step"] = np.where(slots["form"] == MERIT, sizes, slots["form"] == LOOKED_UP)
         self.scoring = Scoring(
             slots=slots,
             groups=_as_records(groups),
@@ -95,12 +91,12 @@ class Slots:
     def asked(self, queries: Encoded, factors: np.ndarray | None) -> Asked:
         """`factors` multiply the attributes' weights."""
         columns = [queries[a] for a in self._used]
-        values = np.array([column.values for column in columns]).T
-        weights = np.multiply(values == values, self._weights, order="C")
+        values = np.ascontiguousarray(np.array([column.values for column in columns]).T)
+        weights = (values == values) * self._weights
         if factors is not None:
             weights *= factors[self._used]
-        if contexts := queries[self._n_attributes :]:
-            weights *= np.take(self._structure.shifts(contexts), self._used, axis=1)
+        for table, places in zip(self._shifts, queries[self._n_attributes :], strict=True):
+            _shift(weights, table, np.array(places.values, float))
         tables = [_NO_ROWS]
         offset = 0
         for slot, lookup in self._lookups.items():
@@ -108,35 +104,63 @@ class Slots:
             values[:, slot] = offset + starts
             offset += len(table)
             tables.append(table)
-        terms = self._terms(slice(None), values, values).ravel()
-        weigh(self.scoring.groups, self.scoring.combine, weights, terms)
+        scoring = self.scoring
+        terms = np.zeros(values.size, TERM)
+        _fill_terms(scoring.slots, scoring.groups, scoring.combine, values, values, weights, terms)
         for slot, column in enumerate(columns):
             if isinstance(column, Alternatives) and slot not in self._lookups:
                 terms = self._with_options(terms, slot, column)
         vectors = _NO_VECTORS if self._angle is None else queries[self._angle].store
         return Asked(len(values), terms, np.concatenate(tables), vectors)
 
-    def _terms(self, slots: int | slice, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """A query's value is a number, or else it selects a curve, a row or a vector."""
-        is_number = self._is_number[slots]
-        selected = np.where(is_number, 0, np.fmax(low, 0))
-        terms = np.zeros(low.shape, TERM)
-        np.copyto(terms["low"], low, where=is_number)
-        np.copyto(terms["high"], high, where=is_number)
-        terms["row"] = self._first_row[slots] + self._row_step[slots] * selected
-        terms["vector"] = selected
-        return terms
-
     def _with_options(self, terms: np.ndarray, slot: int, column: Alternatives) -> np.ndarray:
         """Put each query's first option in its term, and chain the others to it."""
         options = column.options()
-        own = self._terms(slot, options.low, options.high)
+        own = np.zeros(len(options.low), TERM)
+        low, high = (np.array(end, float)[:, None] for end in (options.low, options.high))
+        slots = self.scoring.slots[slot : slot + 1]
+        _fill_terms(slots, self.scoring.groups[:0], 0, low, high, np.zeros_like(low), own)
         continues = np.flatnonzero(options.owner[1:] == options.owner[:-1])
         own["other"][continues] = len(terms) + continues + 1
         fields = ["low", "high", "row", "vector", "other"]
         firsts = terms[slot : len(column) * len(self._used) : len(self._used)]
         firsts[fields] = own[options.starts()][fields]
         return np.concatenate([terms, own])
+
+
+@kernel(_nrt=False)
+def _shift(weights: np.ndarray, table: np.ndarray, places: np.ndarray) -> None:
+    """Multiply each query's weights by a context's factors, which blend between two levels."""
+    for q in range(len(places)):
+        level = int(places[q])
+        for a in range(weights.shape[1]):
+            step = table[level + 1, a] - table[level, a]
+            weights[q, a] *= table[level, a] + (places[q] - level) * step
+
+
+@kernel(_nrt=False)
+def _fill_terms(
+    slots: np.ndarray,
+    groups: np.ndarray,
+    combine: int,
+    low: np.ndarray,
+    high: np.ndarray,
+    weights: np.ndarray,
+    terms: np.ndarray,
+) -> None:
+    """From matrices `(queries, slots)`. A value is a number, or selects a curve, row or vector."""
+    for q in range(len(low)):
+        for a in range(len(slots)):
+            term = terms[q * len(slots) + a]
+            selected = 0
+            if slots[a].form == DIFFERENCE:
+                term.low = low[q, a]
+                term.high = high[q, a]
+            elif low[q, a] > 0:
+                selected = int(low[q, a])
+            term.row = slots[a].first_row + slots[a].row_step * selected
+            term.vector = selected
+    weigh(groups, combine, weights, terms)
 
 
 def _forms(attributes: tuple[Attribute, ...], weights: np.ndarray) -> np.ndarray:
@@ -189,89 +213,4 @@ def _describe(slot: Any, attribute: Attribute, genes: np.ndarray, weight: float)
     slot["typical"] = weight * drops.sum() / max(len(drops) - 1, 1)
     if isinstance(attribute, Curve):
         slot["span"] = attribute.span
-        slot["better"] = _better(attribute, genes)
-
-
-def _better(curve: Curve, genes: np.ndarray) -> int:
-    """1 if every greater value is perfect, −1 if every smaller one is; 0 for both or neither."""
-    if not isinstance(curve, Difference | Ordinal) or not 0 < curve.equal < curve.n_core - 1:
-        return 0
-    perfect = genes[: curve.n_core] == 1
-    return int(perfect[curve.equal :].all()) - int(perfect[: curve.equal].all())
-
-
-class _Lookup:
-    """The drops and the gaps from queries to the distinct values that the cases have."""
-
-    def __init__(self, attribute: Attribute, genes: np.ndarray, cases: Column) -> None:
-        self._cases = cases
-        self._remembered: dict[float, np.ndarray] = {}
-        self._attribute = attribute
-        self._genes = genes
-        self._gaps = None  # where there is no curve, the drop stands in
-        if isinstance(attribute, Curve):
-            self._attribute, self._genes = _extended(attribute, genes)
-            spans = np.array(self._attribute.points) / attribute.span
-            better = _better(attribute, genes)
-            unknown = np.full(len(attribute.fallbacks), UNKNOWN_GAP)
-            self._gaps = np.append(-better * spans if better else np.abs(spans), unknown)
-
-    def rows(self, queries: Column) -> tuple[np.ndarray | int, np.ndarray]:
-        """Where each query's row starts, and all rows in turn as `(values, 2)`."""
-        if isinstance(queries, Alternatives):
-            return np.arange(len(queries)) * len(self._cases), self._table(queries)
-        if len(queries) > 1 or queries.store is not None:
-            codes, distinct = _factorised(queries)
-            return codes * len(self._cases), self._table(distinct)
-        value = queries.values.item()
-        value = value if value == value else np.inf
-        if (row := self._remembered.get(value)) is None:
-            if len(self._remembered) * len(self._cases) > _REMEMBERED_VALUES:
-                self._remembered.clear()
-            row = self._remembered[value] = self._table(queries)
-        return 0, row
-
-    def _table(self, queries: Column) -> np.ndarray:
-        table = np.empty((len(queries), len(self._cases), 2))
-        options = queries.count.sum() if isinstance(queries, Alternatives) else len(queries)
-        step = 1 + _PLACED_AT_ONCE // options
-        for start in range(0, len(self._cases), step):
-            placement = self._place(queries, self._cases[start : start + step])
-            part = table[:, start : start + step]
-            part[..., 0] = 1 - placement.read(self._genes).reshape(len(queries), -1)
-            if self._gaps is None:
-                part[..., 1] = part[..., 0]
-            else:  # of several options, a placement reads the greatest
-                part[..., 1] = -placement.read(-self._gaps).reshape(len(queries), -1)
-        return table.reshape(-1, 2)
-
-    def _place(self, queries: Column, cases: Column) -> Placement:
-        if not isinstance(queries, Alternatives):
-            return self._attribute.place_all(queries, cases)
-        query, case = np.divmod(np.arange(len(queries) * len(cases)), len(cases))
-        return self._attribute.place(queries[query], cases[case])
-
-
-def _extended(curve: Curve, genes: np.ndarray) -> tuple[Curve, np.ndarray]:
-    """The same measure with a far point on each side, so that positions past its ends differ."""
-    if isinstance(curve, Ordinal):
-        far = curve.span + len(curve.order)
-    elif curve.bounded:
-        return curve, genes
-    else:
-        far = curve.span * UNKNOWN_GAP
-    left = [-far] if curve.points[0] < 0 else []
-    longer = type(curve)(**{**curve.model_dump(), "points": (*left, *curve.points, far)})
-    core = np.pad(genes[: curve.n_core], (len(left), 1), mode="edge")
-    return longer, np.append(core, genes[curve.n_core :])
-
-
-def _factorised(column: Column) -> tuple[np.ndarray, Column]:
-    """Each row's index among the distinct values, which are sorted and may include a gap."""
-    if len(column) == 1:
-        return np.zeros(1, dtype=int), column
-    if len(column) <= _QUICKER_SORTED_THAN_HASHED:
-        distinct, codes = np.unique(column.values, return_inverse=True)
-    else:
-        codes, distinct = pd.factorize(column.values, sort=True, use_na_sentinel=False)
-    return codes, Column(distinct, column.store)
+        slot["better"] = better_side(attribute, genes)

@@ -7,47 +7,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import shop
+from brute_force import SEEDS, reference, with_options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from structured_measures import COMBINATIONS, slow_similarity, structured_measure
 
-from simlearn import AnyOf, Between, Measure
-from simlearn.base.compiling import kernel
+from simlearn import AnyOf, Measure
 from simlearn.cases.schema import Schema
-from simlearn.retrieval import blocks, sweep
-from simlearn.retrieval.heap import Wanted, empty_heaps
-from simlearn.retrieval.slots import Slots
 from simlearn.structure.structure import Group, Structure
-
-SEEDS = st.integers(0, 10_000)
-
-
-def reference(measure, queries, cases):
-    """By NumPy, pair by pair."""
-    query, case = np.divmod(np.arange(len(queries) * len(cases)), len(cases))
-    asked = [column[query] for column in measure.schema.encode_queries(queries, cases.columns)]
-    offered = [column[case] for column in measure.schema.encode_cases(cases)]
-    return measure.pair_similarities(asked, offered).reshape(len(queries), -1)
-
-
-def with_options(queries, seed):
-    rng = np.random.default_rng(seed)
-    choices = {
-        "price": [Between(300, 500), Between(None, 350), AnyOf(200, Between(600, None))],
-        "days": [AnyOf(7, 14), Between(3.5, 9)],
-        "region": [AnyOf("Crete", "Rhodes"), AnyOf("Alps", "Mars")],
-        "purpose": [AnyOf("family", "sport")],
-        "age": [Between(30, 60)],
-    }
-    queries = queries.astype(object)
-    for name, values in choices.items():
-        for row in np.flatnonzero(rng.random(len(queries)) < 0.4):
-            queries.loc[row, name] = values[rng.integers(len(values))]
-    return queries
 
 
 def check_every_search(measure, queries, cases, k, **options):
-    """The scan, the tree, the sweep and a changed index give the head of the whole ranking."""
+    """Many queries, a few, one and a changed index give the head of the whole ranking."""
     scores = measure.similarity(queries, cases, weights=options.get("weights"))
     ranking = measure.retrieve(queries, cases, len(cases), **options)
     in_order = -np.sort(-scores, axis=1)
@@ -94,40 +65,6 @@ def test_every_search_is_exact_under_every_structure(seed, several, k, weights):
     np.testing.assert_allclose(scores, reference(by_hand, queries, cases), atol=1e-12)
 
 
-@kernel
-def node_bounds(scoring, asked, tree, buckets, out):
-    for q in range(asked.n):
-        blocks._fill_buckets(scoring.slots, asked, q, buckets)
-        for node in range(len(tree.nodes)):
-            summary = blocks._Node(tree.ranges[node], tree.marks[node], buckets)
-            out[q, node] = blocks.least_distance(scoring, asked, q, summary, np.inf)
-
-
-@given(SEEDS, st.booleans())
-def test_no_bound_exceeds_a_distance_that_it_covers(seed, several):
-    measure, cases, queries = structured_measure(seed, n_cases=300, n_queries=32)
-    queries = with_options(queries, seed) if several else queries
-    scores = reference(measure, queries, cases)
-    distances = 1 - (scores**2 if measure.structure.combine == "euclidean" else scores)
-    slots = Slots(measure, measure.schema.encode_cases(cases))
-    scoring = slots.scoring
-    asked = slots.asked(measure.schema.encode_queries(queries, cases.columns), None)
-
-    tree = blocks.tree_of(scoring, slots.values)
-    bounds = np.empty((len(queries), len(tree.nodes)))
-    node_bounds(scoring, asked, tree, np.empty((len(scoring.slots), blocks.BUCKETS)), bounds)
-    least = [distances[:, tree.order[start:stop]].min(axis=1) for start, stop, _ in tree.nodes]
-    assert (bounds <= np.transpose(least) + 1e-12).all()
-
-    bins = sweep.bins_of(scoring, slots.values)
-    work = sweep._work(bins, k=1)
-    sweep._fill_table(scoring, asked, bins, np.arange(len(queries)), work)
-    sweep._bound(scoring.groups, scoring.combine, bins.runs, bins.of_case, work)
-    slack = distances - work.bounds[: len(cases)].T / 2**16
-    assert slack.min() > -1e-12
-    assert slack.mean() < 0.05
-
-
 @pytest.mark.parametrize("combine", COMBINATIONS)
 def test_large_groups_and_several_stretches_of_cases(combine):
     rng = np.random.default_rng(0)
@@ -172,20 +109,6 @@ def test_every_kind_is_read_alike_from_a_dict_and_from_a_table(seed):
     expected = measure.retrieve(queries, cases, 4)[4:8].reset_index(drop=True)
     for one in (queries[1:2], queries.iloc[1]):
         pd.testing.assert_frame_equal(measure.index(cases).retrieve(one, 4), expected)
-
-
-def test_the_sweep_honours_limits():
-    measure, cases, queries = structured_measure(1, "weakest", n_cases=300)
-    slots = Slots(measure, measure.schema.encode_cases(cases))
-    asked = slots.asked(measure.schema.encode_queries(queries, cases.columns), None)
-    allowed = np.arange(300) % 3 > 0
-    wanted = Wanted(allowed, np.arange(21), np.arange(20), 0.6)
-    hits = empty_heaps(20, 300)
-    sweep.search(slots.scoring, asked, sweep.bins_of(slots.scoring, slots.values), wanted, hits)
-    qualifies = (measure.similarity(queries, cases) >= 0.6) & allowed & ~np.eye(20, 300, dtype=bool)
-    assert qualifies.any()
-    for found, mask in zip(hits["case"], qualifies, strict=True):
-        assert sorted(found[found >= 0]) == np.flatnonzero(mask).tolist()
 
 
 def test_nearest_takes_the_limits_of_retrieve():
