@@ -1,24 +1,28 @@
 """Retrieval beside FAISS's flat index and scikit-learn's searches. One thread, in CPU seconds.
 
-Name parts to run only those: one_query, embeddings, structures, scikit_learn, compiling.
+The contestants take turns, and each one's best turn counts. Name parts to run only those:
+one_query, embeddings, structures, scikit_learn, compiling.
 """
 
 import os
+import resource
 import subprocess
 import sys
 from functools import cache, partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
-from timeit import repeat
+from timeit import timeit
 
 import faiss
 import numpy as np
 import pandas as pd
+from families import FAMILIES, teacher
 from sklearn.neighbors import NearestNeighbors
 from teachers import mixed_table, synthetic
 from threadpoolctl import threadpool_limits
 
-from simlearn import AnyOf, Between, Measure, MeasureLearner
+from simlearn import AnyOf, Between, Measure, MeasureLearner, write_feedback
 from simlearn.cases.kinds import Levels, Merit
 from simlearn.cases.schema import Schema
 from simlearn.structure.structure import Group, Structure, as_factors
@@ -30,27 +34,20 @@ SHAPES = {
     "20 numbers, 10 symbols": {"n_numbers": 20, "symbol_counts": (3, 4, 5, 6, 8) * 2},
 }
 
-
-FIRST_RUN = """
-import time, pandas as pd
-from simlearn import Measure
-cases = pd.DataFrame({"x": range(100), "s": list("ab") * 50})
-measure = Measure.default(cases)
-calls = {
-    "one query": lambda: measure.retrieve(cases[:1], cases),
-    "an index": lambda: measure.index(cases).nearest({"x": 1}),
-    "many queries": lambda: measure.retrieve(cases, cases),
-    "similarity": lambda: measure.similarity(cases, cases),
+OTHER_SHAPES = {
+    "40 numbers": {"n_numbers": 40, "symbol_counts": ()},
+    "12 symbols": {"n_numbers": 0, "symbol_counts": (2, 5, 9, 20) * 3},
+    "large vocabularies": {"n_numbers": 5, "symbol_counts": (6, 50, 400)},
 }
-for name, call in calls.items():
-    began = time.process_time()
-    call()
-    print(f"  then {name}: {time.process_time() - began:.1f} s")
-"""
 
 
-def seconds(function, repeats=3):
-    return min(repeat(function, timer=process_time, repeat=repeats, number=1))
+def race(contestants, turns=5):
+    """The least CPU seconds of each."""
+    times = [
+        {name: timeit(call, timer=process_time, number=1) for name, call in contestants.items()}
+        for _ in range(turns)
+    ]
+    return pd.DataFrame(times).min().to_dict()
 
 
 def split(table):
@@ -73,12 +70,42 @@ def flat_index(matrix, kind=faiss.IndexFlatL2):
     return index, queries
 
 
-@cache
-def learned(shape):
-    problem = synthetic(202, **SHAPES[shape])
+def fitted(problem):
     feedback = problem.training(100, np.random.default_rng(0))
     learner = MeasureLearner(random_state=0, n_jobs=1)
     return learner.fit(problem.cases, feedback, problem.queries).measure_
+
+
+@cache
+def learned(shape):
+    return fitted(synthetic(202, **SHAPES[shape]))
+
+
+def enlarged(table, rng):
+    """Each column drawn anew from its own values, with fractions moved so that they differ."""
+    larger = pd.DataFrame(
+        {name: rng.choice(column, CASES + QUERIES) for name, column in table.items()}
+    )
+    for name in table.select_dtypes(float):
+        larger[name] *= rng.lognormal(0, 0.01, len(larger))
+    return larger
+
+
+@cache
+def workloads():
+    """By name: a measure, the table of its cases and then its queries, and the cases' columns."""
+    rng = np.random.default_rng(1)
+    table = mixed_table(CASES + QUERIES, rng)
+    found = {name: (one, table, table.columns) for name, one in structured(table[:CASES]).items()}
+    for family in FAMILIES:
+        problem, _ = teacher(family, seed=0)
+        own = enlarged(problem.queries, rng)
+        found[f"learned: {family}"] = fitted(problem), own, problem.cases.columns
+    for name, shape in (SHAPES | OTHER_SHAPES).items():
+        if shape:
+            own = mixed_table(CASES + QUERIES, rng, **shape)
+            found[name] = Measure.default(own[:CASES]), own, own.columns
+    return found
 
 
 def structured(cases):
@@ -116,26 +143,33 @@ def show(title, rows):
 
 
 def one_query():
-    table = mixed_table(CASES + QUERIES, np.random.default_rng(1))
-    cases, queries = split(table)
+    def each(search, asked):
+        return lambda: [search(query, K) for query in asked]
 
-    def milliseconds(search, asked):
-        return seconds(lambda: [search(query, K) for query in asked]) / len(asked) * 1e3
-
-    peer, vectors = flat_index(one_hot(table))
-    theirs = milliseconds(peer.search, vectors[:500, None])
-    records = queries[:500].to_dict("records")
-    frames = [queries[row : row + 1] for row in range(500)]
+    n = 100
     rows = {}
-    for name, measure in structured(cases).items():
-        index = measure.index(cases)
-        rows[name] = {
-            "FAISS": theirs,
-            "nearest": milliseconds(index.nearest, records),
-            "retrieve, dict": milliseconds(index.retrieve, records),
-            "retrieve, DataFrame": milliseconds(index.retrieve, frames),
+    for name, (measure, table, columns) in workloads().items():
+        peer, vectors = flat_index(one_hot(table[columns]))
+        cases, queries = split(table)
+        index = measure.index(cases[columns])
+        records = queries[:n].to_dict("records")
+        contestants = {
+            "FAISS": each(peer.search, vectors[:n, None]),
+            "nearest": each(index.nearest, records),
+            "retrieve, dict": each(index.retrieve, records),
+            "retrieve, DataFrame": each(index.retrieve, [queries[q : q + 1] for q in range(n)]),
         }
+        row = {who: seconds / n * 1e3 for who, seconds in race(contestants).items()}
+        rows[name] = row | {"times": row["FAISS"] / row["nearest"]}
     show(f"One query in {CASES:,} mixed cases, in ms", rows)
+
+
+def three_ways(peer, vectors, measure, index, queries, cases):
+    return {
+        "FAISS": partial(peer.search, vectors, K),
+        "index": partial(index.retrieve, queries, K, n_jobs=1),
+        "building included": partial(measure.retrieve, queries, cases, K, n_jobs=1),
+    }
 
 
 def embeddings():
@@ -145,7 +179,6 @@ def embeddings():
     prices = rng.lognormal(6, 0.5, len(vectors))
     cases, queries = split(pd.DataFrame({"look": list(vectors), "price": prices}))
     peer, asked = flat_index(vectors, faiss.IndexFlatIP)
-    theirs = seconds(lambda: peer.search(asked, K))
     default = Measure.default(cases)
     look, price = default.schema.attributes
     narrow = Schema([look, price.with_distances(np.array([100.0]))])
@@ -153,29 +186,28 @@ def embeddings():
     rows = {}
     for name, measure in (("default", default), ("price within 100", strict)):
         index = measure.index(cases)
-        rows[name] = {
-            "FAISS": theirs,
-            "index": seconds(partial(index.retrieve, queries, K, n_jobs=1), 2),
-            "building included": seconds(partial(measure.retrieve, queries, cases, K, n_jobs=1), 2),
-        }
+        rows[name] = race(three_ways(peer, asked, measure, index, queries, cases), turns=2)
     alone = index.retrieve(queries[:64], K, weights={"price": 0})["case"].to_numpy()
     assert (alone == peer.search(asked[:64], K)[1].ravel()).mean() > 0.99
     show(f"{QUERIES:,} queries in {CASES:,} embeddings with a price; FAISS without it", rows)
 
 
 def structures():
-    table = mixed_table(CASES + QUERIES, np.random.default_rng(1))
-    cases, queries = split(table)
-    peer, asked = flat_index(one_hot(table))
-    theirs = seconds(lambda: peer.search(asked, K))
-    runs = {name: (measure, queries) for name, measure in structured(cases).items()}
-    ranges = [Between(x - 10, x + 10) for x in queries["x0"]]
-    choices = [AnyOf(symbol, "v0") for symbol in queries["s2"]]
-    runs["ranges and choices"] = runs["learned sum"][0], queries.assign(x0=ranges, s2=choices)
+    runs = dict(workloads())
+    runs["ranges and choices"] = runs["learned sum"]
     rows = {}
-    for name, (measure, own) in runs.items():
-        ours = seconds(partial(measure.retrieve, own, cases, K, n_jobs=1))
-        rows[name] = {"FAISS": theirs, "building included": ours, "times": theirs / ours}
+    for name, (measure, table, columns) in runs.items():
+        peer = flat_index(one_hot(table[columns]))
+        cases = table[:CASES][columns]
+        queries = table[CASES:]
+        if name == "ranges and choices":
+            ranges = [Between(x - 10, x + 10) for x in queries["x0"]]
+            queries = queries.assign(x0=ranges, s2=[AnyOf(s, "v0") for s in queries["s2"]])
+        row = race(three_ways(*peer, measure, measure.index(cases), queries, cases), turns=3)
+        rows[name] = row | {
+            "times": row["FAISS"] / row["index"],
+            "times, building included": row["FAISS"] / row["building included"],
+        }
     show(f"{QUERIES:,} queries in {CASES:,} mixed cases", rows)
 
 
@@ -196,8 +228,8 @@ def beside_scikit_learn(shape):
     given = queries[numbers.columns]
     within = ((given >= numbers.min()) & (given <= numbers.max())).all(axis=1)
     assert np.allclose((1 - distances / table.shape[1])[within], found[within])
-    for name, measure in (("default", default), ("learned", learned(shape))):
-        row[name] = seconds(partial(measure.retrieve, queries, cases, K, n_jobs=1))
+    measures = {"default": default, "learned": learned(shape)}
+    row |= race({n: partial(m.retrieve, queries, cases, K, n_jobs=1) for n, m in measures.items()})
     return row | {"times": min(row["brute"], row["kd_tree"]) / max(row["default"], row["learned"])}
 
 
@@ -205,11 +237,36 @@ def scikit_learn():
     show("Beside scikit-learn, building included", {s: beside_scikit_learn(s) for s in SHAPES})
 
 
+def command_seconds(command, folder, cache):
+    began = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(
+        [sys.executable, "-m", "simlearn", *command.split()],
+        cwd=folder,
+        env=os.environ | {"NUMBA_CACHE_DIR": cache},
+        check=True,
+        capture_output=True,
+    )
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return ended.ru_utime + ended.ru_stime - began.ru_utime - began.ru_stime
+
+
 def compiling():
-    print("\nThe first calls, with nothing compiled", flush=True)
+    problem = synthetic(202)
+    commands = {
+        "learn": "learn cases.csv --feedback lists.csv --queries all.csv --out m.json --jobs 1",
+        "retrieve, one query": "retrieve m.json cases.csv --query x0=50",
+        "retrieve, 1,000 queries": "retrieve m.json cases.csv --queries all.csv --out found.csv",
+    }
+    rows = {}
     with TemporaryDirectory() as folder:
-        empty_cache = os.environ | {"NUMBA_CACHE_DIR": folder}
-        subprocess.run([sys.executable, "-c", FIRST_RUN], env=empty_cache, check=True)
+        problem.cases.to_csv(Path(folder, "cases.csv"), index_label="id")
+        problem.queries.to_csv(Path(folder, "all.csv"), index_label="id")
+        write_feedback(problem.training(100, np.random.default_rng(0)), Path(folder, "lists.csv"))
+        for name, command in commands.items():
+            with TemporaryDirectory() as empty:
+                first, second = (command_seconds(command, folder, empty) for _ in range(2))
+            rows[name] = {"first run": first, "second run": second, "compiling": first - second}
+    show("Commands, each with nothing compiled at first", rows)
 
 
 def main(names=()):
