@@ -24,6 +24,13 @@ class Chain:
     A user's filter is a function `(genes, layout) -> genes`, or an object with such a `repair`
     method. It ranks with expert knowledge: on the attributes that it changes, the grid always
     gives way, and the default shape does where the two cannot both hold.
+
+    Parameters
+    ----------
+    filters : list
+        Built-in filters and a user's own. `Reflexivity` is always added.
+    layout : Layout
+        What each row of the genes means.
     """
 
     def __init__(self, filters: Iterable[Filter | UserFilter], layout: Layout) -> None:
@@ -38,7 +45,12 @@ class Chain:
             self._try_own_filters()
 
     def repair(self, genes: np.ndarray) -> np.ndarray:
-        """Return a repaired copy of a `genes × individuals` matrix."""
+        """Return a repaired copy of the genes.
+
+        Parameters
+        ----------
+        genes : array (genes, individuals)
+        """
         repaired, unsettled = self._alternate(genes)
         while unsettled.any():
             if (self._given_up[unsettled] == _SHAPE).all():

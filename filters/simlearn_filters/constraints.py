@@ -33,6 +33,10 @@ class Constraints:
 
     What is *required* must hold, and a contradiction is an error that names its sources. What is
     *preferred* gives way to everything that was asked before it.
+
+    Parameters
+    ----------
+    layout : Layout
     """
 
     def __init__(self, layout: Layout) -> None:
@@ -53,6 +57,16 @@ class Constraints:
         self._contested: set[int] = set()
 
     def require_bound(self, gene: int, lower: float, upper: float, source: str) -> None:
+        """Keep a gene within bounds.
+
+        Parameters
+        ----------
+        gene : int
+            Its row.
+        lower, upper : float
+        source : str
+            Who asks for it, to be named in a contradiction.
+        """
         self.bounds.append(Bound(gene, max(lower, 0.0), min(upper, 1.0), source))
         if lower > self.lower[gene]:
             self.lower[gene], self._lower_source[gene] = lower, source
@@ -64,12 +78,34 @@ class Constraints:
         self._refuse(self._conflict(gene, gene))
 
     def require_order(self, higher: int, lower: int, source: str, strict: bool = False) -> None:
+        """Keep one gene at least as high as another.
+
+        Parameters
+        ----------
+        higher, lower : int
+            The two genes' rows.
+        source : str
+            Who asks for it, to be named in a contradiction.
+        strict : bool
+            Refuse a circle of orders that would force the two to be equal.
+        """
         self.orders.append(Order(higher, lower, source, strict))
         self._contested.add(self.layout.owner[higher])
         self._refuse(self._conflict(higher, lower), source)
         self._link(higher, lower, source)
 
     def prefer_orders(self, part: Part, pairs: np.ndarray, source: str) -> None:
+        """Keep these orders, except those that contradict what was asked before.
+
+        Parameters
+        ----------
+        part : Part
+            The attribute that the genes belong to.
+        pairs : array (n, 2)
+            Rows of genes: (higher, lower).
+        source : str
+            Who asks for it, to be named in a contradiction.
+        """
         if part.weight in self.shaped:
             return
         for higher, lower in pairs.tolist():
@@ -77,11 +113,23 @@ class Constraints:
                 self._link(higher, lower, source)
 
     def holds(self, pairs: np.ndarray) -> bool:
-        """Whether all these (higher, lower) orders are in force."""
+        """Whether all these orders are in force.
+
+        Parameters
+        ----------
+        pairs : array (n, 2)
+            Rows of genes: (higher, lower).
+        """
         return all(lower in self.below.get(higher, ()) for higher, lower in pairs.tolist())
 
     def check_weights(self, lower: np.ndarray, upper: np.ndarray) -> None:
-        """Refuse bounds, already carried along the orders, that no weights summing to 1 obey."""
+        """Refuse bounds, already carried along the orders, that no weights summing to 1 obey.
+
+        Parameters
+        ----------
+        lower, upper : array
+            A bound for each gene.
+        """
         n = len(self.layout.parts)
         if lower[:n].sum() > 1 + ROUNDING:
             fault, sources = f"at least {lower[:n].sum():.3g}", self._lower_source
@@ -136,4 +184,13 @@ class Filter(ABC):
     precedence: ClassVar[int]  # a lower number wins a conflict
 
     @abstractmethod
-    def constrain(self, layout: Layout, constraints: Constraints) -> None: ...
+    def constrain(self, layout: Layout, constraints: Constraints) -> None:
+        """Add what this filter asks of the genes.
+
+        Parameters
+        ----------
+        layout : Layout
+            What each row of the genes means.
+        constraints : Constraints
+            Those of the filters before it. It is changed in place.
+        """

@@ -24,7 +24,12 @@ _HINT_LEEWAY, _WEIGHT_HINT_LEEWAY = 0.15, 0.4
 
 @dataclass(frozen=True)
 class Expert(Filter):
-    """Hold the genes to the estimates, bounds, orders and shapes of a `Knowledge`."""
+    """Hold the genes to the estimates, bounds, orders and shapes of a `Knowledge`.
+
+    Parameters
+    ----------
+    knowledge : Knowledge
+    """
 
     knowledge: Knowledge
     precedence = 1

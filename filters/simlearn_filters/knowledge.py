@@ -126,7 +126,44 @@ class Closer(_Entry):
 
 
 class AttributeKnowledge(_Entry):
-    """One `[attributes.NAME]` table."""
+    """What is known of one column: an `[attributes.NAME]` table of a knowledge file.
+
+    Parameters
+    ----------
+    kind : str, optional
+        How the values are compared. An option of one kind implies it.
+    scale, shift : optional
+        For a number: "log" compares (case + shift) / (query + shift).
+    order, period : optional
+        An ordinal's or a cycle's values in order, or a cyclic number's period.
+    tree, ancestors_match : optional
+        A taxonomy as parent → children, and whether a value scores 1 against its ancestors.
+    separator, overlap, partners, join : optional
+        For a set: what divides its items in text, and how they are matched.
+    metric, ngram, verbatim, tokens : optional
+        For text: how it is compared.
+    distance : "cosine" or "euclidean", optional
+        For a vector.
+    first, longitude : optional
+        For a place: which of a pair comes first, or the column of longitudes.
+    shape : str, optional
+        "peak", "symmetric", "less_is_better", "more_is_better" or "free".
+    weight : float or dict, optional
+        Its share of the total, or `value`, `confidence`, `min`, `max` and `hint`.
+    estimates, bounds, hints : list of dict
+        Similarities at places of the curve or table: with a confidence, as a range, or as a start
+        for the search.
+    closer : list of dict
+        For its `query`, the `case` scores at least as much as the value `than`.
+    missing : float, optional
+        The similarity of a case that lacks the value.
+    fixed : bool
+        The local measure is exactly the estimates.
+    effort : float
+        A factor on how often the attribute is mutated.
+    forbid : list of str
+        The parts of a structure that this column must not get.
+    """
 
     kind: Kind | None = None
     scale: Literal["linear", "log"] | None = None
@@ -331,6 +368,20 @@ class StructureKnowledge(_Entry):
 class Knowledge(_Entry):
     """Partial knowledge of a measure, with the same keys as a knowledge file.
 
+    Parameters
+    ----------
+    version : int
+        Of the format.
+    must_have : str, or a list of them
+        Conditions that every retrieved case meets, such as `"beds >= query.persons"`.
+    attributes : dict
+        By column, the keys of `AttributeKnowledge`.
+    weights : dict
+        `order`, lists of columns in which an earlier one weighs at least as much as a later.
+    structure : dict
+        What is stated (`combine`, `groups`, `merits`, `contexts`) or ruled out (`forbid`,
+        `reflexive`).
+
     Examples
     --------
     >>> Knowledge(attributes={"hour": {"kind": "cyclic", "period": 24}}).kinds
@@ -361,12 +412,25 @@ class Knowledge(_Entry):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Knowledge":
-        """Read a TOML knowledge file."""
+        """Read a TOML knowledge file.
+
+        Parameters
+        ----------
+        path : path
+        """
         return cls.of(read_toml(path), str(path))
 
     @classmethod
     def of(cls, knowledge: Any, source: str = "knowledge") -> "Knowledge":
-        """Accept a `Knowledge`, the path of a file, a dict with a file's keys, or None."""
+        """Knowledge from any form in which it may be given.
+
+        Parameters
+        ----------
+        knowledge : Knowledge, dict, path or None
+            A dict has a file's keys, and None states nothing.
+        source : str
+            What to call it in an error.
+        """
         if isinstance(knowledge, str | os.PathLike):
             return cls.load(knowledge)
         try:

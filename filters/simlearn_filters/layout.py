@@ -14,11 +14,13 @@ from simlearn.base.wording import near_names
 class Part:
     """The rows of one attribute.
 
-    Attributes
+    Parameters
     ----------
+    name, kind : str
+        The attribute's.
     weight : int
         The row of its weight.
-    genes : slice
+    genes, core : slice
         The rows of its local measure. `core` compares two known values; the rest are the
         constants for unseen and missing values.
     equal : int
@@ -57,7 +59,13 @@ class Part:
         return self.genes.stop - 1
 
     def point(self, difference: float) -> int:
-        """The row of the sampling point nearest to `difference`."""
+        """The row of the sampling point nearest to `difference`.
+
+        Parameters
+        ----------
+        difference : float
+            A position on the curve, as in `differences`.
+        """
         if self.differences is None:
             raise ValueError(f"{self.name!r} is a {self.kind}, which has no differences")
         return self.core.start + int(np.argmin(np.abs(self.differences - difference)))
@@ -67,8 +75,14 @@ class Part:
 class Layout:
     """The rows of a `genes × individuals` matrix: the weights, then each local measure.
 
-    `layout["price"]` is that attribute's `Part`. `default` holds the default measure's genes, and
-    `importance` each gene's share of the times that its attribute is consulted.
+    Parameters
+    ----------
+    parts : tuple of Part
+        One for each attribute. `layout["price"]` finds one by its name.
+    default : array
+        The default measure's genes.
+    importance : array
+        Each gene's share of the times that its attribute is consulted.
     """
 
     parts: tuple[Part, ...]
@@ -81,7 +95,12 @@ class Layout:
         return self._by_name[str(name)]
 
     def comparisons(self, name: Hashable) -> list[Part]:
-        """The part with this name, and any others that compare the same column."""
+        """The part with this name, and any others that compare the same column.
+
+        Parameters
+        ----------
+        name : str or int
+        """
         others = [part for part in self._aliases if str(part.column) == str(name)]
         return [self[name], *others]
 
@@ -91,6 +110,7 @@ class Layout:
 
     @property
     def n_genes(self) -> int:
+        """The number of rows."""
         return len(self.default)
 
     @property

@@ -30,7 +30,13 @@ class _Shape(Filter):
     attributes: Sequence[Hashable] | None = None
 
     def names(self, known: Iterable[Hashable]) -> Iterable[Hashable]:
-        """The attributes that it applies to, where `known` are all that there are."""
+        """The attributes that it applies to.
+
+        Parameters
+        ----------
+        known : list of str
+            All the attributes that there are.
+        """
         if self.attributes is None:
             return known
         return [self.attributes] if isinstance(self.attributes, str) else self.attributes
@@ -42,7 +48,13 @@ class _Shape(Filter):
 
 
 class Monotony(_Shape):
-    """Similarity never rises with distance, for the named `attributes` or for all."""
+    """Similarity never rises with distance.
+
+    Parameters
+    ----------
+    attributes : list of str, optional
+        Those that it applies to; all by default.
+    """
 
     precedence = 2
 
@@ -52,7 +64,13 @@ class Monotony(_Shape):
 
 
 class Symmetry(_Shape):
-    """Query and case can swap places, for the named `attributes` or for all."""
+    """Query and case can swap places.
+
+    Parameters
+    ----------
+    attributes : list of str, optional
+        Those that it applies to; all by default.
+    """
 
     precedence = 3
 

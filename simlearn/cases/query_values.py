@@ -55,6 +55,7 @@ class Between:
 
     @property
     def options(self) -> tuple["Between"]:
+        """The range itself, as its only option."""
         return (self,)
 
     def map(self, convert: Callable[[Any], object]) -> "Between":

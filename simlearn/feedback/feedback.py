@@ -29,6 +29,11 @@ class Feedback:
     labels. Frames may add the columns `list`, `weight` and `judge`. A list weighs the mean of its
     rows, and rows of different judges are never in one list.
 
+    Parameters
+    ----------
+    rows : DataFrame
+        The columns of `to_frame`, with any sortable numbers as `list`.
+
     Attributes
     ----------
     column_roles : dict
@@ -43,7 +48,6 @@ class Feedback:
     """
 
     def __init__(self, rows: pd.DataFrame) -> None:
-        """`rows` has the columns of `to_frame`, with any sortable numbers as `list`."""
         if rows.empty:
             raise ValueError("the feedback is empty")
         order = np.lexsort((-rows["utility"].to_numpy(), rows["list"].to_numpy()))
@@ -189,12 +193,16 @@ class Feedback:
 
         Parameters
         ----------
+        teacher : function
+            `(query: Series, cases: DataFrame) -> utilities`, where higher is better.
+        queries, cases : DataFrame
         n_cases : int or None
             The length of each list; None takes every case.
         n_lists : int
             How many lists each query gets.
         ranks_only : bool
             Keep only the order, as from a person who ranks.
+        random_state : int or Generator, optional
         """
         queries, cases = as_frame(queries, "queries"), as_frame(cases, "cases")
         check_labels(queries.index, "queries")
@@ -246,7 +254,12 @@ class Feedback:
         return type(self)(self._rows.assign(weight=weight))
 
     def for_queries(self, queries: Iterable[Any]) -> Self:
-        """The lists of these queries."""
+        """The lists of these queries.
+
+        Parameters
+        ----------
+        queries : labels
+        """
         wanted = self.queries[rows_of(list(queries), self.queries, "query")]
         return type(self)(self._rows[self._rows["query"].isin(wanted)])
 

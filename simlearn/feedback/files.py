@@ -91,7 +91,11 @@ def read_feedback(
 def write_feedback(feedback: Feedback, path: PathLike) -> None:
     """Write feedback as utilities, which can stand for every form, for `read_feedback` to read.
 
-    The path ends in .csv, .tsv, .xlsx, .json or .parquet.
+    Parameters
+    ----------
+    feedback : Feedback
+    path : path
+        It ends in .csv, .tsv, .xlsx, .json or .parquet.
 
     Examples
     --------

@@ -18,6 +18,15 @@ _CASES_SHOWN = 5
 class Walk:
     """An actual path through the graph. Iterating gives its facts as (head, relation, tail).
 
+    Parameters
+    ----------
+    entities : tuple of str
+        From the start to the end; one more than the steps.
+    relations : tuple of str
+        Each step's relation.
+    inverse : tuple of bool
+        Whether each step goes from a fact's tail to its head.
+
     Examples
     --------
     >>> walk = Walk(("raj", "india", "nepal"), ("citizen_of", "borders"), (False, True))

@@ -83,12 +83,24 @@ class PathReasoner(BaseEstimator):
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The training-free method of Das et al. (2020), with any parameters in `changes`."""
+        """The training-free method of Das et al. (2020).
+
+        Parameters
+        ----------
+        **changes
+            Parameters of `PathReasoner`, in place of the paper's.
+        """
         method = {"scoring": "frequency", "similarity": "cosine", "n_cases": 5, "max_steps": 3}
         return cls(**{**method, "max_rules": 25, "max_cases": None, **changes})
 
     def fit(self, triples: Any) -> Self:
-        """Learn from a DataFrame `head, relation, tail`, a sequence of such triples, or a file."""
+        """Index the facts, and learn from them how to rank answers.
+
+        Parameters
+        ----------
+        triples : DataFrame, list or path
+            The facts: the columns `head`, `relation` and `tail`, such triples, or a file of them.
+        """
         settings, triples = self._settings(), as_triples(triples)
         if triples.empty:
             raise ValueError("there are no facts to learn from")
@@ -99,7 +111,13 @@ class PathReasoner(BaseEstimator):
         return self
 
     def add(self, triples: Any) -> Self:
-        """Add facts, which may name new entities and relations. They count at once, untrained."""
+        """Add facts, which may name new entities and relations. They count at once, untrained.
+
+        Parameters
+        ----------
+        triples
+            As for `fit`.
+        """
         self.engine_ = self._engine.on(self._engine.graph.extended(as_triples(triples)))
         return self
 
@@ -110,6 +128,7 @@ class PathReasoner(BaseEstimator):
 
     @property
     def relations_(self) -> pd.Index:
+        """The relations' names."""
         return self._engine.graph.relations
 
     @property
@@ -129,7 +148,17 @@ class PathReasoner(BaseEstimator):
     ) -> pd.DataFrame:
         """The best `k` answers to (entity, relation, ?) that are not yet facts.
 
-        `inverse` asks (?, relation, entity). Only what a path reaches is an answer.
+        Only what a path reaches is an answer.
+
+        Parameters
+        ----------
+        entity, relation : str
+        k : int
+            The most answers.
+        inverse : bool
+            Ask (?, relation, entity) instead.
+        n_paths : int
+            The most paths to give for an answer.
 
         Returns
         -------
@@ -156,6 +185,12 @@ class PathReasoner(BaseEstimator):
 
         If the answer is a fact already, that fact is hidden, so the table shows what else
         speaks for it.
+
+        Parameters
+        ----------
+        entity, relation, answer : str
+        inverse : bool
+            Ask (?, relation, entity) instead.
         """
         query = self._query(entity, relation, inverse)
         target = look_up(self.entities_, [answer], "entity")
@@ -170,13 +205,24 @@ class PathReasoner(BaseEstimator):
 
         `applied` counts the cases from which a rule reaches something, and `solved` those whose
         answer it reaches. `precision` is the share of right answers among all that it proposes.
+
+        Parameters
+        ----------
+        relation : str
+        inverse : bool
+            Give the paths from its tails to its heads.
         """
         return explanation.rule_table(self._engine.case_base(self._step(relation, inverse)))
 
     def scores(self, entities: Any, relations: Any, inverse: bool = False) -> np.ndarray:
         """An array `(queries, entities_)`: 1 for a known fact, and 0 where no path arrives.
 
-        One entity or one relation is used for all the queries.
+        Parameters
+        ----------
+        entities, relations : str, or lists of one length
+            The queries. A single entity or relation is used for all of them.
+        inverse : bool
+            Ask (?, relation, entity) instead.
         """
         graph = self._engine.graph
         asked = look_up(graph.entities, _listed(entities), "entity")
@@ -196,7 +242,13 @@ class PathReasoner(BaseEstimator):
         return out
 
     def ranks(self, test: Any, known: Any = (), direction: str = "both") -> pd.DataFrame:
-        """Each test fact's filtered `rank`, infinite if it has an unseen name. See `evaluate`."""
+        """Each test fact's filtered `rank`, infinite if it has an unseen name.
+
+        Parameters
+        ----------
+        test, known, direction
+            As for `evaluate`.
+        """
         engine = self._engine
         return evaluation.filtered_ranks(
             engine.graph, engine.ask, as_triples(test), as_triples(known), direction
@@ -218,7 +270,12 @@ class PathReasoner(BaseEstimator):
         return evaluation.summary(self.ranks(test, known, direction)["rank"])
 
     def save(self, path: PathLike) -> None:
-        """Write the facts and all that was learned to one file, without pickle."""
+        """Write the facts and all that was learned to one file, without pickle.
+
+        Parameters
+        ----------
+        path : path
+        """
         engine = self._engine
         state = self.random_state if isinstance(self.random_state, Integral) else None
         parameters = engine.settings.model_dump(exclude={"n_jobs", "verbose"})
@@ -227,7 +284,12 @@ class PathReasoner(BaseEstimator):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read what `save` wrote. A damaged or newer file is refused."""
+        """Read what `save` wrote. A damaged or newer file is refused.
+
+        Parameters
+        ----------
+        path : path
+        """
         parameters, seed, graph, measure, scorer = archive.read_archive(path)
         try:
             reasoner = cls(**parameters)

@@ -41,6 +41,8 @@ def forest_weights(
     ----------
     X : DataFrame or array
         Mixed, and with gaps if need be. An attribute counts once, however many symbols it has.
+    y : array
+        Each row's class or number.
     selection : None, "chi2", "rfe", "rfecv", "importance", "two_stage", or a list of stages
         Keep the `k` best by a chi-square test; eliminate the least important until `k` remain;
         eliminate as far as cross-validation advises; or keep those of more than mean importance.
@@ -58,6 +60,10 @@ def forest_weights(
         By default numbers are quantities, unless they are two whole values.
     knowledge : optional
         Settles the attributes' kinds.
+    sample_weight : array, optional
+        How much each row counts.
+    n_jobs, random_state
+        As in scikit-learn.
 
     Returns
     -------
@@ -94,7 +100,12 @@ def forest_weights(
 
 
 def forest_measure(X: Any, y: Any, *choices: Any, **options: Any) -> Measure:
-    """The default measure with the weights that `forest_weights` gives for the same arguments.
+    """The default measure with the weights that a random forest gives.
+
+    Parameters
+    ----------
+    X, y, *choices, **options
+        As for `forest_weights`.
 
     Examples
     --------

@@ -55,6 +55,10 @@ class CaseEstimator(BaseEstimator):
 
         Parameters
         ----------
+        X : DataFrame or array
+            The cases, of any kinds and with gaps.
+        y : array
+            Each case's solution: its class or number.
         sample_weight : array, optional
             How much each row counts, as a query and in votes. A whole number is that many copies.
         groups : array, optional
@@ -99,7 +103,14 @@ class CaseEstimator(BaseEstimator):
     ) -> Any:
         """The most similar rows, as in scikit-learn: distances (1 − similarity), and positions.
 
-        Without `X`, each case is a query for the others.
+        Parameters
+        ----------
+        X : DataFrame or array, optional
+            The queries. Without them, each case is a query for the others.
+        n_neighbors : int, optional
+            By default `n_neighbors_`.
+        return_distance : bool
+            False gives only the positions.
         """
         check_is_fitted(self, "predictor_")
         most = len(self.predictor_.y) - (X is None)
@@ -111,7 +122,13 @@ class CaseEstimator(BaseEstimator):
         return (1 - similarity, rows) if return_distance else rows
 
     def add_cases(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Retain more solved cases, even of a new class. Nothing is learned again."""
+        """Retain more solved cases, even of a new class. Nothing is learned again.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        """
         numbered = not isinstance(X, pd.DataFrame) or X.index.equals(pd.RangeIndex(len(X)))
         frame, known = self._matched(X), self.cases_.index
         if numbered and known.dtype.kind in "iu":  # so that explanations can tell them apart
@@ -130,7 +147,12 @@ class CaseEstimator(BaseEstimator):
         return self
 
     def save(self, path: PathLike) -> None:
-        """Write the measure, cases and adaptation as JSON, which `Measure.load` reads too."""
+        """Write the measure, cases and adaptation as JSON, which `Measure.load` reads too.
+
+        Parameters
+        ----------
+        path : path
+        """
         check_is_fitted(self, "predictor_")
         parameters = {
             name: value
@@ -145,7 +167,12 @@ class CaseEstimator(BaseEstimator):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read what `save` wrote. Parameters that were objects get their defaults."""
+        """Read what `save` wrote. Parameters that were objects get their defaults.
+
+        Parameters
+        ----------
+        path : path
+        """
         predictor, about = read_model(path)
         if is_classifier(cls()) != (about.classes is not None):
             held = "CaseRegressor" if about.classes is None else "CaseClassifier"

@@ -29,9 +29,10 @@ class CaseRegressor(RegressorMixin, CaseEstimator):
         "auto" chooses at most 30, by leave-one-out.
     objective : "prediction", or one of `MeasureLearner`'s
         The latter order each case's neighbours by how well their solutions fit its own.
-    knowledge, structure, filters, seeds, refine, shrinkage, validation_fraction, population, \
-generations, patience, front, n_jobs, cluster, checkpoint, random_state, verbose
-        As for `MeasureLearner`.
+    knowledge, structure, filters, seeds, refine, shrinkage, validation_fraction
+        What is learned, as for `MeasureLearner`.
+    population, generations, patience, front, n_jobs, cluster, checkpoint, random_state, verbose
+        How the search runs, as for `MeasureLearner`.
 
     Attributes
     ----------
@@ -79,11 +80,21 @@ generations, patience, front, n_jobs, cluster, checkpoint, random_state, verbose
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def predict(self, X: Any) -> np.ndarray:
-        """A number for each row."""
+        """A number for each row.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` saw. Values may be missing.
+        """
         return self._outputs(self._queries(X)[1])[0]
 
     def explain(self, X: Any) -> pd.DataFrame:
-        """The cases behind each prediction. `X` may also be one row, as a Series or a dict.
+        """The cases behind each prediction.
+
+        Parameters
+        ----------
+        X : DataFrame or array, or a Series or dict for one row
 
         Returns
         -------
@@ -104,8 +115,12 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
     ----------
     class_weight : dict or "balanced", optional
         Multiplies each class's probability. "balanced" makes all classes equally likely at first.
-    adapt, n_neighbors, objective, and all the others
+    adapt, n_neighbors, objective
         As for `CaseRegressor`.
+    knowledge, structure, filters, seeds, refine, shrinkage, validation_fraction
+        What is learned, as for `MeasureLearner`.
+    population, generations, patience, front, n_jobs, cluster, checkpoint, random_state, verbose
+        How the search runs, as for `MeasureLearner`.
 
     Attributes
     ----------
@@ -152,19 +167,36 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The classes, sorted."""
         return np.sort(self.coded_classes_)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class for each row. A tie never depends on what the classes are called."""
+        """The likeliest class for each row. A tie never depends on what the classes are called.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` saw. Values may be missing.
+        """
         chances = self._outputs(self._queries(X)[1])[0]
         return self.coded_classes_[chances.argmax(axis=0)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """`(rows, classes)`, in the order of `classes_`."""
+        """The probabilities `(rows, classes)`, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` saw. Values may be missing.
+        """
         return self._outputs(self._queries(X)[1])[0][np.argsort(self.coded_classes_)].T
 
     def explain(self, X: Any) -> pd.DataFrame:
-        """The cases behind each prediction. `X` may also be one row, as a Series or a dict.
+        """The cases behind each prediction.
+
+        Parameters
+        ----------
+        X : DataFrame or array, or a Series or dict for one row
 
         Returns
         -------

@@ -63,7 +63,11 @@ class Measure(Formula):
     def default(cls, cases: pd.DataFrame, knowledge: Any = None) -> Self:
         """Equal weights, identity tables, and curves that fall linearly to 0 at each range.
 
-        `knowledge` only settles the attributes' kinds, and the must-haves.
+        Parameters
+        ----------
+        cases : DataFrame
+        knowledge : Knowledge, dict or path, optional
+            It only settles the attributes' kinds, and the must-haves.
         """
         cases = as_frame(cases, "cases")
         schema = Schema.infer(cases, Knowledge.of(knowledge))
@@ -475,15 +479,33 @@ class Measure(Formula):
 
     @classmethod
     def from_dict(cls, content: Any) -> Self:
+        """The measure that a parsed measure file holds.
+
+        Parameters
+        ----------
+        content : dict
+            What `to_dict` gave. An unknown key is refused.
+        """
         return cls(*document.from_document(content))
 
     def save(self, path: PathLike) -> None:
-        """Write readable JSON. An existing file is replaced only by a complete one."""
+        """Write readable JSON. An existing file is replaced only by a complete one.
+
+        Parameters
+        ----------
+        path : path
+        """
         document.write_document(self.to_dict(), path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a saved measure, or that of a classifier, regressor, myCBR project or workbook."""
+        """Read a saved measure, or that of a classifier, regressor, myCBR project or workbook.
+
+        Parameters
+        ----------
+        path : path
+            A `.json`, `.prj` or `.xlsx` file.
+        """
         if str(path).lower().endswith(".xlsx"):
             from simlearn.exchange.workbook import read_measure
 
@@ -497,7 +519,15 @@ class Measure(Formula):
             raise ValueError(f"cannot load {path}: {error}") from None
 
     def to_mycbr(self, path: PathLike, cases: pd.DataFrame) -> None:
-        """Write a myCBR project that holds this measure and the cases."""
+        """Write a myCBR project that holds this measure and the cases.
+
+        Parameters
+        ----------
+        path : path
+            The `.prj` file.
+        cases : DataFrame
+            Columns that the measure does not use become inactive attributes.
+        """
         from simlearn.exchange.mycbr import write_project
 
         write_project(self, path, cases)
@@ -508,6 +538,8 @@ class Measure(Formula):
 
         Parameters
         ----------
+        path : path
+            The `.prj` file.
         concept : str, optional
             Needed if several concepts have attributes.
         amalgamation : str, optional

@@ -44,6 +44,8 @@ def write_report(
     ----------
     measure : Measure, or a fitted MeasureLearner, CaseClassifier or CaseRegressor
         A learner brings its settings, knowledge and seeds, and a classifier or regressor its cases.
+    path : path
+        The HTML file to write.
     cases, feedback, queries : optional
         As they were given to `fit`. The measure is taken to have learned from this feedback, so
         held-back errors come from measures that are learned again without some of its queries.
@@ -60,6 +62,10 @@ def write_report(
         Into how many parts the queries are divided; 0 learns nothing again.
     n_examples : int
         How many queries are shown with their best cases.
+    title : str
+        The page's heading.
+    random_state, n_jobs, verbose
+        For learning again, as for `MeasureLearner`.
 
     Examples
     --------

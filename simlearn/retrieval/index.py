@@ -23,6 +23,12 @@ class CaseIndex:
     takes no lock, and sees the cases as they were when its call began. `copy.copy(index)` keeps
     that state for several calls, and copies no cases.
 
+    Parameters
+    ----------
+    search_of : function
+        Prepares a table of cases for search; `Measure.index` supplies it.
+    cases : DataFrame
+
     Examples
     --------
     >>> from simlearn import Measure
@@ -85,7 +91,13 @@ class CaseIndex:
         weights: Weights | None = None,
         n_jobs: int | None = None,
     ) -> pd.DataFrame:
-        """The best `k` cases for each query. The parameters are those of `Measure.retrieve`."""
+        """The best `k` cases for each query.
+
+        Parameters
+        ----------
+        queries, k, where, exclude, min_similarity, weights, n_jobs
+            As for `Measure.retrieve`.
+        """
         snapshot = self._snapshot
         request = Request.of(
             snapshot,

@@ -67,10 +67,12 @@ class Formula:
 
     @property
     def schema(self) -> Schema:
+        """The attributes, the contexts and the must-haves."""
         return self._schema
 
     @property
     def structure(self) -> Structure:
+        """How the local similarities combine."""
         return self._structure
 
     @property
@@ -145,12 +147,24 @@ class Formula:
         return similarity
 
     def query_weights(self, queries: Encoded) -> np.ndarray:
-        """The weights `(queries, attributes)`, shifted by contexts; 0 for what is not given."""
+        """The weights `(queries, attributes)`, shifted by contexts; 0 for what is not given.
+
+        Parameters
+        ----------
+        queries : Encoded
+            The rows as the schema has encoded them.
+        """
         n = len(self.schema)
         return self.schema.given(queries) * self.genes[:n] * self.structure.shifts(queries[n:])
 
     def local_similarities(self, queries: Encoded, cases: Encoded) -> np.ndarray:
-        """For each query and the case beside it, `(pairs, attributes)`."""
+        """For each query and the case beside it, `(pairs, attributes)`.
+
+        Parameters
+        ----------
+        queries, cases : Encoded
+            The rows as the schema has encoded them, as many of one as of the other.
+        """
         return np.column_stack(
             [
                 attribute.place(queries[a], cases[a]).read(self.genes[self.schema.rows(a)])
@@ -159,12 +173,24 @@ class Formula:
         )
 
     def pair_similarities(self, queries: Encoded, cases: Encoded) -> np.ndarray:
-        """The similarity of each query to the case beside it."""
+        """The similarity of each query to the case beside it.
+
+        Parameters
+        ----------
+        queries, cases : Encoded
+            The rows as the schema has encoded them, as many of one as of the other.
+        """
         local = self.local_similarities(queries, cases)
         return self.structure.similarity(local, self.query_weights(queries)).round(DIGITS)
 
     def breakdown(self, queries: Encoded, cases: Encoded) -> Breakdown:
-        """What each attribute adds to the similarity of each query to the case beside it."""
+        """What each attribute adds to the similarity of each query to the case beside it.
+
+        Parameters
+        ----------
+        queries, cases : Encoded
+            The rows as the schema has encoded them, as many of one as of the other.
+        """
         local = self.local_similarities(queries, cases)
         weights = self.query_weights(queries)
         # Where nothing that matters was asked for, every case scores 1.

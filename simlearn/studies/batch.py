@@ -91,6 +91,11 @@ def run_batch(
 def read_batch(folder: PathLike) -> pd.DataFrame:
     """The finished runs of the study that was last run into `folder`, even while it is running.
 
+    Parameters
+    ----------
+    folder : path
+        The `out` of `run_batch`.
+
     Returns
     -------
     DataFrame
@@ -112,6 +117,13 @@ def read_batch(folder: PathLike) -> pd.DataFrame:
 
 def read_run(folder: PathLike, run: str) -> Run:
     """The row, measure and history of the run with this id.
+
+    Parameters
+    ----------
+    folder : path
+        The `out` of `run_batch`.
+    run : str
+        An id from the column `run` of `read_batch`.
 
     Examples
     --------

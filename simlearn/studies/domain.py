@@ -95,7 +95,14 @@ class Domain:
         return self.cases if self.queries is None else self.queries
 
     def teacher_with(self, noise: float = 0.0, random_state: Seed = None) -> Teacher:
-        """The teacher, erring by `noise` standard deviations of its utilities for one query."""
+        """The teacher, erring by Gaussian noise.
+
+        Parameters
+        ----------
+        noise : float
+            In standard deviations of the teacher's utilities for one query.
+        random_state : int or Generator, optional
+        """
         if not (isinstance(noise, Real) and 0 <= float(noise) < np.inf):
             raise ValueError(f"noise must be a number from 0, not {noise!r}")
         if (teacher := self.teacher) is None:
@@ -115,8 +122,16 @@ class Domain:
     ) -> Feedback:
         """`n` of the teacher's rankings of random cases, or `n` lists of the domain's feedback.
 
-        Each query is used once before any is used again. By default, `n` is 250 for a teacher and
-        every list for feedback. `noise` is as in `teacher_with`.
+        Each query is used once before any is used again.
+
+        Parameters
+        ----------
+        n : int, optional
+            By default 250 for a teacher, and every list for feedback.
+        list_length : int
+            The cases in each of a teacher's rankings.
+        noise, random_state
+            As for `teacher_with`.
 
         Examples
         --------
@@ -167,9 +182,12 @@ class Domain:
 def load_domain(name_or_folder: "PathLike | Domain") -> Domain:
     """A ready domain by its name, or a user's own from a folder with one TOML file.
 
-    The names are `pc` and `pc_uses` (rankings); `iris`, `wine`, `breast_cancer`, `balance` and
-    `monks` (classes); and `diabetes`, `friedman` and `delivery` (numbers). For a folder of such a
-    name, write `./pc`.
+    Parameters
+    ----------
+    name_or_folder : str or path
+        `pc` and `pc_uses` have rankings; `iris`, `wine`, `breast_cancer`, `balance` and `monks`
+        classes; and `diabetes`, `friedman` and `delivery` numbers. For a folder of such a name,
+        write `./pc`.
 
     Examples
     --------

@@ -26,7 +26,7 @@ _USUAL_ROWS = (25, 50, 100)
 class Study:
     """Finished runs, for the functions of `simlearn.studies.plots`.
 
-    Attributes
+    Parameters
     ----------
     runs : DataFrame
         One row for each run, as `run_once` gives it.
@@ -40,13 +40,23 @@ class Study:
 
     @classmethod
     def of(cls, runs: Iterable[Run]) -> Self:
-        """From the results of `run_once`."""
+        """From the results of `run_once`.
+
+        Parameters
+        ----------
+        runs : list of Run
+        """
         rows, measures, histories = zip(*runs, strict=True)
         return cls(pd.DataFrame(rows), dict(enumerate(measures)), dict(enumerate(histories)))
 
     @classmethod
     def from_batch(cls, folder: PathLike) -> Self:
-        """From the runs that have finished in a folder of `run_batch`."""
+        """From the runs that have finished in a folder of `run_batch`.
+
+        Parameters
+        ----------
+        folder : path
+        """
         from simlearn.studies.batch import read_batch, read_run
 
         rows = finished(read_batch(folder))
@@ -55,11 +65,25 @@ class Study:
         return cls(rows, measures, {label: run.history for label, run in stored.items()})
 
     def summary(self, against: str = DEFAULT, confidence: float = 0.95) -> pd.DataFrame:
-        """Means with confidence intervals; see `summarise`."""
+        """A row for each condition, with its mean errors, as from `compare_filters`.
+
+        Parameters
+        ----------
+        against : str
+            The filters or the structure that `ratio` compares with, repeat by repeat.
+        confidence : float
+            Of the intervals.
+        """
         return summarise(self.runs, against=against, confidence=confidence)
 
     def where(self, **values: Any) -> Self:
-        """The runs with these values, such as `size=10` or `filters=["none", "me"]`."""
+        """The runs with these values.
+
+        Parameters
+        ----------
+        **values
+            By column, a value or a list of them, such as `size=10` or `filters=["none", "me"]`.
+        """
         runs = self.runs
         for name, wanted in values.items():
             if name not in runs:
@@ -140,6 +164,11 @@ def study_filters(
     **settings: Any,
 ) -> Study:
     """Run the study of `compare_filters`, and keep every run for plots and closer looks.
+
+    Parameters
+    ----------
+    domain, sizes, filters, repeats, structure, pure_ga, verbose, **settings
+        As for `compare_filters`.
 
     Examples
     --------

@@ -132,10 +132,12 @@ class Backbone(nn.Module):
 
     @property
     def device(self) -> torch.device:
+        """Where the network runs."""
         return self.mean.device
 
     @property
     def image_size(self) -> int:
+        """The side of the square that the network sees."""
         return self.preprocessing.image_size
 
     def settings(self) -> dict[str, Any]:
@@ -175,6 +177,13 @@ class Backbone(nn.Module):
         self.fingerprint = digest.hexdigest()[:32]
 
     def forward(self, views: Tensor) -> Activations:
+        """The layer's patches and, for a transformer, its class token.
+
+        Parameters
+        ----------
+        views : Tensor
+            A batch of pictures, framed by `preprocessing`.
+        """
         return _arrange(self._run(views))[1]
 
     def _run(self, views: Tensor) -> Tensor:

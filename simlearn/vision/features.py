@@ -128,15 +128,27 @@ class DeepFeatures(TransformerMixin, ImageModel):
         self.verbose = verbose
 
     def fit(self, X: Images, y: Any = None, groups: Any = None) -> Self:
-        """Fit on paths, PIL images or arrays, and their class labels if there are any.
+        """Fit on images, and on their classes if there are any.
 
-        Images of one of the `groups`, such as photographs of one animal, share a fold.
+        Parameters
+        ----------
+        X : paths, PIL images or arrays
+        y : array, optional
+            Each image's class.
+        groups : array, optional
+            Images of one group, such as photographs of one animal, share a fold.
         """
         self.fit_transform(X, y, groups)
         return self
 
     def fit_transform(self, X: Images, y: Any = None, groups: Any = None) -> pd.DataFrame:
-        """What `fit` and then `transform` give, but each image is read once."""
+        """What `fit` and then `transform` give, but each image is read once.
+
+        Parameters
+        ----------
+        X, y, groups
+            As for `fit`.
+        """
         self._check_settings(y)
         images, index = list_images(X)
         rng, backbone = generator(self.random_state), self._open_backbone()
@@ -178,6 +190,10 @@ class DeepFeatures(TransformerMixin, ImageModel):
         """A row of attributes for each image, with the index of `X` if it has one.
 
         An image that was in the training set, under any name, gets its held-out features.
+
+        Parameters
+        ----------
+        X : paths, PIL images or arrays
         """
         check_is_fitted(self)
         images, index = list_images(X)
@@ -191,12 +207,24 @@ class DeepFeatures(TransformerMixin, ImageModel):
         return self._attributes(digests, table, index)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The attributes' names."""
+        """The attributes' names.
+
+        Parameters
+        ----------
+        input_features : optional
+            Not used; scikit-learn passes it.
+        """
         check_is_fitted(self)
         return self.importances_.index.to_numpy(dtype=object)
 
     def balance(self, measure: "Measure") -> pd.Series:
-        """The shares of a measure's weight on these deep features and on its other attributes."""
+        """The shares of a measure's weight on these deep features and on its other attributes.
+
+        Parameters
+        ----------
+        measure : Measure
+            Learned on a table that holds these features.
+        """
         deep = measure.weights.index.isin(self.get_feature_names_out())
         shares = {"deep": measure.weights[deep].sum(), "engineered": measure.weights[~deep].sum()}
         return pd.Series(shares, name="weight")

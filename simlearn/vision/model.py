@@ -37,6 +37,10 @@ class ImageModel(BaseEstimator):
 
         A backbone that came by name and was not trained is saved as its name and a digest. Any
         other backbone's weights are in the file.
+
+        Parameters
+        ----------
+        path : path
         """
         check_is_fitted(self)
         description, tensors = self._state()

@@ -121,7 +121,14 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         self.verbose = verbose
 
     def fit(self, X: Images, y: Any) -> Self:
-        """Fit on paths, PIL images or arrays, and their class labels."""
+        """Grow, train and prune the trees.
+
+        Parameters
+        ----------
+        X : paths, PIL images or arrays
+        y : array
+            Each image's class.
+        """
         self._check_settings()
         images, index = list_images(X)
         classes, labels = encode_labels(y, index)
@@ -150,7 +157,12 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         return self
 
     def predict_proba(self, X: Images) -> np.ndarray:
-        """Each image's probability for each of `classes_`."""
+        """Each image's probability for each of `classes_`.
+
+        Parameters
+        ----------
+        X : paths, PIL images or arrays
+        """
         check_choice("inference", self.inference, INFERENCES)
         batches = [
             sum(tree.probabilities(nearest, self.inference) for tree, nearest, _ in matches)
@@ -160,12 +172,22 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         return totals / totals.sum(axis=1, keepdims=True)
 
     def predict(self, X: Images) -> np.ndarray:
-        """Each image's likeliest class."""
+        """Each image's likeliest class.
+
+        Parameters
+        ----------
+        X : paths, PIL images or arrays
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def transform(self, X: Images) -> pd.DataFrame:
-        """How present each prototype is in each image, from 0 to 1, as named attributes."""
+        """How present each prototype is in each image, from 0 to 1, as named attributes.
+
+        Parameters
+        ----------
+        X : paths, PIL images or arrays
+        """
         images, index = list_images(X)
         batches = [
             torch.cat([tree.presence(nearest) for tree, nearest, _ in matches], 1)
@@ -174,7 +196,13 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         return pd.DataFrame(np.concatenate(batches), index, self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The prototypes' names."""
+        """The prototypes' names.
+
+        Parameters
+        ----------
+        input_features : optional
+            Not used; scikit-learn passes it.
+        """
         check_is_fitted(self)
         return self.prototypes_.index.to_numpy(dtype=object)
 
@@ -184,6 +212,12 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         The columns are the prototype, its presence, whether the path took it as present, and the
         box of the image's nearest region. ``attrs`` holds the leaf's label and probability. With
         soft inference, this is the path to the likeliest leaf.
+
+        Parameters
+        ----------
+        image : path, PIL image or array
+        tree : int
+            Which tree of an ensemble, from 0.
         """
         self._check_tree(tree)
         member, nearest, where = next(self._matches([image]))[tree]
@@ -193,12 +227,25 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         return trace(member, nearest, self.inference, names, boxes, self.classes_)
 
     def plot(self, tree: int = 0) -> "Figure":
-        """Draw a whole tree, with each node's patch and each leaf's class."""
+        """Draw a whole tree, with each node's patch and each leaf's class.
+
+        Parameters
+        ----------
+        tree : int
+            Which tree of an ensemble, from 0.
+        """
         self._check_tree(tree)
         return pictures.plot_tree(self._trees[tree], self._parts.of_tree(tree), self.classes_)
 
     def plot_path(self, image: ImageLike, tree: int = 0) -> "Figure":
-        """Draw an image's path: each prototype, above the region that comes nearest to it."""
+        """Draw an image's path: each prototype, above the region that comes nearest to it.
+
+        Parameters
+        ----------
+        image : path, PIL image or array
+        tree : int
+            Which tree of an ensemble, from 0.
+        """
         return pictures.plot_path(self.explain(image, tree), Source(image).picture(), self._parts)
 
     def _matches(self, images: list[ImageLike]) -> Iterator[list[tuple[Tree, Tensor, Tensor]]]:
