@@ -13,6 +13,7 @@ from simlearn.tables.reading.labels import label_texts
 _TRUE = ("1", "1.0", "true", "t", "yes", "y", "x", "✓", "✔", "match", "same")
 _FALSE = ("0", "0.0", "false", "f", "no", "n", "-", "no match", "non-match", "different")
 TRUTHS = dict.fromkeys(_TRUE, 1.0) | dict.fromkeys(_FALSE, 0.0)
+_OUR_SCORES = ("similarity", "probability")  # which `retrieve` and `match` print
 _SENTENCE = r"\S+ \S+ \S"
 
 
@@ -26,7 +27,7 @@ def question_unused(roles: Roles, rows: pd.DataFrame) -> None:
     for name in roles.unused():
         values = label_texts(roles.cells.frame[name]).loc[rows.index]
         labels_rows = name == roles.cells.labelled_by and roles.cells.frame[name].is_unique
-        if labels_rows or spaced(name) == "similarity" or _says_nothing(values, rows):
+        if labels_rows or spaced(name) in _OUR_SCORES or _says_nothing(values, rows):
             continue
         advice = f"or that it does not matter, with ignore={name}"
         if _separates_lists(values, rows):

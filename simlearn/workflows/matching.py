@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from simlearn.cases.showing import counted
 from simlearn.feedback.files import FeedbackFile
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.loading import load_cases, load_queries, load_tables_of
 from simlearn.workflows.notices import Notices
+
+_SUSPICIOUSLY_MANY = 2  # matches for a query that has any
 
 
 class PairSource(NamedTuple):
@@ -51,6 +54,18 @@ def match(
         pairs = file.labelled(cases, queries)
     asking, offered = (cases, None) if queries is None else (queries, cases)
     found = measure.match(asking, offered, pairs, **options)
+    if pairs is None and len(found):
+        _say_how_many(found, notices)
     for side, table in {"query": asking, "case": cases}.items() if details else ():
         found = found.join(table.loc[found[side]].set_axis(found.index).add_suffix(f" ({side})"))
     return found
+
+
+def _say_how_many(found: pd.DataFrame, notices: Notices) -> None:
+    n_queries = found["query"].nunique()
+    notices.add(f"Found {counted(len(found), 'matching pair')} for {counted(n_queries, 'query')}")
+    if len(found) > _SUSPICIOUSLY_MANY * n_queries:
+        notices.add(
+            "If that is too many, the marked pairs lacked such look-alikes: correct the column "
+            "match for some of these, add them to the feedback, and learn again"
+        )

@@ -58,6 +58,17 @@ def test_match_prints_what_the_measure_finds(shops):
     assert within["case"].tolist() == measure.match(CASES, threshold=0.001)["case"].tolist() != []
 
 
+def test_what_match_writes_is_feedback_once_it_is_corrected(shops, recwarn):
+    folder, _ = shops
+    run("match", folder / "m.json", *tables(folder), "--threshold", 0.01, "-o", folder / "f.csv")
+    found = pd.read_csv(folder / "f.csv")
+    found["match"] = found["query"].str[1:] == found["case"].str[1:]
+    found.to_csv(folder / "f.csv", index=False)
+    rows = read_feedback(folder / "f.csv", CASES, QUERIES).to_frame()
+    assert (len(rows), rows["match"].sum()) == (len(found), found["match"].sum())
+    assert not recwarn
+
+
 def test_match_scores_a_file_of_pairs_in_its_order(shops):
     folder, _ = shops
     (folder / "ask.csv").write_text("left,right,note\nq7,c7,x\nq1,c30,y\nq7,c7,z\n")
