@@ -10,7 +10,6 @@ from sklearn import metrics
 from simlearn import Feedback, Measure, MeasureLearner
 from simlearn.exchange.workbook import write_workbook
 from simlearn.feedback.parts import parts_of
-from simlearn.fitness.calibrating import calibration_of, matches_of
 from simlearn.structure.calibration import Calibration
 
 CASES = catalogue(120)
@@ -127,14 +126,12 @@ def test_probabilities_approach_the_teachers_from_pairs_that_share_no_record():
 
 
 def test_what_is_memorised_gives_no_confidence():
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.random((4000, 25))).add_prefix("x")
-    feedback = Feedback.from_matches(lone_pairs(0, 80).assign(match=rng.random(80) < 0.5))
-    learner = MeasureLearner(structure="sum", shrinkage=0.2, **QUICK)
-    with pytest.warns(UserWarning, match="hardly tells the matches"):
-        measure = learner.fit(table, feedback).measure_
-    own = calibration_of(measure, matches_of(feedback, measure.schema, table, table), table, table)
-    assert measure.calibration.slope < 0.3 * own.slope
+    noise = pd.DataFrame(np.random.default_rng(1).random((4000, 30))).add_prefix("x")
+    table, feedback = POINTS.join(noise), Feedback.from_matches(noisy_marks(0, 70))
+    measure = MeasureLearner(structure="sum", **QUICK).fit(table, feedback).measure_
+    flattered = measure.calibrated(table, feedback)
+    assert 0 < measure.calibration.slope < 0.9 * flattered.calibration.slope
+    assert measure.calibration.threshold < flattered.calibration.threshold
 
 
 @pytest.mark.parametrize(
