@@ -61,6 +61,12 @@ class Service:
         self.queries = queries
         self.client = httpx.Client(base_url=url, timeout=600, trust_env=False)
 
+    def learn(self, **body):
+        self.client.post("learning", json=body).raise_for_status()
+        while (state := self.client.get("learning").json())["state"] == "running":
+            time.sleep(0.2)
+        assert state["state"] == "done", state
+
     def load(self, route, seconds=SECONDS):
         """Requests, their number a second, the 99th percentile in ms, and CPU µs for each."""
         bodies = self.folder / "bodies" if route == "retrieve" else os.devnull
@@ -155,11 +161,8 @@ def disturbing(service):
 
     def learn():
         while not stop.is_set():
-            service.client.post("learning").raise_for_status()
             done["learnings"] += 1
-            while (state := service.client.get("learning").json())["state"] == "running":
-                time.sleep(0.2)
-            assert state["state"] == "done", state
+            service.learn()
 
     threads = [threading.Thread(target=work) for work in (write, learn)]
     for thread in threads:
@@ -172,6 +175,7 @@ def disturbing(service):
 
 
 def disturbed(service):
+    service.learn(go_live=False)  # so that the worker is learning later, and not importing
     quiet = median(service.load("retrieve")[2] for _ in range(ROUNDS))
     with disturbing(service) as done:
         busy = median(service.load("retrieve")[2] for _ in range(ROUNDS))
@@ -182,13 +186,11 @@ def disturbed(service):
 
 def memory(service):
     served = 0
-    sizes = {0: service.process.memory_info().rss}
+    sizes = [service.process.memory_info().rss / 2**20]
     while served < REQUESTS:
         served += service.load("retrieve")[0]
-        sizes[served] = service.process.memory_info().rss
-    print(
-        "  MiB after so many requests:", *(f"{n:,}: {rss / 2**20:.1f};" for n, rss in sizes.items())
-    )
+        sizes.append(service.process.memory_info().rss / 2**20)
+    print(f"  memory: {sizes[0]:.1f} MiB, and at most {max(sizes):.1f} over {served:,} requests")
 
 
 def main(names=()):

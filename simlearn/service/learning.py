@@ -3,9 +3,11 @@
 import warnings
 
 from simlearn.cases.showing import counted
+from simlearn.learning.quiet import without_conflict_warnings
 from simlearn.service.evidence import Evidence
 from simlearn.service.refusals import Conflict
 from simlearn.service.store import Store, Version
+from simlearn.structure.phrases import in_plain_words
 
 
 def learn(store: Store, parent: int, n_jobs: int | None) -> Version:
@@ -19,11 +21,19 @@ def learn(store: Store, parent: int, n_jobs: int | None) -> Version:
     training, test = evidence.hold_back(live.seen | inherited)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        measure = evidence.fit(live.knowledge, training, n_jobs=n_jobs).measure_
+        with without_conflict_warnings():
+            learner = evidence.fit(live.knowledge, training, n_jobs=n_jobs)
+    measure = learner.measure_
+    doubts = [str(one.message) for one in caught if one.category is UserWarning]
+    doubts += [
+        f"the answers disagree with what was stated for {one.attribute} ({one.part}): it is held "
+        f"at {one.value:.2f}, and they suggest about {one.feedback_prefers:.2f}"
+        for one in in_plain_words(learner.conflicts_, measure).itertuples()
+    ]
     report = {
         "summary": f"Learned from {counted(len(training), 'answer')}",
         "comparison": evidence.compare(live.measure, measure, test),
-        "warnings": [str(one.message) for one in caught if one.category is UserWarning],
+        "warnings": doubts,
     }
     seen = inherited | set(training.queries.tolist())
     return Version(measure, live.knowledge, "learned", seen, parent, report)

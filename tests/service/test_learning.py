@@ -187,7 +187,9 @@ def test_a_correction_holds_at_once_and_binds_later_learning(service):
     contrary = {"attribute": "colour", "weight": 0.8, "confidence": 1}
     with pytest.raises(Conflict, match="contradicts"):
         correct(service, **contrary)
-    learned = version(service, learn(service, may_go_live=False)["measure"]).measure
+    outcome = learn(service, may_go_live=False)
+    assert "case − query" not in str(outcome["warnings"])
+    learned = version(service, outcome["measure"]).measure
     for measure in (service.live.measure, learned):
         assert measure.weights[["mass", "sold"]].tolist() == pytest.approx([0.3, 0.1])
         assert measure.local("colour")("red", "blue") == pytest.approx(0.7)
