@@ -29,7 +29,7 @@ def _for_both(of_floats: Callable[..., Any], of_lanes: Callable[..., Any]) -> Ca
     return of_floats
 
 
-_lesser = _for_both(lambda a, b: a if a < b else b, lambda a, b: if_less(a, b, a, b))
+lesser = _for_both(lambda a, b: a if a < b else b, lambda a, b: if_less(a, b, a, b))
 _greater = _for_both(lambda a, b: b if a < b else a, lambda a, b: if_less(a, b, b, a))
 _share_of_rest = _for_both(lambda a, b: (1 - a) * b, lambda a, b: share_of(2**16 - 1 - a, b))
 
@@ -42,7 +42,7 @@ def loss(combine: int, weight: float, drop: float) -> float:
 @subroutine
 def within(takes_best: bool, so_far: Any, more: Any) -> Any:
     """A group's loss with one more attribute's. It starts from the terms' `neutral`."""
-    return _lesser(so_far, more) if takes_best else so_far + more
+    return lesser(so_far, more) if takes_best else so_far + more
 
 
 @subroutine

@@ -158,7 +158,7 @@ def _most_lost(asked: Asked, n_slots: int, queries: np.ndarray, run: Any) -> flo
     return most
 
 
-@kernel(_nrt=False)
+@subroutine
 def fill_losses(
     scoring: Scoring,
     asked: Asked,

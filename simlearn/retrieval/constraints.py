@@ -34,7 +34,7 @@ _MOST_MASKS, _BYTES_OF_MASKS = 1024, 2**25
 
 def depends_on_query(exclude: object) -> bool:
     """Whether `exclude` is "self", or labels by query."""
-    if isinstance(exclude, str):
+    if exclude is None or isinstance(exclude, str):
         return exclude == "self"
     return exclude is True or isinstance(exclude, Mapping)
 

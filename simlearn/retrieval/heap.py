@@ -75,6 +75,17 @@ def reach(combine: int, least_score: float, hits: np.ndarray) -> float:
 
 
 @subroutine
+def is_perfect(scoring: Scoring, hits: np.ndarray) -> bool:
+    """Whether only an earlier case could still be kept. A better value has a gap below 0."""
+    if hits[0].score < 1 or hits[0].gap > 0:
+        return False
+    for slot in scoring.slots:  # noqa: SIM110 (numba has no generators)
+        if slot.better:
+            return False
+    return True
+
+
+@subroutine
 def offer(
     scoring: Scoring,
     asked: Asked,

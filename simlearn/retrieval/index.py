@@ -46,7 +46,8 @@ class CaseIndex:
     def __init__(self, search_of: SearchOf, cases: pd.DataFrame) -> None:
         cases = _checked(cases)
         self._search_of = search_of
-        self._snapshot = Snapshot((Segment.indexed(search_of, cases, np.arange(len(cases))),))
+        places = np.arange(len(cases))
+        self._snapshot = Snapshot((Segment.indexed(search_of, cases, places, len(cases)),))
         self._writing = Lock()
 
     def __getstate__(self) -> tuple[SearchOf, Snapshot]:
@@ -222,7 +223,7 @@ class CaseIndex:
     def _put(self, cases: pd.DataFrame, places: np.ndarray) -> None:
         """Publish `cases`, instead of any with their labels. The caller holds the lock."""
         cases = _typed_like(cases, self._snapshot.segments[0].cases)
-        added = Segment.indexed(self._search_of, cases, places)
+        added = Segment.indexed(self._search_of, cases, places, len(self))
         self._snapshot = self._snapshot.changed(self._search_of, cases.index.tolist(), added)
 
 

@@ -32,7 +32,7 @@ class Lookup:
         """Where each query's row starts, and all rows in turn as `(values, 2)`."""
         if isinstance(queries, Alternatives):
             return np.arange(len(queries)) * len(self._cases), self._table(queries)
-        if len(queries) > 1 or queries.store is not None:
+        if queries.values.size > 1 or queries.store is not None:
             codes, distinct = factorised(queries)
             return codes * len(self._cases), self._table(distinct)
         value = queries.values.item()

@@ -46,7 +46,7 @@ class Request(NamedTuple):
     ) -> Self:
         check_count("k", k)
         least = 0.0 if min_similarity is None else min_similarity
-        if not isinstance(least, Real) or not 0 <= float(least) <= 1:
+        if not isinstance(least, float | Real) or not 0 <= float(least) <= 1:
             raise ValueError(f"min_similarity must be between 0 and 1, not {min_similarity!r}")
         where = Condition.parse(where) if isinstance(where, str) else where
         formula = snapshot.segments[0].search.formula
@@ -67,8 +67,9 @@ class Request(NamedTuple):
 
     def is_quick_for(self, query: Rows) -> bool:
         """Whether one query can do without. A mapping has no label that a must-have could read."""
-        request = self._replace(has_must_haves=False) if isinstance(query, Mapping) else self
-        return not request.needs_table
+        if self.where is not None or depends_on_query(self.exclude):
+            return False
+        return not self.has_must_haves or isinstance(query, Mapping)
 
 
 def best_hits(

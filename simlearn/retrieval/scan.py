@@ -16,16 +16,18 @@ from simlearn.base.lanes import (
     aligned_zeros,
     at_most,
     full,
-    if_less,
     load,
     look_up,
     store,
 )
+from simlearn.retrieval.aggregation import lesser
 from simlearn.retrieval.bins import NEVER, Bins, binned, bounding, fill_losses, out_of_reach
-from simlearn.retrieval.heap import Wanted, offer, sort
+from simlearn.retrieval.heap import Wanted, is_perfect, offer, sort
 from simlearn.retrieval.records import ANGLE, Asked, Scoring
 
 _ROW = 4 * REGISTER_BITS // 16  # cases; several registers share the cost of the loop
+_PARTS = _ROW // WIDE
+_SLOTS_THAT_TELL_APART = 4
 _ANY_ANGLE = np.array([[0.0, 3.0]])  # one minus a cosine, with room for rounding errors
 
 
@@ -37,11 +39,11 @@ class Rows(NamedTuple):
     places: np.ndarray  # (rows, slots, lanes) uint8: each case's among the slot's bins
 
 
-def outruns_the_sweep(scoring: Scoring) -> bool:
-    """Even for many queries: if a table fits one register, and no looked-up values share a bin."""
+def outruns_the_sweep(scoring: Scoring, n_given: float) -> bool:
+    """For many queries: if a table fits one register, and its few bins tell the cases apart."""
     slots = scoring.slots
     is_tight = ANGLE not in slots["form"] and (slots["distinct"] <= WIDE).all()
-    return bool(is_tight and REGISTER_BITS >= 16 * WIDE)
+    return bool(is_tight and n_given >= _SLOTS_THAT_TELL_APART and REGISTER_BITS >= 16 * WIDE)
 
 
 def rows_of(scoring: Scoring, values: np.ndarray) -> Rows:
@@ -55,21 +57,17 @@ def rows_of(scoring: Scoring, values: np.ndarray) -> Rows:
 
 def search(scoring: Scoring, asked: Asked, rows: Rows, wanted: Wanted, hits: np.ndarray) -> None:
     """As `blocks.search`, with the same result."""
-    bins = rows.bins
-    table = np.empty((len(bins.ranges), WIDE), np.uint16)
-    shares = np.empty(len(bins.runs), np.uint16)
-    drops = np.empty(WIDE)
-    work = np.empty((2 * len(rows.places) * _ROW // WIDE + len(scoring.slots) + 1, WIDE), np.uint16)
-    for first in range(0, asked.n, WIDE):
-        queries = np.arange(first, min(first + WIDE, asked.n))
-        fill_losses(scoring, asked, bins, queries, table, shares, drops)
-        _scan(scoring, asked, rows, wanted, hits, queries, table, shares, work)
+    table = np.empty((len(rows.bins.ranges) + WIDE, 1), np.uint16)
+    shares = np.empty(len(rows.bins.runs), np.uint16)
+    work = np.empty((2, len(rows.places) * _PARTS, WIDE), np.uint16)
+    queries = np.arange(asked.n)
+    _scan(scoring, asked, rows, wanted, hits, queries, table, shares, np.empty(WIDE), work)
 
 
 @subroutine
-def _losses_of_row(source: tuple[np.ndarray, np.ndarray], row: int, slot: int) -> Any:
-    losses, places = source
-    return look_up(load(losses, slot, WIDE), load(places[row], slot, _ROW))
+def _losses_of_row(source: tuple[np.ndarray, np.ndarray, np.ndarray], row: int, slot: int) -> Any:
+    table, starts, places = source
+    return look_up(load(table[starts[slot] :], 0, WIDE), load(places[row], slot, _ROW))
 
 
 bound = bounding(_losses_of_row, _ROW)
@@ -77,18 +75,24 @@ bound = bounding(_losses_of_row, _ROW)
 
 @subroutine
 def _promising(bounds: np.ndarray, k: int, least: np.ndarray) -> np.uint16:
-    """A limit that about `k` cases are below: it is past the k-th of the lanes' `least` bounds."""
+    """A limit that about `k` cases are below. Fills `least` with each row's, over its parts."""
+    n_rows = len(bounds) // _PARTS
     lowest = full(np.uint16(NEVER - 1), WIDE)
-    for row in range(len(bounds)):
-        lowest = if_less(load(bounds, row, WIDE), lowest, load(bounds, row, WIDE), lowest)
-    store(least, 0, lowest)
-    limit = NEVER - 1
-    for lane in range(WIDE):
-        within = at_most(lowest, full(least[0, lane], WIDE))
+    for row in range(n_rows):
+        own = load(bounds, row * _PARTS, WIDE)
+        for part in range(1, _PARTS):
+            own = lesser(own, load(bounds, row * _PARTS + part, WIDE))
+        store(least, row, own)
+        lowest = lesser(lowest, own)
+    store(least, n_rows, lowest)
+    limit = np.int64(NEVER - 1)
+    for lane in range(WIDE):  # the k-th of the lanes' lowest
+        candidate = least[n_rows, lane]
+        within = at_most(lowest, full(candidate, WIDE))
         for _ in range(1, min(k, WIDE)):
             within &= within - 1
-        if within and least[0, lane] < limit:
-            limit = np.int64(least[0, lane])
+        if within and candidate < limit:
+            limit = np.int64(candidate)
     return np.uint16(limit + 1)
 
 
@@ -102,36 +106,37 @@ def _scan(
     queries: np.ndarray,
     table: np.ndarray,
     shares: np.ndarray,
+    drops: np.ndarray,
     work: np.ndarray,
 ) -> None:
-    n_rows = len(rows.places) * _ROW // WIDE  # of bounds
-    starts = rows.bins.starts
-    bounds = work[:n_rows]
-    partial = work[n_rows:]
-    losses = work[2 * n_rows :]
-    for number in range(len(queries)):
-        q = queries[number]
-        for a in range(len(scoring.slots)):
-            for b in range(starts[a], starts[a + 1]):
-                losses[a, b - starts[a]] = table[b, number]
-        source = losses, rows.places
-        bound(scoring, rows.bins.runs, shares, source, len(rows.places), bounds, partial)
-        for case in range(len(rows.values), n_rows * WIDE):
+    n_rows = len(rows.places)
+    source = table, rows.bins.starts, rows.places
+    bounds = work[0]
+    spare = work[1]
+    for q in queries:
+        fill_losses(scoring, asked, rows.bins, queries[q : q + 1], table, shares, drops)
+        bound(scoring, rows.bins.runs, shares, source, n_rows, bounds, spare)
+        for case in range(len(rows.values), n_rows * _ROW):
             bounds[case // WIDE, case % WIDE] = NEVER
         # At first nothing is out of reach, so about k promising cases are scored beforehand.
         low = full(np.uint16(0), WIDE)
-        ceiling = full(_promising(bounds, hits.shape[1], losses), WIDE)
+        ceiling = full(_promising(bounds, hits.shape[1], spare), WIDE)
         for _ in range(2):
-            limit = full(out_of_reach(scoring.combine, wanted.least_score, hits[q]), WIDE)
+            high = ceiling
             for row in range(n_rows):
-                own = load(bounds, row, WIDE)
-                high = if_less(limit, ceiling, limit, ceiling)
-                lanes = at_most(low, own) & ~at_most(high, own)
-                while lanes:
-                    case = row * WIDE + trailing_zeros(lanes)
-                    offer(scoring, asked, wanted, hits[q], q, case, rows.values[case])
-                    limit = full(out_of_reach(scoring.combine, wanted.least_score, hits[q]), WIDE)
-                    lanes &= lanes - 1
+                if at_most(high, load(spare, row, WIDE)) == 2**WIDE - 1:
+                    continue
+                if is_perfect(scoring, hits[q]):  # and every case from here on comes later
+                    break
+                limit = out_of_reach(scoring.combine, wanted.least_score, hits[q])
+                high = lesser(high, full(limit, WIDE))
+                for part in range(row * _PARTS, (row + 1) * _PARTS):
+                    own = load(bounds, part, WIDE)
+                    lanes = at_most(low, own) & ~at_most(high, own)
+                    while lanes:
+                        case = part * WIDE + trailing_zeros(lanes)
+                        offer(scoring, asked, wanted, hits[q], q, case, rows.values[case])
+                        lanes &= lanes - 1
             low = ceiling
             ceiling = full(np.uint16(NEVER), WIDE)
         sort(hits[q])

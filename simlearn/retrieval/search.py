@@ -87,7 +87,7 @@ class Search:
         hits = empty_heaps(n, min(k, self.n_cases))
         if not hits.size:
             return hits
-        search, layout = self._method(n)
+        search, layout = self._method(queries)
         open_to_all = self._everything if allowed is None else np.require(allowed, bool, ["C", "W"])
         starts = np.zeros(n + 1, dtype=int)
         barred = _NONE_BARRED
@@ -102,35 +102,35 @@ class Search:
         self._in_batches(queries, factors, fill, n_jobs)
         return hits
 
-    def prepare(self) -> None:
-        """Build what a search for many queries needs, before threads or workers share it."""
-        if self._suits_a_tree or scan.outruns_the_sweep(self._scoring):
-            self.prepare_for_single_queries()
-        elif self._swept is None:
-            self._swept = sweep.swept_of(self._scoring, self._slots.values)
+    def prepare_for_single_queries(self, n_in_all: int = 0) -> None:
+        """Build what pays off over many searches for a few queries each.
 
-    def prepare_for_single_queries(self) -> None:
-        """Build what pays off over many searches for a few queries each."""
+        The parts of an index choose by the cases `n_in_all`, so a new part needs no other kernel.
+        """
         if self._tree or self._rows or not self._slots.values.size:
             return
-        if self._suits_a_tree:
+        if self._suits_a_tree(max(self.n_cases, n_in_all)):
             self._tree = blocks.tree_of(self._scoring, self._slots.values)
         else:
             self._rows = scan.rows_of(self._scoring, self._slots.values)
 
-    @property
-    def _suits_a_tree(self) -> bool:
+    def _suits_a_tree(self, n_cases: int) -> bool:
         """With more attributes, or fewer cases, its blocks are too wide to be ruled out."""
         slots = self._scoring.slots
         enough = _CASES_THAT_PAY_FOR_A_TREE * 2.3 ** min(len(slots) - 1, 40)
-        return self.n_cases >= enough and ANGLE not in slots["form"]
+        return n_cases >= enough and ANGLE not in slots["form"]
 
-    def _method(self, n_queries: int) -> tuple[Callable[..., None], Any]:
-        """The quickest search for so many queries, and its form of the cases."""
-        if n_queries >= _QUERIES_THAT_PAY_FOR_BUILDING:
-            self.prepare()
-        if self._swept and n_queries >= _QUERIES_THAT_PAY_FOR_A_TILE:
-            return sweep.search, self._swept
+    def _method(self, queries: Encoded) -> tuple[Callable[..., None], Any]:
+        """The quickest search for these queries, and its form of the cases."""
+        n = len(queries[0])
+        if n >= (_QUERIES_THAT_PAY_FOR_A_TILE if self._swept else _QUERIES_THAT_PAY_FOR_BUILDING):
+            n_given = np.count_nonzero(self.schema.given(queries)[:, self._slots.used]) / n
+            by_tree = self._tree or self._suits_a_tree(self.n_cases)
+            if by_tree or scan.outruns_the_sweep(self._scoring, n_given):
+                self.prepare_for_single_queries()
+            else:
+                self._swept = self._swept or sweep.swept_of(self._scoring, self._slots.values)
+                return sweep.search, self._swept
         if self._rows:
             return scan.search, self._rows
         return blocks.search, self._tree or blocks.one_block(self._slots.values)

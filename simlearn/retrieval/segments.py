@@ -31,12 +31,14 @@ class Segment:
     rows: dict[Hashable, int]  # by label
 
     @classmethod
-    def indexed(cls, search_of: SearchOf, cases: pd.DataFrame, places: np.ndarray) -> Self:
+    def indexed(
+        cls, search_of: SearchOf, cases: pd.DataFrame, places: np.ndarray, n_in_all: int
+    ) -> Self:
         """A segment that threads can share, with a copy of `cases`."""
         order = np.argsort(places, kind="stable")
         cases = cases.take(order).copy()
         search = search_of(cases)
-        search.prepare_for_single_queries()
+        search.prepare_for_single_queries(n_in_all)
         for axis in (cases.index, cases.columns):
             # pandas fills its hash tables on first use, and not safely under threads.
             axis.get_indexer(axis[:1])
@@ -153,7 +155,8 @@ class Snapshot:
             runs.append([segment])
             while len(runs) > 1 and _GROWTH * sum(map(len, runs[-1])) > sum(map(len, runs[-2])):
                 runs[-2:] = [runs[-2] + runs[-1]]
-        return Snapshot(tuple(_merged(search_of, run) for run in runs))
+        n_in_all = sum(map(len, segments))
+        return Snapshot(tuple(_merged(search_of, run, n_in_all) for run in runs))
 
 
 def flat_labels(index: pd.Index, rows: np.ndarray) -> Any:
@@ -172,13 +175,13 @@ def _without(segment: Segment, labels: Sequence[Hashable]) -> Segment:
     return replace(segment, present=present)
 
 
-def _merged(search_of: SearchOf, segments: list[Segment]) -> Segment:
+def _merged(search_of: SearchOf, segments: list[Segment], n_in_all: int) -> Segment:
     first, *more = segments
     if not more and len(first) >= _LEAST_SHARE_PRESENT * len(first.cases):
         return first
     cases = _stacked([segment.cases[segment.present] for segment in segments])
     places = np.concatenate([segment.places[segment.present] for segment in segments])
-    return Segment.indexed(search_of, cases, places)
+    return Segment.indexed(search_of, cases, places, n_in_all)
 
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -47,19 +47,19 @@ class Slots:
         forms = _forms(schema.attributes, weights)
         groups = _in_scoring_order(formula.structure.all_groups(len(schema)), weights, forms)
         self._n_attributes = len(schema)
-        self._used = [a for group in groups for a in group.attributes]
-        self._weights = weights[self._used]
+        self.used = [a for group in groups for a in group.attributes]
+        self._weights = weights[self.used]
         self._shifts = [  # a query that gives no known level shifts nothing
-            np.pad(np.take(factors, self._used, axis=1), ((0, 2), (0, 0)), constant_values=1.0)
+            np.pad(np.take(factors, self.used, axis=1), ((0, 2), (0, 0)), constant_values=1.0)
             for factors in formula.structure.factors
         ]
         self._lookups: dict[int, Lookup] = {}
-        self._angle = next((a for a in self._used if forms[a] == ANGLE), None)
-        self.values = np.empty((len(cases[0]), len(self._used)))
-        slots = np.zeros(len(self._used), SLOT)
+        self._angle = next((a for a in self.used if forms[a] == ANGLE), None)
+        self.values = np.empty((len(cases[0]), len(self.used)))
+        slots = np.zeros(len(self.used), SLOT)
         points: list[float] = []
         curves: list[np.ndarray] = []
-        for slot, a in enumerate(self._used):
+        for slot, a in enumerate(self.used):
             attribute = schema.attributes[a]
             genes = formula.genes[schema.rows(a)]
             if forms[a] == LOOKED_UP:
@@ -74,7 +74,8 @@ class Slots:
             points += own_points
             slots["stop"][slot] = len(points)
             curves.append(own_curves)
-        slots["form"] = forms[self._used]
+        slots["form"] = forms[self.used]
+        self._on_curves = np.flatnonzero(slots["form"] != LOOKED_UP).tolist()
         firsts = np.cumsum([0, *(c.size for c in curves)])[:-1] - slots["start"]
         slots["first_row"] = np.where(slots["form"] == LOOKED_UP, 0, firsts)
         sizes = slots["stop"] - slots["start"]
@@ -90,11 +91,11 @@ class Slots:
 
     def asked(self, queries: Encoded, factors: np.ndarray | None) -> Asked:
         """`factors` multiply the attributes' weights."""
-        columns = [queries[a] for a in self._used]
-        values = np.ascontiguousarray(np.array([column.values for column in columns]).T)
+        columns = [queries[a] for a in self.used]
+        values = np.array([column.values for column in columns], order="F").T
         weights = (values == values) * self._weights
         if factors is not None:
-            weights *= factors[self._used]
+            weights *= factors[self.used]
         for table, places in zip(self._shifts, queries[self._n_attributes :], strict=True):
             _shift(weights, table, np.array(places.values, float))
         tables = [_NO_ROWS]
@@ -107,8 +108,8 @@ class Slots:
         scoring = self.scoring
         terms = np.zeros(values.size, TERM)
         _fill_terms(scoring.slots, scoring.groups, scoring.combine, values, values, weights, terms)
-        for slot, column in enumerate(columns):
-            if isinstance(column, Alternatives) and slot not in self._lookups:
+        for slot in self._on_curves:
+            if isinstance(column := columns[slot], Alternatives):
                 terms = self._with_options(terms, slot, column)
         vectors = _NO_VECTORS if self._angle is None else queries[self._angle].store
         return Asked(len(values), terms, np.concatenate(tables), vectors)
@@ -123,7 +124,7 @@ class Slots:
         continues = np.flatnonzero(options.owner[1:] == options.owner[:-1])
         own["other"][continues] = len(terms) + continues + 1
         fields = ["low", "high", "row", "vector", "other"]
-        firsts = terms[slot : len(column) * len(self._used) : len(self._used)]
+        firsts = terms[slot : len(column) * len(self.used) : len(self.used)]
         firsts[fields] = own[options.starts()][fields]
         return np.concatenate([terms, own])
 

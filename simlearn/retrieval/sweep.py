@@ -67,7 +67,7 @@ def search(scoring: Scoring, asked: Asked, swept: Swept, wanted: Wanted, hits: n
     order = _tile_order(scoring, asked, swept)
     for tile in range(0, asked.n, WIDE):
         queries = order[tile : tile + WIDE]
-        fill_losses(scoring, asked, swept.bins, queries, work.table, work.shares, drops)
+        fill_table(scoring, asked, swept.bins, queries, work.table, work.shares, drops)
         if swept.angle < 0:
             _sweep(scoring, asked, swept, wanted, hits, queries, work, 0, len(swept.values))
             continue
@@ -105,6 +105,9 @@ def _tile_order(scoring: Scoring, asked: Asked, swept: Swept) -> np.ndarray:
     weights = np.where(scoring.slots["form"] == ANGLE, -1, scoring.slots["weight"])
     heaviest = terms[:, weights.argmax()]
     return np.lexsort((heaviest["low"], heaviest["row"]))
+
+
+fill_table = kernel(fill_losses, _nrt=False)
 
 
 @subroutine

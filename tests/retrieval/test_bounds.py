@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shop
 from brute_force import SEEDS, reference, with_options
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +14,6 @@ from simlearn.base import lanes
 from simlearn.base.compiling import kernel
 from simlearn.base.lanes import WIDE, load, look_up, store
 from simlearn.retrieval import blocks, scan, sweep
-from simlearn.retrieval.bins import fill_losses
 from simlearn.retrieval.heap import Wanted, empty_heaps
 from simlearn.retrieval.slots import Slots
 
@@ -51,6 +51,13 @@ def test_each_search_finds_what_brute_force_finds(combine, seed, k, share_allowe
     check_each_search(measure, with_options(queries, seed), cases, k, allowed, float(least))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_each_search_reads_every_kind(seed):
+    cases = shop.cases(300, gaps=0.1)
+    queries = shop.cases(9, seed + 1, gaps=0.3)
+    check_each_search(shop.random_measure(cases, seed), queries, cases, k=4)
+
+
 @pytest.mark.parametrize("n_cases", [1, 33, 128, 4200])
 def test_each_search_with_awkward_columns(n_cases):
     rng = np.random.default_rng(n_cases)
@@ -69,6 +76,18 @@ def test_each_search_with_awkward_columns(n_cases):
     check_each_search(measure, queries, table[:n_cases].assign(lacking=np.nan), min(5, n_cases))
 
 
+@pytest.mark.parametrize("columns", [["symbol"], ["symbol", "price"], ["stars"]])
+@pytest.mark.parametrize(
+    "knowledge", [None, {"attributes": {"price": {"shape": "less_is_better"}}}]
+)
+def test_each_search_among_many_perfect_cases(columns, knowledge):
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame(rng.integers(6, size=(2000, 3)), columns=["symbol", "price", "stars"])
+    cases = cases.astype({"symbol": str})
+    measure = Measure.from_knowledge(knowledge, cases) if knowledge else Measure.default(cases)
+    check_each_search(measure, cases[:12][columns], cases, k=4)
+
+
 @kernel(_nrt=False)
 def tree_bounds(scoring, asked, tree, buckets, out):
     for q in range(asked.n):
@@ -84,8 +103,8 @@ def sweep_bounds(scoring, swept, work):
 
 
 @kernel(_nrt=False)
-def scan_bounds(scoring, rows, shares, losses, out, partial):
-    source = losses, rows.places
+def scan_bounds(scoring, rows, shares, table, out, partial):
+    source = table, rows.bins.starts, rows.places
     scan.bound(scoring, rows.bins.runs, shares, source, len(rows.places), out, partial)
 
 
@@ -108,16 +127,15 @@ def test_no_bound_exceeds_a_distance_that_it_covers(combine, seed, several):
     swept = sweep.swept_of(scoring, values)
     work = sweep._work(swept, k=1)
     drops = np.empty(len(cases))
-    fill_losses(scoring, asked, swept.bins, np.arange(WIDE), work.table, work.shares, drops)
+    sweep.fill_table(scoring, asked, swept.bins, np.arange(WIDE), work.table, work.shares, drops)
     sweep_bounds(scoring, swept, work)
 
     rows = scan.rows_of(scoring, values)
-    table = np.zeros((len(rows.bins.ranges) + WIDE, WIDE), np.uint16)
-    fill_losses(scoring, asked, rows.bins, np.arange(WIDE), table, work.shares, drops)
+    table = np.zeros((len(rows.bins.ranges) + WIDE, 1), np.uint16)
     scanned = np.empty((WIDE, len(cases) // WIDE, WIDE), np.uint16)
     for q, out in enumerate(scanned):
-        losses = table[rows.bins.starts[:-1, None] + np.arange(WIDE), q]
-        scan_bounds(scoring, rows, work.shares, losses, out, np.empty_like(out))
+        sweep.fill_table(scoring, asked, rows.bins, np.array([q]), table, work.shares, drops)
+        scan_bounds(scoring, rows, work.shares, table, out, np.empty_like(out))
 
     for bounds in (work.bounds[: len(cases)].T, scanned.reshape(WIDE, -1)):
         slack = distances - bounds / 2**16

@@ -36,7 +36,7 @@ def test_skipping_blocks_changes_nothing(columns, seed, filters, k):
     swept = measure.retrieve(queries, cases, k)
     assert swept.to_numpy().tolist() == expected
     for few in (partial(measure.retrieve, cases=cases), measure.index(cases).retrieve):
-        halves = [few(queries[:10], k=k), few(queries[10:], k=k)]  # by a scan, and by the tree
+        halves = [few(queries[:10], k=k), few(queries[10:], k=k)]  # unprepared, and indexed
         assert pd.concat(halves).to_numpy().tolist() == expected
 
 
