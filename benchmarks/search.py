@@ -18,7 +18,8 @@ from structure import fitted, scenarios
 from threadpoolctl import threadpool_limits
 
 from simlearn.evolution.individual import Promise
-from simlearn.evolution.structures import StructureEvolution
+from simlearn.evolution.nursery import Brood
+from simlearn.evolution.structures import STEPS, StructureEvolution
 
 
 class Timed(StructureEvolution):
@@ -44,7 +45,7 @@ class Timed(StructureEvolution):
 
 class WithoutCrossover(Timed):
     def cross(self, mothers, fathers):
-        return super().cross(mothers, mothers)
+        return [Brood([self.population[mother] for mother in mothers], STEPS)]
 
 
 class GreedyWithLeaps(Timed):
@@ -74,7 +75,7 @@ class Random(Greedy):
             for _ in range(self.rng.geometric(0.3)):
                 one = next(self.variation.mutants(one), one)
             walks.append(one)
-        return [super().cross(mothers, fathers)[0]._replace(offspring=walks)]
+        return [Brood(walks, STEPS)]
 
 
 RIVALS = {

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, islice
 
 import numpy as np
@@ -22,7 +22,7 @@ Raise = Callable[[Sequence[Brood]], list[Brood]]  # develops broods, on threads 
 STEPS, FOUNDER_STEPS = 24, 80
 _RACE_STEPS = 48
 _SURVIVORS, _OF_ONE_TOP = 14, 8
-_CROSSED = 0.6
+_CROSSED, _POOLED = 0.5, 0.25
 _GAIN = 1.5  # in nats; a generation that gains less has stalled
 _CLEAR_LEAD = 5.0  # of a contender's hope; then a generation has only half stalled
 _TRIES = 20  # to find a mutant that is new
@@ -83,6 +83,8 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
             child = self.population[mother]
             if self.rng.random() < _CROSSED:
                 child = self.variation.cross(child, self.population[father])
+            if mother == 0 and self.rng.random() < _POOLED:  # gains made side by side add up
+                child = reduce(self.variation.cross, self.population[1:4], child)
             offspring.append(child)
         return [Brood(offspring, STEPS)]
 
@@ -109,16 +111,20 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         return [one for one in self.population[1:] if one.hope < self.champion.cost]
 
     def _leaps(self) -> list[Brood]:
-        """Each way of grouping that leads is shaken up once, and again if the search stalls."""
+        """Each way of grouping that leads is shaken up once, and again if the search stalls.
+
+        The weakest of several groups has many local optima, so it is regrouped at every stall.
+        """
         space, champion = self.space, self.champion
         last = self._regrouped[-1:]
         known = last and space.grouping(last[0]) == space.grouping(champion.blueprint)
-        if known and (not self._stalled or last == [champion.blueprint]):
-            return []
-        self._regrouped.append(champion.blueprint)
-        leaps: list[Leap] = [recompared] if space.twins else []
+        is_due = not known or (self._stalled > 0 and last != [champion.blueprint])
+        leaps: list[Leap] = [recompared] if is_due and space.twins else []
         if len(space.groupable) > 1 and space.combines != ("sum",):
-            leaps.append(partial(regrouped, seed=int(self.rng.integers(2**63))))
+            is_stuck = self._stalled > 0 and champion.blueprint.combine == "weakest"
+            seeds = self.rng.integers(2**63, size=2 if is_stuck else int(is_due))
+            leaps += [partial(regrouped, seed=int(seed)) for seed in seeds]
+        self._regrouped += [champion.blueprint] * is_due
         return [Brood([champion], STEPS, champion.cost, leap) for leap in leaps]
 
     def develop(self, offspring: list[Brood]) -> list[Brood]:

@@ -40,7 +40,7 @@ class Variation:
         self._rows = [np.flatnonzero(prior.latent_owner == a) for a in range(prior.n_weights)]
 
     def cross(self, mother: Individual, father: Individual) -> Individual:
-        """The mother's grouping, with some of the father's attributes, contexts and best-ofs."""
+        """The mother, with some of the father's attributes, contexts and groups."""
         space, rng, child = self.space, self.rng, mother
         hers, his = set(mother.blueprint.attributes), set(father.blueprint.attributes)
         for a in sorted(his - hers):
@@ -63,6 +63,10 @@ class Variation:
                 and rng.random() < _TAKES_A_PART
             ):
                 child = self._with_group_of(child, father, group)
+        if child.blueprint.combine == father.blueprint.combine != "sum":
+            sums = [father.blueprint.groups[g] for g in self._open_sums(father.blueprint)]
+            if new := [group for group in sums if group not in child.blueprint.groups]:
+                child = self._with_rival_group(child, father, new[rng.integers(len(new))])
         return child
 
     def mutants(self, parent: Individual) -> Iterator[Individual]:
@@ -228,6 +232,24 @@ class Variation:
                 child = self.toggled(child, a) if twin is None else self.switched(child, twin)
             child = self._inheriting(child, father, a, weight_too=True)
         return self._as(child, child.blueprint.with_group(group))
+
+    def _with_rival_group(self, child: Individual, father: Individual, group: Group) -> Individual:
+        """The father's group takes the place of the one most like it. Its others go elsewhere."""
+        on, blueprint, twins = set(child.blueprint.attributes), child.blueprint, self.space.twins
+        members = {a if a in on else twins.get(a, a) for a in group.attributes} & on
+        members &= self.space.groupable
+        sums = self._open_sums(blueprint)
+        if not members or len(sums) < 2:
+            return child
+        rival = max(sums, key=lambda g: len(members & set(blueprint.groups[g].attributes)))
+        others = [g for g in sums if g != rival]
+        for a in sorted(set(blueprint.groups[rival].attributes) & self.space.groupable - members):
+            blueprint = blueprint.joining(a, int(self.rng.choice(others)))
+        for a in sorted(members):
+            blueprint = blueprint.joining(a, rival)
+            if a in group.attributes:
+                child = self._inheriting(child, father, a, weight_too=True)
+        return self._as(child, blueprint)
 
     def _inheriting(
         self, child: Individual, father: Individual, a: int, weight_too: bool = False

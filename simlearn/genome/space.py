@@ -11,7 +11,9 @@ from simlearn.structure.structure import Between, Group
 # Prices are in nats: a part must make the evidence e^price times as likely. They are about what
 # the best of many useless parts gains by chance, so that a plain teacher gets a plain measure.
 PRICES = {"ratio": 0.25, "comparison": 4.0, "merit": 3.0, "selected merit": 4.0}
-_FIRST_RATIO, _CONTEXT, _BEST, _GROUP, _TOP = 1.0, 6.0, 4.0, 2.0, 2.0
+_FIRST_RATIO, _CONTEXT, _BEST, _GROUP = 1.0, 6.0, 5.0, 2.0
+# A false weakest group does much harm on cases unlike those judged, and a false product little.
+_TOPS = {"weakest": 8.0, "product": 3.0}
 _PLACE_IN_A_GROUP = 0.5  # times the information in the choice of a group
 _INHERITED = -1.0  # for a part of the seed, which stays unless the evidence objects
 MOST_CONTEXTS = 3
@@ -99,5 +101,9 @@ class Space:
         if blueprint.combine != "sum":
             sizes = np.array([len(group.attributes) for group in own])
             information = float(-(sizes * np.log(sizes / sizes.sum())).sum())
-            price += _TOP + _GROUP * max(len(own) - 1, 0) + _PLACE_IN_A_GROUP * information
+            price += (
+                _TOPS[blueprint.combine]
+                + _GROUP * max(len(own) - 1, 0)
+                + _PLACE_IN_A_GROUP * information
+            )
         return price
