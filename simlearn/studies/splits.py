@@ -11,10 +11,12 @@ from simlearn.base.checks import check_count
 from simlearn.cases.kinds import Symbol
 from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.splitting import Splitter, records, scorable
+from simlearn.feedback.splitting import Splitter, equal_rows, records, scorable
 from simlearn.genome.material import Material
 from simlearn.studies.domain import Domain, some_lists
 from simlearn_filters import Knowledge
+
+_VARIED = 20  # with fewer distinct rows than this, equal ones are the rule and not copies
 
 
 @dataclass(frozen=True)
@@ -143,14 +145,21 @@ def _divided_rows(
     rows = rng.permutation(len(domain.cases))
     classes = pd.factorize(domain.target)[0] * (domain.task == "classification")
     if domain.groups is None:
-        held = np.zeros(len(rows), dtype=bool)
-        spread = _interleaved(rows, classes)[::-1]
-        held[spread[: _test_count(len(rows), test_size, "cases")]] = True
+        original = _originals(domain)
+        spread = _interleaved(rows[original[rows] == rows], classes)[::-1]
+        held = np.isin(original, spread[: _test_count(len(spread), test_size, "cases")])
     else:
         groups, names = pd.factorize(domain.groups)
         n_test = _test_count(len(names), test_size, "groups")
         held = rng.permutation(len(names))[groups] < n_test
     return _interleaved(rows[~held[rows]], classes), np.flatnonzero(held)
+
+
+def _originals(domain: Domain) -> np.ndarray:
+    """For each case, the row of which it is a copy, or else its own."""
+    equal = equal_rows(_schema_of(domain).encode_cases(domain.cases))
+    firsts = np.unique(equal, return_index=True)[1]
+    return firsts[equal] if len(firsts) >= _VARIED else np.arange(len(equal))
 
 
 def _interleaved(rows: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -65,6 +65,15 @@ def test_rows_are_divided_without_overlap(classes, grouped, repeat):
         split(domain, room + 1, repeat, sampling())
 
 
+def test_copies_of_a_row_fall_on_one_side():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.random(40), "coin": rng.choice(["heads", "tails"], 40)})
+    copies = pd.concat([rows] * 3, ignore_index=True)
+    train, test = split(Domain("copies", copies, target="coin"), 84, 0, Sampling())
+    assert len(test.cases) == 36
+    assert set(train.cases["x"]).isdisjoint(test.cases["x"])
+
+
 def test_classes_keep_their_shares_on_both_sides():
     train, test = split(load_domain("iris"), 30, 0, sampling())
     assert train.target.value_counts().tolist() == [10, 10, 10]
