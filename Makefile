@@ -6,10 +6,13 @@ UV := $(BIN)/uv -q
 MAIN_JOB := tests/test_main_job.py tests/reading/test_formats.py tests/measure/test_files.py \
 	tests/filters/test_knowledge.py
 
-.PHONY: demo test test-lowest test-cbrkit lint benchmarks
+.PHONY: demo serve test test-lowest test-cbrkit lint docs benchmarks
 
 demo: .venv/.installed
 	$(BIN)/simlearn learn --domain pc --out measure.json
+
+serve: .venv/.installed
+	$(BIN)/simlearn serve --domain pc
 
 test: .venv/.installed-test
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
@@ -34,6 +37,12 @@ lint: .venv/.installed-test
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
+# Any warning, such as a broken link or a page that the README does not list, fails the build.
+docs: .venv/.installed-test
+	$(BIN)/python docs/make_reference.py
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
+	@echo "Open build/site/index.html"
+
 benchmarks: .venv/.installed-test
 	$(BIN)/pip install -q -e ".[benchmarks]"
 	$(BIN)/python benchmarks/everything.py
@@ -42,7 +51,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q -e ".[serve]"
 	touch $@
 
 .venv/.installed-test: pyproject.toml | $(BIN)/pip

@@ -540,6 +540,8 @@ class Measure(Formula):
         ----------
         path : path
             The `.prj` file.
+        **options
+            Those below, by name.
         concept : str, optional
             Needed if several concepts have attributes.
         amalgamation : str, optional

@@ -17,7 +17,9 @@ from simlearn.retrieval.segments import SearchOf, Segment, Snapshot
 
 
 class CaseIndex:
-    """The result of `Measure.index`. Later changes to the user's table do not reach it.
+    """Cases that are kept ready for many retrievals, and can be added, changed and removed.
+
+    Get one from `Measure.index`. Later changes to the user's table do not reach it.
 
     Threads may share an index. Changes take turns, and each happens whole or not at all. A reader
     takes no lock, and sees the cases as they were when its call began. `copy.copy(index)` keeps
