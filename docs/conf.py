@@ -11,7 +11,9 @@ release = installed_release()
 extensions = ["myst_parser"]
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md"]
+exclude_patterns = [".*", "build"]
 myst_heading_anchors = 4
+smartquotes = False  # quoted values are meant to be typed
 
 html_theme = "furo"
 html_title = f"simlearn {release}"

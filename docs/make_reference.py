@@ -18,8 +18,8 @@ INTRODUCTION = """\
 # API reference
 
 Bad input raises a `ValueError` that names the cause. The estimators also have scikit-learn's usual
-methods, such as `get_params` and `score`. The examples take `numpy` as `np` and `pandas` as `pd`."""
-WIDTH = 100
+methods, such as `get_params` and `score`. In the examples, `np` is NumPy and `pd` is pandas."""
+SIGNATURE_WIDTH = 80
 
 
 def public_objects() -> Iterator[tuple[str, str, Any]]:
@@ -115,7 +115,7 @@ def _summary(value: Any) -> str:
 def _call(name: str, value: Any) -> str:
     shown = [p.replace(default=...) if _is_elaborate(p.default) else p for p in parameters(value)]
     call = f"{name}{inspect.Signature(shown)}".replace("=Ellipsis", "=...")
-    return textwrap.fill(call, WIDTH - 20, subsequent_indent="    ", break_on_hyphens=False)
+    return textwrap.fill(call, SIGNATURE_WIDTH, subsequent_indent="    ", break_on_hyphens=False)
 
 
 def _is_elaborate(default: Any) -> bool:

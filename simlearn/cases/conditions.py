@@ -234,7 +234,10 @@ class _Parser:
             elif node == Field("query"):
                 node = Field(name, of_query=True)
             else:
-                raise ValueError(f"'.{name}' is not allowed; put a name with a dot in `backticks`")
+                raise ValueError(
+                    f"'.{name}' is not allowed; put a name with a dot in `backticks`, "
+                    "or give `where` a function to call pandas"
+                )
         return node
 
     def _atom(self, depth: int) -> Node:
