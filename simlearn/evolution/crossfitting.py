@@ -18,11 +18,12 @@ from simlearn.genome.pool import Expression
 from simlearn.structure.formula import Formula
 from simlearn.structure.structure import Structure, as_factors
 
-Renew = Callable[[Sequence[Formula]], float]  # gives the loss of each lane on its own fold, in all
+Renew = Callable[[Sequence[Formula]], np.ndarray]  # gives the held-out loss of each query
 
 _STEPS, _GENERATIONS = 12, 4
 _FIRST_STRENGTH, _LAST_STRENGTH = 2.0, 0.125
-_GAIN = 1.0  # in nats; with less, the next generation is not tried
+# A generation that gains less than this is the last: in nats, and for each query or nat of loss.
+_GAIN, _SHARE_GAINED = 1.0, 0.005
 _NOTHING_TO_GAIN = 2.0  # which pays for a move of two spreads at most, shared among all the genes
 
 
@@ -83,7 +84,9 @@ class CrossFitting:
             Formula(self.genome.schema, genes[:, lane], self._structure(factors[..., [lane]]))
             for lane in range(NARROW)
         ]
-        self._path.append((point, self._renew(measures)))
+        losses = self._renew(measures)
+        self._n_queries = len(losses)
+        self._path.append((point, float(losses.sum())))
 
     def _genes(self, point: np.ndarray) -> np.ndarray:
         return self.genome.repair(self.posterior.prior.genes(self.posterior.parts(point).genes))
@@ -108,7 +111,8 @@ class CrossFitting:
     @property
     def finished(self) -> bool:
         *before, last = (loss for _, loss in self._path)
-        stalled = last > min(before, default=np.inf) - _GAIN or last < _NOTHING_TO_GAIN
+        enough = max(_GAIN, _SHARE_GAINED * min(self._n_queries, 2 * last))
+        stalled = last > min(before, default=np.inf) - enough or last < _NOTHING_TO_GAIN
         return self.generation >= self.generations or (self._may_stop and stalled)
 
     @property
@@ -122,9 +126,9 @@ class CrossFitting:
         return self._structure(self._factors(self._best[0]))
 
     def summary(self) -> dict[str, float]:
-        """The least held-out loss so far, and this generation's."""
-        latest = self._path[-1][1]
-        return {"best_error": self._best[1], "mean_error": latest, "cost": latest}
+        """The least held-out loss of a query so far, this generation's, and the latter's sum."""
+        latest, n = self._path[-1][1], self._n_queries
+        return {"best_error": self._best[1] / n, "mean_error": latest / n, "cost": latest}
 
     def save(self) -> State:
         return {"path": np.array([point for point, _ in self._path[1:]]), "scales": self._scales}

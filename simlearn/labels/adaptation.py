@@ -15,13 +15,13 @@ from scipy.optimize import minimize
 from simlearn.labels.basis import Basis
 from simlearn.labels.parts import parts_of, spread
 from simlearn.labels.posterior import Posterior, posterior_of, times
-from simlearn.labels.solutions import Classes, Solutions
+from simlearn.labels.solutions import Classes, Numbers, Solutions
 from simlearn.labels.vote import Vote
 
 _FIRST_VARIANCE = {"line": 1, "ramps": 0.1, "levels": 1, "items": 0.3, "gap": 1, "components": 0.05}
 _PRODUCT_VARIANCE, _CONSTANT_VARIANCE = 0.04, 1.0
 _POOLING = 0.5  # how many coefficients' worth a variance leans on those of terms of its form
-_STEPS = 5
+_STEPS, _LEVEL = 5, 0.02
 _ROWS_AT_ONCE = 2048
 
 
@@ -153,7 +153,9 @@ class _Fitting(NamedTuple):
             total = loss @ self.weight + 0.5 * ((tried * force).sum() + dial**2)
             return total, np.append(by_step, unit * by_dial * self.solutions.weighs_the_vote)
 
-        start, options = np.zeros(coefficients.size + 1), {"maxiter": _STEPS}
+        start, options = np.zeros(coefficients.size + 1), {"maxiter": _STEPS, "gtol": _LEVEL}
+        if isinstance(self.solutions, Numbers) and self.solutions.squared:
+            return moved(-energy(start)[1])  # here that is Newton's step, and all but exact
         return moved(minimize(energy, start, jac=True, method="L-BFGS-B", options=options).x)
 
 

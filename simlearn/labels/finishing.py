@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from simlearn.base.lanes import NARROW
 from simlearn.labels.neighbours import Neighbours
-from simlearn.labels.solutions import Numbers, Solutions
+from simlearn.labels.solutions import Classes, Numbers, Solutions
 from simlearn.labels.training import Queries, Reuse, Training
 from simlearn.labels.vote import NOTHING, Sureness
 from simlearn.labels.voting import Voting
@@ -22,7 +22,9 @@ _GAIN_OF_LEVELS, _MOST_LEVELS = 0.01, 200
 _BOOSTS = np.arange(8.0)  # logarithms
 _ENOUGH_HELD_OUT, _CHEAP_FOLD = 1000, 300_000  # queries; and queries × columns of the basis
 _CONFIDENCES = np.append(np.arange(0, 1.3, 0.05), np.arange(1.3, 3, 0.15))
-_CHANCE_OF_NOISE, _CHANCE_OF_FLATTERY = 0.6, 0.1
+_CHANCE_OF_NOISE, _CHANCE_OF_FLATTERY = 0.9, 0.03
+_INDEPENDENCE = 0.5  # two neighbours predict each other, so one stroke of luck counts twice
+_PRIORS_DRAWN = 32
 _LEAST_CONFIDENCE = 0.01  # so that the neighbours still decide between classes that are level
 
 
@@ -180,7 +182,7 @@ class _HeldOutRows:
         prior = (1 - _CHANCE_OF_NOISE - _CHANCE_OF_FLATTERY) * usual + 1e-300
         prior += _CHANCE_OF_FLATTERY * widths * (_CONFIDENCES < 1)
         prior[0] += _CHANCE_OF_NOISE
-        posterior = softmax(np.log(prior) - self._observations * nats)
+        posterior = softmax(np.log(prior) - _INDEPENDENCE * self._observations * nats)
         return with_confidence(max(posterior @ _CONFIDENCES, _LEAST_CONFIDENCE))
 
     def variance(self, sureness: Sureness) -> float:
@@ -191,5 +193,14 @@ class _HeldOutRows:
     def errors(self, solutions: Solutions, sureness: Sureness) -> tuple[float, float]:
         """The error rate or mean absolute error, and the loss that is minimised."""
         scores = sureness.applied(solutions, *self._scores(sureness.boost * self._separate))
-        error = float(np.average(solutions.errors(scores, self.y), weights=self.weight))
+        errors = solutions.errors(scores, self.y)
+        if isinstance(solutions, Classes) and self.adapts and sureness.confidence < 1:
+            # The classes' shares now decide, and each row has had a part in them. It is taken out
+            # of shares that are drawn afresh, or else every row would lose a near tie.
+            counts = self._observations * np.array(solutions.prior)[:, None] + 1
+            draws = np.random.default_rng(0).standard_normal((_PRIORS_DRAWN, *counts.shape))
+            shifts = (d / np.sqrt(counts) - solutions.encode(self.y) / counts for d in draws)
+            doubt = 1 - sureness.confidence
+            errors = np.mean([solutions.errors(scores + doubt * s, self.y) for s in shifts], axis=0)
+        error = float(np.average(errors, weights=self.weight))
         return error, solutions.mean_loss(scores, self.y, self.weight)

@@ -88,8 +88,9 @@ class Classes:
         """Minus the log likelihood of a row, but for a constant."""
         return mean_loss
 
-    def surprise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
-        return float(self.loss(scores, truth, 1)[0] @ weight)
+    def surprise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Minus the log likelihood of each query, less that of a perfect prediction."""
+        return self.loss(scores, truth, 1)[0]
 
     def offset(self, scores: np.ndarray, codes: np.ndarray, weight: np.ndarray) -> float:
         return 0.0
@@ -199,8 +200,10 @@ class Numbers:
         """Minus the log likelihood of a row, but for a constant."""
         return float(np.log(mean_loss + 1e-300))
 
-    def surprise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
-        return weight.sum() * self.nats(self.noise(scores, truth, weight) / _LEAST_NOISE)
+    def surprise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Minus the log likelihood of each query, less that of a perfect prediction."""
+        noise = self.noise(scores, truth, weight)
+        return self.loss(scores, truth, noise)[0] + np.log(noise / _LEAST_NOISE)
 
     def offset(self, scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         """What to add to the scores, so that the misses have a mean, or a median, of 0."""

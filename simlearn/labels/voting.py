@@ -62,13 +62,13 @@ class Voting:
         return self.training.ballots(self.reuse, self.queries)
 
     @cached_property
-    def loss(self) -> float:
-        """In nats, of all the queries. It is 0 for perfect predictions."""
+    def losses(self) -> np.ndarray:
+        """In nats, and weighted, for each query. They are 0 for perfect predictions."""
         training, (solutions, vote, *_) = self.training, self.reuse
         sums = training.pooled(vote, self.found, self.ballots.table)
         scores = vote.pooled_scores(solutions, sums, self.ballots.own)
         truth = training.values(solutions)[:, self.queries.cases]
-        return solutions.surprise(scores, truth, self.queries.weight)
+        return self.queries.weight * solutions.surprise(scores, truth, self.queries.weight)
 
     def relevance(self) -> np.ndarray:
         """Each attribute's part in retrieval and in the adaptation, which may spare it weight."""

@@ -79,14 +79,12 @@ class Retrieving(Problem, Protocol):
         In the second case, each lane's likelihood does without that lane's fold.
         """
 
-    @property
-    def held_out_loss(self) -> float:
-        """In nats, of every fold under its own measure; 0 for perfect predictions."""
+    def held_out_losses(self) -> np.ndarray:
+        """In nats, of each query under its own fold's measure; 0 for a perfect prediction."""
 
     def held_out_error(self) -> float:
         """The same, as the error that users are shown."""
 
-    @property
     def is_worth_a_search(self) -> bool:
         """Whether the evidence could support any structure."""
 

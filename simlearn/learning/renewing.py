@@ -37,7 +37,8 @@ from simlearn.structure.formula import Formula
 _SEGMENTS = 7
 _SELECTING_POPULATION, _SELECTING_GENERATIONS = 32, 100
 _OFFSPRING, _SEARCHING_GENERATIONS, _PATIENCE = 12, 4, 2
-_SUPPORT = 3.0  # in nats: what a structure must gain on held-out folds, which chose it too
+# What a structure must gain on held-out folds, which had a part in choosing it.
+_SUPPORT, _DOUBT = 3.0, 1.5  # in nats, and in standard errors
 _REFITS, _NESTED_SIZES = 4, 10
 
 
@@ -51,11 +52,13 @@ class Renewed(ExitStack):
         self.problem = self.best = plan.problem
         self._evaluator: Evaluator | None = None
 
-    def renew(self, measures: Sequence[Formula]) -> float:
+    def renew(self, measures: Sequence[Formula]) -> np.ndarray:
         self.close()
+        is_first = self.problem is self.plan.problem
         self._evaluator, self.problem = None, self.problem.renewed(measures)
-        self.best = min(self.best, self.problem, key=lambda one: one.held_out_loss)
-        return self.problem.held_out_loss
+        if is_first or self.problem.held_out_losses().sum() < self.best.held_out_losses().sum():
+            self.best = self.problem
+        return self.problem.held_out_losses()
 
     def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
         if self._evaluator is None:
@@ -200,7 +203,7 @@ class RenewingAttempt(Attempt):
         with plain_interrupts():
             first = self._learned(None)
             if not (
-                self.pool.rules.searching and self.pool.space.is_open and first.is_worth_a_search
+                self.pool.rules.searching and self.pool.space.is_open and first.is_worth_a_search()
             ):
                 return
             assert self.result is not None
@@ -209,7 +212,8 @@ class RenewingAttempt(Attempt):
                 search.evolve(self.run)
                 if search.winner.blueprint != self.pool.space.founder:
                     self.run.name += ", structured"
-                    if self._learned(search.winner).held_out_loss < first.held_out_loss - _SUPPORT:
+                    gains = first.held_out_losses() - self._learned(search.winner).held_out_losses()
+                    if gains.sum() > _SUPPORT + _DOUBT * gains.std() * np.sqrt(len(gains)):
                         self._kept = search.winner
             finally:
                 logged = {"history": self.run.history(), "n_evaluations": self.run.n_evaluations}

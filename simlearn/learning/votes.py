@@ -130,17 +130,15 @@ class VotingProblem:
         assert self.voting is not None
         return self.voting
 
-    @property
-    def held_out_loss(self) -> float:
-        return self.voting.loss if self.voting else np.inf
+    def held_out_losses(self) -> np.ndarray:
+        return self._voting.losses
 
     def held_out_error(self) -> float:
         return finish(self._voting, None).error or 0.0
 
-    @property
     def is_worth_a_search(self) -> bool:
         fewest = max(_FEWEST_TO_SEARCH, _CASES_FOR_A_COLUMN * len(self.task.schema))
-        return len(self.task.cases) >= fewest and self.held_out_loss > _LEAST_LOSS
+        return len(self.task.cases) >= fewest and self.held_out_losses().sum() > _LEAST_LOSS
 
     def for_subsets(self, rng: np.random.Generator) -> Self:
         voting = self._voting.among_strangers(rng)
