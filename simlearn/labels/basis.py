@@ -20,7 +20,7 @@ _RAMPS, _RAMPS_IN_ALL, _MOST_LEVELS = 8, 400, 128
 _REACH = 0.25  # how far a line continues past the known values, as a share of their range
 _SHARED_BY = 25
 _WILD = 3  # one value far beyond the rest would otherwise flatten the line
-_INTERACTING = 8
+_INTERACTING, _MOST_INTERACTING, _ROWS_FOR_ONE_MORE = 8, 14, 400
 _FACTOR_LIMIT = 2.5  # in standard deviations; a product of two outliers would be wild
 _MOST_COLUMNS, _MOST_CELLS = 2200, 100_000_000
 _SAMPLE, _ROWS_AT_ONCE = 4000, 4096
@@ -186,7 +186,8 @@ class Basis:
         total, in_measure = sum(sizes.values()) or 1, in_measure / (in_measure.sum() or 1)
         ranked = sorted(sizes, key=lambda a: -sizes[a] / total - in_measure[a])
         factors = []
-        for a in sorted(ranked[: min(_INTERACTING, int(np.sqrt(len(plain) / 2)))]):
+        count = min(_INTERACTING + len(plain) // _ROWS_FOR_ONE_MORE, _MOST_INTERACTING)
+        for a in sorted(ranked[: min(count, int(np.sqrt(len(plain) / 2)))]):
             own = sample[:, self.owner == a]
             mix = coefficients[self.owner == a] @ np.linalg.svd(effects[a], False)[2][0]
             mixes = [mix / (np.std(own @ mix) or 1)]

@@ -25,7 +25,7 @@ from simlearn.structure.formula import Formula
 _QUERIES_AT_ONCE = 1024
 _USUAL_DISTANCE = 5.0  # between any two cases, times the root of the number of attributes
 _MOST_CALIBRATING = 2000
-PLAIN_UPDATES, LATER_UPDATES = 2, 3  # of the adaptation, before and after it gets interactions
+PLAIN_UPDATES, LATER_UPDATES = 3, 5  # of the adaptation, before and after it gets interactions
 
 
 class Reuse(NamedTuple):
