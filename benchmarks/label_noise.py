@@ -1,14 +1,16 @@
-"""What the estimators make of pure noise, in several shapes.
+"""What the estimators make of pure noise, and of small samples of real tables.
 
-For each shape: the loss on 2,000 new rows, as a multiple of the constant guess's, at worst and on
-average over the seeds; and the mean `validation_error_`, as a multiple of the mean error.
+For each shape: the loss on up to 2,000 new rows, as a multiple of the constant guess's, at worst
+and on average over the seeds; and the mean `validation_error_`, as a multiple of the mean error.
 """
 
 import argparse
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from label_peers import cases
+from label_peers import cases, load_table
 from labels import scores
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
@@ -21,6 +23,7 @@ SHAPES = {  # rows, numbers, symbol columns, symbols in each, classes
     "400 × 4 symbols of 3": (400, 0, 4, 3, 2),
     "100 × mixed, a number": (100, 20, 5, 20, 0),
 }
+SAMPLES = {"abalone": 100, "adult": 200, "airfoil": 100, "car": 200, "credit_g": 100, "splice": 150}
 
 
 def noise(shape, rng):
@@ -32,18 +35,33 @@ def noise(shape, rng):
     return frame, rng.integers(classes, size=size) if classes else rng.normal(size=size)
 
 
+def shuffled(table, rng):
+    frame, y, _ = table
+    rows = rng.permutation(len(y))
+    return frame.iloc[rows], y[rows]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--real", action="store_true", help="sample real tables instead")
     options, results = parser.parse_args(), {}
-    for name, shape in SHAPES.items():
-        n, classes, runs = shape[0], bool(shape[-1]), []
+    trials = {name: (s[0], bool(s[-1]), partial(noise, s)) for name, s in SHAPES.items()}
+    if options.real:
+        tables = {name: load_table(options.data, name) for name in SAMPLES}
+        trials = {
+            f"{SAMPLES[name]} of {name}": (SAMPLES[name], table[2], partial(shuffled, table))
+            for name, table in tables.items()
+        }
+    for name, (n, classes, draw) in trials.items():
+        runs, new = [], slice(n, n + NEW)
         for seed in options.first_seed + np.arange(options.seeds):
-            frame, y = noise(shape, np.random.default_rng(seed))
+            frame, y = draw(np.random.default_rng(seed))
             models = cases(frame, classes), DummyClassifier() if classes else DummyRegressor()
             ours, constant = (
-                scores(model.fit(frame[:n], y[:n]), frame[n:], y[n:], classes) for model in models
+                scores(model.fit(frame[:n], y[:n]), frame[new], y[new], classes) for model in models
             )
             loss = (ours["loss"] / constant["loss"]) ** (1 if classes else 0.5)
             runs.append((loss, models[0].validation_error_, ours["error"]))

@@ -20,8 +20,8 @@ from simlearn.structure.structure import Structure, as_factors
 
 Renew = Callable[[Sequence[Formula]], np.ndarray]  # gives the held-out loss of each query
 
-_STEPS, _GENERATIONS = 12, 5
-_FIRST_STRENGTH, _LAST_STRENGTH = 2.0, 0.05
+_STEPS, _GENERATIONS = 12, 4
+_FIRST_STRENGTH, _LAST_STRENGTH = 1.5, 0.06
 # A generation that gains less than this is the last: in nats, and for each query or nat of loss.
 _GAIN, _SHARE_GAINED = 1.0, 0.005
 _NOTHING_TO_GAIN = 2.0  # which pays for a move of two spreads at most, shared among all the genes

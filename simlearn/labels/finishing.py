@@ -20,7 +20,8 @@ _MOST_QUERIES, _MOST_COMPARISONS = 20_000, 2e10
 _COST_OF_PARTS = 200  # comparing two sets, texts or vectors, as against two numbers
 _GAIN_OF_LEVELS, _MOST_LEVELS = 0.01, 200
 _BOOSTS = np.arange(8.0)  # logarithms
-_ENOUGH_HELD_OUT, _CHEAP_FOLD = 1000, 300_000  # queries; and queries × columns of the basis
+_UPDATES, _UPDATES_IN_A_FOLD = (3, 5), (2, 4)  # of the adaptation
+_ENOUGH_HELD_OUT = 700  # queries
 _CONFIDENCES = np.append(np.arange(0, 1.3, 0.05), np.arange(1.3, 3, 0.15))
 _CHANCE_OF_NOISE, _CHANCE_OF_FLATTERY = 0.9, 0.03
 _INDEPENDENCE = 0.5  # two neighbours predict each other, so one stroke of luck counts twice
@@ -45,7 +46,9 @@ def finish(voting: Voting, k: int | None) -> Finish:
     solutions, vote = voting.reuse.solutions, voting.reuse.vote
     weights = [measure.genes[: len(measure.schema)] for measure in voting.measures]
     rows = _HeldOutRows(training, voting.reuse, weights, queries, found)
-    reuse = training.adapted_afresh([solutions], vote, np.mean(weights, axis=0), queries, found)
+    reuse = training.adapted_afresh(
+        [solutions], vote, np.mean(weights, axis=0), queries, found, _UPDATES
+    )
     sureness = rows.sureness()
     error, loss = rows.errors(solutions, sureness)
     levels = np.unique(training.y)
@@ -107,7 +110,6 @@ class _HeldOutRows:
         left_out, separate = cases.observations(training.y, self.solutions.encode(training.y))
         rest = np.maximum(cases.weight[cases.of_row] - left_out, 0) * (cases.group is None)
         self._folds, chosen = [], []
-        cheap = len(queries.cases) * len(reuse.adaptation.coefficients) <= _CHEAP_FOLD
         for number in range(NARROW):
             held = training.fold[queries.cases] == number
             if not held.any():
@@ -119,6 +121,7 @@ class _HeldOutRows:
                 weights[number % len(weights)],
                 queries.only(taught),
                 found.only(taught),
+                _UPDATES_IN_A_FOLD,
             )
             place, rows, weight = training.rows_of(queries.only(held))
             ballots = training.ballots(without.for_strangers(), queries.only(held))
@@ -130,7 +133,7 @@ class _HeldOutRows:
             own = ballots.own[:, place]
             self._folds.append(_Fold(without, own, others[:, place], twins / cases.weight.mean()))
             chosen.append((rows, weight))
-            if not cheap and sum(len(rows) for rows, _ in chosen) >= _ENOUGH_HELD_OUT:
+            if np.count_nonzero(training.fold[queries.cases] <= number) >= _ENOUGH_HELD_OUT:
                 break
         rows, self.weight = map(np.concatenate, zip(*chosen, strict=True))
         self.y, case = training.y[rows], cases.of_row[rows]

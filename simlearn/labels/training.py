@@ -25,7 +25,6 @@ from simlearn.structure.formula import Formula
 _QUERIES_AT_ONCE = 1024
 _USUAL_DISTANCE = 5.0  # between any two cases, times the root of the number of attributes
 _MOST_CALIBRATING = 2000
-PLAIN_UPDATES, LATER_UPDATES = 3, 5  # of the adaptation, before and after it gets interactions
 
 
 class Reuse(NamedTuple):
@@ -136,11 +135,11 @@ class Training:
         shape = len(queries.cases), min(self.k, len(self.mass))
         found = Neighbours(np.empty(shape, int), np.empty(shape))
         turn = self.fold[queries.cases] % len(measures)
+        unit = usual_drop(measures[0], self.asked, self.cases.columns)  # the others' are alike
 
         def fill(number: int) -> None:
             measure, own = measures[number], np.flatnonzero(turn == number)
             search = Search(measure, self.cases.columns)
-            unit = usual_drop(measure, self.asked, self.cases.columns)
             for part in parts_of(len(own), _QUERIES_AT_ONCE):
                 cases = queries.cases[own[part]]
                 near = find(search, take(self.asked, cases), cases, self.cases.group, self.k)
@@ -181,10 +180,11 @@ class Training:
         weights: np.ndarray,
         queries: Queries,
         found: Neighbours,
+        updates: tuple[int, int],
     ) -> Reuse:
-        """Adapt on the best of the solutions' `scales`, and then with interactions too."""
+        """Adapt on the best of the `scales`, and then with interactions, with `updates` of each."""
         firsts = [self.first_reuse(solutions, vote, weights) for solutions in scales]
-        rivals = [self.adapted(first, queries, found, PLAIN_UPDATES) for first in firsts]
+        rivals = [self.adapted(first, queries, found, updates[0]) for first in firsts]
         if len(rivals) > 1:
             rivals.sort(key=lambda reuse: self._error(reuse, queries, found))
         solutions, vote, basis, fitted = rivals[0]
@@ -192,7 +192,7 @@ class Training:
             return rivals[0]
         basis = basis.with_interactions(self.matrix(basis), fitted.coefficients[:-1], weights)
         extended = Reuse(solutions, vote, basis, fitted.extended(basis, solutions))
-        return self.adapted(extended, queries, found, LATER_UPDATES)
+        return self.adapted(extended, queries, found, updates[1])
 
     def calibrated(
         self, reuse: Reuse, weights: np.ndarray, queries: Queries, found: Neighbours

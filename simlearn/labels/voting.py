@@ -17,7 +17,7 @@ from simlearn.labels.solutions import Solutions
 from simlearn.labels.training import Ballots, Queries, Reuse, Training
 from simlearn.structure.formula import Formula
 
-_UPDATES = 2  # of the adaptation, when the neighbours have changed
+_FIRST_UPDATES, _UPDATES = (2, 2), 2  # of the adaptation, when the neighbours have changed
 _STRANGERS = 60
 
 
@@ -42,7 +42,7 @@ class Electorate:
         found, weights = training.neighbours(measures, queries), mean_weights(measures)
         vote = training.first_vote(weights, found, self.adapt)
         scales = self.scales if self.adapt else self.scales[:1]
-        reuse = training.adapted_afresh(scales, vote, weights, queries, found)
+        reuse = training.adapted_afresh(scales, vote, weights, queries, found, _FIRST_UPDATES)
         reuse = training.calibrated(reuse, weights, queries, found)
         return Voting(training, measures, queries, found, reuse)
 
@@ -107,6 +107,12 @@ class Voting:
             reuse=self.reuse._replace(adaptation=adaptation._replace(optimism=optimism)),
         )
 
+    def without_neighbours(self) -> Self:
+        """The average case, with its corrections, takes every share."""
+        nobody = Neighbours(np.full((len(self.queries.cases), 1), -1), self.found.drops[:, :1])
+        reuse = self.training.adapted(self.reuse, self.queries, nobody, 2 * _UPDATES)
+        return replace(self, found=nobody, reuse=reuse)
+
     def among_strangers(self, rng: np.random.Generator) -> Self:
         """A plain vote of arbitrary cases, which owes nothing to any attribute that is dropped."""
         training, queries, measure = self.training, self.queries, self.measures[0]
@@ -121,7 +127,9 @@ class Voting:
         found = Neighbours(np.where(group[cases] == group[own], -1, cases), drops)
         weights = mean_weights(self.measures)
         vote = training.first_vote(weights, found, adapt=False)
-        reuse = training.adapted_afresh([self.reuse.solutions], vote, weights, queries, found)
+        reuse = training.adapted_afresh(
+            [self.reuse.solutions], vote, weights, queries, found, _FIRST_UPDATES
+        )
         return replace(self, found=found, reuse=training.calibrated(reuse, weights, queries, found))
 
     def shards(

@@ -34,23 +34,28 @@ class Attempt:
         # A user's filter is written for one comparison of each column.
         evolves = settings.structure == "auto" and not settings.has_own_filters
         has_time = (settings.generations or np.inf) >= _FEWEST_GENERATIONS_TO_SEARCH
-        self.pool = GenePool(
-            plan.problem.task,
-            settings.filters,
-            plan.problem.judged,
-            self._mining(),
-            searching=evolves and plan.refine and has_time,
-            inheriting=evolves,
-        )
+        self._may_search, self._inherits = evolves and plan.refine and has_time, evolves
+        self.pool = self._first_pool()
         self._search: Search | None = None
         self.result: Result | None = None
         self.list_errors = np.empty(0)  # on what is held back, or else on what was learned from
 
-    def _mining(self) -> Mining:
+    def _first_pool(self) -> GenePool:
         """Refinement's priors tie rarely judged genes together. Selection needs fewer of them."""
         plan = self.plan
         segments = segments_for(plan.refine * plan.n_pairs / len(plan.problem.task.schema))
-        return Mining(segments, sparing=not plan.refine)
+        return self._new_pool(Mining(segments, sparing=not plan.refine), self._may_search)
+
+    def _new_pool(self, mining: Mining, searching: bool) -> GenePool:
+        problem = self.plan.problem
+        return GenePool(
+            problem.task,
+            self.plan.settings.filters,
+            problem.judged,
+            mining,
+            searching=searching,
+            inheriting=self._inherits,
+        )
 
     def learn(self) -> None:
         last = None

@@ -24,7 +24,7 @@ from simlearn.evolution.structures import FOUNDER_STEPS
 from simlearn.fitness.fitness import Fitness
 from simlearn.genome.latent import Prior
 from simlearn.genome.penalties import KnowledgeCost
-from simlearn.genome.pool import Expression, Mining
+from simlearn.genome.pool import Expression, GenePool, Mining
 from simlearn.genome.seeds import Seeds
 from simlearn.genome.start import prior_and_population
 from simlearn.learning.attempt import Attempt
@@ -34,9 +34,9 @@ from simlearn.learning.search import Search
 from simlearn.measure.measure import Measure
 from simlearn.structure.formula import Formula
 
-_SEGMENTS = 7
+_MINING = Mining(segments=7, follows_evidence=False)
 _SELECTING_POPULATION, _SELECTING_GENERATIONS = 32, 100
-_OFFSPRING, _SEARCHING_GENERATIONS, _PATIENCE = 12, 4, 2
+_OFFSPRING, _SEARCHING_GENERATIONS, _PATIENCE = 8, 2, 1
 # What a structure must gain on held-out folds, which had a part in choosing it.
 _SUPPORT, _DOUBT = 3.0, 1.5  # in nats, and in standard errors
 _REFITS, _NESTED_SIZES = 4, 10
@@ -196,15 +196,15 @@ class RenewingAttempt(Attempt):
         super().__init__(plan)
         self._kept: Individual | None = None
 
-    def _mining(self) -> Mining:
-        return Mining(_SEGMENTS, follows_evidence=False)
+    def _first_pool(self) -> GenePool:
+        return self._new_pool(_MINING, searching=False)
 
     def learn(self) -> None:
         with plain_interrupts():
             first = self._learned(None)
-            if not (
-                self.pool.rules.searching and self.pool.space.is_open and first.is_worth_a_search()
-            ):
+            if self._may_search and first.is_worth_a_search():
+                self.pool = self._new_pool(_MINING, searching=True)
+            if not (self.pool.rules.searching and self.pool.space.is_open):
                 return
             assert self.result is not None
             plain, search = self.result, self._search_on(first)

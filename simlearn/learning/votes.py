@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.lanes import NARROW
+from simlearn.cases.comparisons import other_comparisons
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution.checkpoint import digest
 from simlearn.fitness.fitness import Likelihood
@@ -46,8 +47,9 @@ _SPREADS: dict[str, float] = {  # labels say less than rankings do, so these are
     "fallback": 0.7,
 }
 _WORTH_OF_A_VOTE, _WORTH_OF_A_LIST = 0.0006, 0.2  # in rankings of ten
-_SEARCHED_NEIGHBOURS, _MOST_SEARCHED_PAIRS = 12, 9000
+_SEARCHED_NEIGHBOURS, _MOST_SEARCHED_PAIRS = 12, 7200
 _FEWEST_TO_SEARCH, _CASES_FOR_A_COLUMN, _LEAST_LOSS = 60, 15, 10.0
+_LEAST_GAIN = 0.03  # in nats for each query, from having neighbours
 _TREES_FOR_A_FOLD = 25
 
 
@@ -137,8 +139,16 @@ class VotingProblem:
         return finish(self._voting, None).error or 0.0
 
     def is_worth_a_search(self) -> bool:
-        fewest = max(_FEWEST_TO_SEARCH, _CASES_FOR_A_COLUMN * len(self.task.schema))
-        return len(self.task.cases) >= fewest and self.held_out_losses().sum() > _LEAST_LOSS
+        """Where the adaptation predicts as well on its own, a better measure would not show."""
+        task, losses = self.task, self.held_out_losses()
+        if len(losses) < _FEWEST_TO_SEARCH or losses.sum() < _LEAST_LOSS:
+            return False
+        if other_comparisons(task.schema, task.cases):
+            return True
+        if len(task.cases) < _CASES_FOR_A_COLUMN * len(task.schema):
+            return False
+        alone = self._voting.without_neighbours().losses
+        return (alone - losses).sum() > max(_LEAST_LOSS, _LEAST_GAIN * len(losses))
 
     def for_subsets(self, rng: np.random.Generator) -> Self:
         voting = self._voting.among_strangers(rng)
