@@ -8,7 +8,7 @@ import pandas as pd
 from simlearn.cases.schema import Encoded
 
 _ROWS_THAT_TELL = 20  # that a whole table was given several times over
-_BY_CHANCE, _DISAGREEMENT = 0.1, 0.1
+_BY_CHANCE, _DISAGREEMENT, _MANY_VALUES = 0.1, 0.1, 0.25
 
 
 class Merged(NamedTuple):
@@ -59,10 +59,12 @@ class Merged(NamedTuple):
         within = (solutions - self.mean(solutions)[:, self.of_row])[:, separate[self.of_row]]
         if (within**2).mean() <= _DISAGREEMENT * solutions.var(axis=1).mean():
             expected = np.full(len(counts), counts.sum())
-            # Two comparisons of one column tell cases apart only once.
-            for codes in dict.fromkeys(pd.factorize(c.values)[0].tobytes() for c in self.columns):
-                value = np.frombuffer(codes, np.intp) + 1
-                expected *= np.bincount(value, counts)[value] / counts.sum()
+            for column in self.columns:
+                value = pd.factorize(column.values, use_na_sentinel=False)[0]
+                sharing = np.bincount(value, counts)[value]
+                # Where most values occur once, a case's own rows do not make its value likely.
+                is_open = value.max() > _MANY_VALUES * counts.sum()
+                expected *= (sharing - counts * is_open) / counts.sum()
             separate &= expected >= _BY_CHANCE * (counts - 1)
         return unit * np.where(separate[self.of_row], repeats, 1), separate
 

@@ -26,7 +26,7 @@ class CaseRegressor(RegressorMixin, CaseEstimator):
     adapt : bool
         False gives the plain vote: the cases' solutions, weighted by their similarity.
     n_neighbors : "auto" or int
-        "auto" chooses at most 30, by leave-one-out.
+        "auto" chooses at most 30, on held-out rows.
     objective : "prediction", or one of `MeasureLearner`'s
         The latter order each case's neighbours by how well their solutions fit its own.
     knowledge, structure, filters, seeds, refine, shrinkage, validation_fraction
