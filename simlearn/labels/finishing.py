@@ -171,22 +171,23 @@ class _HeldOutRows:
             return sureness
         solutions, (scores, twins) = self.solutions, self._scores(sureness.boost * self._separate)
 
-        def with_confidence(confidence: float) -> Sureness:
-            tried = replace(sureness, confidence=float(confidence))
-            offset = solutions.offset(tried.applied(solutions, scores, twins), self.y, self.weight)
-            return replace(tried, offset=offset)
+        truth, weight = solutions.encode(self.y), self.weight
 
-        tried = [with_confidence(one).applied(solutions, scores, twins) for one in _CONFIDENCES]
-        nats = np.array(
-            [solutions.nats(solutions.mean_loss(s, self.y, self.weight)) for s in tried]
-        )
+        def applied(confidence: float) -> np.ndarray:
+            return replace(sureness, confidence=confidence).applied(solutions, scores, twins)
+
+        # On the solutions' own scale, where wild values do not drown the rest.
+        surprises = [solutions.surprise(applied(one), truth, weight) for one in _CONFIDENCES]
+        nats = np.average(surprises, axis=1, weights=weight)
         widths = np.gradient(_CONFIDENCES)
         usual = norm.pdf(_CONFIDENCES, 1, solutions.doubt_of_confidence) * widths
         prior = (1 - _CHANCE_OF_NOISE - _CHANCE_OF_FLATTERY) * usual + 1e-300
         prior += _CHANCE_OF_FLATTERY * widths * (_CONFIDENCES < 1)
         prior[0] += _CHANCE_OF_NOISE
         posterior = softmax(np.log(prior) - _INDEPENDENCE * self._observations * nats)
-        return with_confidence(max(posterior @ _CONFIDENCES, _LEAST_CONFIDENCE))
+        confidence = max(float(posterior @ _CONFIDENCES), _LEAST_CONFIDENCE)
+        offset = solutions.offset(applied(confidence), self.y, weight)
+        return replace(sureness, confidence=confidence, offset=offset)
 
     def variance(self, sureness: Sureness) -> float:
         """Of the log odds between a row's two likeliest classes; 0 for numbers."""

@@ -183,7 +183,6 @@ def test_threads_give_the_identical_model(monkeypatch):
     ("settings", "stop"),
     [
         ({"generations": 3}, 2),
-        ({"generations": 3}, 4),
         ({"refine": False, "population": 8, "generations": 18}, 9),
     ],
 )

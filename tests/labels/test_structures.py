@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cut_fits import interrupted
 
 from simlearn import CaseClassifier, CaseRegressor
 from simlearn.fitness.objectives import tiled
@@ -39,6 +40,15 @@ def test_a_context_is_found_where_it_helps_and_sum_rules_it_out():
     errors = [np.abs(model.predict(new) - truth).mean() for model in (found, plain)]
     assert errors[0] < 0.6 * errors[1]
     assert found.validation_error_ == pytest.approx(errors[0], rel=0.25)
+
+
+def test_a_fit_that_is_interrupted_in_the_search_ends_the_same(tmp_path):
+    data, settings = modes(250), {"random_state": 0, "n_jobs": 1}
+    whole = CaseRegressor(**settings).fit(*data)
+    model = CaseRegressor(checkpoint=tmp_path / "fit", **settings)
+    assert interrupted(model, data, 1, "structure").measure_.is_plain_sum
+    assert model.fit(*data).measure_ == whole.measure_
+    assert model.predict(data[0][:9]).tolist() == whole.predict(data[0][:9]).tolist()
 
 
 def test_a_plain_target_gets_a_plain_measure():
