@@ -9,7 +9,7 @@ import pandas as pd
 
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.feedback.feedback import Feedback
-from simlearn.fitness.attention import fair_lists
+from simlearn.fitness.attention import Fair, fair_lists
 from simlearn.fitness.lists import Lists, tables
 from simlearn.fitness.objectives import NAMED, objective_of
 from simlearn.fitness.placing import cut
@@ -17,7 +17,10 @@ from simlearn.structure.formula import Formula
 
 
 class ScoredLists:
-    """The lists of some feedback, with the similarity of each of their pairs."""
+    """The lists of some feedback, with the similarity of each of their pairs.
+
+    Measures that are to be compared on clicks can share one `fair` weighting of those.
+    """
 
     def __init__(
         self,
@@ -25,13 +28,14 @@ class ScoredLists:
         cases: pd.DataFrame,
         feedback: Feedback,
         queries: pd.DataFrame | None,
+        fair: Fair | None = None,
     ) -> None:
         self.formula = formula
         self.cases, self.queries = tables(cases, queries)
         self.lists = Lists(feedback, self.cases, self.queries)
         self.asked = formula.schema.encode_queries(self.queries, self.cases.columns)
         self.offered = formula.schema.encode_cases(self.cases)
-        self.fair = fair_lists(self.lists, formula, self.asked, self.offered)
+        self.fair = fair or fair_lists(self.lists, formula, self.asked, self.offered)
 
     @cached_property
     def similarity(self) -> np.ndarray:

@@ -101,6 +101,8 @@ Objective = Compiled | UsersOwn
 
 def objective_of(objective: Any) -> Objective:
     """From a function or a name. `"top_5"` and `"ndcg@10"` set how many places count."""
+    if isinstance(objective, Compiled | UsersOwn):
+        return objective
     if callable(objective):
         return UsersOwn(objective)
     if isinstance(objective, str):

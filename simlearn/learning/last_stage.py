@@ -24,6 +24,7 @@ from simlearn.genome.penalties import KnowledgeCost, PriorCost
 from simlearn.genome.pool import Expression
 from simlearn.genome.start import prior_and_population
 from simlearn.learning.problem import Calibrating, Problem
+from simlearn.learning.rankings import RankingProblem
 from simlearn.learning.settings import Settings
 from simlearn.measure.measure import Measure
 from simlearn.structure.kernels import Wiring
@@ -152,7 +153,11 @@ class LastStage:
         return (self.judge or self.fitness).list_errors(*self._scored(self.measure()))[:, 0]
 
     def front_row(self, measure: Measure) -> FrontRow:
-        error = float(self.fitness.errors(*self._scored(measure))[0])
+        problem = self.plan.problem
+        if isinstance(problem, RankingProblem) and problem.has_positions:
+            error = problem.fair_error(measure)
+        else:
+            error = float(self.fitness.errors(*self._scored(measure))[0])
         return front_row(measure if measure.calibration else self._calibrated(measure), error)
 
     def _calibrated(self, measure: Measure) -> Measure:

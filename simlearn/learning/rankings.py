@@ -12,7 +12,8 @@ from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import Splitter
-from simlearn.fitness.attention import fair_lists
+from simlearn.fitness.attention import Fair, fair_lists
+from simlearn.fitness.evaluation import ScoredLists
 from simlearn.fitness.lists import Lists, Shard
 from simlearn.fitness.objectives import Objective
 from simlearn.fitness.ranking import RankingLikelihood
@@ -43,9 +44,24 @@ class RankingProblem:
         self.feedback, self.n_objecting = qualified(feedback, task.schema, task.cases, task.queries)
         self.lists = self.as_shown = Lists(self.feedback, task.cases, task.queries)
         if by_errors:
-            plain = Formula(task.schema, task.schema.default_genes())
-            self.lists = fair_lists(self.lists, plain, task.asked, task.offered).lists
+            self.lists = self._fair.lists
         self.likelihood = RankingLikelihood.of(self.lists, objective)
+
+    @cached_property
+    def _fair(self) -> Fair:
+        task = self.task
+        plain = Formula(task.schema, task.schema.default_genes())
+        return fair_lists(self.as_shown, plain, task.asked, task.offered)
+
+    @property
+    def has_positions(self) -> bool:
+        return len(self.as_shown.places) > 0
+
+    def fair_error(self, formula: Formula) -> float:
+        """The objective's error, in which following the positions earns nothing."""
+        scored = ScoredLists(formula, self.task.cases, self.feedback, self.task.queries, self._fair)
+        table = scored.errors({"error": self.likelihood.objective})
+        return float(np.average(table["error"], weights=table["weight"]))
 
     @cached_property
     def judged(self) -> Judged:

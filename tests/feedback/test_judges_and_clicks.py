@@ -146,6 +146,17 @@ def test_errors_on_clicks_do_not_flatter_the_old_engine():
     assert wrong_pairs(TEACHER, log) == pytest.approx(wrong_pairs(TEACHER, fair), abs=0.03)
 
 
+def test_the_errors_of_a_front_make_up_for_positions():
+    log = click_log(ORDERS["colour"], 500)
+    front = fitted(log, front=True, generations=6).front_
+    for measure, error in zip(front["measure"], front["error"], strict=True):
+        fair, blind = (
+            measure.evaluate(CASES, feedback_of(rows), QUERIES)["index_error"]
+            for rows in (log, log.drop(columns="position"))
+        )
+        assert abs(error - fair) < abs(error - blind)
+
+
 def test_attention_is_not_confused_with_a_good_engine():
     rng = np.random.default_rng(0)
     log = click_log(UTILITY + 0.15 * rng.normal(size=UTILITY.shape), 4000)
