@@ -2,6 +2,9 @@
 
 Needs wrk. Every request asks for the best 10 cases of one of 2,000 queries that give every
 attribute, over 16 connections. Name parts to run only those: rate, disturbed, memory.
+
+`/retrieve` passes the guard and then skips FastAPI's routing. So there are two empty routes:
+`/health`, which does not skip it, and `/empty`, which this script adds beside `/retrieve`.
 """
 
 import json
@@ -48,6 +51,25 @@ function done(summary, latency)
   io.stderr:write(string.format("%d %d %d %d", summary.requests, summary.duration,
     latency:percentile(99), errors.status + errors.timeout + errors.read))
 end
+"""
+
+SERVER = """
+import runpy
+from simlearn.service import routes
+
+short_cut = routes._with_short_cut
+
+def with_empty_route(*arguments):
+    others = short_cut(*arguments)
+
+    async def route(scope, receive, send):
+        responder = routes._json({"status": "ok"}) if scope["path"] == "/empty" else others
+        await responder(scope, receive, send)
+
+    return route
+
+routes._with_short_cut = with_empty_route
+runpy.run_module("simlearn", run_name="__main__")
 """
 
 
@@ -112,7 +134,7 @@ def serving(shape):
             "--port",
             "0",
         ]
-        command = [sys.executable, "-m", "simlearn", "serve", *options]
+        command = [sys.executable, "-c", SERVER, "serve", *options]
         server = subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True)
         try:
             url = next(word for line in server.stderr for word in line.split() if "http://" in word)
@@ -131,13 +153,14 @@ def serving(shape):
 
 
 def rate(service):
-    rounds = [(service.load("health"), service.load("retrieve")) for _ in range(ROUNDS)]
-    empty, full = (np.median(side, axis=0) for side in zip(*rounds, strict=True))
-    print(f"  /health    {empty[1]:7,.0f} a second, {empty[3]:4.0f} CPU µs each")
-    print(f"  /retrieve  {full[1]:7,.0f} a second, {full[3]:4.0f} CPU µs each")
-    print(
-        f"  ratio {full[1] / empty[1]:.2f}; by CPU time {empty[3] / full[3]:.2f}; the target is 0.5"
-    )
+    routes = ("retrieve", "health", "empty")
+    rounds = [[service.load(route) for route in routes] for _ in range(ROUNDS)]
+    figures = np.median(rounds, axis=0)
+    _, full_rate, _, full_cpu = figures[0]
+    for route, (_, a_second, _, cpu) in zip(routes, figures, strict=True):
+        ratios = f"; ratio {full_rate / a_second:.2f}, by CPU time {cpu / full_cpu:.2f}"
+        print(f"  /{route:9} {a_second:7,.0f} a second, {cpu:4.0f} CPU µs each", end="")
+        print("" if route == "retrieve" else f"{ratios}; the target is 0.5")
 
 
 @contextmanager

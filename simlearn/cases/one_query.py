@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -29,30 +29,40 @@ class QueryEncoder:
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        self._readers: list[_Reader] = []
         self._accepted: set[tuple[Hashable, ...]] = set()
 
     def encode(self, query: Mapping[Any, Any], case_columns: Collection[Hashable]) -> Encoded:
         """The query's keys must be the measure's columns, or among `case_columns`."""
-        if (keys := tuple(query)) not in self._accepted:
-            self._schema.check_query_columns(keys, case_columns)
-            if len(self._accepted) < _MOST_REMEMBERED:
-                self._accepted.add(keys)
-        if not self._readers:
-            parts: list[Attribute | Levels] = [*self._schema.attributes, *self._schema.contexts]
-            self._readers = list(map(_Reader, parts))
+        self._check(query, case_columns)
         try:
             return [reader.encode(query) for reader in self._readers]
         except ValueError as error:
             raise ValueError(f"queries, {error}") from None
 
+    def encode_several(
+        self, queries: Sequence[Mapping[Any, Any]], case_columns: Collection[Hashable]
+    ) -> Encoded | None:
+        """As one table of them, unless a value has several parts or options."""
+        for query in queries:
+            self._check(query, case_columns)
+        try:
+            columns = [[reader.code(query) for query in queries] for reader in self._readers]
+        except ValueError as error:
+            raise ValueError(f"queries, {error}") from None
+        if any(None in codes for codes in columns):
+            return None
+        return [Column(np.array(codes)) for codes in columns]
 
-def joined(queries: Sequence[Encoded]) -> Encoded | None:
-    """Single queries as one table of them, unless a value has several parts or options."""
-    columns = list(zip(*queries, strict=True))
-    if any(type(one) is not Column or one.store is not None for ones in columns for one in ones):
-        return None
-    return [Column(np.concatenate([one.values for one in ones])) for ones in columns]
+    def _check(self, query: Mapping[Any, Any], case_columns: Collection[Hashable]) -> None:
+        if (keys := tuple(query)) not in self._accepted:
+            self._schema.check_query_columns(keys, case_columns)
+            if len(self._accepted) < _MOST_REMEMBERED:
+                self._accepted.add(keys)
+
+    @cached_property
+    def _readers(self) -> list["_Reader"]:
+        parts: list[Attribute | Levels] = [*self._schema.attributes, *self._schema.contexts]
+        return list(map(_Reader, parts))
 
 
 class _Reader:
@@ -74,11 +84,24 @@ class _Reader:
         self._remembered: dict[Hashable, Column] = {}
 
     def encode(self, query: Mapping[Any, Any]) -> Column:
-        if self._scale is not None:
-            value: Any = query.get(self._columns[0])
-            plain = type(value) in _NUMBERS and abs(value) < _EXACT_IN_A_FLOAT
-            if plain and (encoded := self._scale.encode_number(value)) is not None:
-                return Column(np.array([encoded]))
+        number = self._number(query)
+        return self._through_a_table(query) if number is None else Column(np.array([number]))
+
+    def code(self, query: Mapping[Any, Any]) -> float | None:
+        """The encoded value, if that is one number."""
+        if (number := self._number(query)) is not None:
+            return number
+        column = self._through_a_table(query)
+        return column.values.item() if type(column) is Column and column.store is None else None
+
+    def _number(self, query: Mapping[Any, Any]) -> float | None:
+        if self._scale is None:
+            return None
+        value: Any = query.get(self._columns[0])
+        plain = type(value) in _NUMBERS and abs(value) < _EXACT_IN_A_FLOAT
+        return self._scale.encode_number(value) if plain else None
+
+    def _through_a_table(self, query: Mapping[Any, Any]) -> Column:
         key = tuple([_key(query[name]) if name in query else _ABSENT for name in self._columns])
         if (column := self._remembered.get(key)) is None:
             given = {name: query[name] for name in self._columns if name in query}

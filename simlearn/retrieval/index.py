@@ -80,8 +80,7 @@ class CaseIndex:
         """
         snapshot = self._snapshot
         _check_present(snapshot, [label])
-        cases, _ = snapshot.find([label])
-        return cases.astype(object).iloc[0]
+        return snapshot.find([label]).astype(object).iloc[0]
 
     def retrieve(
         self,
@@ -199,13 +198,15 @@ class CaseIndex:
             if unknown := [name for name in changes.columns if name not in columns]:
                 hint = near_names(unknown[0], columns)
                 raise ValueError(f"the index has no column {listing(unknown)}{hint}")
-            if labels:
-                updated, places = snapshot.find(labels)
-                row_of = {label: row for row, label in enumerate(labels)}
-                changes = changes.take([row_of[label] for label in updated.index])
+            if not labels:
+                return self
+            # Whole cases need nothing of the old ones, unless 7.0 would replace the label 7.
+            if changes.columns.tolist() != columns or changes.index.dtype.kind == "f":
+                updated = snapshot.find(labels)
                 for name, values in changes.items():
                     updated[name] = values.set_axis(updated.index)
-                self._put(updated, places)
+                changes = updated
+            self._put(changes, snapshot.places_of(labels))
         return self
 
     def remove(self, labels: Hashable | Iterable[Hashable]) -> Self:
@@ -219,14 +220,13 @@ class CaseIndex:
         removed = as_labels(labels, self._snapshot.segments[0].cases.index)
         with self._writing:
             _check_present(self._snapshot, removed)
-            self._snapshot = self._snapshot.changed(self._search_of, removed=removed)
+            self._snapshot = self._snapshot.without(self._search_of, removed)
         return self
 
     def _put(self, cases: pd.DataFrame, places: np.ndarray) -> None:
         """Publish `cases`, instead of any with their labels. The caller holds the lock."""
         cases = _typed_like(cases, self._snapshot.segments[0].cases)
-        added = Segment.indexed(self._search_of, cases, places, len(self))
-        self._snapshot = self._snapshot.changed(self._search_of, cases.index.tolist(), added)
+        self._snapshot = self._snapshot.including(self._search_of, cases, places)
 
 
 def _checked(cases: Rows) -> pd.DataFrame:
@@ -243,8 +243,9 @@ def _check_present(snapshot: Snapshot, labels: Sequence[Hashable]) -> None:
 def _typed_like(cases: pd.DataFrame, held: pd.DataFrame) -> pd.DataFrame:
     """So that one new case does not take a column's categories, its type or the labels' name."""
     cases = cases.copy(deep=False)
-    for name, dtype in held.dtypes.items():
-        if name not in cases.columns or cases[name].dtype == dtype:
+    types = dict(zip(cases.columns.tolist(), cases.dtypes.tolist(), strict=True))
+    for name, dtype in zip(held.columns.tolist(), held.dtypes.tolist(), strict=True):
+        if name not in types or types[name] == dtype:
             continue
         given = cases[name].dropna()
         if given.empty and dtype.kind not in "iub":

@@ -10,6 +10,7 @@ from simlearn.retrieval.records import UNKNOWN_GAP
 _PLACED_AT_ONCE = 2**15  # so that the arrays in between stay in cache
 _QUICKER_SORTED_THAN_HASHED = 512
 _REMEMBERED_VALUES = 2**16
+_FEW_QUERIES = 32
 
 
 class Lookup:
@@ -32,16 +33,28 @@ class Lookup:
         """Where each query's row starts, and all rows in turn as `(values, 2)`."""
         if isinstance(queries, Alternatives):
             return np.arange(len(queries)) * len(self._cases), self._table(queries)
-        if queries.values.size > 1 or queries.store is not None:
+        if queries.values.size > _FEW_QUERIES or queries.store is not None:
             codes, distinct = factorised(queries)
             return codes * len(self._cases), self._table(distinct)
-        value = queries.values.item()
-        value = value if value == value else np.inf
-        if (row := self._remembered.get(value)) is None:
+        keys = [value if value == value else np.inf for value in queries.values.tolist()]
+        if len(keys) == 1 and (row := self._remembered.get(keys[0])) is not None:
+            return 0, row
+        rows = self._remembered_rows(queries, keys)
+        starts = {key: number * len(self._cases) for number, key in enumerate(rows)}
+        return np.array([starts[key] for key in keys]), np.concatenate(list(rows.values()))
+
+    def _remembered_rows(self, queries: Column, keys: list[float]) -> dict[float, np.ndarray]:
+        """A server is asked for the same few symbols again and again."""
+        known = {key: self._remembered.get(key) for key in keys}
+        rows = {key: row for key, row in known.items() if row is not None}
+        if new := [key for key in known if key not in rows]:
+            table = self._table(queries[np.array([keys.index(key) for key in new])])
+            rows.update(zip(new, table.reshape(len(new), len(self._cases), 2), strict=True))
             if len(self._remembered) * len(self._cases) > _REMEMBERED_VALUES:
                 self._remembered.clear()
-            row = self._remembered[value] = self._table(queries)
-        return 0, row
+            if (len(new) - 1) * len(self._cases) <= _REMEMBERED_VALUES:
+                self._remembered.update(rows)
+        return rows
 
     def _table(self, queries: Column) -> np.ndarray:
         table = np.empty((len(queries), len(self._cases), 2))

@@ -9,7 +9,6 @@ import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
 from simlearn.cases.frames import as_frame
-from simlearn.cases.one_query import joined
 from simlearn.retrieval.batches import Hits, for_table
 from simlearn.retrieval.constraints import (
     open_to_all,
@@ -60,8 +59,7 @@ def nearest_each(
     """`nearest` for each query. Those of plain values share the overhead of a search."""
     encoded = None
     if len(queries) > 1 and not request.needs_table:
-        encode = snapshot.segments[0].search.encoder.encode
-        encoded = joined([encode(query, snapshot.columns) for query in queries])
+        encoded = snapshot.segments[0].search.encoder.encode_several(queries, snapshot.columns)
     if encoded is None:
         return [nearest(snapshot, query, request) for query in queries]
     allowed = [open_to_all(segment, request.exclude) for segment in snapshot.segments]

@@ -16,6 +16,7 @@ SearchOf = Callable[[pd.DataFrame], Search]
 
 _GROWTH = 4  # the least ratio between the sizes of two neighbouring segments
 _LEAST_SHARE_PRESENT = 0.75
+_SMALL = 256  # so many cases are rebuilt about as quickly as one, and each segment slows a search
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,28 +136,47 @@ class Snapshot:
             for owner, position in zip(owners, positions, strict=True)
         ]
 
-    def find(self, labels: Sequence[Hashable]) -> tuple[pd.DataFrame, np.ndarray]:
-        """The cases with these labels, which must be present, and their places, in any order."""
+    def places_of(self, labels: Iterable[Hashable]) -> np.ndarray:
+        """Of cases that are present."""
+        found = ((s, s.row_of(label)) for label in labels for s in self.segments)
+        return np.array([segment.places[row] for segment, row in found if row >= 0])
+
+    def find(self, labels: Sequence[Hashable]) -> pd.DataFrame:
+        """The cases with these labels, which must be present, in their order."""
         found = [(s, rows) for s in self.segments if (rows := s.rows_of(labels))]
         cases = _stacked([segment.cases.take(rows) for segment, rows in found])
-        return cases, np.concatenate([segment.places[rows] for segment, rows in found])
+        row_of = {label: row for row, label in enumerate(cases.index.tolist())}
+        return cases.take([row_of[label] for label in labels])
 
-    def changed(
-        self, search_of: SearchOf, removed: Sequence[Hashable] = (), added: Segment | None = None
-    ) -> "Snapshot":
-        """Segments of like size merge, and one with many dead rows is rebuilt.
+    def without(self, search_of: SearchOf, labels: Sequence[Hashable]) -> "Snapshot":
+        return _tidied(search_of, [_without(segment, labels) for segment in self.segments])
 
-        So there are few segments, and a change rebuilds only a few cases on average.
-        """
-        segments = [_without(segment, removed) for segment in self.segments]
-        segments += [] if added is None else [added]
-        runs: list[list[Segment]] = []
-        for segment in list(filter(len, segments)) or segments[:1]:
-            runs.append([segment])
-            while len(runs) > 1 and _GROWTH * sum(map(len, runs[-1])) > sum(map(len, runs[-2])):
-                runs[-2:] = [runs[-2] + runs[-1]]
-        n_in_all = sum(map(len, segments))
-        return Snapshot(tuple(_merged(search_of, run, n_in_all) for run in runs))
+    def including(self, search_of: SearchOf, cases: pd.DataFrame, places: np.ndarray) -> "Snapshot":
+        """With `cases`, instead of any that have their labels."""
+        labels = cases.index.tolist()
+        segments = [_without(segment, labels) for segment in self.segments]
+        last = segments[-1]
+        if 0 < len(last) < _SMALL and cases.columns.equals(last.cases.columns):
+            kept = last.cases if last.present.all() else last.cases[last.present]
+            cases = pd.concat([kept, cases])
+            places = np.concatenate([last.places[last.present], places])
+            segments.pop()
+        added = Segment.indexed(search_of, cases, places, self.size)
+        return _tidied(search_of, [*segments, added])
+
+
+def _tidied(search_of: SearchOf, segments: list[Segment]) -> Snapshot:
+    """Segments of like size merge, and one with many dead rows is rebuilt.
+
+    So there are few segments, and a change rebuilds only a few cases on average.
+    """
+    runs: list[list[Segment]] = []
+    for segment in list(filter(len, segments)) or segments[:1]:
+        runs.append([segment])
+        while len(runs) > 1 and _GROWTH * sum(map(len, runs[-1])) > sum(map(len, runs[-2])):
+            runs[-2:] = [runs[-2] + runs[-1]]
+    n_in_all = sum(map(len, segments))
+    return Snapshot(tuple(_merged(search_of, run, n_in_all) for run in runs))
 
 
 def flat_labels(index: pd.Index, rows: np.ndarray) -> Any:
