@@ -23,7 +23,8 @@ _BOOSTS = np.arange(8.0)  # logarithms
 _UPDATES, _UPDATES_IN_A_FOLD = (3, 5), (2, 4)  # of the adaptation
 _ENOUGH_HELD_OUT = 700  # queries
 _CONFIDENCES = np.append(np.arange(0, 1.3, 0.05), np.arange(1.3, 3, 0.15))
-_CHANCE_OF_NOISE, _CHANCE_OF_FLATTERY = 0.9, 0.03
+_CHANCE_OF_FLATTERY = 0.3
+_ODDS_OF_NOISE = 4  # and one more for each attribute, as each may fit even held-out rows by luck
 _INDEPENDENCE = 0.5  # two neighbours predict each other, so one stroke of luck counts twice
 _PRIORS_DRAWN = 32
 _LEAST_CONFIDENCE = 0.01  # so that the neighbours still decide between classes that are level
@@ -106,6 +107,7 @@ class _HeldOutRows:
         found: Neighbours,
     ) -> None:
         cases, self.solutions = training.cases, reuse.solutions
+        self._odds_of_noise = _ODDS_OF_NOISE + len(training.schema)
         self.adapts = reuse.vote.usual_pull is not None
         left_out, separate = cases.observations(training.y, self.solutions.encode(training.y))
         rest = np.maximum(cases.weight[cases.of_row] - left_out, 0) * (cases.group is None)
@@ -181,9 +183,9 @@ class _HeldOutRows:
         nats = np.average(surprises, axis=1, weights=weight)
         widths = np.gradient(_CONFIDENCES)
         usual = norm.pdf(_CONFIDENCES, 1, solutions.doubt_of_confidence) * widths
-        prior = (1 - _CHANCE_OF_NOISE - _CHANCE_OF_FLATTERY) * usual + 1e-300
+        prior = (1 - _CHANCE_OF_FLATTERY) * usual + 1e-300
         prior += _CHANCE_OF_FLATTERY * widths * (_CONFIDENCES < 1)
-        prior[0] += _CHANCE_OF_NOISE
+        prior[0] += self._odds_of_noise
         posterior = softmax(np.log(prior) - _INDEPENDENCE * self._observations * nats)
         confidence = max(float(posterior @ _CONFIDENCES), _LEAST_CONFIDENCE)
         offset = solutions.offset(applied(confidence), self.y, weight)

@@ -180,7 +180,9 @@ class VotingProblem:
             taught = (training.fold != np.arange(NARROW)[:, None]) & (training.mass > 0)
             taught[~taught.any(axis=1)] = True
             if "forest" in seeds.names:
-                self._seeded.append([self._forest(own, rng, _TREES_FOR_A_FOLD) for own in taught])
+                # Importances are shares of a variance, and a weight multiplies a difference.
+                forests = [self._forest(own, rng, _TREES_FOR_A_FOLD) ** 0.5 for own in taught]
+                self._seeded.append(forests)
             elif "auto" in seeds.names and not (seeds.weights or seeds.measures):
                 values = training.values(self.electorate.scales[0])
                 target = values.argmax(axis=0) if self.rows.has_classes else binned(values[0])
