@@ -73,7 +73,9 @@ class Splitter(Generic[F]):
         self._type = type(feedback)
         self._rows = rows = feedback.to_frame()
         self._list = rows["list"].to_numpy()
-        self._scorable = scorable(rows)
+        parts = parts_of(rows)
+        self._stands_alone = parts.matches | parts.ratings
+        self._scorable = parts.lists | self._stands_alone
         if cases is not None:
             self._query, case = _records_by_value(rows, cases, queries, schema)
         elif queries is not None:
@@ -131,6 +133,9 @@ class Splitter(Generic[F]):
         if self._drops_mirrors:
             shared |= np.isin(self._pair, self._mirror[taken])
         rest = self._rows[~shared]
+        # What is left of an ordered list may order nothing, and would then be taken for ratings.
+        trimmed = np.isin(self._list, self._list[shared]) & ~self._stands_alone
+        rest = rest[~trimmed[~shared] | parts_of(rest).lists]
         return self._type(rest) if scorable(rest).any() else None
 
     def _divide(self, held: np.ndarray) -> tuple[F | None, F]:

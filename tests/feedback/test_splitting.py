@@ -83,3 +83,11 @@ def test_no_fold_learns_a_tested_query_or_pair_under_any_label(seed, length, own
         assert not set(splitter.groups_of(test)) & set(splitter.groups_of(training))
         tested += list(test.queries)
     assert sorted(tested) == sorted(queries.index)
+
+
+def test_what_mirrors_leave_of_a_list_is_not_taken_for_a_rating():
+    others = [f"c{i}" for i in range(1, 9)]
+    pairs = {query: ["c0", "c20"][:: 1 if i % 2 else -1] for i, query in enumerate(others)}
+    feedback = Feedback.from_rankings({"c0": others, **pairs, "c10": ["c11", "c12"]})
+    rest = Splitter(feedback, CASES).apart_from(np.array([0]))
+    assert rest.to_frame()["case"].tolist() == ["c11", "c12"]
