@@ -1,5 +1,6 @@
 """Where a command's results and messages go. Nothing heavy is imported before it is needed."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from simlearn.workflows.notices import Notices
+
+# A terminal obeys control characters, and those that change the direction of writing.
+_OBEYED = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def tell(message: str) -> None:
@@ -43,8 +47,11 @@ def print_table(table: "pd.DataFrame", out: Path | None = None) -> None:
     if out is not None:
         write_table(table, out)
         tell(f"Wrote {counted(len(table), 'row')} to {out}")
-    elif sys.stdout.isatty() and len(table):
-        named = any(table.index.names)
-        click.echo(table.to_string(index=named, float_format="{:.4f}".format, na_rep=""))
+    elif sys.stdout.isatty():
+        text = ",".join(map(str, table.columns))
+        if len(table):
+            named = any(table.index.names)
+            text = table.to_string(index=named, float_format="{:.4f}".format, na_rep="")
+        click.echo(_OBEYED.sub("?", text))
     else:
         write_table(table, sys.stdout)
