@@ -43,6 +43,7 @@ KIND_OPTIONS: dict[str, tuple[Kind, ...]] = {
     "ancestors_match": ("taxonomy", "set"),
     "scale": ("number",),
     "shift": ("number",),
+    "linear_below": ("number",),
     "separator": ("set",),
     "overlap": ("set",),
     "partners": ("set",),
@@ -134,6 +135,8 @@ class AttributeKnowledge(_Entry):
         How the values are compared. An option of one kind implies it.
     scale, shift : optional
         For a number: "log" compares (case + shift) / (query + shift).
+    linear_below : float, optional
+        Below this, the logarithm goes on as a straight line, so that no value is refused.
     order, period : optional
         An ordinal's or a cycle's values in order, or a cyclic number's period.
     tree, ancestors_match : optional
@@ -168,6 +171,7 @@ class AttributeKnowledge(_Entry):
     kind: Kind | None = None
     scale: Literal["linear", "log"] | None = None
     shift: float | None = None
+    linear_below: Annotated[float, Field(gt=0)] | None = None
     order: list[bool | int | float | str] | None = None
     period: Annotated[float, Field(gt=0)] | None = None
     tree: dict[str, list[int | str]] | None = None
@@ -227,6 +231,8 @@ class AttributeKnowledge(_Entry):
                 raise ValueError(f"{name} is not an option of the kind {self.stated_kind!r}")
         if self.scale != "log":
             entries = self.estimates + self.bounds + self.hints
+            if self.linear_below:
+                raise ValueError('linear_below needs scale = "log"')
             if self.shift is not None or any(entry.ratio for entry in entries):
                 raise ValueError('shift and ratio need scale = "log"')
         elif any(e.difference is not None for e in self.estimates + self.bounds + self.hints):

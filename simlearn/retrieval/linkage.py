@@ -37,10 +37,31 @@ class Rows(NamedTuple):
         return cls(*map(np.concatenate, zip((none, none), *parts, strict=True)))
 
 
+class Register:
+    """Cases that are encoded for matching, once for any number of queries. Threads may share it.
+
+    `with_query` says that the queries are not the cases themselves.
+    """
+
+    def __init__(self, formula: Formula, cases: pd.DataFrame, *, with_query: bool = True) -> None:
+        check_labels(cases.index, "cases")
+        for axis in (cases.index, cases.columns):
+            axis.get_indexer(axis[:1])  # pandas fills its hash tables on first use, and not safely
+        self.cases = cases
+        self.as_saved = formula.schema.encode_cases(cases)
+        self.formula = among(formula, cases, with_query=with_query)
+        parts = zip(self.formula.schema.attributes, formula.schema.attributes, strict=True)
+        self.recounted = {a: new for a, (new, old) in enumerate(parts) if new is not old}
+        self.offered = list(self.as_saved)
+        for a, attribute in self.recounted.items():
+            self.offered[a] = attribute.encode_cases(cases)
+
+
 class Linkage:
     """Two tables under one calibrated formula. Without `cases`, the records of one table.
 
     Within one table a pair has no direction, so its probability is the mean of both ways.
+    `cases` may be a `Register` of this formula.
     """
 
     def __init__(self, formula: Formula, queries: Any, cases: Any | None) -> None:
@@ -52,19 +73,20 @@ class Linkage:
         self.calibration = formula.calibration
         self._one_table = cases is None
         queries = as_frame(queries, "queries")
-        cases = queries if cases is None else as_frame(cases, "cases")
-        check_labels(cases.index, "cases")
+        register = cases
+        if not isinstance(register, Register):
+            cases = queries if cases is None else as_frame(cases, "cases")
+            register = Register(formula, cases, with_query=queries is not cases)
+        cases = register.cases
         check_labels(queries.index, "queries")
         self._tables = queries, cases
         self._query_labels, self._case_labels = queries.index, cases.index
-        self._offered = formula.schema.encode_cases(cases)
+        self._offered = register.offered
         self._asked = formula.schema.encode_queries(queries, cases.columns)
-        self._as_saved = formula, list(self._asked), list(self._offered)
-        self.formula = among(formula, cases, queries)
-        for a, attribute in enumerate(self.formula.schema.attributes):
-            if attribute is not formula.schema.attributes[a]:
-                self._asked[a] = encode_attribute(attribute, queries)
-                self._offered[a] = attribute.encode_cases(cases)
+        self._as_saved = formula, list(self._asked), register.as_saved
+        self.formula = register.formula
+        for a, attribute in register.recounted.items():
+            self._asked[a] = encode_attribute(attribute, queries)
 
     def rows_of(self, pairs: Any) -> Rows:
         """From a table of labels."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from simlearn.base.wording import listing
 from simlearn.cases.conditions import Condition
+from simlearn.retrieval.linkage import Linkage
 from simlearn.service import bodies
 from simlearn.service.fields import Label, Values, as_json, as_values, readable
 from simlearn.service.refusals import (
@@ -64,17 +65,19 @@ def match(service: Service, body: bodies.Matching) -> Answer:
         raise Conflict("the live measure has not learned from pairs marked as same or different")
     asked = [as_values(query) for query in _queries(service, body)]
     queries = readable(service.fields.queries(range(len(asked)), asked), live.measure)
-    pairs = None
-    if body.cases is not None:
+    threshold = live.measure.calibration.threshold
+    if body.cases is None:
+        check_size(len(queries) * body.k, MOST_RESULTS, "queries × k", "k")
+        linkage = Linkage(live.measure, queries, service.register(live))
+        found = linkage.all_matches(threshold, n_jobs=1).groupby("query").head(body.k)
+    else:
         check_size(len(queries) * len(body.cases), MOST_RESULTS, "queries × cases", "cases")
         labels = [service.label(label, "cases") for label in body.cases]
         if unknown := [label for label in labels if label not in live.cases]:
             raise Refusal(f"there is no case {listing(unknown)}", "cases")
         pairs = pd.DataFrame(product(queries.index, labels), columns=["query", "case"])
-    found = live.measure.match(queries, live.cases.cases, pairs, n_jobs=1)
-    if pairs is None:
-        check_size(len(queries) * body.k, MOST_RESULTS, "queries × k", "k")
-        found = found.groupby("query").head(body.k)
+        linkage = Linkage(live.measure, queries, service.register(live))
+        found = linkage.table(linkage.rows_of(pairs), threshold)
     results: list[list[Answer]] = [[] for _ in asked]
     for row in map(as_values, found.to_dict("records")):
         results[row.pop("query")].append(row)

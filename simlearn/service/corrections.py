@@ -11,6 +11,7 @@ from simlearn.service.evidence import Evidence
 from simlearn.service.refusals import Conflict, Refusal
 from simlearn.service.store import Store, Version, knowledge_content
 from simlearn.structure import editing
+from simlearn.structure.phrases import title_of
 from simlearn_filters import Knowledge
 
 _PLACE = ("difference", "ratio", "query", "case", "node")
@@ -37,15 +38,15 @@ def correct(store: Store, parent: int, correction: dict[str, Any]) -> Version:
     if "weight" in correction:
         measure = _with_weight(live, attribute, correction["weight"])
         _state_weight(content, entry, attribute, correction)
-        summary = f"{attribute.name} counts for {share_text(correction['weight'])}"
+        summary = f"{title_of(attribute)} counts for {share_text(correction['weight'])}"
     else:
         measure = _with_similarity(live.measure, attribute, place, correction["similarity"], entry)
         _state_similarity(entry, place, correction)
-        if "ratio" in place:
-            entry.update(scale="log", shift=getattr(attribute, "shift", 0) or None)
-        summary = (
-            f"{attribute.name}: {_words(attribute, place)} scores {correction['similarity']:g}"
-        )
+        if "ratio" in place:  # a ratio that was learned goes on taking 0 and less
+            scale = {"scale", "shift", "linear_below"}
+            entry.update(attribute.model_dump(include=scale, exclude_defaults=True))
+        score = correction["similarity"]
+        summary = f"{title_of(attribute)}: {_words(attribute, place)} scores {score:g}"
     evidence = Evidence(store)
     knowledge = _checked(content, evidence)
     report = {

@@ -13,6 +13,7 @@ import pandas as pd
 
 from simlearn.measure.measure import Measure
 from simlearn.retrieval.index import CaseIndex
+from simlearn.retrieval.linkage import Register
 from simlearn.service.coach import Coach
 from simlearn.service.fields import Label, Values
 from simlearn.service.refusals import LONGEST_LABEL, Conflict, NotFound, Refusal
@@ -59,6 +60,8 @@ class Service:
         self._n_jobs = n_jobs
         self._writing = threading.Lock()
         self._one_fit = threading.Lock()
+        self._registering = threading.Lock()
+        self._registered: tuple[Live, Register] | None = None
 
     def close(self) -> None:
         self.helper.close()
@@ -73,8 +76,16 @@ class Service:
         is_number = digits.isdecimal() and len(digits) <= _LONGEST_NUMBER and str(int(text)) == text
         return int(text) if self._numbered and is_number else text
 
+    def register(self, live: Live) -> Register:
+        """Its cases for matching. Those of the latest request are kept for the next."""
+        with self._registering:
+            if self._registered is None or self._registered[0] is not live:
+                self._registered = live, Register(live.measure, live.cases.cases)
+            return self._registered[1]
+
     def put_cases(self, cases: Mapping[Label, Values]) -> int:
         """Add or replace cases, all or none. Returns how many were new."""
+        self._check_cases_may_change()
         table = self.fields.cases(cases, list(cases.values()))
         with self._writing:
             index = copy.copy(self.live.cases)
@@ -91,6 +102,7 @@ class Service:
         return known.count(False)
 
     def remove_case(self, label: Label) -> None:
+        self._check_cases_may_change()
         with self._writing:
             if label not in self.live.cases:
                 raise NotFound(f"there is no case {label!r}", "label")
@@ -98,6 +110,13 @@ class Service:
             with self.store.writing() as tables:
                 tables.remove_case(label)
             self.live = self.live._replace(cases=index)
+
+    def _check_cases_may_change(self) -> None:
+        if self.model is not None:
+            raise Conflict(
+                "this store predicts from its model's own solved cases, which a change would not "
+                "reach; make a new store from a model that has the change, or from its measure"
+            )
 
     def go_live(self, number: int, replacing: int | None = None) -> None:
         """With `replacing`, only if that measure is still the live one."""

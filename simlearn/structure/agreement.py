@@ -15,11 +15,11 @@ from simlearn.cases.schema import Encoded, Schema
 from simlearn.structure.formula import DIGITS, Formula
 
 
-def among(formula: Formula, cases: pd.DataFrame, queries: pd.DataFrame) -> Formula:
+def among(formula: Formula, cases: pd.DataFrame, *, with_query: bool) -> Formula:
     """For matching with these cases, in which a phrase may be more common than was counted."""
     old = formula.schema
     attributes = [
-        one.among(cases, with_query=queries is not cases) if isinstance(one, Text) else one
+        one.among(cases, with_query=with_query) if isinstance(one, Text) else one
         for one in old.attributes
     ]
     schema = Schema(attributes, old.contexts, old.unused, old.ignored, old.must_haves)

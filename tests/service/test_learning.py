@@ -12,6 +12,8 @@ from served_shop import as_json, rankings, shop, write_shop
 from servers import wait_for
 
 from simlearn import CaseClassifier, Feedback, Measure, read_cases, write_table
+from simlearn.cases.kinds import Number
+from simlearn.cases.schema import Schema
 from simlearn.feedback.files import read_feedback, write_feedback
 from simlearn.feedback.splitting import scorable
 from simlearn.plots.annotations import Annotations
@@ -249,6 +251,26 @@ def test_matches_are_learned_and_served():
         "results"
     ]
     assert [one["match"] for one in judged] == [False, True]
+    assert service.register(service.live) is service.register(service.live)
+    service.put_cases({far: query})
+    service.remove_case("055")
+    found = answers.match(service, bodies.Matching(query=query, k=100))["results"]
+    assert {one["case"] for one in found} & {far, "055"} == {far}
+
+
+def test_a_learned_ratio_that_is_corrected_still_takes_zero():
+    cases = shop()[["price", "colour"]].rename_axis("id")
+    write_table(cases, "cases.csv")
+    ratio = Number(name="price", scale="log", linear_below=150, points=(-1, 0, 1))
+    schema = Schema([ratio, Measure.default(cases).part("colour")[0]])
+    Measure(schema, schema.default_genes()).save("measure.json")
+    service = serve(cases="cases.csv", measure="measure.json")
+    corrected = correct(service, attribute="price", ratio=2, similarity=0.1, confidence=1)
+    service.go_live(service.propose(corrected))
+    service.put_cases({"gift": {"price": 0}})
+    post(service, {"query": {"price": 0}, "ranking": ["gift", "001"]})
+    price = version(service, learn(service)["measure"]).measure.local("price")
+    assert price(500, 1000) == pytest.approx(0.1) and price(0, 0) == 1
 
 
 def test_a_model_predicts_and_brings_its_own_cases():
@@ -261,6 +283,15 @@ def test_a_model_predicts_and_brings_its_own_cases():
     assert [one["prediction"] for one in results] == ["dear", "cheap"] and results[1]["explanation"]
     chances = [list(one["probabilities"].values()) for one in results]
     assert chances == pytest.approx(model.predict_proba(pd.DataFrame(queries)))
+    for change in (lambda: service.put_cases({7: {"price": 2}}), lambda: service.remove_case(7)):
+        with pytest.raises(Conflict, match="own solved cases"):
+            change()
+    assert len(Service(service.store).live.cases) == len(cases)
+
+
+def test_numbered_cases_take_other_labels_too():
+    write_table(shop()[["price"]].reset_index(drop=True), "cases.csv")
+    service = serve(cases="cases.csv")
     assert [service.label(text) for text in ("7", "007", "x")] == [7, "007", "x"]
     service.put_cases({"x": {"price": 1}, 7: {"price": 2}})
     assert [case for case, _ in service.live.cases.nearest({"price": 1}, 2)] == ["x", 7]

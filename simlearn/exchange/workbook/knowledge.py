@@ -125,6 +125,6 @@ class _Statements:
 
 def _kind(attribute: Attribute) -> dict[str, Any]:
     options = attribute.model_dump(mode="json", include=set(KIND_OPTIONS), exclude_defaults=True)
-    if getattr(attribute, "linear_below", None):  # a ratio that was learned is not the expert's
-        del options["scale"]
+    if "linear_below" in options:  # a ratio that was learned is not the expert's
+        options = {}
     return {"kind": attribute.kind, **options}
