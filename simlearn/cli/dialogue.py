@@ -8,6 +8,7 @@ from rich.text import Text
 from simlearn.cases.showing import one_line
 from simlearn.cli.question import question_layout
 from simlearn.cli.summaries import show_conflicts, show_weights
+from simlearn.structure.phrases import in_plain_words
 from simlearn.teaching.answers import parse_order
 from simlearn.teaching.lesson import Teaching
 
@@ -39,7 +40,7 @@ def converse(teaching: Teaching) -> None:
         if teaching.out is not None:
             console.print(f"The measure is saved in {teaching.out}")
         show_weights(teaching.measure)
-        show_conflicts(teaching.learner.conflicts_)
+        show_conflicts(in_plain_words(teaching.learner.conflicts_, teaching.measure))
 
 
 def _ask(console: Console, teaching: Teaching) -> bool:

@@ -15,6 +15,7 @@ from simlearn.learning.review import Review
 from simlearn.learning.settings import Settings
 from simlearn.measure.measure import Measure
 from simlearn.structure.agreement import agreements
+from simlearn.structure.phrases import in_plain_words
 
 _MOST_LISTS, _FEWEST_LISTS = 2000, 8
 _LIKE_A_COIN, _WORSE_THAN_A_COIN = 0.45, 0.58  # shares of wrongly ordered pairs
@@ -23,11 +24,11 @@ _FALSE_ALARMS = 0.05
 _REVERSED = "if a low number means a good case, give it as a rank, or negate it"
 
 
-def _conflicts(conflicts: pd.DataFrame) -> Iterator[str]:
-    for conflict in conflicts.itertuples():
+def _conflicts(conflicts: pd.DataFrame, measure: Measure) -> Iterator[str]:
+    for conflict in in_plain_words(conflicts, measure).itertuples():
         yield (
             f"the feedback pushes against {conflict.entry}: {conflict.attribute}, "
-            f"{conflict.part} is held at {conflict.value:.2f}, and the feedback prefers about "
+            f"{conflict.part}, is held at {conflict.value:.2f}, and the feedback prefers about "
             f"{conflict.feedback_prefers:.2f}"
         )
 
@@ -38,7 +39,7 @@ def doubts_about_pairs(
     if problem.rankings:
         yield from doubts_about(measure, conflicts, problem.rankings, settings)
     else:
-        yield from _conflicts(conflicts)
+        yield from _conflicts(conflicts, measure)
     task = problem.task
     plain = Measure(task.schema, task.schema.default_genes())
     for name, pairs in problem.scales.items():
@@ -58,7 +59,7 @@ def doubts_about_pairs(
 def doubts_about(
     measure: Measure, conflicts: pd.DataFrame, problem: RankingProblem, settings: Settings
 ) -> Iterator[str]:
-    yield from _conflicts(conflicts)
+    yield from _conflicts(conflicts, measure)
     if problem.n_objecting:
         yield (
             f"in {counted(problem.n_objecting, 'list')} the best case fails a must-have; such "

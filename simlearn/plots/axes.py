@@ -18,6 +18,8 @@ _TAIL = 0.11  # the width of an end that is squeezed
 _WORTH_SQUEEZING = 2.5  # how much farther than the part that matters the ends must lie
 _SETTLED = 0.1  # of a curve's height: what may be left to happen in a squeezed end
 _FAR = 6  # times the distance at which half of the fall is done
+_FAR_RATIO = 1.5  # the same on a log scale, where six times as far is ×64 in place of ×2
+_PLAIN_RATIO = np.log(3)  # which is never too far
 _GAINS = (1.001, 1.01, 1.02, 1.05, 1.1, 1.2, 1.5, 2, 3, 5, *10.0 ** np.arange(1, 300))
 _LOSSES = (0.999, 0.99, 0.98, 0.95, 0.9, 0.8, 0.7, 0.5, 1 / 3, 0.2, *0.1 ** np.arange(1, 300))
 
@@ -36,7 +38,7 @@ def curve_axis(curve: Curve, similarities: np.ndarray, unit: str = "") -> Axis:
     """The part in which the curve changes gets the width, and far ends are squeezed."""
     ruler = curve.ruler
     points = np.array(curve.points)
-    reach = _reach(points, similarities)
+    reach = _reach(points, similarities, by_ratio=ruler.scale == "ratio")
     low = -_edge(-points, reach)
     high = _edge(points, reach)
     left = _TAIL * (low > points[0])
@@ -72,7 +74,7 @@ def levels_axis(levels: Levels, caption: str) -> Axis:
     return Axis(x, _spaced([ticks[0], ticks[-1], *ticks[1:-1]]), caption, note, [])
 
 
-def _reach(points: np.ndarray, values: np.ndarray) -> float:
+def _reach(points: np.ndarray, values: np.ndarray, *, by_ratio: bool) -> float:
     """The distance from equality within which most of the curve's change lies."""
     height = np.ptp(values)
     if height == 0:
@@ -85,7 +87,8 @@ def _reach(points: np.ndarray, values: np.ndarray) -> float:
         to_come = (np.maximum.accumulate(inwards) - np.minimum.accumulate(inwards))[::-1]
         settled = distances[np.argmax(to_come <= _SETTLED * height)]
         half_done = distances[np.argmax(to_come <= to_come[0] / 2)]
-        reaches.append(min(settled, _FAR * half_done))
+        far = max(_FAR_RATIO * half_done, _PLAIN_RATIO) if by_ratio else np.inf
+        reaches.append(min(settled, _FAR * half_done, far))
     return float(max(reaches))
 
 

@@ -16,9 +16,17 @@ from simlearn.plots.annotations import Annotations, Statement
 from simlearn.plots.overview import drawing_order, overview
 from simlearn.plots.views import View, cell_text, view_of
 from simlearn.structure.formula import Formula
-from simlearn.structure.phrases import gene_texts, sentence
+from simlearn.structure.phrases import gene_texts, sentence, title_of
 
 _NOTEBOOK_CARDS, _NOTEBOOK_WEIGHTS, _NOTEBOOK_SYMBOLS = 12, 24, 7
+_KINDS_IN_WORDS = {
+    "symbol": "category",
+    "ordinal": "steps",
+    "cyclic": "cycle",
+    "taxonomy": "tree",
+    "vector": "list of numbers",
+    "merit": "",
+}
 
 
 class Gene(NamedTuple):
@@ -86,10 +94,11 @@ def cards(
         evidence = None if annotations.evidence is None else annotations.evidence[rows]
         unit = (units or {}).get(attribute.column, "")
         labels = gene_texts(attribute)
+        is_first = attribute.name == attribute.column
         card = Card(
             number=a,
             attribute=attribute,
-            weight=gene(a, str(attribute.name)),
+            weight=gene(a, str(attribute.name) if is_first else title_of(attribute)),
             genes=[gene(row, label) for row, label in enumerate(labels, rows.start)],
             view=view_of(attribute, values[rows], most_symbols, unit, evidence),
             statements=annotations.statements.get(a, []),
@@ -139,6 +148,7 @@ def _environment(package: str) -> jinja2.Environment:
         cell=cell_text,
         by_column=_by_column,
         heat=_heat,
+        kind=lambda kind: _KINDS_IN_WORDS.get(kind, kind),
         number=_count,
         share=share_text,
         shorten=shorten,

@@ -6,7 +6,7 @@ import numpy as np
 
 from simlearn.structure.description import Description, deciding_groups, describe
 from simlearn.structure.formula import Formula
-from simlearn.structure.phrases import brief, level_texts
+from simlearn.structure.phrases import brief, level_texts, title_of
 
 _MOST_SHIFTED = 8
 _MOST_LEVELS = 8
@@ -47,7 +47,9 @@ def overview(formula: Formula) -> Overview:
     for number, group in enumerate(deciding_groups(formula), 1):
         rule = "the best one counts" if group.combine == "best" else "these add up"
         title = f"Group {number}: {rule}" if len(group.attributes) > 1 else f"Group {number}"
-        members = [(brief(formula.schema.names[a]), formula.genes[a]) for a in group.attributes]
+        members = [
+            (title_of(formula.schema.attributes[a]), formula.genes[a]) for a in group.attributes
+        ]
         groups.append(GroupView(title, members))
     contexts = [_context(formula, c) for c in range(len(formula.schema.contexts))]
     return Overview(describe(formula), _BETWEEN[formula.structure.combine], groups, contexts)

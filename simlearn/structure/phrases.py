@@ -9,6 +9,7 @@ import pandas as pd
 
 from simlearn.base.wording import in_words, number_text
 from simlearn.cases.kinds import Attribute, Curve, Levels, Merit
+from simlearn.cases.kinds.text import TRIGRAMS
 from simlearn.cases.showing import shorten
 from simlearn.structure.formula import Formula
 
@@ -37,9 +38,14 @@ def brief(name: Any) -> str:
 
 
 def title_of(attribute: Attribute) -> str:
-    """Its name or, if that is just the first of the columns that it reads, all of theirs."""
-    is_joint = attribute.name == attribute.column and len(attribute.case_columns) > 1
-    return brief("/".join(map(str, attribute.case_columns)) if is_joint else attribute.name)
+    """Its name in an expert's words; if that is just the first of its columns, all of theirs."""
+    if isinstance(attribute, Merit):
+        selector = f" (by {brief(attribute.by.column)})" if attribute.by else ""
+        return f"{brief(attribute.column)} in itself{selector}"
+    if attribute.name != attribute.column:
+        subject, bracket, way = str(attribute.name).rpartition(" (")
+        return brief(subject) + bracket + shorten(way.replace("trigrams", TRIGRAMS), 50)
+    return brief("/".join(map(str, attribute.case_columns)))
 
 
 def level_texts(levels: Levels) -> list[str]:
@@ -178,9 +184,14 @@ def gene_texts(attribute: Attribute) -> list[str]:
 def in_plain_words(table: pd.DataFrame, formula: Formula) -> pd.DataFrame:
     """A table with the columns `attribute` and `part`, such as `conflicts_`, for an expert."""
     texts = {}
-    for name in table["attribute"].unique():
+    titles = {}
+    for name in set(table["attribute"]).intersection(formula.schema.names):
         attribute = formula.part(name)[0]
+        titles[name] = title_of(attribute)
         for label, text in zip(attribute.gene_labels(), gene_texts(attribute), strict=True):
             texts[name, label] = text
     parts = zip(table["attribute"], table["part"], strict=True)
-    return table.assign(part=[texts.get((name, part), part) for name, part in parts])
+    return table.assign(
+        part=[texts.get((name, part), part) for name, part in parts],
+        attribute=[titles.get(name, name) for name in table["attribute"]],
+    )

@@ -23,9 +23,9 @@ def test_the_page_and_the_notebook_show_every_structure(tmp_path, combine):
     notebook = html.unescape(measure._repr_html_())
     for line in measure.describe().splitlines()[1:]:
         assert line in page and line in notebook
-    for words in ("Weights by purpose", "the best one counts", "travel (merit by age)"):
+    for words in ("Weights by purpose", "the best one counts", "travel in itself (by age)"):
         assert words in page and words in notebook
-    assert "case − query" not in page and "nan" not in page
+    assert "case − query" not in page and "nan" not in page and "(merit" not in page
 
 
 def test_a_contradiction_is_blamed_on_the_column_that_decides(tmp_path):

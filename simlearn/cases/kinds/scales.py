@@ -288,7 +288,9 @@ class Cyclic(_Ranked, _Numeric):
         cycle = replace(_IN_TIME, compares="the shorter way round a cycle")
         if self.order:
             return replace(cycle, scale="steps", units=_STEPS, note=self._brief_order)
-        return replace(cycle, note=f"it repeats after {number_text(self.period)}")
+        period = number_text(self.period)  # its unit is not known, so the whole gives the scale
+        earlier, later = (f"{{}} of {period} {side}" for side in cycle.sides)
+        return replace(cycle, below=earlier, above=later, note=f"it repeats after {period}")
 
     @classmethod
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:

@@ -47,8 +47,10 @@ _AXES = {
     "edit": "edits for each letter",
     "jaro_winkler": "Jaro-Winkler distance",
 }
+TRIGRAMS = "runs of three letters"
+_TECHNICAL = ("dice", "jaccard", "cosine", "jaro_winkler")  # whose axes mean nothing to an expert
 _WORDS = {  # what is compared, and a position
-    "dice": ("runs of three letters", "{} different"),
+    "dice": (TRIGRAMS, "{} different"),
     "jaccard": ("runs of letters", "{} different"),
     "cosine": ("the … in common", "{} different"),
     "query_share": ("the query's … that the case has", "{} lacking"),
@@ -127,14 +129,17 @@ class Text(Overlapping):
 
     @property
     def ruler(self) -> Ruler:
-        tokens = "numbers" if self.tokens == "digits" else self.tokens
+        tokens = {"digits": "numbers", "trigrams": TRIGRAMS}.get(self.tokens or "", self.tokens)
         compares, position = (words.replace("…", tokens or "") for words in _WORDS[self.metric])
+        caption = _AXES[self.metric].format(tokens)
+        if self.metric in _TECHNICAL:
+            caption = "how much of the text differs"
         if self.metric == "rarest" and self.counts:
             ends: dict[str, Any] = {"fewest": self.counts.others, "most": self.counts.texts}
             sides = ("", "sharing none")
-            return _RarityRuler(compares, self.axis, "", position, sides, "share", **ends)
+            return _RarityRuler(compares, caption, "", position, sides, "share", **ends)
         note = "rare ones count more" if self.counts else ""
-        return Ruler(compares, self.axis, above=position, scale="share", note=note)
+        return Ruler(compares, caption, above=position, scale="share", note=note)
 
     @property
     def case_columns(self) -> tuple[str | int, ...]:

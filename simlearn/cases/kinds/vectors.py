@@ -80,7 +80,9 @@ class Vector(Spatial):
 
     @property
     def ruler(self) -> Ruler:
-        return Ruler("angle" if self.bounded else "distance", self.axis, above="{} apart")
+        if self.bounded:
+            return Ruler("angle", "direction: 0 is the same, 2 the opposite", above="{} apart")
+        return super().ruler
 
     @property
     def bounded(self) -> bool:

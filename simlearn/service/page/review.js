@@ -59,7 +59,7 @@ function makeCorrectable(card) {
 function correct(about, place) {
   const isWeight = place === null;
   corrected = { about, isWeight };
-  $("correction-title").textContent = `Correct ${about.attribute}`;
+  $("correction-title").textContent = `Correct ${about.title}`;
   $("value-name").textContent = isWeight ? "Its share of the whole score, in %" : "The score, from 0 (no use) to 1 (as good as asked for)";
   $("place-row").hidden = isWeight;
   $("overrule-row").hidden = $("correction-problem").hidden = true;
