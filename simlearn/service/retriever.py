@@ -58,6 +58,7 @@ class Retriever:
             for (_, future), answer in zip(group, found, strict=True):
                 if not future.cancelled():
                     future.set_result(answer)
+        self._service.precedence.end_round(sum(map(len, groups)))
 
     def _search(self, asked: list[bodies.Retrieval]) -> Sequence[answers.Answer | None]:
         began = time.thread_time()

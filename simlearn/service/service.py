@@ -14,8 +14,10 @@ import pandas as pd
 from simlearn.measure.measure import Measure
 from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.linkage import Register
+from simlearn.retrieval.search import Search
 from simlearn.service.coach import Coach
 from simlearn.service.fields import Label, Values
+from simlearn.service.precedence import Precedence
 from simlearn.service.refusals import LONGEST_LABEL, Conflict, NotFound, Refusal
 from simlearn.service.store import Store, Version, case_table
 from simlearn.service.worker import Worker, WorkerFailure
@@ -51,7 +53,8 @@ class Service:
             measure = tables.version(number).measure
             texts = tables.case_texts()
             model = tables.setting("model")
-        self.live = _indexed(number, measure, case_table(self.fields, texts))
+        self.precedence = Precedence()
+        self.live = self._indexed(number, measure, case_table(self.fields, texts))
         self.model = None if model is None else _model_of(model)
         self.learning: dict[str, Any] = {"state": "idle"}
         self.helper = Worker()
@@ -86,7 +89,9 @@ class Service:
     def put_cases(self, cases: Mapping[Label, Values]) -> int:
         """Add or replace cases, all or none. Returns how many were new."""
         self._check_cases_may_change()
+        self.precedence.give_way()
         table = self.fields.cases(cases, list(cases.values()))
+        self.precedence.give_way()
         with self._writing:
             index = copy.copy(self.live.cases)
             known = [label in index for label in cases]
@@ -96,6 +101,7 @@ class Service:
                 index.update(table[known]).add(table[[not is_known for is_known in known]])
             else:
                 index.add(table)
+            self.precedence.give_way()
             with self.store.writing() as tables:
                 tables.put_cases(cases)
             self.live = self.live._replace(cases=index)
@@ -128,7 +134,7 @@ class Service:
                 )
             with self.store.reading() as tables:
                 measure = tables.version(number).measure
-            live = _indexed(number, measure, self.live.cases.cases)
+            live = self._indexed(number, measure, self.live.cases.cases)
             with self.store.writing() as tables:
                 tables.put_live(number)
             self.live = live
@@ -162,14 +168,19 @@ class Service:
             self.learning = outcome
             self._one_fit.release()
 
+    def _indexed(self, number: int, measure: Measure, cases: pd.DataFrame) -> Live:
+        def search_of(cases: pd.DataFrame) -> Search:
+            self.precedence.give_way()
+            encoded = measure.schema.encode_cases(cases)
+            self.precedence.give_way()
+            return Search(measure, encoded)
 
-def _indexed(number: int, measure: Measure, cases: pd.DataFrame) -> Live:
-    index = measure.index(cases)
-    # So that no request waits while a search is built or compiled.
-    query = dict.fromkeys(measure.schema.case_columns)
-    for n_queries in (1, _MANY_QUERIES):
-        index.nearest_each([query] * n_queries)
-    return Live(number, measure, index)
+        index = CaseIndex(search_of, cases)
+        # So that no request waits while a search is built or compiled.
+        query = dict.fromkeys(measure.schema.case_columns)
+        for n_queries in (1, _MANY_QUERIES):
+            index.nearest_each([query] * n_queries)
+        return Live(number, measure, index)
 
 
 def _model_of(text: str) -> "Model | None":

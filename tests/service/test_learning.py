@@ -1,5 +1,6 @@
 """Feedback, holding back, going live, corrections and export. The jobs run in this process."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from report_examples import KNOWLEDGE, every_kind
 from served_shop import as_json, rankings, shop, write_shop
 from servers import wait_for
 
-from simlearn import CaseClassifier, Feedback, Measure, read_cases, write_table
+from simlearn import CaseClassifier, Feedback, Measure, MeasureLearner, read_cases, write_table
 from simlearn.cases.kinds import Number
 from simlearn.cases.schema import Schema
 from simlearn.feedback.files import read_feedback, write_feedback
@@ -35,6 +36,10 @@ CASES = shop()
 def in_this_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(worker.Worker, "run", lambda _, job, *given: worker.job_named(job)(*given))
+    # The page's and the manual's tests learn at full length.
+    monkeypatch.setattr(
+        "simlearn.service.evidence.MeasureLearner", partial(MeasureLearner, generations=6)
+    )
 
 
 def serve(**sources):

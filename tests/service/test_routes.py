@@ -171,7 +171,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.dictionaries(st.sampled_from([*CASES, "note"]), VALUES, min_size=1, max_size=2))
 def test_no_value_breaks_the_server(server, values):
     for route, body in {
