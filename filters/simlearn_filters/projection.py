@@ -4,7 +4,7 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from simlearn.base.compiling import kernel
+from simlearn.base.compiling import kernel, subroutine
 from simlearn_filters.constraints import AT_PRIOR, NO_GRID, ROUNDING, Constraints
 
 
@@ -45,11 +45,15 @@ class Projection:
 
     def raised(self, genes: np.ndarray) -> np.ndarray:
         """The lowest matrix that obeys the orders and is nowhere below `genes`."""
-        return _raise(np.array(genes, dtype=float, order="C"), self.ties, self.edges)
+        genes = np.array(genes, dtype=float, order="C")
+        _raise(genes, self.ties, self.edges)
+        return genes
 
     def lowered(self, genes: np.ndarray) -> np.ndarray:
         """The highest matrix that obeys the orders and is nowhere above `genes`."""
-        return _lower(np.array(genes, dtype=float, order="C"), self.ties, self.edges)
+        genes = np.array(genes, dtype=float, order="C")
+        _lower(genes, self.ties, self.edges)
+        return genes
 
     def following(self, genes: np.ndarray, held: np.ndarray) -> np.ndarray:
         """Make the other genes give way, along the orders, to those that are `held`."""
@@ -71,9 +75,12 @@ class Projection:
         weights = np.maximum(genes[:n], 0.0)
         _order(genes, lower, upper, self.ties, self.edges)
         genes[:n] = weights
-        _reach_zero(genes, self._spans, self.anchors, lower, upper, self._leader)
+        work = np.empty(genes.shape[1])
+        _reach_zero(genes, self._spans, self.anchors, lower, upper, self._leader, work)
         weights = genes[:n].copy()
-        _snap(genes, self.levels, self.default, lower, upper, self._tops, self.ties, self.edges)
+        _snap(
+            genes, self.levels, self.default, lower, upper, self._tops, self.ties, self.edges, work
+        )
         genes[:n] = self._shares(weights)
         return genes
 
@@ -105,49 +112,52 @@ def _condense(pairs: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray, np.nda
     return ties, np.array(edges, dtype=np.int64).reshape(-1, 2), leader
 
 
-@kernel
+@subroutine
 def _copy_to_followers(genes: np.ndarray, ties: np.ndarray) -> None:
-    for leader, follower in ties:
+    for tie in range(len(ties)):
         for i in range(genes.shape[1]):
-            genes[follower, i] = genes[leader, i]
+            genes[ties[tie, 1], i] = genes[ties[tie, 0], i]
 
 
-@kernel
-def _raise(genes: np.ndarray, ties: np.ndarray, edges: np.ndarray) -> np.ndarray:
+@kernel(_nrt=False)
+def _raise(genes: np.ndarray, ties: np.ndarray, edges: np.ndarray) -> None:
     for pairs in (ties, edges):
         for e in range(len(pairs) - 1, -1, -1):
             high, low = genes[pairs[e, 0]], genes[pairs[e, 1]]
             for i in range(len(high)):
                 high[i] = max(high[i], low[i])
     _copy_to_followers(genes, ties)
-    return genes
 
 
-@kernel
-def _lower(genes: np.ndarray, ties: np.ndarray, edges: np.ndarray) -> np.ndarray:
+@kernel(_nrt=False)
+def _lower(genes: np.ndarray, ties: np.ndarray, edges: np.ndarray) -> None:
     for pairs, moved in ((ties, 0), (edges, 1)):
         for e in range(len(pairs)):
             low, high = genes[pairs[e, moved]], genes[pairs[e, 1 - moved]]
             for i in range(len(low)):
                 low[i] = min(low[i], high[i])
     _copy_to_followers(genes, ties)
-    return genes
 
 
-@kernel
 def _order(
     genes: np.ndarray, lower: np.ndarray, upper: np.ndarray, ties: np.ndarray, edges: np.ndarray
 ) -> None:
     """Meet halfway between the nearest ordered matrices above and below, within the bounds."""
-    above = _raise(genes.copy(), ties, edges)
+    above = genes.copy()
+    _raise(above, ties, edges)
     _lower(genes, ties, edges)
+    _meet(genes, above, lower, upper)
+
+
+@kernel(_nrt=False)
+def _meet(genes: np.ndarray, above: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
     for g in range(len(genes)):
         row, other, low, high = genes[g], above[g], lower[g], upper[g]
         for i in range(len(row)):
             row[i] = min(max(0.5 * (row[i] + other[i]), low), high)
 
 
-@kernel
+@kernel(_nrt=False)
 def _reach_zero(
     genes: np.ndarray,
     spans: np.ndarray,
@@ -155,10 +165,11 @@ def _reach_zero(
     lower: np.ndarray,
     upper: np.ndarray,
     leader: np.ndarray,
+    least: np.ndarray,
 ) -> None:
     """Deepen each local measure until it reaches 0, and lighten its weight to rank the same."""
     for weight, start, stop in spans:
-        least = np.ones(genes.shape[1])
+        least[:] = 1.0
         for g in range(start, stop):
             if anchors[g]:
                 row = genes[g]
@@ -178,7 +189,7 @@ def _reach_zero(
             genes[leader[deepest], i] = 0.0
 
 
-@kernel
+@subroutine
 def _snap_row(row: np.ndarray, levels: float, prior: float, floor: float, top: np.ndarray) -> None:
     """Move to the nearest grid value from `floor` to `top`; if there is none, just inside."""
     if levels <= max(NO_GRID, AT_PRIOR):
@@ -192,7 +203,7 @@ def _snap_row(row: np.ndarray, levels: float, prior: float, floor: float, top: n
         row[i] = min(max(on_grid if first <= last else row[i], floor), top[i])
 
 
-@kernel
+@kernel(_nrt=False)
 def _snap(
     genes: np.ndarray,
     levels: np.ndarray,
@@ -202,9 +213,9 @@ def _snap(
     tops: np.ndarray,
     ties: np.ndarray,
     edges: np.ndarray,
+    top: np.ndarray,
 ) -> None:
     """Put each gene on its grid, from the top down, under the genes above it."""
-    top = np.empty(genes.shape[1])
     for g in tops:
         top[:] = upper[g]
         _snap_row(genes[g], levels[g], prior[g], lower[g], top)
@@ -219,26 +230,35 @@ def _snap(
     _copy_to_followers(genes, ties)
 
 
-@kernel
+@subroutine
+def _total(values: np.ndarray) -> float:
+    """It compiles far sooner than numba's `sum`."""
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
+@kernel(_nrt=False)
 def _normalise(weights: np.ndarray) -> None:
     for i in range(weights.shape[1]):
-        total = weights[:, i].sum()
+        total = _total(weights[:, i])
         if abs(total - 1) > 2 * ROUNDING:
             for a in range(len(weights)):
                 weights[a, i] = weights[a, i] / total if total > 0 else 1 / len(weights)
 
 
-@kernel
+@kernel(_nrt=False)
 def _fill_to_one(weights: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
     """Make bounded, ordered weights sum to 1. Scaling, clipping and blending all keep the order."""
     for i in range(weights.shape[1]):
         column = weights[:, i]
         for attempt in range(9):
-            total = column.sum()
+            total = _total(column)
             if abs(total - 1) <= 2 * ROUNDING:
                 break
             bound = lower if total > 1 else upper
-            reach = (1 - total) / (bound.sum() - total)
+            reach = (1 - total) / (_total(bound) - total)
             for a in range(len(column)):
                 if attempt < 8 and total > 0:
                     moved = column[a] / total

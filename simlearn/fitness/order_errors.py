@@ -92,10 +92,24 @@ def _pair_errors(
             store(out, q, _misordered(distance, shard.gain[start:stop], tied, worse, False))
 
 
-@kernel
 def _gain_errors(shard: Shard, theta: np.ndarray, k: int, top_k: bool, out: np.ndarray) -> None:
     distance, work = np.empty((shard.longest, WIDE), np.float32), np.empty((2, WIDE), np.float32)
     relevance, summed = np.empty(shard.longest, np.float32), np.zeros(shard.longest + 1)
+    _fill_gain_errors(shard, theta, k, top_k, distance, work, relevance, summed, out)
+
+
+@kernel(_nrt=False)
+def _fill_gain_errors(
+    shard: Shard,
+    theta: np.ndarray,
+    k: int,
+    top_k: bool,
+    distance: np.ndarray,
+    work: np.ndarray,
+    relevance: np.ndarray,
+    summed: np.ndarray,
+    out: np.ndarray,
+) -> None:
     for q in range(len(shard.weight)):
         start, stop = shard.placed.starts[q], shard.placed.starts[q + 1]
         _fill_distances(shard, start, stop, theta, 1.0, distance)

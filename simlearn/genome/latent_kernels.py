@@ -67,35 +67,50 @@ def _apart(mixed: np.ndarray, row: int) -> Any:
     return multiply_add(x, x, multiply_add(y, y, _NEAREST))
 
 
-@kernel
 def product(matrix: Sparse, lanes: np.ndarray) -> np.ndarray:
     out = np.empty((len(matrix.starts) - 1, NARROW), np.float32)
+    _multiply(matrix, lanes, out)
+    return out
+
+
+@kernel(_nrt=False)
+def _multiply(matrix: Sparse, lanes: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         total = full(0, NARROW)
         for entry in range(np.uint64(matrix.starts[row]), np.uint64(matrix.starts[row + 1])):
             column = load(lanes, matrix.columns[entry], NARROW)
             total = multiply_add(column, matrix.values[entry], total)
         store(out, row, total)
-    return out
 
 
-@kernel
 def squares(lanes: np.ndarray) -> np.ndarray:
     """The sum of squares of each lane, in double precision."""
     total = np.zeros(NARROW)
-    for row in range(len(lanes)):
-        for lane in range(NARROW):
-            total[lane] += lanes[row, lane] * lanes[row, lane]
+    _add_squares(lanes, total)
     return total
 
 
-@kernel
+@kernel(_nrt=False)
+def _add_squares(lanes: np.ndarray, total: np.ndarray) -> None:
+    for row in range(len(lanes)):
+        for lane in range(NARROW):
+            total[lane] += lanes[row, lane] * lanes[row, lane]
+
+
 def forward(
     recipe: Recipe, latents: np.ndarray, mixed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Drops and θ. Both have the raw weights in the weights' rows."""
     drops = np.empty((len(recipe.constant), NARROW), np.float32)
-    theta = np.empty((len(recipe.constant), NARROW), np.float32)
+    theta = np.empty_like(drops)
+    _forward(recipe, latents, mixed, drops, theta)
+    return drops, theta
+
+
+@kernel(_nrt=False)
+def _forward(
+    recipe: Recipe, latents: np.ndarray, mixed: np.ndarray, drops: np.ndarray, theta: np.ndarray
+) -> None:
     depths, steps, cells, offsets = _first_rows(recipe)
     trust, mean, runs = _trust(recipe, latents), recipe.mean, recipe.runs
     for gene in range(len(drops)):
@@ -123,10 +138,8 @@ def forward(
         store(theta, a, weight)
         for gene in range(recipe.starts[a], recipe.starts[a + 1]):
             store(theta, gene, weight * _row(drops, gene))
-    return drops, theta
 
 
-@kernel
 def backward(
     recipe: Recipe,
     latents: np.ndarray,
@@ -137,6 +150,21 @@ def backward(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gradients by `mixed` and by the latents `SCALE` and `TRUST`. Overwrites `by_drops`."""
     by_mixed, by_own = np.zeros(mixed.shape, np.float32), np.empty((2, NARROW), np.float32)
+    _backward(recipe, latents, mixed, drops, by_theta, by_drops, by_mixed, by_own)
+    return by_mixed, by_own
+
+
+@kernel(_nrt=False)
+def _backward(
+    recipe: Recipe,
+    latents: np.ndarray,
+    mixed: np.ndarray,
+    drops: np.ndarray,
+    by_theta: np.ndarray,
+    by_drops: np.ndarray,
+    by_mixed: np.ndarray,
+    by_own: np.ndarray,
+) -> None:
     depths, steps, cells, offsets = _first_rows(recipe)
     trust, runs, by_scale = _trust(recipe, latents), recipe.runs, full(0, NARROW)
     for a in range(len(recipe.starts) - 1):
@@ -174,4 +202,3 @@ def backward(
         by_trust = multiply_add(_row(by_mixed, row), _row(mixed, row), by_trust)
     store(by_own, SCALE, by_scale * recipe.scale_spread)
     store(by_own, TRUST, by_trust * recipe.trust_spread)
-    return by_mixed, by_own

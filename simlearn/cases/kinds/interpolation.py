@@ -30,9 +30,15 @@ def fraction_past(points: np.ndarray, gene: int, stop: int, position: float) -> 
     return (position - here) / (points[np.uint64(gene + 1)] - here)
 
 
-@kernel
 def place_on_curve(points: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     gene, fraction = np.empty(len(positions), np.int64), np.empty(len(positions))
+    _place(points, positions, gene, fraction)
+    return gene, fraction
+
+
+@kernel(_nrt=False)
+def _place(
+    points: np.ndarray, positions: np.ndarray, gene: np.ndarray, fraction: np.ndarray
+) -> None:
     for pair in range(len(positions)):
         gene[pair], fraction[pair] = locate(points, 0, len(points), positions[pair])
-    return gene, fraction
