@@ -73,7 +73,7 @@ def way(request):
 def several_shards(monkeypatch):
     monkeypatch.setattr(placing, "_PLACEMENTS_IN_A_SHARD", 128)
     monkeypatch.setattr(placing, "_PLACEMENTS_FOR_A_GENE", 0)
-    monkeypatch.setattr(training, "_QUERIES_IN_A_SHARD", 64)
+    monkeypatch.setattr(training, "_QUERIES_AT_ONCE", 16)
 
 
 @settings(max_examples=8)
