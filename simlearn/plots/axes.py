@@ -19,7 +19,8 @@ _WORTH_SQUEEZING = 2.5  # how much farther than the part that matters the ends m
 _SETTLED = 0.1  # of a curve's height: what may be left to happen in a squeezed end
 _FAR = 6  # times the distance at which half of the fall is done
 _FAR_RATIO = 1.5  # the same on a log scale, where six times as far is ×64 in place of ×2
-_PLAIN_RATIO = np.log(3)  # which is never too far
+_NEAR_RATIO, _REMOTE_RATIO = np.log([3, 16])
+_WORTH_SQUEEZING_RATIOS = 1.4
 _GAINS = (1.001, 1.01, 1.02, 1.05, 1.1, 1.2, 1.5, 2, 3, 5, *10.0 ** np.arange(1, 300))
 _LOSSES = (0.999, 0.99, 0.98, 0.95, 0.9, 0.8, 0.7, 0.5, 1 / 3, 0.2, *0.1 ** np.arange(1, 300))
 
@@ -38,9 +39,11 @@ def curve_axis(curve: Curve, similarities: np.ndarray, unit: str = "") -> Axis:
     """The part in which the curve changes gets the width, and far ends are squeezed."""
     ruler = curve.ruler
     points = np.array(curve.points)
-    reach = _reach(points, similarities, by_ratio=ruler.scale == "ratio")
-    low = -_edge(-points, reach)
-    high = _edge(points, reach)
+    by_ratio = ruler.scale == "ratio"
+    reach = _reach(points, similarities, by_ratio=by_ratio)
+    worth = _WORTH_SQUEEZING_RATIOS if by_ratio else _WORTH_SQUEEZING
+    low = -_edge(-points, reach, worth)
+    high = _edge(points, reach, worth)
     left = _TAIL * (low > points[0])
     right = 1 - _TAIL * (high < points[-1])
     knots = {points[0]: 0.0, low: left, high: right, points[-1]: 1.0}
@@ -87,15 +90,21 @@ def _reach(points: np.ndarray, values: np.ndarray, *, by_ratio: bool) -> float:
         to_come = (np.maximum.accumulate(inwards) - np.minimum.accumulate(inwards))[::-1]
         settled = distances[np.argmax(to_come <= _SETTLED * height)]
         half_done = distances[np.argmax(to_come <= to_come[0] / 2)]
-        far = max(_FAR_RATIO * half_done, _PLAIN_RATIO) if by_ratio else np.inf
+        far = _last_telling_ratio(distances, half_done) if by_ratio else np.inf
         reaches.append(min(settled, _FAR * half_done, far))
     return float(max(reaches))
 
 
-def _edge(points: np.ndarray, reach: float) -> float:
+def _last_telling_ratio(distances: np.ndarray, half_done: float) -> float:
+    """A point a little past half of the fall, and no remote one unless it is the first."""
+    near = distances[distances <= max(_FAR_RATIO * half_done, _NEAR_RATIO)]
+    return float(near[near <= _REMOTE_RATIO].max() or distances[1:].min(initial=np.inf))
+
+
+def _edge(points: np.ndarray, reach: float, worth: float) -> float:
     """Where the positive side stops being to scale: at a point if possible, as lines join those."""
     end = points.max()
-    if end <= _WORTH_SQUEEZING * reach:
+    if end <= worth * reach:
         return float(end)
     beyond = points[points >= reach].min()
     return float(beyond if beyond <= 2 * reach else reach)
