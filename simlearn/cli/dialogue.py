@@ -35,6 +35,7 @@ def converse(teaching: Teaching) -> None:
     with contextlib.suppress(EOFError):
         while _ask(console, teaching):
             pass
+    teaching.catch_up()
     console.print(f"\nAnswers in {teaching.path}: {len(teaching.answers):,}")
     if teaching.measure is not None:
         if teaching.out is not None:

@@ -89,7 +89,9 @@ class Averaging:
     def _first_walkers(self) -> Walkers:
         is_sure = (self._start[SCALE] > FIRST_SCALE).any()
         steps = _DESCENT_STEPS_IF_SURE if is_sure else _DESCENT_STEPS
-        near = descend(self._energy_no_less_sure, self._start, steps)
+        unit = self.posterior.prior.moderation  # under weak priors, a latent of 1 is a wild gene
+        slopes = np.abs(self._energy_no_less_sure(self._start)[1])
+        near = descend(self._energy_no_less_sure, self._start, steps, unit**2 / (1 + unit * slopes))
         return Walkers.at(near.point, self._energy)
 
     def _energy(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -74,7 +74,7 @@ class Search:
             wanted = self._seeds[:, np.arange(NARROW) % n_seeds]
             latents[:, 1:] = latents_like(self.prior, wanted, latents)[:, :-1]
         latents = np.pad(latents, ((0, self.nursery.fitness.likelihood.n_latents), (0, 0)))
-        scales = np.full(len(latents), _FIRST_SCALE, np.float32)
+        scales = np.full(len(latents), _FIRST_SCALE * self.prior.moderation**2, np.float32)
         return [
             Individual(self.pool.space.founder, own, scales) for own in latents.T[: 1 + n_seeds]
         ]

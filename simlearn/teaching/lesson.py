@@ -1,6 +1,7 @@
 """The teaching loop: ask, save the answer, learn again."""
 
 from collections.abc import Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import fit_quietly
 from simlearn.measure.measure import Measure
 from simlearn.teaching.answers import UNFIT, Answer, AnswerFile, as_feedback
+
+_QUICK_SEARCH = 6  # generations, which take under a second
 
 
 class Question(NamedTuple):
@@ -56,6 +59,8 @@ class Teaching:
             (self._question_of(answer), answer) for answer in self.answers
         ]
         self._question: Question | None = None
+        self._background = ThreadPoolExecutor(1)
+        self._learning: Future[MeasureLearner] | None = None
 
     @property
     def feedback(self) -> Feedback | None:
@@ -72,6 +77,7 @@ class Teaching:
     @property
     def question(self) -> Question:
         if self._question is None:
+            self.catch_up()
             skipped = [question.query for question, answer in self._steps if answer is None]
             asked = [] if (feedback := self.feedback) is None else list(feedback.queries)
             queries, cases = self._second_try() or (self.queries, self.cases)
@@ -111,14 +117,36 @@ class Teaching:
         return answer
 
     def relearn(self) -> None:
-        if (feedback := self.feedback) and scorable(feedback.to_frame()).any():
-            self.learner = fit_quietly(self.learner, self.cases, feedback, self.queries)
-            if self.out is not None:
-                self.learner.measure_.save(self.out)
+        """A search that finds structure takes seconds, so it then runs while the teacher thinks.
+
+        The next question is chosen first, by what was learned before the last answer.
+        """
+        self.catch_up()
+        if self._has_searched_long() and self._steps and self._question is None:
+            self._question = self.question
+            self._learning = self._background.submit(self._learn, self.feedback)
         else:
-            if self.out is not None and self.measure is not None:
-                self.out.unlink(missing_ok=True)  # it holds only what has been taken back
-            self.learner = clone(self.learner)
+            self.learner = self._learn(self.feedback)
+
+    def catch_up(self) -> None:
+        """Wait for any learning that still goes on."""
+        if learning := self._learning:
+            self._learning = None
+            self.learner = learning.result()
+
+    def _has_searched_long(self) -> bool:
+        history = getattr(self.learner, "history_", None)
+        return history is not None and (history["stage"] == "structure").sum() > _QUICK_SEARCH
+
+    def _learn(self, feedback: Feedback | None) -> MeasureLearner:
+        if feedback and scorable(feedback.to_frame()).any():
+            learner = fit_quietly(self.learner, self.cases, feedback, self.queries)
+            if self.out is not None:
+                learner.measure_.save(self.out)
+            return learner
+        if self.out is not None and self.measure is not None:
+            self.out.unlink(missing_ok=True)  # it holds only what has been taken back
+        return clone(self.learner)
 
     def _second_try(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
         """After a query's first rejection: that query, and the cases that were not offered."""
