@@ -8,6 +8,8 @@ import numpy as np
 from simlearn.genome.blueprint import Blueprint
 
 _STILL_TO_COME = 3.0
+# A share of the rival's cost. Laplace's method overcharges a fit that leaves no error.
+_MOST_HANDICAP = 0.4
 
 
 class Promise(NamedTuple):
@@ -35,8 +37,22 @@ class Individual:
     genes: np.ndarray | None = None
     error: float = np.nan
     cost: float = np.inf  # the energy plus the price of the structure
+    occam: float = 0.0  # the Occam factor of its comparisons, which the cost leaves out
 
     @property
     def hope(self) -> float:
         """The cost that further refinement may bring it down to."""
         return self.cost - _STILL_TO_COME * self.decline
+
+    def handicap(self, rival: "Individual") -> float:
+        """What is added to its cost when the two are compared.
+
+        Most structures pin down about as many genes as each other. The weakest of several groups
+        can pin down far more, and so fit even random rankings, so it pays for the difference.
+        """
+        is_weakest = self.blueprint.combine == "weakest"
+        if is_weakest == (rival.blueprint.combine == "weakest"):
+            return 0.0
+        if not is_weakest:
+            return -rival.handicap(self)
+        return max(min(self.occam - rival.occam, _MOST_HANDICAP * rival.cost), 0.0)

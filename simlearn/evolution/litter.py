@@ -1,6 +1,7 @@
 """Up to eight individuals side by side in the kernels' lanes, and taken apart again."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from simlearn.genome.space import Space
 
 _SHIFT_SCALE = 0.2  # of the contexts' latents, whose curvature is not inherited
 _COOLINGS, _COOLING, _LOOSENING = 8, 0.4, 1.8
+_DRAWS, _TINY = 48, 1e-12
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,23 @@ class Habitat:
     def owner(self) -> np.ndarray:
         """The attribute of each of an individual's latents, or −1."""
         return np.append(self.prior.latent_owner, np.full(self.fitness.likelihood.n_latents, -1))
+
+    @cached_property
+    def spectra(self) -> np.ndarray:
+        """The priors' variance along each way in which a local measure can vary, for its size.
+
+        The shape is `(attributes, ways)`, and the first way is that of the weight.
+        """
+        schema, importance = self.prior.genome.schema, self.prior.genome.layout.importance
+        drawn = self.prior.draw(np.random.default_rng(0), _DRAWS)
+        spectra = np.ones((len(schema), 1 + _DRAWS))
+        for a in range(len(schema)):
+            genes, share = drawn[schema.rows(a)], importance[schema.rows(a)]
+            shapes = np.sqrt(share)[:, None] * (genes - share @ genes / (share.sum() + _TINY))
+            shapes /= np.linalg.norm(shapes, axis=0) + _TINY
+            shapes -= shapes.mean(axis=1, keepdims=True)
+            spectra[a, 1:] = np.linalg.eigvalsh(shapes.T @ shapes / _DRAWS).clip(0)
+        return spectra
 
     def latents_of(self, one: Individual) -> np.ndarray:
         """Which of its latents an individual uses."""

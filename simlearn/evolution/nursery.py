@@ -56,11 +56,12 @@ class StructureNursery(Habitat, Nursery[Brood]):
         errors = self.fitness.errors(
             theta, posterior.wiring(point), posterior.parts(point).likelihood
         )
-        occam = occam_costs(posterior, point, [one.blueprint for one in brood], self.space.optional)
+        occam = occam_costs(self, posterior, point, [one.blueprint for one in brood])
         scored = []
         for lane, one in enumerate(brood):
-            cost = one.energy + occam[lane] + self.space.price(one.blueprint)
-            scored.append(replace(one, genes=None, error=float(errors[lane]), cost=float(cost)))
+            cost = one.energy + occam.of_parts[lane] + self.space.price(one.blueprint)
+            one = replace(one, genes=None, error=float(errors[lane]), cost=float(cost))
+            scored.append(replace(one, occam=float(occam.of_comparisons[lane])))
         best = min(range(len(scored)), key=lambda lane: scored[lane].cost)
         if scored[best].cost < offspring.to_beat:
             promise = promise_of(scored[best].blueprint, posterior, point, best, self.contexts)

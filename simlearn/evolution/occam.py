@@ -8,48 +8,51 @@ pins down. A part is worth keeping only if the evidence is likelier on average o
 Each part is taken on its own, as if it overlapped with no other.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from simlearn.base.lanes import NARROW
 from simlearn.cases.kinds import Merit
 from simlearn.cases.schema import Schema
+from simlearn.evolution.litter import Habitat
 from simlearn.evolution.posterior import Posterior
 from simlearn.genome.blueprint import Blueprint
 
 _TINY = 1e-12
 
 
-def occam_costs(
-    posterior: Posterior,
-    point: np.ndarray,
-    blueprints: Sequence[Blueprint],
-    optional: Container[int],
-) -> np.ndarray:
-    """In nats, for each lane of a `point` near the least energy.
+class Occam(NamedTuple):
+    """In nats, for each lane."""
 
-    Merits that are not `optional` cost nothing, or groups would pay for themselves by hiding them.
+    of_parts: np.ndarray  # merits and contexts
+    of_comparisons: np.ndarray
+
+
+def occam_costs(
+    habitat: Habitat, posterior: Posterior, point: np.ndarray, blueprints: Sequence[Blueprint]
+) -> Occam:
+    """At a `point` near the least energy.
+
+    Merits that are not optional cost nothing, or groups would pay for themselves by hiding them.
     """
-    prior, schema, costs = posterior.prior, posterior.fitness.schema, np.zeros(NARROW)
-    merits = [
-        (lane, a, merit)
-        for lane, blueprint in enumerate(blueprints)
-        for a in blueprint.attributes
-        if a in optional and isinstance(merit := schema.attributes[a], Merit)
-    ]
-    latents = posterior.parts(point)
-    if not (merits or latents.shifts.size):
-        return costs
+    prior, schema, latents = posterior.prior, posterior.fitness.schema, posterior.parts(point)
     theta = prior.theta(latents.genes)
     curvature = posterior.fitness.curvature(theta, posterior.wiring(point), latents.likelihood)
-    for lane, a, merit in merits:
-        genes = schema.starts[a] + merit.grid
-        covariance = prior.covariance(genes.ravel(), theta[:, lane])
-        costs[lane] += _of_merit(curvature[genes, lane], covariance)
+    by_log_weight = _by_log_weight(schema, theta, curvature)
+    costs = Occam(np.zeros(NARROW), np.zeros(NARROW))
+    for lane, blueprint in enumerate(blueprints):
+        compared = [a for a in blueprint.attributes if schema.attributes[a].form != "merit"]
+        pinned = by_log_weight[compared, lane, None] * habitat.spectra[compared]
+        costs.of_comparisons[lane] = 0.5 * np.log1p(pinned).sum()
+        for a in blueprint.attributes:
+            if a in habitat.space.optional and isinstance(merit := schema.attributes[a], Merit):
+                genes = schema.starts[a] + merit.grid
+                covariance = prior.covariance(genes.ravel(), theta[:, lane])
+                costs.of_parts[lane] += _of_merit(curvature[genes, lane], covariance)
     if latents.shifts.size:
-        by_log_weight = _by_log_weight(schema, theta, curvature)
-        costs += posterior.shifts.occam_costs(latents.shifts, by_log_weight)
+        costs.of_parts[:] += posterior.shifts.occam_costs(latents.shifts, by_log_weight)
     return costs
 
 

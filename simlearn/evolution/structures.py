@@ -108,7 +108,9 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
 
     def _contenders(self) -> list[Individual]:
         """Those that may overtake the champion once they have been refined for as long."""
-        return [one for one in self.population[1:] if one.hope < self.champion.cost]
+        return [
+            one for one in self.population[1:] if _hope(self.champion, one) < self.champion.cost
+        ]
 
     def _leaps(self) -> list[Brood]:
         """Each way of grouping that leads is shaken up once, and again if the search stalls.
@@ -139,13 +141,21 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         best: dict[Blueprint, Individual] = {}
         for one in sorted(self.population + rivals, key=lambda one: one.cost):
             best.setdefault(one.blueprint, one)
-        champion, *others = best.values()
-        survivors = self._fittest([champion, *sorted(others, key=lambda one: one.hope)])
+        champion = next(iter(best.values()))
+        if champion.blueprint.combine == "weakest":
+            rival = next((o for o in best.values() if o.blueprint.combine != "weakest"), champion)
+            champion = min(champion, rival, key=lambda one: one.cost + one.handicap(rival))
+        others = [one for one in best.values() if one is not champion]
+        survivors = self._fittest([champion, *sorted(others, key=partial(_hope, champion))])
         if self.population:
-            gain = best[self.champion.blueprint].cost - champion.cost
-            is_open = any(one.hope < champion.hope - _CLEAR_LEAD for one in survivors[1:])
+            former = best[self.champion.blueprint]
+            gain = former.cost + former.handicap(champion) - champion.cost
+            is_open = any(
+                _hope(champion, one) < champion.hope - _CLEAR_LEAD for one in survivors[1:]
+            )
             self._stalled = 0 if gain > _GAIN else self._stalled + (0.5 if is_open else 1)
-        return [replace(one, promise=one.promise or survivors[0].promise) for one in survivors]
+        known = champion.promise or next(one.promise for one in best.values() if one.promise)
+        return [replace(one, promise=one.promise or known) for one in survivors]
 
     def _fittest(self, ranked: list[Individual]) -> list[Individual]:
         survivors, tops = [], Counter[str]()
@@ -167,7 +177,9 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
     def save(self) -> State:
         state: State = {
             "blueprints": [one.blueprint for one in self.population],
-            "scores": [[one.energy, one.decline, one.error, one.cost] for one in self.population],
+            "scores": [
+                [one.energy, one.decline, one.error, one.cost, one.occam] for one in self.population
+            ],
             "tried": list(self._tried),
             "regrouped": list(self._regrouped),
             "stalled": self._stalled,
@@ -184,7 +196,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         self._regrouped = list(map(Blueprint.from_json, state["regrouped"]))
         self._stalled = state["stalled"]
         self.population = []
-        for i, (energy, decline, error, cost) in enumerate(state["scores"]):
+        for i, (energy, decline, error, cost, occam) in enumerate(state["scores"]):
             blueprint = Blueprint.from_json(state["blueprints"][i])
             self.population.append(
                 Individual(
@@ -197,8 +209,13 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
                     decline=decline,
                     error=error,
                     cost=cost,
+                    occam=occam,
                 )
             )
+
+
+def _hope(champion: Individual, one: Individual) -> float:
+    return one.hope + one.handicap(champion)
 
 
 def broods_of(offspring: list[Individual], steps: int, to_beat: float = np.inf) -> list[Brood]:
