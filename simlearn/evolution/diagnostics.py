@@ -14,6 +14,7 @@ _AT_THE_BOUND = 0.03
 _TRIED = np.array([0.15, 0.35, 0.65, 1.0])  # shares of the way from a bound to 0 or 1
 _MOST_TESTED = 96
 _CONVINCING = 5.0  # log likelihood: the feedback is then 150 times as likely
+_SIDE_EFFECT = 0.1  # a badly wrong entry bends the rest, which then press a little on sound ones
 
 
 def describe(
@@ -81,6 +82,7 @@ def conflicts(
     found = parts.iloc[rows].assign(
         entry=sources, feedback_prefers=tried, log_likelihood_gain=values[0] - values[1:]
     )
-    found = found[found["log_likelihood_gain"] >= _CONVINCING]
+    gains = found["log_likelihood_gain"]
+    found = found[gains >= max(_CONVINCING, _SIDE_EFFECT * gains.max())]
     found = found.sort_values("log_likelihood_gain", ascending=False).drop_duplicates("entry")
     return found[columns].reset_index(drop=True)

@@ -74,15 +74,15 @@ def test_ctrl_c_between_the_trial_and_the_fit_leaves_the_fit_unfinished(monkeypa
 
 @pytest.mark.parametrize("structure", ["auto", "sum"])
 def test_ctrl_c_inside_a_kernel_is_an_interruption_and_keeps_the_measure(monkeypatch, structure):
-    def interrupted_loss(shard, distances):
+    def interrupted_loss(*arguments):
         monkeypatch.undo()
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
         while True:
-            loss(shard, distances)  # nearly all of the time goes by in the kernel
+            loss(*arguments)  # nearly all of the time goes by in the kernel
 
-    loss, model = ranking.loss_and_slopes, learner(structure=structure)
+    loss, model = ranking.add_rankings, learner(structure=structure)
     unbroken("refined")  # compiles
-    monkeypatch.setattr(ranking, "loss_and_slopes", interrupted_loss)
+    monkeypatch.setattr(ranking, "add_rankings", interrupted_loss)
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):

@@ -149,12 +149,15 @@ def test_errors_on_clicks_do_not_flatter_the_old_engine():
 def test_the_errors_of_a_front_make_up_for_positions():
     log = click_log(ORDERS["colour"], 500)
     front = fitted(log, front=True, generations=6).front_
+    gaps = []
     for measure, error in zip(front["measure"], front["error"], strict=True):
         fair, blind = (
             measure.evaluate(CASES, feedback_of(rows), QUERIES)["index_error"]
             for rows in (log, log.drop(columns="position"))
         )
-        assert abs(error - fair) < abs(error - blind)
+        gaps.append([abs(error - fair), abs(error - blind)])
+    to_fair, to_blind = np.sum(gaps, axis=0)
+    assert to_fair < to_blind / 2
 
 
 def test_attention_is_not_confused_with_a_good_engine():

@@ -124,7 +124,9 @@ def test_the_gradients_by_genes_factors_and_shares_match_finite_differences(comb
     pairs = Pairs(seed, combine)
     structure, schema, rng = pairs.measure.structure, pairs.schema, pairs.rng
     theta, n = pairs.random_theta()[:, 0], len(pairs.schema)
+    # The plain sum's kernel takes a query's gap for equality, which a random θ does not score 1.
     wiring = wiring_of(structure, schema, np.ones(n, bool))
+    wiring = wiring or wire([(structure.all_groups(n), "sum")])
     slopes = rng.standard_normal((len(pairs.case_rows), NARROW), np.float32)
     tile = tiled(theta[:, None], NARROW)[0]
     gradient = kernels.gradient_of(pairs.placed, wiring, tile, slopes, by_shares=True)
@@ -135,8 +137,6 @@ def test_the_gradients_by_genes_factors_and_shares_match_finite_differences(comb
 
     along = rng.standard_normal(len(theta))
     assert gradient.theta[:-1, 0] @ along == expected(lambda s: (structure, theta + s * along))
-    if wiring is None:
-        return
 
     shifts = [rng.standard_normal(np.shape(table)) for table in structure.factors]
 
