@@ -84,7 +84,10 @@ def learn_similarity(
     if sum(judged["query"].nunique() for judged in judgements) < _FEWEST_LISTS:
         return None
     learner = MeasureLearner(
-        knowledge=Knowledge.of({"attributes": ATTRIBUTES}), structure="sum", n_jobs=n_jobs, random_state=seed
+        knowledge=Knowledge.of({"attributes": ATTRIBUTES}),
+        structure="sum",
+        n_jobs=n_jobs,
+        random_state=seed,
     )
     feedback = Feedback.from_utilities(pd.concat(judgements, ignore_index=True))
     return learner.fit(pd.concat(tables, ignore_index=True), feedback).measure_
