@@ -33,6 +33,7 @@ class Space:
     combines: tuple[Between, ...]
     may_take_best: bool
     column: np.ndarray  # (attributes,) a number for each one's column
+    departure: float = 0.0  # the price of any change to the founder
 
     @property
     def is_open(self) -> bool:
@@ -78,6 +79,7 @@ class Space:
         for context in blueprint.contexts:
             new = context not in self.founder.contexts
             price += _CONTEXT + log(len(self.contexts)) if new else _INHERITED
+        price += self.departure * (blueprint != self.founder)
         return price + self._price_of_groups(blueprint)
 
     def grouping(self, blueprint: Blueprint) -> tuple[Between, frozenset[Group]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ from simlearn.learning.settings import Settings
 _MOST_PAIRS, _LEAST_PAIRS, _MOST_PLACEMENTS = 20_000, 2_500, 400_000
 _OFFSPRING, _MOST_GENERATIONS, _PATIENCE = 32, 40, 3
 _FIRST_SCALE = 0.1  # one over a latent's curvature
+# Almost any structure can fit a few lists without error, and then the best of many wins by luck.
+_DEPARTURE, _MOST_DEPARTURE = 250.0, 25.0  # nats × rankings, and nats
 _KEPT, _SCATTER = 0.95, 0.15  # of the winner's latents, in the walkers that start from it
 
 
@@ -54,7 +57,10 @@ class Search:
         shards = problem.sample(int(room), rng).shards(pool.schema, pool.asked, pool.offered)
         fitness = Fitness(pool.schema, Serial(list(shards)), problem.likelihood)
         walls = KnowledgeCost(self.prior) or None
-        self.nursery = StructureNursery(self.prior, fitness, walls, pool.contexts, pool.space)
+        space = pool.space
+        if not problem.judged.one_scale:
+            space = replace(space, departure=min(_DEPARTURE / problem.information, _MOST_DEPARTURE))
+        self.nursery = StructureNursery(self.prior, fitness, walls, pool.contexts, space)
         weights = self._seeds[: len(pool.schema)]
         interest = weights.mean(axis=1) / weights.mean() if n_seeds else np.ones(len(weights))
         self.variation = Variation(pool.space, self.prior, interest.clip(0.2, 5), rng)
