@@ -26,7 +26,7 @@ test-lowest: .venv/.installed-test
 
 test-cbrkit: .venv/.installed-test
 	$(UV) venv --clear --python $(PYTHON_FOR_CBRKIT) .venv/cbrkit
-	$(UV) pip install --python .venv/cbrkit -e . cbrkit hypothesis pytest
+	$(UV) pip install --python .venv/cbrkit -e . cbrkit duckdb hypothesis "psycopg[binary]" pytest
 	.venv/cbrkit/bin/python -c "import cbrkit"  # or else its tests would be skipped
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv/cbrkit/kernels .venv/cbrkit/bin/python -m pytest -q \
 		tests/exchange/test_cbrkit.py

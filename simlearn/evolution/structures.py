@@ -20,11 +20,12 @@ from simlearn.genome.blueprint import Blueprint
 Raise = Callable[[Sequence[Brood]], list[Brood]]  # develops broods, on threads or on workers
 
 STEPS, FOUNDER_STEPS = 24, 80
-_RACE_STEPS = 48
+_RACE_STEPS, _ROUGH_STEPS = 48, 12
 _SURVIVORS, _OF_ONE_TOP = 14, 8
 _CROSSED, _POOLED = 0.5, 0.25
 _GAIN = 1.5  # in nats; a generation that gains less has stalled
 _CLEAR_LEAD = 5.0  # of a contender's hope; then a generation has only half stalled
+_PAST_CHANCE = 4.5  # a score test's standard deviations, which show that the lists are not random
 _TRIES = 20  # to find a mutant that is new
 
 
@@ -58,6 +59,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         self.n_evaluations = 0
         self.population = founders
         self._tried: set[Blueprint] = set()
+        self.least_surprise = np.inf  # minus the log evidence, under the best individual so far
         self._stalled = 0.0
         self._regrouped: list[Blueprint] = []  # the champions that have been, in order
 
@@ -68,7 +70,13 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
     def advance(self) -> None:
         if self.champion.promise is None:
             founders, self.population = self.population, []
-            self.population = self.survive(self.develop(broods_of(founders, FOUNDER_STEPS)))
+            # Laplace's method overcharges a close fit, so a rough one may show more evidence.
+            rough = Brood(founders[:1], _ROUGH_STEPS)
+            raised = self.develop([*broods_of(founders, FOUNDER_STEPS), rough])
+            self.population = self.survive(raised)
+            promise = raised[-1].offspring[0].promise
+            if promise and promise.attributes.max() > _PAST_CHANCE:
+                self.least_surprise = -np.inf
         super().advance()
 
     def select(self) -> tuple[np.ndarray, np.ndarray]:
@@ -138,6 +146,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         """The best, with one of each structure, and with room for other ways to combine."""
         rivals = [one for brood in offspring for one in brood.offspring]
         self._tried.update(one.blueprint for one in rivals)
+        self.least_surprise = min([self.least_surprise, *(one.cost + one.occam for one in rivals)])
         best: dict[Blueprint, Individual] = {}
         for one in sorted(self.population + rivals, key=lambda one: one.cost):
             best.setdefault(one.blueprint, one)
@@ -183,6 +192,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
             "tried": list(self._tried),
             "regrouped": list(self._regrouped),
             "stalled": self._stalled,
+            "least_surprise": self.least_surprise,
         }
         for i, one in enumerate(self.population):
             promise = one.promise._asdict() if one.promise else {}
@@ -195,6 +205,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         self._tried = set(map(Blueprint.from_json, state["tried"]))
         self._regrouped = list(map(Blueprint.from_json, state["regrouped"]))
         self._stalled = state["stalled"]
+        self.least_surprise = state["least_surprise"]
         self.population = []
         for i, (energy, decline, error, cost, occam) in enumerate(state["scores"]):
             blueprint = Blueprint.from_json(state["blueprints"][i])

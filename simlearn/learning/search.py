@@ -19,6 +19,7 @@ from simlearn.evolution.run import Run
 from simlearn.evolution.structures import FOUNDER_STEPS, Raise, StructureEvolution
 from simlearn.evolution.variation import Variation
 from simlearn.fitness.fitness import Fitness
+from simlearn.fitness.ranking import RankingLikelihood
 from simlearn.genome.penalties import KnowledgeCost
 from simlearn.genome.pool import Expression, GenePool
 from simlearn.genome.start import prior_and_population
@@ -65,11 +66,15 @@ class Search:
         interest = weights.mean(axis=1) / weights.mean() if n_seeds else np.ones(len(weights))
         self.variation = Variation(pool.space, self.prior, interest.clip(0.2, 5), rng)
         self.evolution: StructureEvolution | None = None
+        self._by_chance = np.inf
+        if isinstance(problem.likelihood, RankingLikelihood):
+            indifferent = np.zeros((pool.schema.n_genes, 1))
+            self._by_chance = fitness.losses(indifferent, None, fitness.usual_latents())[0]
 
     @property
     def winner(self) -> Individual:
-        """The fittest so far."""
-        if self.evolution is None:
+        """The fittest so far; or the founder, if chance explains the lists as well as any."""
+        if self.evolution is None or self.evolution.least_surprise > self._by_chance:
             return self.nursery.develop(Brood(self.founders()[:1], FOUNDER_STEPS)).offspring[0]
         return self.evolution.champion
 
