@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -66,10 +67,15 @@ class Search:
         interest = weights.mean(axis=1) / weights.mean() if n_seeds else np.ones(len(weights))
         self.variation = Variation(pool.space, self.prior, interest.clip(0.2, 5), rng)
         self.evolution: StructureEvolution | None = None
-        self._by_chance = np.inf
-        if isinstance(problem.likelihood, RankingLikelihood):
-            indifferent = np.zeros((pool.schema.n_genes, 1))
-            self._by_chance = fitness.losses(indifferent, None, fitness.usual_latents())[0]
+
+    @cached_property
+    def _by_chance(self) -> float:
+        """The loss of the lists if they were in random order. Other evidence has no such test."""
+        fitness = self.nursery.fitness
+        if not isinstance(fitness.likelihood, RankingLikelihood):
+            return np.inf
+        indifferent = np.zeros((self.pool.schema.n_genes, 1))
+        return float(fitness.losses(indifferent, None, fitness.usual_latents())[0])
 
     @property
     def winner(self) -> Individual:
