@@ -118,8 +118,14 @@ class Checkpoint:
             "arrays": list(arrays),
             "values": {key: value for key, value in state.items() if key not in arrays},
         }
+        arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
         with replacing(self.path) as scratch, scratch.open("wb") as file:
-            np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+            try:
+                np.savez(file, **arrays)
+            except ValueError as error:  # after Ctrl-C, zipfile objects to the unfinished member
+                if isinstance(error.__context__, KeyboardInterrupt):
+                    raise error.__context__ from None
+                raise
         self._due = monotonic() + max(_LEAST_SECONDS_APART, (monotonic() - began) / _SHARE_OF_TIME)
 
     def refuse(self, differing: str) -> ValueError:

@@ -222,7 +222,7 @@ def test_the_command_survives_sigkill_and_then_ctrl_c(tmp_path, monkeypatch):
     assert stopped(signal.SIGKILL, 5)[1] == -signal.SIGKILL
     assert not (tmp_path / "measure.json").exists()
     said, status = stopped(signal.SIGINT, 10)
-    assert status == 130 and "unfinished" in said and "Traceback" not in said
+    assert status == 130 and "unfinished" in said and "Traceback" not in said, said
     assert Measure.load("measure.json") != Measure.load("expected.json")
     assert "other random_state" in refusal(*resumable, "--random-state", "1")
     run(*resumable)
