@@ -275,3 +275,14 @@ def log(x: Any) -> Any:
     t = (near_one - 1) / (near_one + 1)
     series = multiply_add(multiply_add(multiply_add(t * t, 2 / 7, 2 / 5), t * t, 2 / 3), t * t, 2)
     return multiply_add(series, t, k * math.log(2))
+
+
+@subroutine
+def row_of(matrix: np.ndarray, row: int) -> Any:
+    """One row of a matrix that has `NARROW` columns."""
+    return load(matrix, row, NARROW)
+
+
+@subroutine
+def add_to(matrix: np.ndarray, row: int, lanes: Any) -> None:
+    store(matrix, row, row_of(matrix, row) + lanes)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import NARROW, full, if_less, load, multiply_add, store
+from simlearn.base.lanes import NARROW, full, if_less, multiply_add, row_of, store
 
 Energy = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # a value and a gradient by lane
 
@@ -62,25 +62,20 @@ def descend(
 
 
 @subroutine
-def _row(matrix: np.ndarray, row: int) -> Any:
-    return load(matrix, row, NARROW)
-
-
-@subroutine
 def _dot(one: np.ndarray, other: np.ndarray) -> Any:
     even, odd = full(0, NARROW), full(0, NARROW)  # two sums, so that neither waits for itself
     for row in range(1, len(one), 2):
-        even = multiply_add(_row(one, row - 1), _row(other, row - 1), even)
-        odd = multiply_add(_row(one, row), _row(other, row), odd)
+        even = multiply_add(row_of(one, row - 1), row_of(other, row - 1), even)
+        odd = multiply_add(row_of(one, row), row_of(other, row), odd)
     if len(one) % 2:
-        even = multiply_add(_row(one, len(one) - 1), _row(other, len(one) - 1), even)
+        even = multiply_add(row_of(one, len(one) - 1), row_of(other, len(one) - 1), even)
     return even + odd
 
 
 @subroutine
 def _add_multiple(out: np.ndarray, factor: Any, other: np.ndarray) -> None:
     for row in range(len(out)):
-        store(out, row, multiply_add(_row(other, row), factor, _row(out, row)))
+        store(out, row, multiply_add(row_of(other, row), factor, row_of(out, row)))
 
 
 @kernel(_nrt=False)
@@ -88,29 +83,29 @@ def _propose(descent: Descent, memory: _Memory, step: int, trial: np.ndarray) ->
     """The two-loop recursion (Nocedal 1980), which leaves the direction in `trial` on its way."""
     known = min(step, _MEMORY)
     for row in range(len(trial)):
-        store(trial, row, _row(descent.gradient, row))
+        store(trial, row, row_of(descent.gradient, row))
     for age in range(known):
         slot = (step - 1 - age) % _MEMORY
-        loading = _row(memory.weights, slot) * _dot(memory.moves[slot], trial)
+        loading = row_of(memory.weights, slot) * _dot(memory.moves[slot], trial)
         store(memory.loadings, slot, loading)
         _add_multiple(trial, 0 - loading, memory.changes[slot])
     for row in range(len(trial)):
-        store(trial, row, _row(trial, row) * _row(descent.scales, row))
+        store(trial, row, row_of(trial, row) * row_of(descent.scales, row))
     for age in range(known - 1, -1, -1):
         slot = (step - 1 - age) % _MEMORY
-        excess = _row(memory.weights, slot) * _dot(memory.changes[slot], trial)
-        _add_multiple(trial, _row(memory.loadings, slot) - excess, memory.moves[slot])
+        excess = row_of(memory.weights, slot) * _dot(memory.changes[slot], trial)
+        _add_multiple(trial, row_of(memory.loadings, slot) - excess, memory.moves[slot])
     longest = full(_LONGEST_STEP**2, NARROW)
     for row in range(len(trial)):
-        square = _row(trial, row) * _row(trial, row)
+        square = row_of(trial, row) * row_of(trial, row)
         longest = if_less(longest, square, square, longest)
     store(memory.loadings, 0, longest)
     for lane in range(NARROW):
         shortening = _LONGEST_STEP / np.sqrt(memory.loadings[0, lane])
         memory.loadings[0, lane] = -memory.reach[0, lane] * shortening
-    length = _row(memory.loadings, 0)
+    length = row_of(memory.loadings, 0)
     for row in range(len(trial)):
-        store(trial, row, multiply_add(_row(trial, row), length, _row(descent.point, row)))
+        store(trial, row, multiply_add(row_of(trial, row), length, row_of(descent.point, row)))
 
 
 @kernel(_nrt=False)
@@ -131,26 +126,26 @@ def _learn(
         memory.reach[0, lane] = min(reach, 1.0)
         memory.loadings[0, lane] = helped
         memory.loadings[1, lane] = abs(value[lane]) < np.inf
-    kept, finite = _row(memory.loadings, 0), _row(memory.loadings, 1)
+    kept, finite = row_of(memory.loadings, 0), row_of(memory.loadings, 1)
     moves, changes = memory.moves[slot], memory.changes[slot]
     scaled_change, scaled_move = full(0, NARROW), full(_TINY, NARROW)
     for row in range(len(trial)):
-        point, slope = _row(descent.point, row), _row(descent.gradient, row)
-        move = if_less(0, finite, _row(trial, row) - point, 0)
-        change = if_less(0, finite, _row(gradient, row) - slope, 0)
+        point, slope = row_of(descent.point, row), row_of(descent.gradient, row)
+        move = if_less(0, finite, row_of(trial, row) - point, 0)
+        change = if_less(0, finite, row_of(gradient, row) - slope, 0)
         store(moves, row, move)
         store(changes, row, change)
-        store(descent.point, row, if_less(0, kept, _row(trial, row), point))
-        store(descent.gradient, row, if_less(0, kept, _row(gradient, row), slope))
-        scaled_change = multiply_add(change * change, _row(descent.scales, row), scaled_change)
-        scaled_move += move * move / _row(descent.scales, row)
+        store(descent.point, row, if_less(0, kept, row_of(trial, row), point))
+        store(descent.gradient, row, if_less(0, kept, row_of(gradient, row), slope))
+        scaled_change = multiply_add(change * change, row_of(descent.scales, row), scaled_change)
+        scaled_move += move * move / row_of(descent.scales, row)
     curving = _dot(moves, changes)
     weight = if_less(_TINY, curving, 1 / curving, 0)
     store(memory.weights, slot, weight)
     # The diagonal of the BFGS update (Gilbert and Lemaréchal 1989).
     for row in range(len(trial)):
-        scale, change = _row(descent.scales, row), _row(changes, row)
-        pull = _row(moves, row) / scale
+        scale, change = row_of(descent.scales, row), row_of(changes, row)
+        pull = row_of(moves, row) / scale
         curvature = weight * (
             scaled_change * (1 / scale - pull * pull / scaled_move) + change * change
         )

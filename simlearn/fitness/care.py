@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simlearn.base.compiling import subroutine
-from simlearn.base.lanes import NARROW, exp, full, if_less, load, log, multiply_add, store
+from simlearn.base.lanes import (
+    NARROW,
+    add_to,
+    exp,
+    full,
+    if_less,
+    load,
+    log,
+    multiply_add,
+    store,
+)
 from simlearn.fitness.lists import Shard
 
 # The common odds are a sigmoid, so that most lists are taken to be careful.
@@ -45,11 +55,6 @@ def suspecting(n_latents: int, n_seats: int) -> np.ndarray:
     latents = np.zeros(n_latents, np.float32)
     latents[2 : n_care_latents(n_seats) : 2] = -_USUAL_LOG_ODDS / _JUDGES_SPREAD
     return latents
-
-
-@subroutine
-def add_to(matrix: np.ndarray, row: int, lanes: Any) -> None:
-    store(matrix, row, load(matrix, row, NARROW) + lanes)
 
 
 @subroutine

@@ -14,9 +14,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import NARROW, exp, full, if_less, load, log, multiply_add, store
+from simlearn.base.lanes import (
+    NARROW,
+    add_to,
+    exp,
+    full,
+    if_less,
+    log,
+    multiply_add,
+    row_of,
+    store,
+)
 from simlearn.fitness import care
-from simlearn.fitness.care import Tally, add_to
+from simlearn.fitness.care import Tally
 from simlearn.fitness.lists import Shard
 
 # The rows of the habits. Two for each place follow: the logits of a look, and of attraction.
@@ -49,11 +59,6 @@ class Habits(NamedTuple):
 
 
 @subroutine
-def _row(matrix: np.ndarray, row: int) -> Any:
-    return load(matrix, row, NARROW)
-
-
-@subroutine
 def _chances(logit: Any) -> tuple[Any, Any]:
     """For and against, each with all its digits."""
     against = exp(0 - if_less(logit, -40, -40, if_less(40, logit, 40, logit)))
@@ -64,15 +69,15 @@ def _chances(logit: Any) -> tuple[Any, Any]:
 @subroutine
 def _nearest(distance: np.ndarray, shares: np.ndarray) -> Any:
     """A soft minimum, which leaves its slopes in `shares`."""
-    least, mass = _row(distance, 0), full(0, NARROW)
+    least, mass = row_of(distance, 0), full(0, NARROW)
     for i in range(1, len(distance)):
-        least = if_less(_row(distance, i), least, _row(distance, i), least)
+        least = if_less(row_of(distance, i), least, row_of(distance, i), least)
     for i in range(len(distance)):
-        behind = least - _row(distance, i)
+        behind = least - row_of(distance, i)
         store(shares, i, exp(if_less(behind, -30, -30, behind)))
-        mass += _row(shares, i)
+        mass += row_of(shares, i)
     for i in range(len(distance)):
-        store(shares, i, _row(shares, i) / mass)
+        store(shares, i, row_of(shares, i) / mass)
     return least - log(mass)
 
 
@@ -89,8 +94,8 @@ def _session_loss(
     loss, none_below, any_click = full(0, NARROW), full(0, NARROW), full(0, NARROW)
     for i in range(n):
         place = 2 * shard.place[start + i]
-        attracted, unmoved = _chances(_row(habits, _PLACES + place + 1) - _row(gaps, i))
-        look, overlooked = _row(looks, place), _row(looks, place + 1)
+        attracted, unmoved = _chances(row_of(habits, _PLACES + place + 1) - row_of(gaps, i))
+        look, overlooked = row_of(looks, place), row_of(looks, place + 1)
         click, no_click = look * attracted, multiply_add(look, unmoved, overlooked)
         any_click = multiply_add(1 - any_click, click, any_click)
         store(by, 2 * i, click / no_click)
@@ -100,7 +105,7 @@ def _session_loss(
             none_below += log_chance
         else:
             loss -= log_chance
-    stops, goes_on = _chances(_row(habits, _STOPPING))
+    stops, goes_on = _chances(row_of(habits, _STOPPING))
     went_on = goes_on * exp(none_below)
     ending = stops + went_on
     went_on /= ending
@@ -109,9 +114,9 @@ def _session_loss(
         unclicked = (1 - any_click) / any_click
         if i >= n_clicks:
             unclicked += went_on if shard.below_clicks[start + i] else full(1, NARROW)
-        by_log_click = unclicked * _row(by, 2 * i) - (1 if i < n_clicks else 0)
-        store(by, 2 * i, by_log_click * _row(looks, 2 * shard.place[start + i] + 1))
-        store(by, 2 * i + 1, by_log_click * _row(by, 2 * i + 1))
+        by_log_click = unclicked * row_of(by, 2 * i) - (1 if i < n_clicks else 0)
+        store(by, 2 * i, by_log_click * row_of(looks, 2 * shard.place[start + i] + 1))
+        store(by, 2 * i + 1, by_log_click * row_of(by, 2 * i + 1))
     return loss, stops * n_clicks + went_on - 1
 
 
@@ -136,34 +141,34 @@ def add_clicks(
     gaps = np.empty((shard.longest, NARROW), np.float32)
     by = np.empty((2 * shard.longest, NARROW), np.float32)
     for place in range(0, len(habits) - _PLACES, 2):
-        look, overlooked = _chances(_row(habits, _PLACES + place))
+        look, overlooked = _chances(row_of(habits, _PLACES + place))
         store(looks, place, look)
         store(looks, place + 1, overlooked)
     usual, by_usual = full(0, NARROW), full(0, NARROW)
     for q in sessions:
         pairs = slice(starts[q], starts[q + 1])
         store(nearest, q, _nearest(distances[pairs], shares[pairs]))
-        usual += _row(nearest, q) / len(sessions)
-    common, relative = care.common_odds(latents), _row(habits, _RELATIVE)
+        usual += row_of(nearest, q) / len(sessions)
+    common, relative = care.common_odds(latents), row_of(habits, _RELATIVE)
     for q in sessions:
         start, n = starts[q], starts[q + 1] - starts[q]
-        factor, lead = care.consistency(latents, shard.seat[q]), _row(nearest, q) - usual
+        factor, lead = care.consistency(latents, shard.seat[q]), row_of(nearest, q) - usual
         standard = multiply_add(relative, lead, usual)
         for i in range(n):
-            store(gaps, i, (_row(distances, start + i) - standard) * factor)
+            store(gaps, i, (row_of(distances, start + i) - standard) * factor)
         loss, by_stopping = _session_loss(shard, q, habits, looks, gaps, by)
         weight = care.add_list(shard, q, loss, common, latents, pull, tally)
         by_standard, by_log_factor = full(0, NARROW), full(0, NARROW)
         for i in range(n):
             place, by_attraction = (
                 _PLACES + 2 * shard.place[start + i],
-                _row(by, 2 * i + 1) * weight,
+                row_of(by, 2 * i + 1) * weight,
             )
-            add_to(by_habits, place, _row(by, 2 * i) * weight)
+            add_to(by_habits, place, row_of(by, 2 * i) * weight)
             add_to(by_habits, place + 1, by_attraction)
             store(slopes, start + i, 0 - by_attraction * factor)
             by_standard += by_attraction * factor
-            by_log_factor -= by_attraction * _row(gaps, i)
+            by_log_factor -= by_attraction * row_of(gaps, i)
         care.add_consistency_slope(tally, shard.seat[q], by_log_factor)
         add_to(by_habits, _STOPPING, by_stopping * weight)
         add_to(by_habits, _RELATIVE, by_standard * lead)
@@ -171,5 +176,5 @@ def add_clicks(
         store(nearest, q, by_standard * relative)  # from here on, the slope by it
     for q in sessions:
         for pair in range(starts[q], starts[q + 1]):
-            add_to(slopes, pair, (_row(nearest, q) + by_usual) * _row(shares, pair))
+            add_to(slopes, pair, (row_of(nearest, q) + by_usual) * row_of(shares, pair))
     return by_habits

@@ -12,7 +12,17 @@ from typing import Any
 import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import NARROW, at_most, exp, full, if_less, load, log, multiply_add, store
+from simlearn.base.lanes import (
+    NARROW,
+    at_most,
+    exp,
+    full,
+    if_less,
+    load,
+    log,
+    multiply_add,
+    store,
+)
 from simlearn.fitness.fitness import Likelihood, Scores
 from simlearn.fitness.pairs import PairShard
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import NARROW, exp, full, load, log, multiply_add, store
+from simlearn.base.lanes import NARROW, exp, full, load, log, multiply_add, row_of, store
 
 SCALE, TRUST = 0, 1  # the latents for the size of all weights, and for the trust in a seed
 _NEAREST, _USUALLY_APART = 0.1, 3.0  # squared distances on a table's map
@@ -44,13 +44,8 @@ class Recipe(NamedTuple):
 
 
 @subroutine
-def _row(matrix: np.ndarray, row: int) -> Any:
-    return load(matrix, row, NARROW)
-
-
-@subroutine
 def _trust(recipe: Recipe, latents: np.ndarray) -> Any:
-    return exp(multiply_add(_row(latents, TRUST), recipe.trust_spread, recipe.trust_mean))
+    return exp(multiply_add(row_of(latents, TRUST), recipe.trust_spread, recipe.trust_mean))
 
 
 @subroutine
@@ -63,7 +58,7 @@ def _first_rows(recipe: Recipe) -> tuple[int, int, int, int]:
 
 @subroutine
 def _apart(mixed: np.ndarray, row: int) -> Any:
-    x, y = _row(mixed, row), _row(mixed, row + 1)
+    x, y = row_of(mixed, row), row_of(mixed, row + 1)
     return multiply_add(x, x, multiply_add(y, y, _NEAREST))
 
 
@@ -119,25 +114,25 @@ def _forward(
         climbed, length = full(0, NARROW), 0
         while length < runs.shape[1] and runs[run, length] >= 0:
             row = steps + run * runs.shape[1] + length
-            climbed += exp(multiply_add(_row(mixed, row), trust, mean[row]))
+            climbed += exp(multiply_add(row_of(mixed, row), trust, mean[row]))
             store(drops, runs[run, length], climbed)
             length += 1
-        logit = multiply_add(_row(mixed, depths + run), trust, mean[depths + run])
+        logit = multiply_add(row_of(mixed, depths + run), trust, mean[depths + run])
         stretch = 1 / (1 + exp(0 - logit)) / climbed
         for point in range(length):
-            store(drops, runs[run, point], _row(drops, runs[run, point]) * stretch)
+            store(drops, runs[run, point], row_of(drops, runs[run, point]) * stretch)
     for cell in range(len(recipe.cells)):
-        logit = multiply_add(_row(mixed, cells + cell), trust, mean[cells + cell])
+        logit = multiply_add(row_of(mixed, cells + cell), trust, mean[cells + cell])
         if cell < recipe.n_mapped:
             logit += recipe.map * log(_apart(mixed, offsets + 2 * cell) * (1 / _USUALLY_APART))
         store(drops, recipe.cells[cell], 1 / (1 + exp(0 - logit)))
-    scale = multiply_add(_row(latents, SCALE), recipe.scale_spread, recipe.scale_mean)
+    scale = multiply_add(row_of(latents, SCALE), recipe.scale_spread, recipe.scale_mean)
     for a in range(len(recipe.starts) - 1):
-        weight = exp(multiply_add(_row(mixed, a), trust, mean[a]) + scale)
+        weight = exp(multiply_add(row_of(mixed, a), trust, mean[a]) + scale)
         store(drops, a, weight)
         store(theta, a, weight)
         for gene in range(recipe.starts[a], recipe.starts[a + 1]):
-            store(theta, gene, weight * _row(drops, gene))
+            store(theta, gene, weight * row_of(drops, gene))
 
 
 def backward(
@@ -168,37 +163,39 @@ def _backward(
     depths, steps, cells, offsets = _first_rows(recipe)
     trust, runs, by_scale = _trust(recipe, latents), recipe.runs, full(0, NARROW)
     for a in range(len(recipe.starts) - 1):
-        weight, by_weight = _row(drops, a), _row(by_drops, a) + _row(by_theta, a)
+        weight, by_weight = row_of(drops, a), row_of(by_drops, a) + row_of(by_theta, a)
         for gene in range(recipe.starts[a], recipe.starts[a + 1]):
-            by_weight = multiply_add(_row(by_theta, gene), _row(drops, gene), by_weight)
-            store(by_drops, gene, multiply_add(_row(by_theta, gene), weight, _row(by_drops, gene)))
+            by_weight = multiply_add(row_of(by_theta, gene), row_of(drops, gene), by_weight)
+            store(
+                by_drops, gene, multiply_add(row_of(by_theta, gene), weight, row_of(by_drops, gene))
+            )
         store(by_mixed, a, by_weight * weight)
         by_scale += by_weight * weight
     for run in range(len(runs)):
         along, depth, length = full(0, NARROW), full(0, NARROW), 0
         while length < runs.shape[1] and runs[run, length] >= 0:
-            depth = _row(drops, runs[run, length])
-            along = multiply_add(_row(by_drops, runs[run, length]), depth, along)
+            depth = row_of(drops, runs[run, length])
+            along = multiply_add(row_of(by_drops, runs[run, length]), depth, along)
             length += 1
         store(by_mixed, depths + run, along * (1 - depth))
         beyond = 0 - along / depth
         for point in range(length - 1, -1, -1):
-            beyond += _row(by_drops, runs[run, point])
-            before = _row(drops, runs[run, point - 1]) if point else full(0, NARROW)
-            step = _row(drops, runs[run, point]) - before
+            beyond += row_of(by_drops, runs[run, point])
+            before = row_of(drops, runs[run, point - 1]) if point else full(0, NARROW)
+            step = row_of(drops, runs[run, point]) - before
             store(by_mixed, steps + run * runs.shape[1] + point, step * beyond)
     for cell in range(len(recipe.cells)):
-        drop = _row(drops, recipe.cells[cell])
-        by_logit = _row(by_drops, recipe.cells[cell]) * drop * (1 - drop)
+        drop = row_of(drops, recipe.cells[cell])
+        by_logit = row_of(by_drops, recipe.cells[cell]) * drop * (1 - drop)
         store(by_mixed, cells + cell, by_logit)
         if cell < recipe.n_mapped:
             row = offsets + 2 * cell
             pull = 2 * recipe.map * by_logit / _apart(mixed, row)
-            store(by_mixed, row, pull * _row(mixed, row))
-            store(by_mixed, row + 1, pull * _row(mixed, row + 1))
+            store(by_mixed, row, pull * row_of(mixed, row))
+            store(by_mixed, row + 1, pull * row_of(mixed, row + 1))
     by_trust = full(0, NARROW)
     for row in range(offsets):
-        store(by_mixed, row, _row(by_mixed, row) * trust)
-        by_trust = multiply_add(_row(by_mixed, row), _row(mixed, row), by_trust)
+        store(by_mixed, row, row_of(by_mixed, row) * trust)
+        by_trust = multiply_add(row_of(by_mixed, row), row_of(mixed, row), by_trust)
     store(by_own, SCALE, by_scale * recipe.scale_spread)
     store(by_own, TRUST, by_trust * recipe.trust_spread)

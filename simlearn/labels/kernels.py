@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import NARROW, exp, full, if_less, load, log, multiply_add, store
+from simlearn.base.lanes import (
+    NARROW,
+    add_to,
+    exp,
+    full,
+    if_less,
+    log,
+    multiply_add,
+    row_of,
+    store,
+)
 from simlearn.labels.vote import TAIL, to_tail
 
 _TINY = 1e-25  # added to a total pull, which is 0 for a query without neighbours
@@ -39,41 +49,31 @@ class Outcome(NamedTuple):
 
 
 @subroutine
-def _row(matrix: np.ndarray, row: int) -> Any:
-    return load(matrix, row, NARROW)
-
-
-@subroutine
-def _add(matrix: np.ndarray, row: int, lanes: Any) -> None:
-    store(matrix, row, _row(matrix, row) + lanes)
-
-
-@subroutine
 def _class_loss(
     poll: Poll, query: int, means: np.ndarray, properties: np.ndarray, by: np.ndarray, out: Outcome
 ) -> Any:
     """Leaves in `by` the slopes by the `means` of the ballots."""
-    n, trust, floor = len(poll.prior), _row(properties, TRUST), _row(properties, FLOOR)
+    n, trust, floor = len(poll.prior), row_of(properties, TRUST), row_of(properties, FLOOR)
     top, weighed = full(-1e30, NARROW), np.float32(not np.isnan(poll.usual_pull))
     trust = (trust - 1) * weighed + 1
     for c in range(n):
-        support = log(_row(means, c) / poll.prior[c] + floor)
-        score = trust * support + poll.own[query, c] - _row(means, n + c)
+        support = log(row_of(means, c) / poll.prior[c] + floor)
+        score = trust * support + poll.own[query, c] - row_of(means, n + c)
         store(by, c, support)
         store(by, n + c, score)
         top = if_less(top, score, score, top)
     total, loss = full(0, NARROW), full(0, NARROW)
     for c in range(n):
-        behind = _row(by, n + c) - top
+        behind = row_of(by, n + c) - top
         odds = exp(if_less(behind, -30, -30, behind))
         store(by, n + c, odds)
         total += odds
         loss = multiply_add(behind, -poll.truth[query, c], loss)
     for c in range(n):
-        by_score = (_row(by, n + c) / total - poll.truth[query, c]) * _row(poll.counts, query)
-        by_lift = by_score * trust / (_row(means, c) / poll.prior[c] + floor)
-        _add(out.by_properties, TRUST, by_score * _row(by, c) * weighed)
-        _add(out.by_properties, FLOOR, by_lift)
+        by_score = (row_of(by, n + c) / total - poll.truth[query, c]) * row_of(poll.counts, query)
+        by_lift = by_score * trust / (row_of(means, c) / poll.prior[c] + floor)
+        add_to(out.by_properties, TRUST, by_score * row_of(by, c) * weighed)
+        add_to(out.by_properties, FLOOR, by_lift)
         store(by, c, by_lift / poll.prior[c])
         store(by, n + c, 0 - by_score)
     return loss + log(total)
@@ -82,9 +82,11 @@ def _class_loss(
 @subroutine
 def _number_loss(poll: Poll, query: int, means: np.ndarray, by: np.ndarray) -> Any:
     noise, bend, steepness = poll.shape[0], poll.shape[1], poll.shape[2]
-    miss = (_row(means, 0) - _row(means, 1) + (poll.own[query, 0] - poll.truth[query, 0])) / noise
+    miss = (
+        row_of(means, 0) - row_of(means, 1) + (poll.own[query, 0] - poll.truth[query, 0])
+    ) / noise
     size = exp(log(miss * miss + bend * bend) * 0.5)
-    by_score = miss / size * (steepness / noise) * _row(poll.counts, query)
+    by_score = miss / size * (steepness / noise) * row_of(poll.counts, query)
     store(by, 0, by_score)
     store(by, 1, 0 - by_score)
     return miss * miss / (size + bend) * steepness
@@ -102,19 +104,19 @@ def _hold(
             store(means, v, full(0, NARROW))
         for j in range(k):
             pair, case = query * k + j, np.uint64(poll.cases[query, j])
-            distance = _row(distances, pair)
+            distance = row_of(distances, pair)
             closeness = TAIL / (TAIL + if_less(distance, 1000, distance, 1000))
-            pull = _to_tail(closeness) * _row(poll.mass, pair)
+            pull = _to_tail(closeness) * row_of(poll.mass, pair)
             store(out.slopes, pair, 0 - pull * closeness)
             total += pull
             for v in range(width):
-                store(means, v, multiply_add(pull, poll.ballots[case, v], _row(means, v)))
+                store(means, v, multiply_add(pull, poll.ballots[case, v], row_of(means, v)))
         share, level = full(1, NARROW), full(0, NARROW)
         if not np.isnan(poll.usual_pull):
             level = log(total) - poll.usual_pull
-            share = 1 / (1 + exp(_row(properties, BIAS) - _row(properties, RELIANCE) * level))
+            share = 1 / (1 + exp(row_of(properties, BIAS) - row_of(properties, RELIANCE) * level))
         for v in range(width):
-            store(means, v, _row(means, v) * (share / total))
+            store(means, v, row_of(means, v) * (share / total))
 
         if len(poll.prior):
             store(out.losses, query, _class_loss(poll, query, means, properties, by, out))
@@ -123,19 +125,19 @@ def _hold(
 
         by_log_share = full(0, NARROW)
         for v in range(width):
-            by_log_share = multiply_add(_row(by, v), _row(means, v), by_log_share)
+            by_log_share = multiply_add(row_of(by, v), row_of(means, v), by_log_share)
         by_logit = by_log_share * (1 - share)
-        _add(out.by_properties, RELIANCE, by_logit * level)
-        _add(out.by_properties, BIAS, 0 - by_logit)
-        by_log_total = by_logit * _row(properties, RELIANCE) - by_log_share
+        add_to(out.by_properties, RELIANCE, by_logit * level)
+        add_to(out.by_properties, BIAS, 0 - by_logit)
+        by_log_total = by_logit * row_of(properties, RELIANCE) - by_log_share
         per_pull = 1 / total
         for j in range(k):
             pair, case = query * k + j, np.uint64(poll.cases[query, j])
             by_ballot = full(0, NARROW)
             for v in range(width):
-                by_ballot = multiply_add(_row(by, v), poll.ballots[case, v], by_ballot)
+                by_ballot = multiply_add(row_of(by, v), poll.ballots[case, v], by_ballot)
             by_pull = multiply_add(by_ballot, share, by_log_total)
-            store(out.slopes, pair, _row(out.slopes, pair) * per_pull * by_pull)
+            store(out.slopes, pair, row_of(out.slopes, pair) * per_pull * by_pull)
 
 
 def hold(poll: Poll, distances: np.ndarray, properties: np.ndarray) -> Outcome:

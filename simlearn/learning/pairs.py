@@ -93,9 +93,7 @@ class PairProblem:
 
     @cached_property
     def _splitter(self) -> Splitter[Feedback]:
-        task = self.task
-        queries = None if task.queries is task.cases else task.queries
-        return Splitter(self.feedback, task.cases, queries, task.schema)
+        return self.task.splitter(self.feedback)
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
         training, held = (

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from simlearn.evolution.checkpoint import digest
+from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.splitting import Splitter
 from simlearn.genome.genome import Genes, Genome, filters_of
 from simlearn.genome.material import Material
 from simlearn.genome.resolution import FEWEST_SEGMENTS
@@ -51,6 +53,10 @@ class Task(Material):
             segments=segments,
         )
         return genes.genome(filters)
+
+    def splitter(self, feedback: Feedback) -> Splitter[Feedback]:
+        queries = None if self.queries is self.cases else self.queries
+        return Splitter(feedback, self.cases, queries, self.schema)
 
     def identity(self) -> dict[str, str]:
         """Fingerprints of what a checkpoint depends on, other than the evidence and settings."""

@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import NARROW, Lanes, full, if_less, load, multiply_add, store
+from simlearn.base.lanes import (
+    NARROW,
+    Lanes,
+    add_to,
+    full,
+    if_less,
+    load,
+    multiply_add,
+    row_of,
+    store,
+)
 
 _ABSENT = 1e30  # the loss of a member that cannot be its group's best
 _TINY = 1e-20
@@ -67,16 +77,6 @@ def _work(wiring: Wiring) -> _Work:
     return _Work(*by_attribute, *by_group)
 
 
-@subroutine
-def _row(matrix: np.ndarray, row: int) -> Any:
-    return load(matrix, row, NARROW)
-
-
-@subroutine
-def _add(matrix: np.ndarray, row: int, lanes: Any) -> None:
-    store(matrix, row, _row(matrix, row) + lanes)
-
-
 @kernel(inline="always")
 def summed_loss(placed: Placed, pair: int, theta: np.ndarray, width: int) -> Lanes:
     """A pair's distance under the plain sum, which needs no wiring."""
@@ -96,9 +96,9 @@ def _pull_genes(placed: Placed, pair: int, column: int, pull: Any, by_theta: np.
     gene = placed.gene[np.uint64(pair), np.uint64(column)]
     if column < placed.fraction.shape[1]:
         high = pull * placed.fraction[np.uint64(pair), np.uint64(column)]
-        _add(by_theta, gene + 1, high)
+        add_to(by_theta, gene + 1, high)
         pull = pull - high
-    _add(by_theta, gene, pull)
+    add_to(by_theta, gene, pull)
 
 
 @kernel(_nrt=False)
@@ -110,11 +110,11 @@ def _summed_distances(placed: Placed, theta: np.ndarray, out: np.ndarray) -> Non
 @kernel(_nrt=False)
 def _summed_gradient(placed: Placed, slopes: np.ndarray, by_theta: np.ndarray) -> None:
     for pair in range(len(placed.gene)):
-        pull = _row(slopes, pair)
+        pull = row_of(slopes, pair)
         for column in range(placed.fraction.shape[1]):
             _pull_genes(placed, pair, column, pull, by_theta)
         for column in range(placed.fraction.shape[1], placed.gene.shape[1]):
-            _add(by_theta, placed.gene[np.uint64(pair), np.uint64(column)], pull)
+            add_to(by_theta, placed.gene[np.uint64(pair), np.uint64(column)], pull)
 
 
 @subroutine
@@ -133,15 +133,15 @@ def _combine_groups(wiring: Wiring, work: _Work, values: np.ndarray, out: np.nda
             least = full(_ABSENT, NARROW)
             for link in links:
                 member = wiring.members[np.uint64(link)]
-                counts = _row(wiring.shares, link) * _row(work.scale, member)
-                value = if_less(0, counts, _row(values, member), _ABSENT)
+                counts = row_of(wiring.shares, link) * row_of(work.scale, member)
+                value = if_less(0, counts, row_of(values, member), _ABSENT)
                 least = if_less(value, least, value, least)
             store(out, group, if_less(least, _ABSENT, least, 0))
         else:
             total = full(0, NARROW)
             for link in links:
-                value = _row(values, wiring.members[np.uint64(link)])
-                total = multiply_add(value, _row(wiring.shares, link), total)
+                value = row_of(values, wiring.members[np.uint64(link)])
+                total = multiply_add(value, row_of(wiring.shares, link), total)
             store(out, group, total)
 
 
@@ -153,22 +153,22 @@ def _pull_members(
     for member in range(len(wiring.attributes)):
         store(work.by_value, member, full(0, NARROW))
     for group in range(len(wiring.best)):
-        pull = _row(work.by_group, group)
+        pull = row_of(work.by_group, group)
         for link in range(wiring.starts[group], wiring.starts[group + 1]):
             member = wiring.members[np.uint64(link)]
-            own = pull * _row(wiring.shares, link)
+            own = pull * row_of(wiring.shares, link)
             if wiring.best[group]:
-                own = if_less(_row(combined, group), _row(values, member), 0, own)
+                own = if_less(row_of(combined, group), row_of(values, member), 0, own)
             elif len(by_shares):
-                _add(by_shares, link, pull * _row(values, member))
-            _add(work.by_value, member, own)
+                add_to(by_shares, link, pull * row_of(values, member))
+            add_to(work.by_value, member, own)
 
 
 @subroutine
 def _largest(rows: np.ndarray) -> Any:
     largest = full(_TINY, NARROW)
     for row in range(len(rows)):
-        largest = if_less(largest, _row(rows, row), _row(rows, row), largest)
+        largest = if_less(largest, row_of(rows, row), row_of(rows, row), largest)
     return largest
 
 
@@ -182,11 +182,11 @@ def _begin_list(placed: Placed, wiring: Wiring, theta: np.ndarray, query: int, w
     for k in range(len(wiring.contexts)):
         first, fraction = _first_factor(placed, wiring, query, k)
         for member in range(n):
-            low = _row(wiring.factors, first + member)
-            factor = multiply_add(_row(wiring.factors, first + n + member) - low, fraction, low)
-            store(work.scale, member, _row(work.scale, member) * factor)
+            low = row_of(wiring.factors, first + member)
+            factor = multiply_add(row_of(wiring.factors, first + n + member) - low, fraction, low)
+            store(work.scale, member, row_of(work.scale, member) * factor)
     for member in range(n):
-        weight = _row(theta, wiring.attributes[member]) * _row(work.scale, member)
+        weight = row_of(theta, wiring.attributes[member]) * row_of(work.scale, member)
         store(work.weight, member, weight)
     _combine_groups(wiring, work, work.weight, work.group_weight)
     return _largest(work.group_weight)
@@ -207,23 +207,23 @@ def _score_groups(
     for member in range(len(wiring.attributes)):
         column = placed.column[wiring.attributes[member]]
         gene = placed.gene[row, column]
-        loss = _row(theta, gene)
+        loss = row_of(theta, gene)
         if column < placed.fraction.shape[1]:
-            loss = multiply_add(_row(theta, gene + 1) - loss, placed.fraction[row, column], loss)
+            loss = multiply_add(row_of(theta, gene + 1) - loss, placed.fraction[row, column], loss)
         store(work.unscaled, member, loss)
-        store(work.loss, member, loss * _row(work.scale, member))
+        store(work.loss, member, loss * row_of(work.scale, member))
     _combine_groups(wiring, work, work.loss, work.group_loss)
     total, product = full(0, NARROW), full(1, NARROW)
     for group in range(len(wiring.best)):
-        total += _row(work.group_loss, group)
-        product *= _kept(_row(work.group_loss, group), per_weight)
+        total += row_of(work.group_loss, group)
+        product *= _kept(row_of(work.group_loss, group), per_weight)
     return total, _largest(work.group_loss), product
 
 
 @subroutine
 def _by_top(wiring: Wiring, of_sum: Any, of_weakest: Any, of_product: Any) -> Any:
-    other = if_less(0, _row(wiring.tops, 1), of_product, of_sum)
-    return if_less(0, _row(wiring.tops, 0), of_weakest, other)
+    other = if_less(0, row_of(wiring.tops, 1), of_product, of_sum)
+    return if_less(0, row_of(wiring.tops, 0), of_weakest, other)
 
 
 @kernel(_nrt=False)
@@ -239,7 +239,7 @@ def _wired_distances(
         heaviest = _begin_list(placed, wiring, theta, query, work)
         per_weight, summed = 1 / heaviest, full(0, NARROW)
         for group in range(len(wiring.best)):
-            summed += _row(work.group_weight, group)
+            summed += row_of(work.group_weight, group)
         store(totals, query, _by_top(wiring, summed, heaviest, heaviest))
         for pair in range(placed.starts[query], placed.starts[query + 1]):
             total, worst, product = _score_groups(placed, wiring, theta, pair, per_weight, work)
@@ -259,21 +259,21 @@ def _end_list(
     """The reverse of `_begin_list`."""
     n, heaviest = len(wiring.attributes), _largest(work.group_weight)
     for group in range(len(wiring.best)):
-        lighter = _row(work.group_weight, group)
+        lighter = row_of(work.group_weight, group)
         store(work.by_group, group, if_less(lighter, heaviest, 0, by_heaviest))
     _pull_members(wiring, work, work.weight, work.group_weight, gradient.shares)
     for member in range(n):
-        a, by_weight = wiring.attributes[member], _row(work.by_value, member)
-        _add(gradient.theta, a, by_weight * _row(work.scale, member))
-        _add(work.by_scale, member, by_weight * _row(theta, a))
+        a, by_weight = wiring.attributes[member], row_of(work.by_value, member)
+        add_to(gradient.theta, a, by_weight * row_of(work.scale, member))
+        add_to(work.by_scale, member, by_weight * row_of(theta, a))
     for k in range(len(wiring.contexts)):
         first, fraction = _first_factor(placed, wiring, query, k)
         for member in range(n):
-            low = _row(wiring.factors, first + member) * (np.float32(1) - fraction)
-            high = _row(wiring.factors, first + n + member) * fraction
-            pull = _row(work.by_scale, member) * _row(work.scale, member) / (low + high + _TINY)
-            _add(gradient.log_factors, first + member, pull * low)
-            _add(gradient.log_factors, first + n + member, pull * high)
+            low = row_of(wiring.factors, first + member) * (np.float32(1) - fraction)
+            high = row_of(wiring.factors, first + n + member) * fraction
+            pull = row_of(work.by_scale, member) * row_of(work.scale, member) / (low + high + _TINY)
+            add_to(gradient.log_factors, first + member, pull * low)
+            add_to(gradient.log_factors, first + n + member, pull * high)
 
 
 @kernel(_nrt=False)
@@ -292,20 +292,20 @@ def _wired_gradient(
             store(work.by_scale, member, full(0, NARROW))
         for pair in range(placed.starts[query], placed.starts[query + 1]):
             _, worst, product = _score_groups(placed, wiring, theta, pair, per_weight, work)
-            slope, in_product = _row(slopes, pair), 1 - product
+            slope, in_product = row_of(slopes, pair), 1 - product
             for group in range(len(wiring.best)):
-                loss = _row(work.group_loss, group)
+                loss = row_of(work.group_loss, group)
                 others = product / _kept(loss, per_weight)
                 in_product -= loss * per_weight * others
                 pull = _by_top(wiring, full(1, NARROW), if_less(loss, worst, 0, 1), others)
                 store(work.by_group, group, slope * pull)
-            by_heaviest = multiply_add(slope * in_product, _row(wiring.tops, 1), by_heaviest)
+            by_heaviest = multiply_add(slope * in_product, row_of(wiring.tops, 1), by_heaviest)
             _pull_members(wiring, work, work.loss, work.group_loss, gradient.shares)
             for member in range(len(wiring.attributes)):
-                pull = _row(work.by_value, member)
-                _add(work.by_scale, member, pull * _row(work.unscaled, member))
+                pull = row_of(work.by_value, member)
+                add_to(work.by_scale, member, pull * row_of(work.unscaled, member))
                 column = placed.column[wiring.attributes[member]]
-                _pull_genes(placed, pair, column, pull * _row(work.scale, member), gradient.theta)
+                _pull_genes(placed, pair, column, pull * row_of(work.scale, member), gradient.theta)
         _end_list(placed, wiring, theta, query, by_heaviest, work, gradient)
 
 

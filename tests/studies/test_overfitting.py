@@ -90,7 +90,7 @@ def test_a_users_filter_and_objective_are_named_in_the_table():
         ({"filters": ["none", None]}, "distinct"),
         ({"sizes": []}, "at least one"),
         ({"sizes": [10, 2.5]}, "whole number"),
-        ({"sizes": [10, 500]}, "500 is too large.*10[45] rows"),
+        ({"sizes": [10, 500]}, "500 is too large.*104 rows"),
         ({"structure": ["sum", "auto"], "pure_ga": True}, "evolves no structure"),
         ({"structure": ["sum", "sum"]}, "structures must be distinct"),
         ({"repeats": 0}, "repeats"),
