@@ -80,7 +80,7 @@ def _slopes(
 ) -> tuple[np.ndarray, ...]:
     """Sums of slopes and their squares by gene; slopes; losses; their sums by list; contexts."""
     placed = shard.placed
-    distances, _ = kernels.distances(placed, wiring, tiled(theta, NARROW)[0])
+    distances = kernels.scores_of(placed, wiring, tiled(theta, NARROW)[0]).distances
     slopes = likelihood.loss(shard, distances, latents)[1][:, lane].astype(float)
     by_gene = np.array([consulted(placed, len(theta), weights) for weights in (slopes, slopes**2)])
     losses = attribute_losses(placed, theta[:, lane], attributes)

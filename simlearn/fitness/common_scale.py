@@ -23,8 +23,9 @@ from simlearn.base.lanes import (
     multiply_add,
     store,
 )
-from simlearn.fitness.fitness import Likelihood, Scores
+from simlearn.fitness.fitness import Likelihood
 from simlearn.fitness.pairs import PairShard
+from simlearn.structure.kernels import Scores
 
 _ALL_LANES = 2**NARROW - 1
 _MOST_STEPS, _FIRST_REACH, _SETTLED = 30, 8.0, 3e-3

@@ -13,14 +13,7 @@ from simlearn.cluster.evaluators import Evaluator
 from simlearn.fitness import placing
 from simlearn.fitness.objectives import tiled
 from simlearn.structure import kernels
-from simlearn.structure.kernels import Wiring
-
-
-class Scores(NamedTuple):
-    """What a tile of individuals makes of a shard: similarity is 1 − distance / total."""
-
-    distances: np.ndarray  # (pairs, lanes)
-    totals: np.ndarray  # (lists, lanes)
+from simlearn.structure.kernels import Scores, Wiring
 
 
 class Likelihood(Protocol):
@@ -116,9 +109,9 @@ def _loss(
     latents: np.ndarray,
     by_shares: bool,
 ) -> Loss:
-    distances, _ = kernels.distances(shard.placed, wiring, tile)
-    value, slopes, by_latents = likelihood.loss(shard, distances, latents)
-    gradient = kernels.gradient_of(shard.placed, wiring, tile, slopes, by_shares)
+    scores = kernels.scores_of(shard.placed, wiring, tile)
+    value, slopes, by_latents = likelihood.loss(shard, scores.distances, latents)
+    gradient = kernels.gradient_of(shard.placed, wiring, tile, scores, slopes, by_shares)
     return Loss(value, by_latents, *gradient)
 
 
@@ -126,11 +119,12 @@ def _curvature(
     shard: Any, likelihood: Likelihood, tile: np.ndarray, wiring: Wiring | None, latents: Any
 ) -> np.ndarray:
     """By Hutchinson's estimate: with random signs, all but the Hessian's diagonal cancels out."""
-    distances, _ = kernels.distances(shard.placed, wiring, tile)
+    scores = kernels.scores_of(shard.placed, wiring, tile)
+    distances = scores.distances
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(distances), 1))
     above = likelihood.loss(shard, distances + signs / 2, latents)[1]
     below = likelihood.loss(shard, distances - signs / 2, latents)[1]
-    return kernels.gradient_of(shard.placed, wiring, tile, signs * (above - below)).theta
+    return kernels.gradient_of(shard.placed, wiring, tile, scores, signs * (above - below)).theta
 
 
 def _by_tile(judge: Callable[[np.ndarray], np.ndarray], theta: np.ndarray) -> np.ndarray:
@@ -142,7 +136,8 @@ def _losses(
     shard: Any, likelihood: Likelihood, theta: np.ndarray, wiring: Wiring | None, latents: Any
 ) -> np.ndarray:
     def judge(tile: np.ndarray) -> np.ndarray:
-        return likelihood.loss(shard, kernels.distances(shard.placed, wiring, tile)[0], latents)[0]
+        distances = kernels.scores_of(shard.placed, wiring, tile).distances
+        return likelihood.loss(shard, distances, latents)[0]
 
     return _by_tile(judge, theta)
 
@@ -152,9 +147,10 @@ def _errors(
 ) -> np.ndarray:
     def judge(tile: np.ndarray) -> np.ndarray:
         given = shard.placed.given
-        distances, totals = kernels.distances(shard.placed, wiring, tile)
-        totals = given @ tile[: given.shape[1]] if totals is None else totals
-        return likelihood.errors(shard, Scores(distances, totals), latents)
+        scores = kernels.scores_of(shard.placed, wiring, tile)
+        if wiring is None:
+            scores = scores._replace(totals=given @ tile[: given.shape[1]])
+        return likelihood.errors(shard, scores, latents)
 
     quick = likelihood.summed_errors(shard, theta, latents) if wiring is None else None
     return _by_tile(judge, theta) if quick is None else quick

@@ -65,7 +65,7 @@ class UsersOwn:
 
     def of_sums(self, shard: Shard, theta: np.ndarray) -> np.ndarray:
         placed = shard.placed
-        tiles = [kernels.distances(placed, None, tile)[0] for tile in tiled(theta, NARROW)]
+        tiles = [kernels.scores_of(placed, None, tile).distances for tile in tiled(theta, NARROW)]
         totals = placed.given @ theta[: placed.given.shape[1]].astype(float)
         return self.of_distances(shard, np.hstack(tiles)[:, : theta.shape[1]], totals)
 

@@ -8,10 +8,10 @@ import numpy as np
 from simlearn.base.lanes import NARROW
 from simlearn.fitness.care import USUAL_PULL, Tally, n_care_latents
 from simlearn.fitness.clicks import Habits, add_clicks
-from simlearn.fitness.fitness import Scores
 from simlearn.fitness.likelihood import add_rankings
 from simlearn.fitness.lists import Lists, Shard
 from simlearn.fitness.objectives import Objective
+from simlearn.structure.kernels import Scores
 
 
 @dataclass(frozen=True)

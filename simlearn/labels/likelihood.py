@@ -7,10 +7,9 @@ import numpy as np
 
 from simlearn.base.lanes import NARROW
 from simlearn.evolution.descent import descend
-from simlearn.fitness.fitness import Scores
 from simlearn.labels.kernels import Poll, hold
 from simlearn.labels.vote import N_DIALS, Vote, properties_of
-from simlearn.structure.kernels import Placed
+from simlearn.structure.kernels import Placed, Scores
 
 _CALIBRATING_STEPS = 10
 _STRETCH = 0.7  # the prior's spread of the logarithm of a vote's scale

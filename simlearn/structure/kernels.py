@@ -14,6 +14,7 @@ from simlearn.base.lanes import (
     NARROW,
     Lanes,
     add_to,
+    aligned_zeros,
     full,
     if_less,
     load,
@@ -24,6 +25,7 @@ from simlearn.base.lanes import (
 
 _ABSENT = 1e30  # the loss of a member that cannot be its group's best
 _TINY = 1e-20
+_WEIGHTS = -1  # in the place of a pair: weights combine within a group as losses do
 _LEAST_KEPT = 1e-4  # of a group's factor in a product, so that it can be divided out
 
 
@@ -57,24 +59,36 @@ class Gradient(NamedTuple):
     log_factors: np.ndarray
 
 
+class Scores(NamedTuple):
+    """What a tile of individuals makes of some lists: similarity is 1 − distance / total."""
+
+    distances: np.ndarray  # (pairs, lanes)
+    totals: np.ndarray  # (lists, lanes); none without wiring
+    group_losses: np.ndarray  # (pairs, groups, lanes), which the gradient needs
+
+
 class _Work(NamedTuple):
-    """Rows of lanes: for each attribute, and then for each group."""
+    """What holds for a run of queries that weigh alike. All but `column` are rows of lanes."""
 
-    scale: np.ndarray  # the contexts' factor; 0 if the query does not give the attribute
-    weight: np.ndarray
-    unscaled: np.ndarray
-    loss: np.ndarray
-    by_value: np.ndarray
+    column: np.ndarray  # where each link's attribute is placed
+    scale: np.ndarray  # for each attribute: the contexts' factor, or 0 if it is not given
     by_scale: np.ndarray
+    factor: np.ndarray  # for each link: its share times that scale
+    by_factor: np.ndarray
     group_weight: np.ndarray
-    group_loss: np.ndarray
-    by_group: np.ndarray
 
 
-def _work(wiring: Wiring) -> _Work:
-    by_attribute = np.empty((6, len(wiring.attributes), NARROW), np.float32)
-    by_group = np.empty((3, len(wiring.best), NARROW), np.float32)
-    return _Work(*by_attribute, *by_group)
+def _work(placed: Placed, wiring: Wiring) -> _Work:
+    n, n_links = len(wiring.attributes), len(wiring.members)
+    rows = aligned_zeros((2 * n + 2 * n_links + len(wiring.best), NARROW))
+    return _Work(
+        column=placed.column[wiring.attributes[wiring.members]],
+        scale=rows[:n],
+        by_scale=rows[n : 2 * n],
+        factor=rows[2 * n : 2 * n + n_links],
+        by_factor=rows[2 * n + n_links : 2 * n + 2 * n_links],
+        group_weight=rows[2 * n + 2 * n_links :],
+    )
 
 
 @kernel(inline="always")
@@ -118,6 +132,19 @@ def _summed_gradient(placed: Placed, slopes: np.ndarray, by_theta: np.ndarray) -
 
 
 @subroutine
+def _end_of_run(placed: Placed, wiring: Wiring, first: int) -> int:
+    """The next query that weighs otherwise than the `first`: by its gaps, or by its contexts."""
+    for query in range(first + 1, len(placed.given)):
+        for context in wiring.contexts:
+            if placed.contexts[query, context] != placed.contexts[first, context]:
+                return query
+        for a in wiring.attributes:
+            if placed.given[query, a] != placed.given[first, a]:
+                return query
+    return len(placed.given)
+
+
+@subroutine
 def _first_factor(placed: Placed, wiring: Wiring, query: int, k: int) -> tuple[int, Any]:
     """The first row of `factors` for the query's level, and the fraction to the next level."""
     place = placed.contexts[query, wiring.contexts[k]]
@@ -126,42 +153,64 @@ def _first_factor(placed: Placed, wiring: Wiring, query: int, k: int) -> tuple[i
 
 
 @subroutine
-def _combine_groups(wiring: Wiring, work: _Work, values: np.ndarray, out: np.ndarray) -> None:
-    for group in range(len(wiring.best)):
-        links = range(wiring.starts[group], wiring.starts[group + 1])
-        if wiring.best[group]:
-            least = full(_ABSENT, NARROW)
-            for link in links:
-                member = wiring.members[np.uint64(link)]
-                counts = row_of(wiring.shares, link) * row_of(work.scale, member)
-                value = if_less(0, counts, row_of(values, member), _ABSENT)
-                least = if_less(value, least, value, least)
-            store(out, group, if_less(least, _ABSENT, least, 0))
-        else:
-            total = full(0, NARROW)
-            for link in links:
-                value = row_of(values, wiring.members[np.uint64(link)])
-                total = multiply_add(value, row_of(wiring.shares, link), total)
-            store(out, group, total)
+def _linked(
+    placed: Placed, wiring: Wiring, theta: np.ndarray, pair: int, link: int, work: _Work
+) -> Any:
+    """A pair's loss on the attribute of a link; or, for `_WEIGHTS`, that attribute's weight."""
+    if pair == _WEIGHTS:
+        return row_of(theta, wiring.attributes[wiring.members[link]])
+    row, column = np.uint64(pair), work.column[link]
+    gene = placed.gene[row, column]
+    loss = row_of(theta, gene)
+    if column < placed.fraction.shape[1]:
+        return multiply_add(row_of(theta, gene + 1) - loss, placed.fraction[row, column], loss)
+    return loss
 
 
 @subroutine
-def _pull_members(
-    wiring: Wiring, work: _Work, values: np.ndarray, combined: np.ndarray, by_shares: np.ndarray
+def _group_loss(
+    placed: Placed, wiring: Wiring, theta: np.ndarray, pair: int, group: int, work: _Work
+) -> Any:
+    links = range(np.uint64(wiring.starts[group]), np.uint64(wiring.starts[group + 1]))
+    if wiring.best[group]:
+        least = full(_ABSENT, NARROW)
+        for link in links:
+            factor = row_of(work.factor, link)
+            loss = _linked(placed, wiring, theta, pair, link, work) * factor
+            least = if_less(0, factor, if_less(loss, least, loss, least), least)
+        return if_less(least, _ABSENT, least, 0)
+    total = full(0, NARROW)
+    for link in links:
+        loss = _linked(placed, wiring, theta, pair, link, work)
+        total = multiply_add(loss, row_of(work.factor, link), total)
+    return total
+
+
+@subroutine
+def _pull_group(
+    placed: Placed,
+    wiring: Wiring,
+    theta: np.ndarray,
+    pair: int,
+    group: int,
+    group_loss: Any,
+    by_group: Any,
+    work: _Work,
+    gradient: Gradient,
 ) -> None:
-    """The reverse of `_combine_groups`, from `work.by_group` to `work.by_value`."""
-    for member in range(len(wiring.attributes)):
-        store(work.by_value, member, full(0, NARROW))
-    for group in range(len(wiring.best)):
-        pull = row_of(work.by_group, group)
-        for link in range(wiring.starts[group], wiring.starts[group + 1]):
-            member = wiring.members[np.uint64(link)]
-            own = pull * row_of(wiring.shares, link)
-            if wiring.best[group]:
-                own = if_less(row_of(combined, group), row_of(values, member), 0, own)
-            elif len(by_shares):
-                add_to(by_shares, link, pull * row_of(values, member))
-            add_to(work.by_value, member, own)
+    """The reverse of `_group_loss`."""
+    is_best, learns_factors = wiring.best[group], len(wiring.contexts) + len(gradient.shares) > 0
+    for link in range(np.uint64(wiring.starts[group]), np.uint64(wiring.starts[group + 1])):
+        pull, factor = by_group, row_of(work.factor, link)
+        if is_best or learns_factors:
+            loss = _linked(placed, wiring, theta, pair, link, work)
+            if is_best:
+                pull = if_less(group_loss, loss * factor, 0, pull)
+            add_to(work.by_factor, link, pull * loss)
+        if pair == _WEIGHTS:
+            add_to(gradient.theta, wiring.attributes[wiring.members[link]], pull * factor)
+        else:
+            _pull_genes(placed, pair, work.column[link], pull * factor, gradient.theta)
 
 
 @subroutine
@@ -173,8 +222,8 @@ def _largest(rows: np.ndarray) -> Any:
 
 
 @subroutine
-def _begin_list(placed: Placed, wiring: Wiring, theta: np.ndarray, query: int, work: _Work) -> Any:
-    """Weigh the attributes and groups for one query. Return the largest group's weight."""
+def _begin_run(placed: Placed, wiring: Wiring, theta: np.ndarray, query: int, work: _Work) -> Any:
+    """Weigh the links and groups for one query. Return the largest group's weight."""
     n = len(wiring.attributes)
     for member in range(n):
         given = np.float32(placed.given[query, wiring.attributes[member]])
@@ -185,69 +234,16 @@ def _begin_list(placed: Placed, wiring: Wiring, theta: np.ndarray, query: int, w
             low = row_of(wiring.factors, first + member)
             factor = multiply_add(row_of(wiring.factors, first + n + member) - low, fraction, low)
             store(work.scale, member, row_of(work.scale, member) * factor)
-    for member in range(n):
-        weight = row_of(theta, wiring.attributes[member]) * row_of(work.scale, member)
-        store(work.weight, member, weight)
-    _combine_groups(wiring, work, work.weight, work.group_weight)
+    for link in range(len(wiring.members)):
+        scale = row_of(work.scale, wiring.members[link])
+        store(work.factor, link, row_of(wiring.shares, link) * scale)
+    for group in range(len(wiring.best)):
+        store(work.group_weight, group, _group_loss(placed, wiring, theta, _WEIGHTS, group, work))
     return _largest(work.group_weight)
 
 
 @subroutine
-def _kept(loss: Any, per_weight: Any) -> Any:
-    kept = 1 - loss * per_weight
-    return if_less(kept, _LEAST_KEPT, _LEAST_KEPT, kept)
-
-
-@subroutine
-def _score_groups(
-    placed: Placed, wiring: Wiring, theta: np.ndarray, pair: int, per_weight: Any, work: _Work
-) -> tuple[Any, Any, Any]:
-    """The sum and the maximum of the groups' losses, and the product of what each keeps."""
-    row = np.uint64(pair)
-    for member in range(len(wiring.attributes)):
-        column = placed.column[wiring.attributes[member]]
-        gene = placed.gene[row, column]
-        loss = row_of(theta, gene)
-        if column < placed.fraction.shape[1]:
-            loss = multiply_add(row_of(theta, gene + 1) - loss, placed.fraction[row, column], loss)
-        store(work.unscaled, member, loss)
-        store(work.loss, member, loss * row_of(work.scale, member))
-    _combine_groups(wiring, work, work.loss, work.group_loss)
-    total, product = full(0, NARROW), full(1, NARROW)
-    for group in range(len(wiring.best)):
-        total += row_of(work.group_loss, group)
-        product *= _kept(row_of(work.group_loss, group), per_weight)
-    return total, _largest(work.group_loss), product
-
-
-@subroutine
-def _by_top(wiring: Wiring, of_sum: Any, of_weakest: Any, of_product: Any) -> Any:
-    other = if_less(0, row_of(wiring.tops, 1), of_product, of_sum)
-    return if_less(0, row_of(wiring.tops, 0), of_weakest, other)
-
-
-@kernel(_nrt=False)
-def _wired_distances(
-    placed: Placed,
-    wiring: Wiring,
-    theta: np.ndarray,
-    work: _Work,
-    out: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    for query in range(len(placed.given)):
-        heaviest = _begin_list(placed, wiring, theta, query, work)
-        per_weight, summed = 1 / heaviest, full(0, NARROW)
-        for group in range(len(wiring.best)):
-            summed += row_of(work.group_weight, group)
-        store(totals, query, _by_top(wiring, summed, heaviest, heaviest))
-        for pair in range(placed.starts[query], placed.starts[query + 1]):
-            total, worst, product = _score_groups(placed, wiring, theta, pair, per_weight, work)
-            store(out, pair, _by_top(wiring, total, worst, heaviest * (1 - product)))
-
-
-@subroutine
-def _end_list(
+def _end_run(
     placed: Placed,
     wiring: Wiring,
     theta: np.ndarray,
@@ -256,16 +252,20 @@ def _end_list(
     work: _Work,
     gradient: Gradient,
 ) -> None:
-    """The reverse of `_begin_list`."""
+    """The reverse of `_begin_run`. It clears the work's gradients for the next run."""
     n, heaviest = len(wiring.attributes), _largest(work.group_weight)
     for group in range(len(wiring.best)):
-        lighter = row_of(work.group_weight, group)
-        store(work.by_group, group, if_less(lighter, heaviest, 0, by_heaviest))
-    _pull_members(wiring, work, work.weight, work.group_weight, gradient.shares)
+        weight = row_of(work.group_weight, group)
+        pull = if_less(weight, heaviest, 0, by_heaviest)
+        _pull_group(placed, wiring, theta, _WEIGHTS, group, weight, pull, work, gradient)
     for member in range(n):
-        a, by_weight = wiring.attributes[member], row_of(work.by_value, member)
-        add_to(gradient.theta, a, by_weight * row_of(work.scale, member))
-        add_to(work.by_scale, member, by_weight * row_of(theta, a))
+        store(work.by_scale, member, full(0, NARROW))
+    for link in range(len(wiring.members)):
+        member, by_factor = wiring.members[link], row_of(work.by_factor, link)
+        add_to(work.by_scale, member, by_factor * row_of(wiring.shares, link))
+        if len(gradient.shares):
+            add_to(gradient.shares, link, by_factor * row_of(work.scale, member))
+        store(work.by_factor, link, full(0, NARROW))
     for k in range(len(wiring.contexts)):
         first, fraction = _first_factor(placed, wiring, query, k)
         for member in range(n):
@@ -276,70 +276,111 @@ def _end_list(
             add_to(gradient.log_factors, first + n + member, pull * high)
 
 
+@subroutine
+def _kept(loss: Any, per_weight: Any) -> Any:
+    kept = 1 - loss * per_weight
+    return if_less(kept, _LEAST_KEPT, _LEAST_KEPT, kept)
+
+
+@subroutine
+def _between_groups(losses: np.ndarray, per_weight: Any) -> tuple[Any, Any, Any]:
+    """The sum and the maximum of the groups' losses, and the product of what each keeps."""
+    total, product = full(0, NARROW), full(1, NARROW)
+    for group in range(len(losses)):
+        total += row_of(losses, group)
+        product *= _kept(row_of(losses, group), per_weight)
+    return total, _largest(losses), product
+
+
+@subroutine
+def _by_top(wiring: Wiring, of_sum: Any, of_weakest: Any, of_product: Any) -> Any:
+    other = if_less(0, row_of(wiring.tops, 1), of_product, of_sum)
+    return if_less(0, row_of(wiring.tops, 0), of_weakest, other)
+
+
+@kernel(_nrt=False)
+def _wired_scores(
+    placed: Placed, wiring: Wiring, theta: np.ndarray, work: _Work, scores: Scores
+) -> None:
+    first = 0
+    while first < len(placed.given):
+        end = _end_of_run(placed, wiring, first)
+        heaviest = _begin_run(placed, wiring, theta, first, work)
+        per_weight = 1 / heaviest
+        summed, _, _ = _between_groups(work.group_weight, per_weight)
+        for query in range(first, end):
+            store(scores.totals, query, _by_top(wiring, summed, heaviest, heaviest))
+        for pair in range(placed.starts[first], placed.starts[end]):
+            losses = scores.group_losses[pair]
+            for group in range(len(wiring.best)):
+                store(losses, group, _group_loss(placed, wiring, theta, pair, group, work))
+            total, worst, product = _between_groups(losses, per_weight)
+            store(scores.distances, pair, _by_top(wiring, total, worst, heaviest * (1 - product)))
+        first = end
+
+
 @kernel(_nrt=False)
 def _wired_gradient(
     placed: Placed,
     wiring: Wiring,
     theta: np.ndarray,
+    group_losses: np.ndarray,
     slopes: np.ndarray,
     work: _Work,
     gradient: Gradient,
 ) -> None:
-    for query in range(len(placed.given)):
-        per_weight = 1 / _begin_list(placed, wiring, theta, query, work)
+    first = 0
+    while first < len(placed.given):
+        end = _end_of_run(placed, wiring, first)
+        per_weight = 1 / _begin_run(placed, wiring, theta, first, work)
         by_heaviest = full(0, NARROW)
-        for member in range(len(wiring.attributes)):
-            store(work.by_scale, member, full(0, NARROW))
-        for pair in range(placed.starts[query], placed.starts[query + 1]):
-            _, worst, product = _score_groups(placed, wiring, theta, pair, per_weight, work)
-            slope, in_product = row_of(slopes, pair), 1 - product
+        for pair in range(placed.starts[first], placed.starts[end]):
+            losses, slope = group_losses[pair], row_of(slopes, pair)
+            _, worst, product = _between_groups(losses, per_weight)
+            in_product = 1 - product
             for group in range(len(wiring.best)):
-                loss = row_of(work.group_loss, group)
+                loss = row_of(losses, group)
                 others = product / _kept(loss, per_weight)
                 in_product -= loss * per_weight * others
-                pull = _by_top(wiring, full(1, NARROW), if_less(loss, worst, 0, 1), others)
-                store(work.by_group, group, slope * pull)
+                pull = slope * _by_top(wiring, full(1, NARROW), if_less(loss, worst, 0, 1), others)
+                _pull_group(placed, wiring, theta, pair, group, loss, pull, work, gradient)
             by_heaviest = multiply_add(slope * in_product, row_of(wiring.tops, 1), by_heaviest)
-            _pull_members(wiring, work, work.loss, work.group_loss, gradient.shares)
-            for member in range(len(wiring.attributes)):
-                pull = row_of(work.by_value, member)
-                add_to(work.by_scale, member, pull * row_of(work.unscaled, member))
-                column = placed.column[wiring.attributes[member]]
-                _pull_genes(placed, pair, column, pull * row_of(work.scale, member), gradient.theta)
-        _end_list(placed, wiring, theta, query, by_heaviest, work, gradient)
+        _end_run(placed, wiring, theta, first, by_heaviest, work, gradient)
+        first = end
 
 
-def distances(
-    placed: Placed, wiring: Wiring | None, theta: np.ndarray
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The distances `(pairs, lanes)` for a tile of θ and, with wiring, the totals `(lists, lanes)`.
-
-    No wiring stands for the plain sum of all the attributes.
-    """
-    out = np.empty((len(placed.gene), NARROW), np.float32)
+def scores_of(placed: Placed, wiring: Wiring | None, theta: np.ndarray) -> Scores:
+    """For a tile of θ. No wiring stands for the plain sum of all the attributes."""
+    n_pairs = len(placed.gene)
+    scores = Scores(
+        distances=np.empty((n_pairs, NARROW), np.float32),
+        totals=np.empty((len(placed.given) if wiring else 0, NARROW), np.float32),
+        group_losses=np.empty((n_pairs, len(wiring.best) if wiring else 0, NARROW), np.float32),
+    )
     if wiring is None:
-        _summed_distances(placed, theta, out)
-        return out, None
-    totals = np.empty((len(placed.given), NARROW), np.float32)
-    _wired_distances(placed, wiring, theta, _work(wiring), out, totals)
-    return out, totals
+        _summed_distances(placed, theta, scores.distances)
+    else:
+        _wired_scores(placed, wiring, theta, _work(placed, wiring), scores)
+    return scores
 
 
 def gradient_of(
     placed: Placed,
     wiring: Wiring | None,
     theta: np.ndarray,
+    scores: Scores,
     slopes: np.ndarray,
     by_shares: bool = False,
 ) -> Gradient:
-    """From the `slopes` of some loss by the distances, to its gradient."""
+    """From the `slopes` of some loss by the distances in `scores`, to its gradient."""
     gradient = Gradient(
-        theta=np.zeros(theta.shape, np.float32),
+        theta=aligned_zeros(theta.shape),
         shares=np.zeros((len(wiring.shares) if wiring and by_shares else 0, NARROW), np.float32),
         log_factors=np.zeros(wiring.factors.shape if wiring else 0, np.float32),
     )
     if wiring is None:
         _summed_gradient(placed, slopes, gradient.theta)
     else:
-        _wired_gradient(placed, wiring, theta, slopes, _work(wiring), gradient)
+        work = _work(placed, wiring)
+        _wired_gradient(placed, wiring, theta, scores.group_losses, slopes, work, gradient)
     return gradient

@@ -88,7 +88,7 @@ def test_votes_are_cast_at_the_distances_that_were_learned(structure):
     wiring = wiring_of(measure.structure, schema, measure.genes[: len(schema)] > 0)
     theta = tiled(schema.drops(measure.genes)[:, None], 8)[0]
     drops = drops_of(measure.pair_similarities(asked, offered)[:, None], measure, asked)
-    assert drops[:, 0] == pytest.approx(kernels.distances(placed, wiring, theta)[0][:, 0], abs=1e-4)
+    assert drops[:, 0] == pytest.approx(kernels.scores_of(placed, wiring, theta)[0][:, 0], abs=1e-4)
 
 
 def test_text_gets_the_comparison_that_predicts():

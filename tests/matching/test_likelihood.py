@@ -11,10 +11,10 @@ from sklearn.metrics import average_precision_score
 
 from simlearn import Measure
 from simlearn.fitness.common_scale import CommonScaleLikelihood
-from simlearn.fitness.fitness import Scores
 from simlearn.fitness.pairs import Pairs
 from simlearn.structure import kernels
 from simlearn.structure.agreement import agreements
+from simlearn.structure.kernels import Scores
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"size": RNG.random(200), "colour": RNG.choice(list("rgb"), 200)})
@@ -61,7 +61,7 @@ def test_loss_and_slopes_are_those_at_the_best_thresholds(seed, n_levels, spread
 def test_the_error_is_one_minus_the_average_precision():
     _, shard = shard_of(np.arange(90) % 4 == 0, RNG.uniform(0.2, 2, 90))
     distances = RNG.integers(9, size=(90, 8)).astype("f4")
-    errors = CommonScaleLikelihood().errors(shard, Scores(distances, distances), NO_LATENTS)
+    errors = CommonScaleLikelihood().errors(shard, Scores(distances, distances, None), NO_LATENTS)
     expected = [
         1 - average_precision_score(shard.level, -lane, sample_weight=shard.pair_weight)
         for lane in distances.T
@@ -72,7 +72,7 @@ def test_the_error_is_one_minus_the_average_precision():
 def test_learning_scores_gaps_as_matching_does():
     pairs, shard = shard_of(np.arange(200) % 2)
     theta = np.append(MEASURE.schema.drops(MEASURE.genes), 0).astype("f4")
-    distances, _ = kernels.distances(shard.placed, None, theta[:, None].repeat(8, axis=1))
+    distances = kernels.scores_of(shard.placed, None, theta[:, None].repeat(8, axis=1)).distances
     expected = 1 - agreements(MEASURE, *pairs.columns(ENCODED, ENCODED))
     np.testing.assert_allclose(np.sort(distances[:, 0]), np.sort(expected), atol=1e-6)
 

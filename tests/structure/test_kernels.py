@@ -85,8 +85,8 @@ def test_a_measure_scores_as_its_file_says(combine, seed):
     measure, schema = pairs.measure, pairs.schema
     wiring = wiring_of(measure.structure, schema, measure.genes[: len(schema)] > 0)
     tile = tiled(schema.drops(measure.genes)[:, None], NARROW)[0]
-    distances, totals = kernels.distances(pairs.placed, wiring, tile)
-    totals = pairs.placed.given @ tile[: len(schema)] if totals is None else totals
+    distances, totals, _ = kernels.scores_of(pairs.placed, wiring, tile)
+    totals = pairs.placed.given @ tile[: len(schema)] if wiring is None else totals
     document = measure.to_dict()
     expected = [
         slow_similarity(document, pairs.queries.iloc[query], pairs.cases.iloc[case])
@@ -102,9 +102,9 @@ def test_each_lane_has_its_own_structure_and_its_own_gradient(seed):
     lanes, theta = pairs.random_lanes(), pairs.random_theta()
     wiring = wire([(structure.groups, structure.combine) for structure, _ in lanes])
     tile = tiled(theta, NARROW)[0]
-    distances, totals = kernels.distances(pairs.placed, wiring, tile)
+    distances, totals, _ = scores = kernels.scores_of(pairs.placed, wiring, tile)
     slopes = pairs.rng.standard_normal(distances.shape, np.float32)
-    gradient = kernels.gradient_of(pairs.placed, wiring, tile, slopes).theta[:-1]
+    gradient = kernels.gradient_of(pairs.placed, wiring, tile, scores, slopes).theta[:-1]
     along = pairs.rng.standard_normal(len(theta))
     for lane, (structure, on) in enumerate(lanes):
 
@@ -129,7 +129,8 @@ def test_the_gradients_by_genes_factors_and_shares_match_finite_differences(comb
     wiring = wiring or wire([(structure.all_groups(n), "sum")])
     slopes = rng.standard_normal((len(pairs.case_rows), NARROW), np.float32)
     tile = tiled(theta[:, None], NARROW)[0]
-    gradient = kernels.gradient_of(pairs.placed, wiring, tile, slopes, by_shares=True)
+    scores = kernels.scores_of(pairs.placed, wiring, tile)
+    gradient = kernels.gradient_of(pairs.placed, wiring, tile, scores, slopes, by_shares=True)
 
     def expected(moved):
         slope = slopes[:, 0] @ slope_of(lambda step: pairs.reference(*moved(step))[0])
