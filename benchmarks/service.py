@@ -55,20 +55,21 @@ end
 
 SERVER = """
 import runpy
-from simlearn.service import routes
+from simlearn.service import application, routes
 
-short_cut = routes._with_short_cut
+short_cut = application._with_short_cut
 
 def with_empty_route(*arguments):
     others = short_cut(*arguments)
 
     async def route(scope, receive, send):
-        responder = routes._json({"status": "ok"}) if scope["path"] == "/empty" else others
+        is_empty = scope["path"] == "/empty"
+        responder = routes.json_response({"status": "ok"}) if is_empty else others
         await responder(scope, receive, send)
 
     return route
 
-routes._with_short_cut = with_empty_route
+application._with_short_cut = with_empty_route
 runpy.run_module("simlearn", run_name="__main__")
 """
 

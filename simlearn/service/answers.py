@@ -11,7 +11,7 @@ from simlearn.base.wording import listing
 from simlearn.cases.conditions import Condition
 from simlearn.retrieval.linkage import Linkage
 from simlearn.service import bodies
-from simlearn.service.fields import Label, Values, as_json, as_values, readable
+from simlearn.service.fields import readable
 from simlearn.service.refusals import (
     MOST_EXPLAINED,
     MOST_IN_A_BATCH,
@@ -21,6 +21,7 @@ from simlearn.service.refusals import (
     check_size,
 )
 from simlearn.service.service import Live, Service
+from simlearn.service.values import Label, Values, as_json, as_values
 
 _CANDIDATES = 3
 _OPTIONS_BY_THEIR_ERRORS = {"where": "where", "the condition": "where", "weights": "weights"}
@@ -50,11 +51,10 @@ def retrieve(service: Service, body: bodies.Retrieval) -> Answer:
     return _answer(live.number, body, results)
 
 
-def retrieve_together(service: Service, asked: Sequence[bodies.Retrieval]) -> list[Answer]:
-    """What `retrieve` gives for each of these requests, which have one query and the same k."""
+def retrieve_together(service: Service, queries: Sequence[Query], k: int) -> list[Answer]:
+    """What `retrieve` gives for each of these queries alone."""
     live = service.live
-    queries = [_readable(service, live, _queries(service, body)[0], {}) for body in asked]
-    found = live.cases.nearest_each(queries, asked[0].k)
+    found = live.cases.nearest_each([_readable(service, live, query, {}) for query in queries], k)
     return [{"measure": live.number, "results": _results(pairs)} for pairs in found]
 
 

@@ -13,8 +13,9 @@ from simlearn.feedback.splitting import scorable
 from simlearn.learning.comparison import compare
 from simlearn.learning.learner import MeasureLearner
 from simlearn.service.evidence import HELD_SHARE, Evidence, lot_of
-from simlearn.service.fields import Label, Values, readable
+from simlearn.service.fields import readable
 from simlearn.service.store import Store
+from simlearn.service.values import Label, Values
 
 _CASES_TO_CHOOSE_FROM = 3000
 _QUERIES_TO_CHOOSE_FROM = 300

@@ -1,17 +1,19 @@
 """The bodies of requests. The attributes inside them are checked by `Fields`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NotRequired, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
-from typing_extensions import TypeAliasType
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator, with_config
+from typing_extensions import TypeAliasType, TypedDict
 
 from simlearn.service.refusals import LONGEST_LABEL, MOST_IN_A_BATCH, MOST_K
+from simlearn.service.values import Label
 
 # OpenAPI's entries of these two names are replaced by the store's own attributes.
 Query = TypeAliasType("Query", dict[str, Any])
 Case = TypeAliasType("Case", dict[str, Any])
 
-Label = int | str
+USUAL_K = 10
+K = Annotated[int, Field(ge=1, le=MOST_K)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Number = Annotated[int, Field(ge=1, lt=2**63)]
 Judge = Annotated[str, Field(min_length=1, max_length=LONGEST_LABEL, pattern=r"\S")]
@@ -33,13 +35,12 @@ class Asking(_Body):
 
     @model_validator(mode="after")
     def _one_or_many(self) -> Self:
-        if (self.query is None) == (self.queries is None):
-            self._need_one_of("query", "queries")
+        self._need_one_of("query", "queries")
         return self
 
 
 class Retrieval(Asking):
-    k: Annotated[int, Field(ge=1, le=MOST_K)] = 10
+    k: K = USUAL_K
     where: str | None = Field(None, description="A condition, such as `price <= query.price`")
     exclude: Labels | None = None
     min_similarity: Share | None = None
@@ -48,8 +49,17 @@ class Retrieval(Asking):
     explain: bool = Field(default=False, description="Add what each attribute contributes")
 
 
+@with_config(_Body.model_config)
+class _PlainRetrieval(TypedDict):
+    query: dict[str, Any]
+    k: NotRequired[K]
+
+
+read_plain_retrieval = TypeAdapter(_PlainRetrieval).validator.validate_json
+
+
 class Matching(Asking):
-    k: Annotated[int, Field(ge=1, le=MOST_K)] = Field(10, description="The most for one query")
+    k: K = Field(USUAL_K, description="The most for one query")
     cases: Annotated[list[Label], _BATCH] | None = Field(
         None, description="Judge just these, whether they match or not"
     )

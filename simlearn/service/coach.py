@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from simlearn.service.fields import Label, Values
 from simlearn.service.store import Store
+from simlearn.service.values import Label, Values
 from simlearn.service.worker import Worker, WorkerFailure
 
 _QUESTIONS_AT_ONCE = 5

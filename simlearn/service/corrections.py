@@ -9,7 +9,8 @@ from simlearn.cases.kinds import Attribute, Curve, Merit
 from simlearn.measure.measure import Measure
 from simlearn.service.evidence import Evidence
 from simlearn.service.refusals import Conflict, Refusal
-from simlearn.service.store import Store, Version, knowledge_content
+from simlearn.service.store import Store
+from simlearn.service.tables import Version, knowledge_content
 from simlearn.structure import editing
 from simlearn.structure.phrases import title_of
 from simlearn_filters import Knowledge

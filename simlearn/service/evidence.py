@@ -24,8 +24,10 @@ from simlearn.learning.comparison import Comparison, compare
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.task import Task
 from simlearn.measure.measure import Measure
-from simlearn.service.fields import Label, Values, as_json, canonical, readable
-from simlearn.service.store import Store, case_table
+from simlearn.service.fields import readable
+from simlearn.service.store import Store
+from simlearn.service.tables import case_table
+from simlearn.service.values import Label, Values, as_json, canonical
 from simlearn_filters import Knowledge
 
 FEWEST_HELD = 6  # groups of queries; with fewer, no difference can be told from chance

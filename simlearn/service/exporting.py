@@ -12,7 +12,8 @@ import tomli_w
 from simlearn.base.storage import replacing
 from simlearn.cases.query_values import Several
 from simlearn.service.evidence import Evidence
-from simlearn.service.store import Store, Version, knowledge_content
+from simlearn.service.store import Store
+from simlearn.service.tables import Version, knowledge_content
 from simlearn.tables.reading.notation import CLOCK, DURATION
 from simlearn.tables.writing import write_table
 

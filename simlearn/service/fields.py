@@ -1,42 +1,37 @@
-"""The columns of cases and queries, and their values between JSON and pandas."""
+"""The columns of cases and queries: reading rows of them, and making tables."""
 
-import json
-import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_list_like
+from pandas.api.types import infer_dtype
 
 from simlearn.base.wording import near_names
 from simlearn.cases.inference import kind_of
-from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.cases.query_values import AnyOf, Between, Several, plain_values
 from simlearn.measure.measure import Measure
 from simlearn.service.refusals import MOST_OPTIONS, MOST_TEXTS, Refusal, check_size
+from simlearn.service.values import (
+    READERS,
+    FreeText,
+    Type,
+    Values,
+    as_json,
+    as_stored,
+    as_values,
+    is_free_text,
+    is_single,
+    singles,
+)
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.notation import Notation
 from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.loading import load_queries
 from simlearn.workflows.notices import Notices
 
-Values = dict[str, Any]  # one case or query, as JSON holds it
-Label = int | str
-Type = Literal["number", "boolean", "date", "list", "text"]
-
-_LARGEST = 1e300
-_LARGEST_WHOLE = 2**63
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta", "timedelta64"}
-_JSON_TYPES: dict[Type, dict[str, Any]] = {
-    "number": {"type": "number"},
-    "boolean": {"type": "boolean"},
-    "date": {"type": "string", "anyOf": [{"format": "date"}, {"format": "date-time"}]},
-    "list": {"type": ["array", "string"], "items": {"type": ["string", "number"]}},
-    "text": {"type": "string"},
-}
 
 
 @dataclass(frozen=True)
@@ -117,26 +112,24 @@ class Fields:
         """As it is stored."""
         return as_values(self._read(values, place, self.of_cases, several=False))
 
-    def is_quick(self, values: Values) -> bool:
-        """Whether it has only single values, none of which must be read as in a file."""
-        return not any(
-            type(value) is dict or (type(value) is str and self._is_as_in_a_file(name, value))
-            for name, value in values.items()
-        )
+    def read_plain_query(self, values: Values) -> dict[Hashable, Any]:
+        """As `read_query`, sooner. What is not plain raises a `KeyError` or a `ValueError`."""
+        read: dict[Hashable, Any] = {}
+        for name, value in values.items():
+            field = self.by_name[name]
+            if value is not None and value != "":
+                read[field.column] = READERS[field.type](value)
+        return read
 
     def check_effort(self, rows: Iterable[Values], place: str) -> None:
         """Refuse a batch that would take long to read."""
-        cells = ((name, value) for row in rows for name, value in row.items())
-        texts = sum(
-            self._is_as_in_a_file(name, one) for name, value in cells for one in _named(value)
+        n_texts = sum(
+            is_free_text(self.by_name[name].type, one)
+            for row in rows
+            for name in row.keys() & self.by_name
+            for one in singles(row[name])
         )
-        check_size(texts, MOST_TEXTS, "numbers and dates as text", place)
-
-    def _is_as_in_a_file(self, name: str, value: Any) -> bool:
-        field = self.by_name.get(name)
-        if field is None or field.type == "text" or type(value) is not str or not value:
-            return False
-        return field.type == "number" or (field.type == "date" and _date(value) is _AS_IN_A_FILE)
+        check_size(n_texts, MOST_TEXTS, "numbers and dates as text", place)
 
     def whole(self, case: Values) -> Values:
         """A stored case with every column, in their order."""
@@ -159,27 +152,11 @@ class Fields:
         for name in names:
             field = self.by_name[name]
             cells = table[field.column].tolist()
-            columns.append([_stored(field, as_json(cell)) for cell in cells])
+            columns.append([as_stored(field.type, cell) for cell in cells])
         return [
             {name: value for name, value in zip(names, row, strict=True) if value is not None}
             for row in zip(*columns, strict=True)
         ]
-
-    def json_schema(self, *, of_queries: bool) -> dict[str, Any]:
-        """For OpenAPI."""
-        properties = {}
-        for name, field in (self.by_name if of_queries else self.of_cases).items():
-            one = _JSON_TYPES[field.type]
-            forms = [one, {"type": "null"}]
-            if of_queries:
-                ends = {"type": "array", "items": {"anyOf": forms[:]}, "minItems": 2, "maxItems": 2}
-                forms.append(_object("any_of", {"type": "array", "items": one, "minItems": 1}))
-                if field.type in ("number", "date") or field.kind in ("ordinal", "cyclic"):
-                    forms.append(_object("between", ends))
-            about = "not compared" if field.kind == "ignore" else field.kind
-            unit = self.notation.units.get(name)
-            properties[name] = {"anyOf": forms, "description": about + f", in {unit}" * bool(unit)}
-        return {"type": "object", "properties": properties, "additionalProperties": False}
 
     def _read(
         self, values: Values, place: str, fields: Mapping[str, Field], *, several: bool
@@ -191,9 +168,7 @@ class Fields:
                     raise ValueError(f"there is no such attribute{near_names(name[:99], fields)}")
                 if value is None or value == "":
                     continue
-                value = _READERS[field.type](value) if _is_plain(value) else self._any(field, value)
-                if value is _AS_IN_A_FILE:
-                    value = self._as_in_a_file(field, values[name])
+                value = self._any(field, value)
                 if not several and isinstance(value, Several):
                     raise ValueError("only a query can have a choice or a range")
                 if value is not None:
@@ -204,15 +179,17 @@ class Fields:
 
     def _any(self, field: Field, value: Any) -> Any:
         """One value, a choice or a range."""
-        if _is_plain(value):
-            read = _READERS[field.type](value)
-            return self._as_in_a_file(field, value) if read is _AS_IN_A_FILE else read
+        if is_single(value):
+            try:
+                return READERS[field.type](value)
+            except FreeText:
+                return self._as_in_a_file(field, value)
         match value:
             case {"any_of": [*options]} if len(value) == 1:
-                if len(list(_named(value))) > MOST_OPTIONS:
+                if len(list(singles(value))) > MOST_OPTIONS:
                     raise ValueError(f"any_of takes at most {MOST_OPTIONS} values")
                 return AnyOf(*(self._any(field, option) for option in options))
-            case {"between": [low, high]} if len(value) == 1 and _is_plain(low) and _is_plain(high):
+            case {"between": [low, high]} if len(value) == 1 and is_single(low) and is_single(high):
                 return Between(
                     *(end if end is None else self._any(field, end) for end in (low, high))
                 )
@@ -231,37 +208,9 @@ class Fields:
             cause = cause.partition("; ")[0]  # what follows is advice on a command's options
             raise ValueError(cause) from None
         value = as_json(table[field.column].iloc[0])
-        if isinstance(value, str) and _READERS[field.type](value) is _AS_IN_A_FILE:
+        if is_free_text(field.type, value):
             raise ValueError(f"expected a {field.type}, not {text!r:.60}")
         return value if value is None else self._any(field, value)
-
-
-def as_json(value: Any) -> Any:
-    """A cell of a table, in JSON's types. Durations are seconds, and times of day are hours."""
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, AnyOf):
-        return {"any_of": list(map(as_json, value.options))}
-    if isinstance(value, Between):
-        return {"between": [as_json(value.low), as_json(value.high)]}
-    if is_list_like(value):
-        items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
-        return list(map(as_json, items))
-    if pd.isna(value):
-        return None
-    if isinstance(value, date | np.datetime64):
-        return _date_text(pd.Timestamp(value))
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    if isinstance(value, time):
-        return value.hour + value.minute / 60 + value.second / 3600
-    return as_json(value.item()) if isinstance(value, np.generic) else str(value)
-
-
-def as_values(row: Mapping[Any, Any] | pd.Series) -> Values:
-    return {str(name): as_json(value) for name, value in row.items()}
 
 
 def readable(queries: pd.DataFrame, measure: Measure) -> pd.DataFrame:
@@ -269,11 +218,6 @@ def readable(queries: pd.DataFrame, measure: Measure) -> pd.DataFrame:
     schema = measure.schema
     read = [*schema.query_columns, *schema.case_columns, *schema.tested_query_columns]
     return queries.reindex(columns=list(dict.fromkeys(read)))
-
-
-def canonical(values: Values) -> str:
-    """JSON text that equal rows share."""
-    return json.dumps(values, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
 
 
 def _table(
@@ -300,85 +244,3 @@ def _column(field: Field, cells: list[Any]) -> Any:
     if types == {int}:
         return np.array(cells)
     return np.array(cells, dtype=float)
-
-
-def _stored(field: Field, value: Any) -> Any:
-    if value is None or not _is_plain(value):
-        return value
-    if field.type == "number":
-        return _number(float(value) if isinstance(value, str | bool) else value)
-    return symbol_text(value) if field.type == "text" else value
-
-
-def _object(key: str, schema: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": {key: schema}, "required": [key]}
-
-
-def _named(value: Any) -> Iterator[Any]:
-    """The single values within a choice or a range, however it is nested."""
-    if _is_plain(value):
-        yield value
-    for inner in () if _is_plain(value) else value.values():
-        for one in inner if type(inner) is list else ():
-            yield from _named(one)
-
-
-def _is_plain(value: Any) -> bool:
-    return type(value) is not dict
-
-
-_AS_IN_A_FILE = object()
-
-
-def _number(value: Any) -> Any:
-    """Whole numbers are integers, so that 7 and 7.0 make one query."""
-    if type(value) is str:
-        return _AS_IN_A_FILE
-    if type(value) not in (int, float) or not -_LARGEST < value < _LARGEST:
-        raise ValueError(f"expected a finite number, not {value!r:.60}")
-    return int(value) if value % 1 == 0 and abs(value) < _LARGEST_WHOLE else float(value)
-
-
-def _boolean(value: Any) -> bool:
-    if type(value) is not bool:
-        raise ValueError(f"expected true or false, not {value!r:.60}")
-    return value
-
-
-def _date(value: Any) -> Any:
-    if type(value) is not str:
-        raise ValueError(f"expected a date such as 2024-02-01, not {value!r:.60}")
-    try:
-        # Python would also take 2024-02-01..12 for noon.
-        return _AS_IN_A_FILE if ".." in value else _date_text(datetime.fromisoformat(value))
-    except (ValueError, OverflowError):
-        return _AS_IN_A_FILE
-
-
-def _date_text(moment: datetime) -> str:
-    moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return moment.isoformat().removesuffix("T00:00:00")
-
-
-def _list(value: Any) -> Any:
-    items = value if type(value) is list else [value]
-    if type(value) not in (list, str) or not set(map(type, items)) <= {str, int, float}:
-        raise ValueError(f"expected a list of texts or of numbers, not {value!r:.60}")
-    if any(type(item) is not str and not -_LARGEST < item < _LARGEST for item in items):
-        raise ValueError("the list's numbers must be finite")
-    return value
-
-
-def _text(value: Any) -> str:
-    if type(value) not in (str, int, float, bool):
-        raise ValueError(f"expected text, not {value!r:.60}")
-    return value if type(value) is str else symbol_text(value)
-
-
-_READERS: dict[Type, Callable[[Any], Any]] = {
-    "number": _number,
-    "boolean": _boolean,
-    "date": _date,
-    "list": _list,
-    "text": _text,
-}

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from simlearn.service.fields import Field, as_json
+from simlearn.service.fields import Field
 from simlearn.service.service import Service
+from simlearn.service.values import as_json
 from simlearn.structure.editing import symbols_of
 
 _MOST_OPTIONS = 200

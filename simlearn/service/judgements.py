@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from simlearn.service import bodies
-from simlearn.service.fields import Label, Values, as_values, readable
+from simlearn.service.fields import readable
 from simlearn.service.refusals import MOST_IN_A_BATCH, MOST_JUDGED, Refusal, check_size
 from simlearn.service.service import Service
-from simlearn.service.store import Form, Judgement, Tables, Verdict
+from simlearn.service.tables import Form, Judgement, Tables, Verdict
+from simlearn.service.values import Label, Values, as_values
 
 _FORMS: dict[str, Form] = {
     "ranking": "order",

@@ -6,7 +6,8 @@ from simlearn.cases.showing import counted
 from simlearn.learning.quiet import without_conflict_warnings
 from simlearn.service.evidence import Evidence
 from simlearn.service.refusals import Conflict
-from simlearn.service.store import Store, Version
+from simlearn.service.store import Store
+from simlearn.service.tables import Version
 from simlearn.structure.phrases import in_plain_words
 
 

@@ -17,8 +17,10 @@ from filelock import FileLock, Timeout
 from simlearn.base.storage import replacing
 from simlearn.feedback.feedback import Feedback
 from simlearn.measure.measure import Measure
-from simlearn.service.fields import Field, Fields, Label, fields_of
-from simlearn.service.store import Form, Judgement, Store, Verdict, Version, knowledge_content
+from simlearn.service.fields import Field, Fields, fields_of
+from simlearn.service.store import Store
+from simlearn.service.tables import Form, Judgement, Verdict, Version, knowledge_content
+from simlearn.service.values import Label
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.notation import Notation
 from simlearn.workflows import loading

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from starlette.concurrency import run_in_threadpool
 
 from simlearn.service import answers, bodies
+from simlearn.service.answers import Answer, Query
 from simlearn.service.service import Service
 
-_PLAIN = frozenset({"query", "k"})
 _LONGEST_ON_THE_LOOP = 0.005  # CPU seconds a query; slower searches would hold up the other routes
 _QUIET_TURNS = 3  # of the loop, a few microseconds each; a request takes two to come in
 _MOST_TOGETHER = 32
 _SMOOTHING = 0.1
 
-_Waiting = list[tuple[bodies.Retrieval, "asyncio.Future[answers.Answer | None]"]]
+_Waiting = list[tuple[Query, "asyncio.Future[Answer | None]"]]
 
 
 class Retriever:
@@ -27,19 +27,23 @@ class Retriever:
         self._waiting: dict[int, _Waiting] = defaultdict(list)  # by k
         self._usual_seconds = 0.0
 
-    async def answer(self, body: bodies.Retrieval) -> answers.Answer:
-        is_plain = body.model_fields_set <= _PLAIN
-        if not (is_plain and body.query and self._service.fields.is_quick(body.query)):
-            return await run_in_threadpool(answers.retrieve, self._service, body)
+    async def answer(self, body: bytes) -> Answer | None:
+        """None if the request is not plain, or is at fault. The full route then takes it."""
+        try:
+            asked = bodies.read_plain_retrieval(body)
+            query = self._service.fields.read_plain_query(asked["query"])
+        except (KeyError, ValueError):
+            return None
+        k = asked.get("k", bodies.USUAL_K)
         if self._usual_seconds > _LONGEST_ON_THE_LOOP:
-            [answer] = await run_in_threadpool(self._search, [body])
-        else:
-            loop = asyncio.get_running_loop()
-            if not self._waiting:
-                loop.call_soon(self._gather, 0, _QUIET_TURNS)
-            self._waiting[body.k].append((body, future := loop.create_future()))
-            answer = await future
-        return answer or answers.retrieve(self._service, body)
+            [answer] = await run_in_threadpool(self._search, [query], k)
+            return answer
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._gather, 0, _QUIET_TURNS)
+        future = loop.create_future()
+        self._waiting[k].append((query, future))
+        return await future
 
     def _gather(self, n_before: int, turns_left: int) -> None:
         """Let the loop take in the requests that have reached the machine already."""
@@ -51,21 +55,21 @@ class Retriever:
             self._search_for_those_waiting()
 
     def _search_for_those_waiting(self) -> None:
-        groups = self._waiting.values()
+        groups = self._waiting
         self._waiting = defaultdict(list)
-        for group in groups:
-            found = self._search([body for body, _ in group])
+        for k, group in groups.items():
+            found = self._search([query for query, _ in group], k)
             for (_, future), answer in zip(group, found, strict=True):
                 if not future.cancelled():
                     future.set_result(answer)
-        self._service.precedence.end_round(sum(map(len, groups)))
+        self._service.precedence.end_round(sum(map(len, groups.values())))
 
-    def _search(self, asked: list[bodies.Retrieval]) -> Sequence[answers.Answer | None]:
+    def _search(self, queries: list[Query], k: int) -> Sequence[Answer | None]:
         began = time.thread_time()
         try:
-            found = answers.retrieve_together(self._service, asked)
+            found = answers.retrieve_together(self._service, queries, k)
         except Exception:  # each then asks alone, so that the failure reaches only its sender
-            return [None] * len(asked)
-        seconds = (time.thread_time() - began) / len(asked)
+            return [None] * len(queries)
+        seconds = (time.thread_time() - began) / len(queries)
         self._usual_seconds += _SMOOTHING * (seconds - self._usual_seconds)
         return found

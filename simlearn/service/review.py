@@ -13,8 +13,9 @@ from simlearn.plots.annotations import Annotations
 from simlearn.plots.cards import Card, cards, render
 from simlearn.plots.overview import overview
 from simlearn.service.evidence import Evidence
-from simlearn.service.fields import as_json, as_values, readable
+from simlearn.service.fields import readable
 from simlearn.service.store import Store
+from simlearn.service.values import as_json, as_values
 
 _MOST_SYMBOLS = 16
 _MOST_COLUMNS = 200

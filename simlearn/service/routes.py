@@ -1,79 +1,37 @@
 """The HTTP routes. Those that are plain functions run in threads."""
 
-import re
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
-from importlib.resources import files
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, FastAPI, Path, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
-from pydantic_core import from_json, to_json
-from starlette.types import ASGIApp, Receive, Scope, Send
+from fastapi import APIRouter, Body, Path, Query, Request, Response
+from pydantic_core import to_json
 
-from simlearn.base.release import release
-from simlearn.plots.cards import render
 from simlearn.service import answers, bodies, form, judgements
-from simlearn.service.fields import as_values
-from simlearn.service.guard import Access, Guard
 from simlearn.service.refusals import (
     MOST_IN_A_BATCH,
     Conflict,
     NotFound,
-    Refusal,
-    StorageFailure,
 )
-from simlearn.service.retriever import Retriever
 from simlearn.service.service import Service
-from simlearn.service.store import knowledge_content
-from simlearn.service.worker import WorkerFailure
-
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
-    "style-src 'self' 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
-}
-_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+from simlearn.service.tables import knowledge_content
+from simlearn.service.values import as_values
 
 Answer = dict[str, Any]
 MeasureNumber = Annotated[int, Path(ge=1, lt=2**63)]
 
 
-def application(service: Service, access: Access) -> Guard:
-    app = FastAPI(title="simlearn", version=release(), docs_url=None, redoc_url=None)
-    app.router.route_class = _JsonRoute
-    for add_routes in (_querying, _cases, _teaching, _measures, _page):
-        add_routes(app.router, service)
-    for failure in (ValueError, RequestValidationError, StorageFailure, WorkerFailure):
-        app.add_exception_handler(failure, _refused)
-    document = app.openapi()
-    components = document["components"]
-    components["schemas"] |= {
-        "Query": service.fields.json_schema(of_queries=True),
-        "Case": service.fields.json_schema(of_queries=False),
-        "HTTPValidationError": bodies.Refused.model_json_schema(),
-    }
-    del components["schemas"]["ValidationError"]
-    if access.token is not None:
-        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"token": []}]
-    return Guard(_with_short_cut(app, Retriever(service)), access)
+def json_response(content: Any, status: int = 200) -> Response:
+    return Response(to_json(content), status, media_type="application/json")
 
 
-def _querying(router: APIRouter, service: Service) -> None:
-    retriever = Retriever(service)
-
+def querying(router: APIRouter, service: Service) -> None:
     @router.get("/health")
     async def health() -> Response:
-        return _json({"status": "ok"})
+        return json_response({"status": "ok"})
 
     @router.post("/retrieve", response_model=bodies.Retrieved)
-    async def retrieve(body: bodies.Retrieval) -> Response:
+    def retrieve(body: bodies.Retrieval) -> Response:
         """The most similar cases, for one query or for many."""
-        return _json(await retriever.answer(body))
+        return json_response(answers.retrieve(service, body))
 
     @router.post("/match")
     def match(body: bodies.Matching) -> Answer:
@@ -91,7 +49,7 @@ def _querying(router: APIRouter, service: Service) -> None:
         return form.form(service) | {"may_change": request.scope["may_change"]}
 
 
-def _cases(router: APIRouter, service: Service) -> None:
+def cases(router: APIRouter, service: Service) -> None:
     @router.get("/cases")
     def list_cases(
         skip: Annotated[int, Query(ge=0, lt=2**63)] = 0,
@@ -99,8 +57,8 @@ def _cases(router: APIRouter, service: Service) -> None:
     ) -> Answer:
         """Some of the cases, by their labels."""
         with service.store.reading() as tables:
-            cases = tables.cases(limit, skip)
-        whole = {str(label): service.fields.whole(values) for label, values in cases.items()}
+            stored = tables.cases(limit, skip)
+        whole = {str(label): service.fields.whole(values) for label, values in stored.items()}
         return {"total": len(service.live.cases), "cases": whole}
 
     @router.post("/cases")
@@ -136,7 +94,7 @@ def _cases(router: APIRouter, service: Service) -> None:
         return {"removed": removed}
 
 
-def _teaching(router: APIRouter, service: Service) -> None:
+def teaching(router: APIRouter, service: Service) -> None:
     @router.post("/feedback")
     def give_feedback(body: bodies.Feedback) -> Answer:
         """The receipt lets its holder take the feedback back."""
@@ -169,7 +127,7 @@ def _teaching(router: APIRouter, service: Service) -> None:
         return service.coach.progress(judge)
 
 
-def _measures(router: APIRouter, service: Service) -> None:
+def measures(router: APIRouter, service: Service) -> None:
     @router.post("/learning", status_code=202)
     def start_learning(body: bodies.Learning) -> Answer:
         """Learn a measure from the feedback. Queries are answered meanwhile."""
@@ -230,86 +188,3 @@ def _measures(router: APIRouter, service: Service) -> None:
         """Everything, as a zip of the files that the commands read."""
         packed = service.helper.run("exporting.archive", service.store)
         return Response(packed, media_type="application/zip")
-
-
-def _page(router: APIRouter, _: Service) -> None:
-    texts = {file.name: file.read_text("utf-8") for file in (files(__package__) / "page").iterdir()}
-    texts["measure.css"] = render("measure.css")
-
-    @router.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return await page_file("index.html")
-
-    @router.get("/page/{name}", include_in_schema=False)
-    async def page_file(name: str) -> Response:
-        if name not in texts:
-            raise NotFound("the page has no such part", "name")
-        media_type = _MEDIA_TYPES[name.rpartition(".")[2]]
-        return Response(texts[name], headers=_PAGE_HEADERS, media_type=media_type)
-
-
-def _with_short_cut(app: ASGIApp, retriever: Retriever) -> ASGIApp:
-    """FastAPI's routing takes longer than a search, so only a refused retrieval goes through it."""
-
-    async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        responder = app
-        if scope["path"] == "/retrieve" and scope["method"] == "POST":
-            with suppress(ValueError):
-                body = bodies.Retrieval.model_validate_json(scope["body"])
-                responder = _json(await retriever.answer(body))
-        await responder(scope, receive, send)
-
-    return route
-
-
-class _JsonRoute(APIRoute):
-    """Takes any body as strict JSON, whatever type it claims, and an empty one as `{}`."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-        if self.body_field is None:
-            return handle
-
-        async def with_json(request: Request) -> Response:
-            try:
-                content = from_json(request.scope["body"] or b"{}", allow_inf_nan=False)
-            except ValueError as error:
-                raise Refusal(f"not valid JSON: {error}", "body") from None
-            return await handle(_Parsed(request, content))
-
-        return with_json
-
-
-class _Parsed(Request):
-    def __init__(self, request: Request, content: Any) -> None:
-        super().__init__({**request.scope, "headers": [(b"content-type", b"application/json")]})
-        self._content = content
-
-    async def body(self) -> bytes:
-        return b"parsed"
-
-    async def json(self) -> Any:
-        return self._content
-
-
-def _json(content: Any, status: int = 200) -> Response:
-    return Response(to_json(content), status, media_type="application/json")
-
-
-async def _refused(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        fault = error.errors()[0]
-        steps = [step for step in fault["loc"][1:] if not _is_alternative(step)]
-        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.99}" for step in steps)
-        message = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
-        error = Refusal(message.removeprefix("Value error, "), path.removeprefix(".") or "body")
-    statuses = {StorageFailure: 507, WorkerFailure: 503}
-    status = statuses.get(type(error)) or getattr(error, "status", Refusal.status)
-    column = re.search(r"column '([^']+)'", str(error))  # as the library names it
-    field = getattr(error, "field", None) or (column and column[1])
-    return _json({"detail": str(error), "field": field}, status)
-
-
-def _is_alternative(step: str | int) -> bool:
-    """Whether a step of pydantic's path names one type of a union, and nothing in the request."""
-    return step in ("int", "str", "float") or str(step).startswith("list[")

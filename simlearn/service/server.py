@@ -7,8 +7,8 @@ import sys
 import uvicorn
 
 from simlearn.cases.showing import counted
+from simlearn.service.application import application
 from simlearn.service.guard import Access
-from simlearn.service.routes import application
 from simlearn.service.service import Service
 from simlearn.service.store import Store
 from simlearn.workflows.notices import Notices

@@ -16,10 +16,11 @@ from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.linkage import Register
 from simlearn.retrieval.search import Search
 from simlearn.service.coach import Coach
-from simlearn.service.fields import Label, Values
 from simlearn.service.precedence import Precedence
 from simlearn.service.refusals import LONGEST_LABEL, Conflict, NotFound, Refusal
-from simlearn.service.store import Store, Version, case_table
+from simlearn.service.store import Store
+from simlearn.service.tables import Version, case_table
+from simlearn.service.values import Label, Values
 from simlearn.service.worker import Worker, WorkerFailure
 from simlearn.workflows.loading import load_model
 
