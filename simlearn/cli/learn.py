@@ -24,9 +24,7 @@ from simlearn.cli.options import (
     seeds_option,
     structure_option,
 )
-from simlearn.cli.outputs import (
-    printed_notices,
-)
+from simlearn.cli.outputs import printed_notices
 
 if TYPE_CHECKING:
     from simlearn.tables.reading import Reading
@@ -163,16 +161,18 @@ def learn(
 
     from simlearn.cli.summaries import show_learned, show_measure
     from simlearn.workflows.learner_setup import LearnerSetup
-    from simlearn.workflows.learning import Learning, TargetOptions
+    from simlearn.workflows.learning import Learning
+    from simlearn.workflows.targets import TargetOptions
 
     notices = printed_notices()
     setup = LearnerSetup(knowledge, seeds, {**settings, "verbose": int(not quiet)})
     ready = None if domain is None else setup.open_domain(domain, notices)
+    has_target = bool(labels["target"]) if ready is None else ready.target is not None
     if not n_sources:
         _refuse_options(
             {*_FOR_FEEDBACK, *_FOR_LABELS, *_FOR_A_FIT} - {"queries"}, "knowledge alone"
         )
-    elif feedback is None if ready is None else ready.target is not None:
+    elif has_target:
         _refuse_options(_FOR_FEEDBACK, "a target")
     else:
         _refuse_options(_FOR_LABELS, "feedback")

@@ -10,7 +10,8 @@ from simlearn.cases.showing import counted, shorten, value_text
 from simlearn.learning.review import ABOUT_CLICKS, Review
 from simlearn.measure.measure import Measure
 from simlearn.structure.phrases import in_plain_words
-from simlearn.workflows.learning import HeldBackErrors, LearnedMeasure, LearnedModel
+from simlearn.workflows.held_back import HeldBackErrors
+from simlearn.workflows.learning import LearnedMeasure, LearnedModel
 
 _BAR = 30
 _WIDTH = 100

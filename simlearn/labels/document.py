@@ -103,7 +103,8 @@ def _model_of(measure: Measure, entry: Any) -> tuple[Predictor, About]:
     y, weight = np.array(record.solutions), np.array(record.weights)
     if isinstance(rules.solutions, Classes):
         y, count = y.astype(int), len(rules.solutions.prior)
-        if {count} != {len(about.classes or ()), len(about.class_weights or ()), y.max() + 1}:
+        sizes = {len(about.classes or ()), len(about.class_weights or ())}
+        if sizes != {count} or y.max() >= count:
             raise ValueError("its classes and its solutions do not fit together")
     least = min(weight.min(), rules.k, rules.k_with_gaps, rules.unit_weight)
     if not len(labels) == len(y) == len(weight) or least <= 0:

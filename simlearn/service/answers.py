@@ -68,7 +68,7 @@ def match(service: Service, body: bodies.Matching) -> Answer:
     threshold = live.measure.calibration.threshold
     if body.cases is None:
         check_size(len(queries) * body.k, MOST_RESULTS, "queries × k", "k")
-        linkage = Linkage(live.measure, queries, service.register(live))
+        linkage = Linkage(live.measure, queries, live.register)
         found = linkage.all_matches(threshold, n_jobs=1).groupby("query").head(body.k)
     else:
         check_size(len(queries) * len(body.cases), MOST_RESULTS, "queries × cases", "cases")
@@ -76,7 +76,7 @@ def match(service: Service, body: bodies.Matching) -> Answer:
         if unknown := [label for label in labels if label not in live.cases]:
             raise Refusal(f"there is no case {listing(unknown)}", "cases")
         pairs = pd.DataFrame(product(queries.index, labels), columns=["query", "case"])
-        linkage = Linkage(live.measure, queries, service.register(live))
+        linkage = Linkage(live.measure, queries, live.register)
         found = linkage.table(linkage.rows_of(pairs), threshold)
     results: list[list[Answer]] = [[] for _ in asked]
     for row in map(as_values, found.to_dict("records")):
@@ -85,9 +85,8 @@ def match(service: Service, body: bodies.Matching) -> Answer:
 
 
 def predict(service: Service, body: bodies.Prediction) -> Answer:
-    """By the model that the store was made from, with that model's own cases."""
-    if (model := service.model) is None:
-        raise Conflict("this store was not made from a classifier or a regressor")
+    """By the model that the store was made from, whose measure is the first."""
+    model = service.live.model
     queries = _queries(service, body)
     table = pd.DataFrame(queries).reindex(columns=model.measure_.schema.case_columns)
     results = [{"prediction": as_json(value)} for value in model.predict(table)]

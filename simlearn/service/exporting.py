@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,8 @@ import tomli_w
 from simlearn.base.storage import replacing
 from simlearn.cases.query_values import Several
 from simlearn.service.evidence import Evidence
+from simlearn.service.models import model_of, with_cases
+from simlearn.service.refusals import Conflict
 from simlearn.service.store import Store
 from simlearn.service.tables import Version, knowledge_content
 from simlearn.tables.reading.notation import CLOCK, DURATION
@@ -46,7 +49,8 @@ def export(store: Store, folder: Path) -> list[str]:
         _write_version(version, stem.with_suffix(".json"), stem.with_suffix(".toml"))
     _write_text(json.dumps(history, indent=1, ensure_ascii=False), folder / "history.json")
     if model is not None:
-        _write_text(model, folder / "model.json")
+        with suppress(Conflict):  # without solved cases there is no model
+            with_cases(model_of(model), evidence.present).save(folder / "model.json")
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
 
 

@@ -18,14 +18,16 @@ from simlearn.base.storage import replacing
 from simlearn.feedback.feedback import Feedback
 from simlearn.measure.measure import Measure
 from simlearn.service.fields import Field, Fields, fields_of
+from simlearn.service.models import first_cases
 from simlearn.service.store import Store
-from simlearn.service.tables import Form, Judgement, Verdict, Version, knowledge_content
+from simlearn.service.tables import Form, Judgement, Origin, Verdict, Version, knowledge_content
 from simlearn.service.values import Label
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.notation import Notation
 from simlearn.workflows import loading
 from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.learner_setup import LearnerSetup
+from simlearn.workflows.model_files import Model, load_model
 from simlearn.workflows.notices import Notices
 from simlearn_filters import Knowledge
 
@@ -127,8 +129,8 @@ def _create(path: Path, sources: Sources, reading: Reading, notices: Notices) ->
             tables.add_feedback(judgements)
             # A measure that comes with feedback may have learned from it.
             seen = {tables.query_id(j.query) for j in judgements if setup.seeds}
-            origin = "given" if setup.seeds else "stated"
-            first = Version(measure, _with_kinds(knowledge, columns), origin, frozenset(seen))  # type: ignore[arg-type]
+            origin: Origin = "given" if setup.seeds else "stated"
+            first = Version(measure, _with_kinds(knowledge, columns), origin, frozenset(seen))
             tables.put_live(tables.add_version(first))
     if os.name == "posix":  # the new name must outlast a power cut too
         folder = os.open(path.parent, os.O_RDONLY)
@@ -140,27 +142,36 @@ def _read(sources: Sources, setup: LearnerSetup, reading: Reading, notices: Noti
     if sources.domain is not None:
         domain = setup.open_domain(sources.domain, notices)
         return _Contents(domain.cases, domain.queries, domain.feedback)
-    model = sources.measure and loading.load_model(sources.measure)
-    text = sources.measure.read_text("utf-8-sig") if sources.measure and model else None
+    if sources.measure and (model := load_model(sources.measure)):
+        return _of_model(model, sources, setup, reading, notices)
     if sources.cases is None:
-        if not model or sources.feedback or sources.queries:
-            raise ValueError("a new store needs --cases or --domain")
-        cases = model.cases_.copy()
-        cases.attrs = dict((model.about_.notation or Notation()).attrs)
-        return _Contents(cases, None, None, text)
+        raise ValueError("a new store needs --cases or --domain")
     known = setup.known
     if sources.feedback is not None:
         cases, feedback, queries = loading.load_judged(
             sources.cases, sources.feedback, sources.queries, reading, known, notices
         )
-        return _Contents(cases, queries, feedback, text)
+        return _Contents(cases, queries, feedback)
     # As `retrieve` reads them, so that both find the same labels.
     for_cases = KnownColumns.of_measure(setup.seeds[0]) if setup.seeds else known
     cases = loading.load_cases(sources.cases, reading, for_cases, notices)
     if sources.queries is None:
-        return _Contents(cases, None, None, text)
+        return _Contents(cases, None, None)
     queries = loading.load_queries(sources.queries, reading, known, cases, notices)
-    return _Contents(cases, queries, None, text)
+    return _Contents(cases, queries, None)
+
+
+def _of_model(
+    model: Model, sources: Sources, setup: LearnerSetup, reading: Reading, notices: Notices
+) -> _Contents:
+    assert sources.measure is not None
+    cases = first_cases(model, sources.cases, reading, notices)
+    file = sources.feedback.read(reading) if sources.feedback else None
+    queries = None
+    if sources.queries is not None:
+        queries = loading.load_queries(sources.queries, reading, setup.known, cases, notices, file)
+    feedback = None if file is None else file.resolve(cases, queries)
+    return _Contents(cases, queries, feedback, sources.measure.read_text("utf-8-sig"))
 
 
 def _stated(knowledge: Knowledge, cases: pd.DataFrame, queries: pd.DataFrame | None) -> Measure:

@@ -5,9 +5,9 @@ import logging
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -16,27 +16,39 @@ from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.linkage import Register
 from simlearn.retrieval.search import Search
 from simlearn.service.coach import Coach
+from simlearn.service.models import model_of, with_cases
 from simlearn.service.precedence import Precedence
 from simlearn.service.refusals import LONGEST_LABEL, Conflict, NotFound, Refusal
 from simlearn.service.store import Store
 from simlearn.service.tables import Version, case_table
 from simlearn.service.values import Label, Values
 from simlearn.service.worker import Worker, WorkerFailure
-from simlearn.workflows.loading import load_model
-
-if TYPE_CHECKING:
-    from simlearn.workflows.loading import Model
+from simlearn.workflows.model_files import Model, target_of
 
 _MANY_QUERIES = 16
 _LONGEST_NUMBER = 18  # digits, which SQLite holds as an integer
 
 
-class Live(NamedTuple):
+@dataclass(frozen=True)
+class Live:
     """What answers a request. It never changes: a write makes another."""
 
     number: int
     measure: Measure
     cases: CaseIndex
+    given_model: "Model | None"
+
+    @cached_property
+    def register(self) -> Register:
+        """The cases, ready for matching."""
+        return Register(self.measure, self.cases.cases)
+
+    @cached_property
+    def model(self) -> Model:
+        """The store's classifier or regressor, with these cases."""
+        if self.given_model is None:
+            raise Conflict("this store was not made from a classifier or a regressor")
+        return with_cases(self.given_model, self.cases.cases)
 
 
 class Service:
@@ -54,9 +66,9 @@ class Service:
             measure = tables.version(number).measure
             texts = tables.case_texts()
             model = tables.setting("model")
+        self.model = None if model is None else model_of(model)
         self.precedence = Precedence()
         self.live = self._indexed(number, measure, case_table(self.fields, texts))
-        self.model = None if model is None else _model_of(model)
         self.learning: dict[str, Any] = {"state": "idle"}
         self.helper = Worker()
         self._learner = Worker()
@@ -64,8 +76,6 @@ class Service:
         self._n_jobs = n_jobs
         self._writing = threading.Lock()
         self._one_fit = threading.Lock()
-        self._registering = threading.Lock()
-        self._registered: tuple[Live, Register] | None = None
 
     def close(self) -> None:
         self.helper.close()
@@ -80,18 +90,12 @@ class Service:
         is_number = digits.isdecimal() and len(digits) <= _LONGEST_NUMBER and str(int(text)) == text
         return int(text) if self._numbered and is_number else text
 
-    def register(self, live: Live) -> Register:
-        """Its cases for matching. Those of the latest request are kept for the next."""
-        with self._registering:
-            if self._registered is None or self._registered[0] is not live:
-                self._registered = live, Register(live.measure, live.cases.cases)
-            return self._registered[1]
-
     def put_cases(self, cases: Mapping[Label, Values]) -> int:
         """Add or replace cases, all or none. Returns how many were new."""
-        self._check_cases_may_change()
         self.precedence.give_way()
         table = self.fields.cases(cases, list(cases.values()))
+        if self.model is not None and table[target_of(self.model)].count():
+            with_cases(self.model, table)  # what it cannot take would stop every prediction
         self.precedence.give_way()
         with self._writing:
             index = copy.copy(self.live.cases)
@@ -105,25 +109,17 @@ class Service:
             self.precedence.give_way()
             with self.store.writing() as tables:
                 tables.put_cases(cases)
-            self.live = self.live._replace(cases=index)
+            self.live = replace(self.live, cases=index)
         return known.count(False)
 
     def remove_case(self, label: Label) -> None:
-        self._check_cases_may_change()
         with self._writing:
             if label not in self.live.cases:
                 raise NotFound(f"there is no case {label!r}", "label")
             index = copy.copy(self.live.cases).remove([label])
             with self.store.writing() as tables:
                 tables.remove_case(label)
-            self.live = self.live._replace(cases=index)
-
-    def _check_cases_may_change(self) -> None:
-        if self.model is not None:
-            raise Conflict(
-                "this store predicts from its model's own solved cases, which a change would not "
-                "reach; make a new store from a model that has the change, or from its measure"
-            )
+            self.live = replace(self.live, cases=index)
 
     def go_live(self, number: int, replacing: int | None = None) -> None:
         """With `replacing`, only if that measure is still the live one."""
@@ -181,12 +177,4 @@ class Service:
         query = dict.fromkeys(measure.schema.case_columns)
         for n_queries in (1, _MANY_QUERIES):
             index.nearest_each([query] * n_queries)
-        return Live(number, measure, index)
-
-
-def _model_of(text: str) -> "Model | None":
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        path.write_text(text, encoding="utf-8")
-        model = load_model(path)
-    return model and model.set_params(n_jobs=1)
+        return Live(number, measure, index, self.model)

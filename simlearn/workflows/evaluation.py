@@ -16,13 +16,8 @@ from simlearn.learning.task import seeds_of
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import (
-    FeedbackSource,
-    Judged,
-    load_judged,
-    load_model,
-    load_solved_cases,
-)
+from simlearn.workflows.loading import FeedbackSource, Judged, load_judged
+from simlearn.workflows.model_files import load_model, load_solved_cases
 from simlearn.workflows.notices import Notices
 
 

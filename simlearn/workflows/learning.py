@@ -1,9 +1,7 @@
 """Learning a measure or a model: read, fit, save, and estimate the error."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,58 +9,25 @@ import pandas as pd
 from sklearn.base import clone
 
 from simlearn.base.wording import listing
-from simlearn.cases.showing import counted
 from simlearn.cluster import connected
-from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.parts import parts_of
-from simlearn.feedback.splitting import FEWEST_GROUPS, scorable
 from simlearn.labels.document import check_model_size
-from simlearn.learning.baseline import baselines
-from simlearn.learning.comparison import Quality
-from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import without_conflict_warnings
 from simlearn.learning.review import Review
 from simlearn.learning.sizes import attribute_columns
-from simlearn.learning.task import seeds_of
-from simlearn.learning.validation import USUAL_FOLDS, Validation
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
-from simlearn.tables.reading.cells import fold
 from simlearn.workflows.destinations import check_front_folder, check_measure_outputs, front_file
+from simlearn.workflows.held_back import HeldBackErrors, held_back_errors
 from simlearn.workflows.learner_setup import LearnerSetup
-from simlearn.workflows.loading import (
-    FeedbackSource,
-    Judged,
-    Model,
-    load_cases,
-    load_judged,
-    load_queries,
-)
+from simlearn.workflows.loading import FeedbackSource, Judged, load_cases, load_judged, load_queries
+from simlearn.workflows.model_files import Model
 from simlearn.workflows.notices import Notices
+from simlearn.workflows.targets import TargetOptions, load_labelled, new_model, prediction_errors
 
 if TYPE_CHECKING:
     from simlearn.studies.domain import Domain
-
-
-class TargetOptions(NamedTuple):
-    """How to learn from a labelled table. `target`, `groups` and `sample_weight` name columns."""
-
-    target: str | None = None
-    task: str | None = None
-    groups: str | None = None
-    sample_weight: str | None = None
-    balanced: bool = False
-    loss: str | None = None
-    no_adapt: bool = False
-
-
-class HeldBackErrors(NamedTuple):
-    """Each measure's errors on some of the feedback's `n_queries`, and whether there is a gain."""
-
-    errors: pd.DataFrame
-    quality: Quality
-    n_queries: int
 
 
 class LearnedMeasure(NamedTuple):
@@ -152,13 +117,7 @@ class Learning:
     ) -> LearnedModel:
         """Learn to predict one column of a table from the others."""
         self._check_destinations(path)
-        target_kind = "number" if options.task == "regression" else None
-        roles = {"target": target_kind, "groups": "label", "sample_weight": "number"}
-        names = {role: name for role in roles if (name := getattr(options, role))}
-        kinds = {name: roles[role] for role, name in names.items()}
-        stated = replace(reading, kinds=kinds | dict(reading.kinds))
-        cases = load_cases(path, stated, self.setup.known, self.notices)
-        columns = {role: _pop(cases, name) for role, name in names.items()}
+        cases, columns = load_labelled(path, options, reading, self.setup.known, self.notices)
         self.setup.add_kinds(reading, cases)
         return self._from_target(cases, columns.pop("target"), options, **columns)
 
@@ -175,12 +134,13 @@ class Learning:
 
     def _from_feedback(self, judged: Judged) -> LearnedMeasure:
         learner = MeasureLearner(**self._parameters)
-        front = None
+        front = held_back = None
         with connected(learner.cluster, learner.n_jobs):  # one start-up for all the fits
             self._fit_and_save(learner, *judged)
             if self.front is not None:
                 front = self._save_front(self.front, learner.front_, learner.front_["measure"])
-            held_back = self._estimate_errors(learner, judged) if self.held_share else None
+            if self.held_share:
+                held_back = held_back_errors(learner, judged, self.held_share, self.notices)
         has_lists = parts_of(judged.feedback.to_frame()).lists.any()
         objective = str(learner.objective) if has_lists else "1 − average precision"
         review = Review(learner.judges_, learner.lists_, learner.positions_)
@@ -195,12 +155,7 @@ class Learning:
         options: TargetOptions,
         **columns: pd.Series | None,
     ) -> LearnedModel:
-        parameters = self._parameters | {"adapt": not options.no_adapt}
-        if options.loss:
-            parameters["loss"] = options.loss
-        if options.balanced:
-            parameters["class_weight"] = "balanced"
-        model = estimator_for(target, options.task, **parameters)
+        model = new_model(target, options, self._parameters)
         check_model_size(cases[attribute_columns(model, cases)])
         self._fit_and_save(model, cases, target, **columns)
         front = None
@@ -211,7 +166,7 @@ class Learning:
                 for measure in model.front_["measure"]
             )
             front = self._save_front(self.front, model.front_, models)
-        return LearnedModel(model.measure_, target.name, _prediction_errors(model, target), front)
+        return LearnedModel(model.measure_, target.name, prediction_errors(model, target), front)
 
     def _fit_and_save(self, learner: "MeasureLearner | Model", *data: Any, **columns: Any) -> None:
         def save() -> None:
@@ -230,48 +185,6 @@ class Learning:
         save()
         self.notices.add(f"Saved the measure to {self.out}")
 
-    def _estimate_errors(self, learner: MeasureLearner, judged: Judged) -> HeldBackErrors | None:
-        """Learn again without some of the queries, and score that measure on them."""
-        measure = learner.measure_
-        cases, feedback, queries = judged
-        knowledge = read_knowledge(learner.knowledge)
-        *others, baseline = baselines(measure, cases, queries, knowledge, seeds_of(learner.seeds))
-        validation = Validation(measure, baseline, cases, queries)
-        splitter = validation.splitter(feedback)
-        if splitter.n_groups < FEWEST_GROUPS:
-            self.notices.add(
-                "There are too few queries to hold some back, so the error is not estimated; "
-                "equal queries count as one"
-            )
-            return None
-        try:
-            # A figure from two or three queries is mostly luck, so then each takes its turn.
-            if round(self.held_share * splitter.n_groups) < FEWEST_GROUPS:
-                splits = splitter.folds(USUAL_FOLDS, learner.random_state)
-                checkpoint = None
-                held = f"each of {len(splits)} parts of the queries"
-            else:
-                splits = [splitter.split(self.held_share, learner.random_state)]
-                checkpoint = learner.checkpoint and f"{learner.checkpoint}.held-back"
-                held = counted(len(splits[0][1].queries), "query")
-            self.notices.add(f"Learning again with {held} held back")
-            again = clone(learner).set_params(checkpoint=checkpoint)
-            quality = validation.by_relearning(again, splitter, splits)
-        except ValueError as error:
-            self.notices.add(f"The error could not be estimated on held-back queries: {error}")
-            return None
-        test = reduce(add, (test for _, test in splits))
-        errors = pd.DataFrame(
-            {one.name: one.measure.evaluate(cases, test, queries) for one in others}
-            | {
-                baseline.name: {one.error: one.baseline.mean for one in quality.comparisons},
-                "learned": {one.error: one.learned.mean for one in quality.comparisons},
-            }
-        )
-        errors = errors.loc[[one.error for one in quality.comparisons]].dropna(axis=1)
-        rows = feedback.to_frame()
-        return HeldBackErrors(errors, quality, rows.loc[scorable(rows), "query"].nunique())
-
     def _save_front(
         self, folder: Path, front: pd.DataFrame, results: "Iterable[Measure | Model]"
     ) -> pd.DataFrame:
@@ -284,27 +197,3 @@ class Learning:
             names = listing(map(str, earlier))
             self.notices.add(f"Left from an earlier front, and no part of this one: {names}")
         return front.assign(file=files)
-
-
-def _prediction_errors(model: Model, target: pd.Series) -> pd.DataFrame:
-    """The model's cross-validated errors, beside those of always giving one answer."""
-    if hasattr(model, "classes_"):
-        constant = 1 - target.value_counts(normalize=True).max()
-        errors = {"commonest class": constant, "learned": model.validation_error_}
-        return pd.DataFrame(errors, ["error rate"])
-    if model.loss == "absolute_error":
-        constant = (target - target.median()).abs().mean()
-        errors = {"median": constant, "learned": model.validation_error_}
-        return pd.DataFrame(errors, ["mean absolute error"])
-    errors = {
-        "mean": [target.std(ddof=0), (target - target.mean()).abs().mean()],
-        "learned": [model.validation_loss_, model.validation_error_],
-    }
-    return pd.DataFrame(errors, ["root mean squared error", "mean absolute error"])
-
-
-def _pop(cases: pd.DataFrame, name: str) -> pd.Series:
-    found = name if name in cases else next((c for c in cases if fold(c) == fold(name)), None)
-    if found is None:
-        raise ValueError(f"the column {name!r} cannot serve twice; the others are {listing(cases)}")
-    return cases.pop(found)

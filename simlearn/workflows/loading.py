@@ -3,18 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
-from simlearn.base.wording import listing, near_names
+from simlearn.base.wording import near_names
 from simlearn.cases.inference import kind_of
 from simlearn.cases.showing import counted
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
 from simlearn.feedback.forms import Grid
 from simlearn.feedback.parts import parts_of
-from simlearn.structure.document import read_document
 from simlearn.tables.reading import Cells, Reading, read_cells, type_columns
 from simlearn.tables.reading.cells import fold, is_text
 from simlearn.tables.reading.json_tables import json_cells
@@ -28,11 +27,7 @@ from simlearn.workflows.known_columns import Kinds, KnownColumns
 from simlearn.workflows.notices import Notices, describe_table, doubtful_columns, odd_queries
 from simlearn.workflows.query_cells import QueryCells
 
-if TYPE_CHECKING:
-    from simlearn.learning.estimators import CaseClassifier, CaseRegressor
-
 QuerySource: TypeAlias = Path | Mapping[str, str]  # a file, or one query as it was typed
-Model: TypeAlias = "CaseClassifier | CaseRegressor"
 
 
 class FeedbackSource(NamedTuple):
@@ -66,16 +61,24 @@ class Judged(NamedTuple):
     queries: pd.DataFrame | None
 
 
-class _Like(NamedTuple):
+class Like(NamedTuple):
     """The cases in whose way another table is read. A model of version 1 has no `notation`."""
 
     cases: pd.DataFrame
     notation: Notation | None
 
 
-def load_cases(path: Path, reading: Reading, known: KnownColumns, notices: Notices) -> pd.DataFrame:
+def load_cases(
+    path: Path, reading: Reading, known: KnownColumns, notices: Notices, like: Like | None = None
+) -> pd.DataFrame:
     """The cases, with their labels as the index."""
-    return _load_table(path, reading, known, notices)
+    cells, reading = _case_cells(path, reading, known.kinds)
+    # In a few rows, an attribute's values may be distinct by chance.
+    by_name_only = known.learning and len(cells.frame) < TELLING_ROWS
+    labels = reading.index or column_beside(
+        cells, reading.kinds, by_name_only=by_name_only, spare=not known.learning
+    )
+    return _typed(cells, replace(reading, index=labels), known, notices, like)
 
 
 def load_queries(
@@ -87,8 +90,8 @@ def load_queries(
     feedback: FeedbackFile | None = None,
 ) -> pd.DataFrame:
     """Queries, read as the cases were: with their kinds, units, decimal mark and date order."""
-    like = _Like(cases, Notation.of(cases))
-    return _load_queries(source, reading, known, like, notices, feedback)
+    like = Like(cases, Notation.of(cases))
+    return load_queries_like(source, reading, known, like, notices, feedback)
 
 
 def load_judged(
@@ -132,68 +135,11 @@ def load_tables_of(
     return cases, queries
 
 
-def load_model(path: Path) -> "Model | None":
-    """The classifier or regressor that a measure's file holds, if it holds one."""
-    if path.suffix.lower() in (".prj", ".xlsx") or "predictor" not in read_document(path):
-        return None
-    from simlearn.learning.estimators import load_estimator  # scikit-learn is slow to import
-
-    return load_estimator(path)
-
-
-def load_solved_cases(path: Path, reading: Reading, model: Model, notices: Notices) -> pd.DataFrame:
-    """Cases with their solutions, read as the model's own were."""
-    known = KnownColumns.of_measure(model.measure_)
-    target = model.about_.target or "solution"
-    kind = "symbol" if hasattr(model, "classes_") else "number"
-    known = replace(known, kinds={**known.kinds, target: kind})
-    cases = model.cases_
-    if kind == "number":
-        cases = cases.copy(deep=False)
-        cases[target] = model.predictor_.y
-    return _load_table(path, reading, known, notices, _Like(cases, model.about_.notation))
-
-
-def load_unsolved_cases(
-    source: QuerySource, reading: Reading, model: Model, notices: Notices
-) -> pd.DataFrame:
-    """Cases whose solutions the model is to predict. A file may have any other columns."""
-    known = KnownColumns.of_measure(model.measure_)
-    names = list(known.kinds)
-    like = _Like(model.cases_, model.about_.notation)
-    if not isinstance(source, Path):
-        return _load_queries(source, reading, known, like, notices).reindex(columns=names)
-    if (target := model.about_.target) is not None:
-        # The target is never read, even if the file has it, and must not become the labels.
-        known = replace(known, kinds={target: "ignore", **known.kinds})
-    reading = replace(reading, role="cases" if reading.sheet else "queries")
-    queries = _load_table(source, reading, known, notices, like)
-    if absent := [name for name in names if name not in queries]:
-        raise ValueError(
-            f"{source} lacks the column {listing(absent)}{near_names(absent[0], queries)}; "
-            "where a value is unknown, leave it empty"
-        )
-    notices.add_all(odd_queries(queries, model.cases_, known))
-    return queries
-
-
-def _load_table(
-    path: Path, reading: Reading, known: KnownColumns, notices: Notices, like: _Like | None = None
-) -> pd.DataFrame:
-    cells, reading = _case_cells(path, reading, known.kinds)
-    # In a few rows, an attribute's values may be distinct by chance.
-    by_name_only = known.learning and len(cells.frame) < TELLING_ROWS
-    labels = reading.index or column_beside(
-        cells, reading.kinds, by_name_only=by_name_only, spare=not known.learning
-    )
-    return _typed(cells, replace(reading, index=labels), known, notices, like)
-
-
-def _load_queries(
+def load_queries_like(
     source: QuerySource,
     reading: Reading,
     known: KnownColumns,
-    like: _Like,
+    like: Like,
     notices: Notices,
     feedback: FeedbackFile | None = None,
 ) -> pd.DataFrame:
@@ -264,7 +210,7 @@ def _label_column(cells: Cells, feedback: FeedbackFile, side: str) -> str | None
 
 
 def _typed(
-    cells: Cells, reading: Reading, known: KnownColumns, notices: Notices, like: _Like | None = None
+    cells: Cells, reading: Reading, known: KnownColumns, notices: Notices, like: Like | None = None
 ) -> pd.DataFrame:
     """Type the columns, in the way of the cases `like` if there are any, and describe them."""
     unused = [] if known.learning else [n for n in cells.frame if not _is_among(n, reading.kinds)]

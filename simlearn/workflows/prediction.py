@@ -6,7 +6,8 @@ import pandas as pd
 
 from simlearn.learning.estimators import load_estimator
 from simlearn.tables.reading import Reading
-from simlearn.workflows.loading import QuerySource, load_unsolved_cases
+from simlearn.workflows.loading import QuerySource
+from simlearn.workflows.model_files import load_unsolved_cases
 from simlearn.workflows.notices import Notices
 
 

@@ -12,7 +12,8 @@ from simlearn.tables.reading import Reading
 from simlearn.workflows import loading
 from simlearn.workflows.destinations import check_output
 from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import FeedbackSource, Model
+from simlearn.workflows.loading import FeedbackSource
+from simlearn.workflows.model_files import Model, load_model, load_solved_cases
 from simlearn.workflows.notices import Notices
 from simlearn_filters import Knowledge
 
@@ -55,7 +56,7 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"a report is a web page; name it {out.with_suffix('.html')}, not {out}")
     measure = Measure.load(measure_path)
-    model = None if sources.feedback else loading.load_model(measure_path)
+    model = None if sources.feedback else load_model(measure_path)
     if sources.domain:
         data = _from_domain(sources.domain, sources.rankings, random_state)
     else:
@@ -105,7 +106,7 @@ def _from_files(
     if model is None:
         cases = loading.load_cases(sources.cases, reading, known, notices)
     else:
-        cases = loading.load_solved_cases(sources.cases, reading, model, notices)
+        cases = load_solved_cases(sources.cases, reading, model, notices)
     if sources.queries is None:
         return _Data(cases)
     queries = loading.load_queries(sources.queries, reading, known, cases, notices)
@@ -118,7 +119,7 @@ def _held_back(
     if (path := sources.held_back) is None:
         return None
     if model is not None:
-        return loading.load_solved_cases(path, reading, model, notices)
+        return load_solved_cases(path, reading, model, notices)
     if data.feedback is None:
         raise ValueError("--held-back is checked against --feedback, so give that too")
     source = (sources.feedback or FeedbackSource(path))._replace(path=path)

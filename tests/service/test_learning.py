@@ -12,7 +12,15 @@ from report_examples import KNOWLEDGE, every_kind
 from served_shop import as_json, rankings, shop, write_shop
 from servers import wait_for
 
-from simlearn import CaseClassifier, Feedback, Measure, MeasureLearner, read_cases, write_table
+from simlearn import (
+    CaseClassifier,
+    CaseRegressor,
+    Feedback,
+    Measure,
+    MeasureLearner,
+    read_cases,
+    write_table,
+)
 from simlearn.cases.kinds import Number
 from simlearn.cases.schema import Schema
 from simlearn.feedback.files import read_feedback, write_feedback
@@ -152,7 +160,8 @@ def test_a_measure_goes_live_only_if_it_is_better_on_what_neither_has_learned_fr
     with pytest.raises(Conflict, match="measure 4 has gone live"):
         service.go_live(1, replacing=3)
     service.go_live(1)
-    assert Service(service.store).live[:2] == (1, Measure.load("measure.json"))
+    restored = Service(service.store).live
+    assert restored.number == 1 and restored.measure == Measure.load("measure.json")
 
 
 def test_nothing_is_tested_that_the_first_measure_may_have_learned_from(tmp_path):
@@ -256,7 +265,7 @@ def test_matches_are_learned_and_served():
         "results"
     ]
     assert [one["match"] for one in judged] == [False, True]
-    assert service.register(service.live) is service.register(service.live)
+    assert service.live.register is service.live.register
     service.put_cases({far: query})
     service.remove_case("055")
     found = answers.match(service, bodies.Matching(query=query, k=100))["results"]
@@ -278,20 +287,57 @@ def test_a_learned_ratio_that_is_corrected_still_takes_zero():
     assert price(500, 1000) == pytest.approx(0.1) and price(0, 0) == 1
 
 
-def test_a_model_predicts_and_brings_its_own_cases():
+def predictions(service, *queries, **options):
+    return answers.predict(service, bodies.Prediction(queries=list(queries), **options))["results"]
+
+
+@pytest.mark.parametrize("classes", [("cheap", "dear", "free"), (0, 1, 7)])
+def test_a_classifier_predicts_from_the_cases_that_the_store_has_now(classes):
+    cheap, dear, new = classes
     cases = shop()[["price", "colour"]].reset_index(drop=True)
     model = CaseClassifier(generations=2, n_jobs=1, random_state=0)
-    model.fit(cases, np.where(cases["price"] > 900, "dear", "cheap")).save("model.json")
+    model.fit(cases, np.where(cases["price"] > 900, dear, cheap), 1 + cases.index % 3)
+    model.save("model.json")
     service = serve(measure="model.json")
     queries = [{"price": 1400}, {"price": 400, "colour": "red"}]
-    results = answers.predict(service, bodies.Prediction(queries=queries, explain=True))["results"]
-    assert [one["prediction"] for one in results] == ["dear", "cheap"] and results[1]["explanation"]
-    chances = [list(one["probabilities"].values()) for one in results]
-    assert chances == pytest.approx(model.predict_proba(pd.DataFrame(queries)))
-    for change in (lambda: service.put_cases({7: {"price": 2}}), lambda: service.remove_case(7)):
-        with pytest.raises(Conflict, match="own solved cases"):
-            change()
-    assert len(Service(service.store).live.cases) == len(cases)
+
+    def check_against(reference):
+        found = [one["probabilities"] for one in predictions(service, *queries)]
+        chances = reference.predict_proba(pd.DataFrame(queries))
+        for own, expected in zip(found, chances, strict=True):
+            assert list(own) == list(map(str, reference.classes_))
+            assert list(own.values()) == pytest.approx(expected)
+
+    check_against(model)
+    retained = {"price": 400, "colour": "red"}
+    service.put_cases({60: retained | {"solution": new}, "unsolved": retained})
+    check_against(model.add_cases(pd.DataFrame([retained]), [new], [2]))
+    service.remove_case(60)
+    [found] = predictions(service, retained, explain=True)
+    assert found["prediction"] == cheap
+    assert {row["case"] for row in found["explanation"]} <= {*cases.index, "(average case)"}
+    for label in cases.index[cases["price"] <= 900]:
+        service.remove_case(label)
+    service = Service(service.store)
+    assert predictions(service, retained)[0]["prediction"] == dear
+    run("serve", "--store", "shop.db", "--export", "out")
+    check_against(CaseClassifier.load("out/model.json"))
+
+
+def test_a_regressor_takes_its_cases_from_a_file_that_has_their_solutions():
+    cases = shop()[["price", "mass"]]
+    model = CaseRegressor(generations=2, adapt=False, n_neighbors=1, n_jobs=1, random_state=0)
+    model.fit(cases[["price"]], cases["mass"]).save("model.json")
+    write_table(cases[["price"]], "cases.csv")
+    with pytest.raises(ValueError, match="lacks the column 'mass'"):
+        serve(measure="model.json", cases="cases.csv")
+    write_table(cases[:1], "cases.csv")
+    service = serve(measure="model.json", cases="cases.csv")
+    [found] = predictions(service, {"price": 1}, explain=True)
+    assert found["explanation"][0]["case"] == "000"
+    service.put_cases({"000": {"price": 1}})
+    with pytest.raises(Conflict, match="no case has a value of 'mass'"):
+        predictions(service, {"price": 1})
 
 
 def test_numbered_cases_take_other_labels_too():
@@ -347,6 +393,6 @@ def test_a_store_whose_cases_have_all_left_opens_and_fills_again():
         service.remove_case(label)
     service = Service(service.store)
     body = bodies.Retrieval(query={"price": 5})
-    assert answers.retrieve_together(service, [body, body])[1]["results"] == []
+    assert answers.retrieve_together(service, [body.query] * 2, 3)[1]["results"] == []
     service.put_cases({"new": {"price": 5, "colour": "red", "sold": "2024-01-01"}})
     assert answers.retrieve(service, body)["results"] == [{"case": "new", "similarity": 1}]
