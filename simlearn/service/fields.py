@@ -15,6 +15,7 @@ from simlearn.measure.measure import Measure
 from simlearn.service.refusals import MOST_OPTIONS, MOST_TEXTS, Refusal, check_size
 from simlearn.service.values import (
     READERS,
+    TRUTHS,
     FreeText,
     Type,
     Values,
@@ -69,7 +70,11 @@ def _field(values: pd.Series, kind: str | None, *, in_cases: bool) -> Field:
     held = infer_dtype(values)
     as_read = kind or kind_of(values)
     found: Type = "text"
-    if held == "boolean":
+    # A measure has the file's "true" and "false" read as its symbols.
+    has_truths = (
+        as_read == "symbol" and held == "string" and values.dropna().str.lower().isin(TRUTHS).all()
+    )
+    if held == "boolean" or (has_truths and values.count()):
         found = "boolean"
     elif as_read == "number" or (values.count() and held in {*_NUMERIC, "time"}):
         found = "number"

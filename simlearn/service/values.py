@@ -17,6 +17,7 @@ Values = dict[str, Any]  # one case or query, as JSON holds it
 Label = int | str
 Type = Literal["number", "boolean", "date", "list", "text"]
 
+TRUTHS = {"true": True, "false": False}
 _LARGEST = 1e300
 _LARGEST_WHOLE = 2**63
 
@@ -65,6 +66,8 @@ def as_stored(type_: Type, cell: Any) -> Any:
         return value
     if type_ == "number":
         return _number(float(value) if isinstance(value, str | bool) else value)
+    if type_ == "boolean" and isinstance(value, str):
+        return _boolean(TRUTHS.get(value.lower(), value))
     return symbol_text(value) if type_ == "text" else value
 
 

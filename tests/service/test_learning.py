@@ -340,6 +340,15 @@ def test_a_regressor_takes_its_cases_from_a_file_that_has_their_solutions():
         predictions(service, {"price": 1})
 
 
+def test_true_and_false_stay_booleans_when_a_measure_reads_them():
+    Path("cases.csv").write_text("id,price,stock\na,1,TRUE\nb,2,FALSE\nc,3,\n")
+    Measure.default(pd.DataFrame({"price": [1, 2], "stock": [True, False]})).save("measure.json")
+    service = serve(cases="cases.csv", measure="measure.json")
+    asked = bodies.Retrieval(query={"stock": False}, k=1, details=True)
+    [found] = answers.retrieve(service, asked)["results"]
+    assert found == {"case": "b", "similarity": 1, "values": {"price": 2, "stock": False}}
+
+
 def test_numbered_cases_take_other_labels_too():
     write_table(shop()[["price"]].reset_index(drop=True), "cases.csv")
     service = serve(cases="cases.csv")
