@@ -31,6 +31,22 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return dispatcher
 
 
+def of_one_signature(dispatcher: Any) -> Callable[..., Any]:
+    """Call a kernel without numba's look at the arguments, which takes microseconds for tuples.
+
+    Nothing is checked, so every call must give the same types, with contiguous arrays.
+    """
+    compiled = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
+
+    return call
+
+
 def subroutine(function: Callable[..., Any]) -> Any:
     """A part of kernels that allocates nothing. It compiles sooner, as Python cannot call it."""
     note_source(function)

@@ -2,8 +2,7 @@
 
 numba vectorises a loop over individuals, but keeps its sums in memory. With this type a kernel
 reads as scalar code, its sums stay in registers, and LLVM picks the machine's instructions.
-Lanes are float32, uint16 where coarse sums will do, or uint8 as places in a table. Indices are not
-checked.
+Lanes are float32, or uint16 where coarse sums will do. Indices are not checked.
 """
 
 import math
@@ -30,7 +29,7 @@ from simlearn.base.compiling import subroutine
 NARROW, WIDE = 8, 32  # lanes for the refined survivors, and for a tile of the population
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BITS = 512 if "+avx512bw" in _FEATURES else 256  # LLVM splits those where it must
-_DTYPES = types.float32, types.uint16, types.uint8
+_DTYPES = types.float32, types.uint16
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _ROUNDER = 1.5 * 2**_MANTISSA_BITS  # a sum with it keeps no fraction
 _LARGEST_POWER = 60  # products of a few exponentials then stay finite
@@ -172,7 +171,7 @@ def share_of(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def look_up(_: Any, table: Any, places: Any) -> Any:
-    """`table[places]` in uint16 lanes: one instruction a register, if the table fits one too."""
+    """`table[places % len(table)]` in uint16 lanes: one instruction, if each fits a register."""
     if not (isinstance(table, Lanes) and isinstance(places, Lanes)):
         return None
     lanes = Lanes(places.width, table.dtype)
@@ -180,9 +179,9 @@ def look_up(_: Any, table: Any, places: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         entries = _registers(builder, values[0], size)
-        widened = builder.zext(values[1], context.get_value_type(lanes))
         found = []
-        for own in _registers(builder, widened, size):
+        for own in _registers(builder, values[1], size):
+            own = builder.and_(own, own.type(table.width - 1))
             within = builder.and_(own, own.type(size - 1))
             chosen = _permuted(builder, entries[0], within)
             for number, further in enumerate(entries[1:], 1):

@@ -58,3 +58,19 @@ def rows_of(labels: Iterable[Any], index: pd.Index, what: str, advice: str = "")
             f"unknown {what} {listing(unknown)}{near_names(unknown[0], index)}{advice}"
         )
     return rows
+
+
+def typed_like(cases: pd.DataFrame, held: pd.DataFrame) -> pd.DataFrame:
+    """So that one new case does not take a column's categories, its type or the labels' name."""
+    cases = cases.copy(deep=False)
+    types = dict(zip(cases.columns.tolist(), cases.dtypes.tolist(), strict=True))
+    for name, dtype in zip(held.columns.tolist(), held.dtypes.tolist(), strict=True):
+        if name not in types or types[name] == dtype:
+            continue
+        given = cases[name].dropna()
+        if given.empty and dtype.kind not in "iub":
+            cases[name] = pd.Series(index=cases.index, dtype=dtype)
+        elif isinstance(dtype, pd.CategoricalDtype) and given.isin(dtype.categories).all():
+            cases[name] = cases[name].astype(dtype)
+    alike = cases.index.nlevels == held.index.nlevels
+    return cases.rename_axis(held.index.names) if alike else cases

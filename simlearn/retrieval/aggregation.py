@@ -96,19 +96,17 @@ def aggregating(drop_of: Callable[..., float]) -> Callable[..., float]:
 
 
 @subroutine
-def weigh(groups: np.ndarray, combine: int, weights: np.ndarray, terms: np.ndarray) -> None:
-    """Give the terms their `weight` and `neutral`, from `weights` (queries, slots)."""
-    for q in range(len(weights)):
-        first = q * weights.shape[1]
-        scale = 0.0
-        for group in groups:
-            most = 0.0
-            for a in range(group.start, group.stop):
-                if weights[q, a] > 0:
-                    most = within(group.takes_best and most > 0, most, weights[q, a])
-            scale = _greater(scale, most) if combine in (_WEAKEST, _PRODUCT) else scale + most
-            for a in range(group.start, group.stop):
-                terms[first + a].neutral = most if group.takes_best else 0.0
-        for a in range(weights.shape[1]):
-            terms[first + a].weight = weights[q, a] / scale if scale > 0 else 0.0
-            terms[first + a].neutral /= scale if scale > 0 else 1.0
+def normalise(groups: np.ndarray, combine: int, terms: np.ndarray) -> None:
+    """Scale the weights of one query's terms, and give each its `neutral`."""
+    scale = 0.0
+    for group in groups:
+        most = 0.0
+        for a in range(group.start, group.stop):
+            if terms[a].weight > 0:
+                most = within(group.takes_best and most > 0, most, terms[a].weight)
+        scale = _greater(scale, most) if combine in (_WEAKEST, _PRODUCT) else scale + most
+        for a in range(group.start, group.stop):
+            terms[a].neutral = most if group.takes_best else 0.0
+    for term in terms:
+        term.weight = term.weight / scale if scale > 0 else 0.0
+        term.neutral /= scale if scale > 0 else 1.0

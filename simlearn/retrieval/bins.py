@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import full, load, share_of, store
+from simlearn.base.compiling import kernel, of_one_signature, subroutine
+from simlearn.base.lanes import WIDE, full, load, share_of, store
 from simlearn.cases.kinds.interpolation import locate
 from simlearn.retrieval.aggregation import between, loss, within
 from simlearn.retrieval.heap import reach
@@ -27,43 +27,55 @@ _SAMPLED_FOR_EACH_BIN = 32
 class Bins(NamedTuple):
     """A looked-up slot's bins share its distinct values evenly. A curve's last is for gaps."""
 
-    starts: np.ndarray  # (slots + 1,) into `ranges`
+    starts: np.ndarray  # (slots,) into `ranges`, each a multiple of the lanes
+    stops: np.ndarray
     ranges: np.ndarray  # (bins, 2): least and greatest value
     runs: np.ndarray  # _RUNS
 
 
+NO_BINS = Bins(np.empty(0, int), np.empty(0, int), np.empty((0, 2)), np.empty(0, _RUNS))
+
+
 def binned(
-    scoring: Scoring, values: np.ndarray, most: int, most_looked_up: int, of_angle: np.ndarray
-) -> tuple[Bins, np.ndarray]:
-    """At most so many bins for each slot, and each case's, `(slots, cases)`.
+    scoring: Scoring,
+    columns: list[np.ndarray],
+    most: int,
+    most_looked_up: int,
+    of_angle: np.ndarray,
+) -> tuple[Bins, list[np.ndarray]]:
+    """At most so many bins for each slot, and for each slot the bin of each case.
 
     An angle gets the ranges `of_angle`, and every case that has one is put in the first.
     """
-    of_case = np.empty(values.shape[::-1], np.uint32)
+    of_case = []
     ranges = []
-    for slot, column, found in zip(scoring.slots, values.T.copy(), of_case, strict=True):
+    for slot, column in zip(scoring.slots, columns, strict=True):
         if slot["form"] == LOOKED_UP:
-            size = min(slot["distinct"], most_looked_up)
-            found[:] = column
-            found //= np.uint32(-(-slot["distinct"] // size))
+            size = min(int(slot["distinct"]), most_looked_up)
+            step = -(-int(slot["distinct"]) // size)
+            of_case.append(column if step == 1 else column // step)
             ranges.append(np.zeros((size, 2)))
         elif slot["form"] == ANGLE:
-            found[:] = np.isnan(column) * len(of_angle)
+            of_case.append(np.isnan(column) * len(of_angle))
             ranges.append(np.vstack([of_angle, [0, 0]]))
         else:
-            ranges.append(_by_quantiles(column, most - 1, found))
+            of_case.append(np.empty(len(column), np.uint16))
+            ranges.append(_by_quantiles(np.ascontiguousarray(column, float), most - 1, of_case[-1]))
     runs = [
         (start, min(start + _RUN, group["stop"]), number)
         for number, group in enumerate(scoring.groups)
         for start in range(group["start"], group["stop"], _RUN)
     ]
-    starts = np.cumsum([0, *map(len, ranges)])
-    return Bins(starts, np.vstack(ranges), np.array(runs, _RUNS)), of_case
+    padded = [np.vstack([own, np.zeros((-len(own) % WIDE, 2))]) for own in ranges]
+    starts = np.cumsum([0, *map(len, padded)])[:-1]
+    stops = starts + [len(own) for own in ranges]
+    return Bins(starts, stops, np.vstack(padded), np.array(runs, _RUNS)), of_case
 
 
 def _by_quantiles(column: np.ndarray, count: int, found: np.ndarray) -> np.ndarray:
     """Put numbers in at most `count` equally full bins, and return their ranges."""
-    known = column[column == column]
+    is_gap = np.isnan(column)
+    known = column[~is_gap] if is_gap.any() else column
     sample = np.sort(known[:: 1 + len(known) // (count * _SAMPLED_FOR_EACH_BIN)])
     edges = np.unique(sample)
     tried = count
@@ -80,6 +92,7 @@ def _by_quantiles(column: np.ndarray, count: int, found: np.ndarray) -> np.ndarr
     return ranges
 
 
+@of_one_signature
 @kernel(_nrt=False)
 def _sort_into(
     column: np.ndarray, edges: np.ndarray, found: np.ndarray, ranges: np.ndarray
@@ -177,9 +190,8 @@ def fill_losses(
         shares[r] = min(most * 2**16, NEVER)
         scale = _ONE / most if shares[r] else 0.0
         for a in range(run.start, run.stop):
-            first = bins.starts[a]
-            ranges = bins.ranges[first : bins.starts[a + 1]]
-            rows = table[first : bins.starts[a + 1]]
+            ranges = bins.ranges[bins.starts[a] : bins.stops[a]]
+            rows = table[bins.starts[a] : bins.stops[a]]
             for lane in range(len(queries)):
                 term = asked.terms[queries[lane] * n_slots + a]
                 weight = scale * term.weight

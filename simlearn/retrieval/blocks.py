@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from simlearn.base.compiling import kernel, subroutine
+from simlearn.base.compiling import kernel, of_one_signature, subroutine
 from simlearn.retrieval.aggregation import aggregating
 from simlearn.retrieval.heap import Wanted, offer, reach, sort
 from simlearn.retrieval.records import ANGLE, DIFFERENCE, LOOKED_UP, Asked, Scoring
 from simlearn.retrieval.scoring import least_on_curve
+from simlearn.retrieval.slots import Slots
 
 BUCKETS = 64
 _SAMPLED_PAIRS = 12
@@ -26,13 +27,9 @@ class Tree(NamedTuple):
     marks: np.ndarray  # (nodes, slots): a bit for each bucket of values, or 1 for a gap
 
 
-def one_block(values: np.ndarray) -> Tree:
-    """A tree with nothing to descend, for a scan. For a few queries, no other is worth building."""
-    nodes = np.array([[0, len(values), -1]])
-    return Tree(np.arange(len(values)), values, nodes, np.empty((0, 0, 2)), np.empty((0, 0), int))
-
-
-def tree_of(scoring: Scoring, values: np.ndarray) -> Tree:
+def tree_of(slots: Slots) -> Tree:
+    scoring = slots.scoring
+    values = slots.values
     order = np.arange(len(values))
     nodes = np.empty((2 * len(values) + 1, 3), np.int64)
     n_nodes = _split(scoring, values, order, np.empty_like(order), nodes)
@@ -215,6 +212,7 @@ def search(scoring: Scoring, asked: Asked, tree: Tree, wanted: Wanted, hits: np.
     _descend(scoring, asked, tree, wanted, hits, buckets, np.empty(_DEPTH, int), np.empty(_DEPTH))
 
 
+@of_one_signature
 @kernel(_nrt=False)
 def _descend(
     scoring: Scoring,

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.wording import listing, near_names
-from simlearn.cases.frames import as_frame, as_labels, check_labels
+from simlearn.cases.frames import as_frame, as_labels, check_labels, typed_like
 from simlearn.retrieval.constraints import Exclude, Where
 from simlearn.retrieval.request import Request, Rows
 from simlearn.retrieval.results import nearest, nearest_each, retrieve
 from simlearn.retrieval.reweighting import Weights
-from simlearn.retrieval.segments import SearchOf, Segment, Snapshot
+from simlearn.retrieval.segments import Case, SearchOf, Segment, Snapshot
 
 
 class CaseIndex:
@@ -194,19 +194,43 @@ class CaseIndex:
         with self._writing:
             snapshot = self._snapshot
             _check_present(snapshot, labels)
-            columns = snapshot.columns
-            if unknown := [name for name in changes.columns if name not in columns]:
-                hint = near_names(unknown[0], columns)
-                raise ValueError(f"the index has no column {listing(unknown)}{hint}")
+            _check_columns(snapshot, changes.columns)
             if not labels:
                 return self
             # Whole cases need nothing of the old ones, unless 7.0 would replace the label 7.
-            if changes.columns.tolist() != columns or changes.index.dtype.kind == "f":
+            if changes.columns.tolist() != snapshot.columns or changes.index.dtype.kind == "f":
                 updated = snapshot.find(labels)
                 for name, values in changes.items():
                     updated[name] = values.set_axis(updated.index)
                 changes = updated
             self._put(changes, snapshot.places_of(labels))
+        return self
+
+    def put(self, label: Hashable, values: Mapping[Any, object]) -> Self:
+        """Add one case, or replace the whole case that has this label. It is the quickest change.
+
+        Parameters
+        ----------
+        label : hashable
+            A case that is replaced keeps its place in the order of ties.
+        values : dict
+            By column. A column that is left out is a gap.
+        """
+        if not isinstance(values, Mapping):
+            raise ValueError(f"put takes a case's values as a dict, not {type(values).__name__}")
+        with self._writing:
+            snapshot = self._snapshot
+            _check_columns(snapshot, values)
+            case = {name: values.get(name, np.nan) for name in snapshot.columns}
+            codes = snapshot.segments[0].search.encoder.case_codes(case)
+            if codes is not None:
+                self._snapshot = snapshot.with_case(self._search_of, Case(label, case, codes))
+            elif label in snapshot:
+                labels = snapshot.find([label]).index
+                self._put(pd.DataFrame([case], index=labels), snapshot.places_of([label]))
+            else:
+                labels = pd.Index([label])
+                self._put(pd.DataFrame([case], index=labels), np.array([snapshot.next_place]))
         return self
 
     def remove(self, labels: Hashable | Iterable[Hashable]) -> Self:
@@ -225,7 +249,7 @@ class CaseIndex:
 
     def _put(self, cases: pd.DataFrame, places: np.ndarray) -> None:
         """Publish `cases`, instead of any with their labels. The caller holds the lock."""
-        cases = _typed_like(cases, self._snapshot.segments[0].cases)
+        cases = typed_like(cases, self._snapshot.segments[0].cases)
         self._snapshot = self._snapshot.including(self._search_of, cases, places)
 
 
@@ -235,22 +259,13 @@ def _checked(cases: Rows) -> pd.DataFrame:
     return table
 
 
+def _check_columns(snapshot: Snapshot, names: Iterable[Hashable]) -> None:
+    columns = set(snapshot.columns)
+    if unknown := [name for name in names if name not in columns]:
+        hint = near_names(unknown[0], snapshot.columns)
+        raise ValueError(f"the index has no column {listing(unknown)}{hint}")
+
+
 def _check_present(snapshot: Snapshot, labels: Sequence[Hashable]) -> None:
     if unknown := [label for label in labels if label not in snapshot]:
         raise ValueError(f"the index has no case {listing(unknown)}")
-
-
-def _typed_like(cases: pd.DataFrame, held: pd.DataFrame) -> pd.DataFrame:
-    """So that one new case does not take a column's categories, its type or the labels' name."""
-    cases = cases.copy(deep=False)
-    types = dict(zip(cases.columns.tolist(), cases.dtypes.tolist(), strict=True))
-    for name, dtype in zip(held.columns.tolist(), held.dtypes.tolist(), strict=True):
-        if name not in types or types[name] == dtype:
-            continue
-        given = cases[name].dropna()
-        if given.empty and dtype.kind not in "iub":
-            cases[name] = pd.Series(index=cases.index, dtype=dtype)
-        elif isinstance(dtype, pd.CategoricalDtype) and given.isin(dtype.categories).all():
-            cases[name] = cases[name].astype(dtype)
-    alike = cases.index.nlevels == held.index.nlevels
-    return cases.rename_axis(held.index.names) if alike else cases

@@ -1,5 +1,9 @@
 """Attributes that the kernels look up: a row of drops from a query to each distinct value."""
 
+from copy import copy
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 import pandas as pd
 
@@ -9,8 +13,9 @@ from simlearn.retrieval.records import UNKNOWN_GAP
 
 _PLACED_AT_ONCE = 2**15  # so that the arrays in between stay in cache
 _QUICKER_SORTED_THAN_HASHED = 512
-_REMEMBERED_VALUES = 2**16
+_REMEMBERED_VALUES = 2**18
 _FEW_QUERIES = 32
+_SMALL_CODES = 2**12
 
 
 class Lookup:
@@ -29,32 +34,52 @@ class Lookup:
             unknown = np.full(len(attribute.fallbacks), UNKNOWN_GAP)
             self._gaps = np.append(-better * spans if better else np.abs(spans), unknown)
 
-    def rows(self, queries: Column) -> tuple[np.ndarray | int, np.ndarray]:
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def row(self, code: float) -> np.ndarray:
+        """For one query. A server is asked for the same few symbols again and again."""
+        row = self._remembered.get(code)
+        return self._remembering([code])[0] if row is None else row
+
+    def rows(self, queries: Column) -> tuple[np.ndarray, np.ndarray]:
         """Where each query's row starts, and all rows in turn as `(values, 2)`."""
         if isinstance(queries, Alternatives):
-            return np.arange(len(queries)) * len(self._cases), self._table(queries)
-        if queries.values.size > _FEW_QUERIES or queries.store is not None:
-            codes, distinct = factorised(queries)
-            return codes * len(self._cases), self._table(distinct)
-        keys = [value if value == value else np.inf for value in queries.values.tolist()]
-        if len(keys) == 1 and (row := self._remembered.get(keys[0])) is not None:
-            return 0, row
-        rows = self._remembered_rows(queries, keys)
-        starts = {key: number * len(self._cases) for number, key in enumerate(rows)}
-        return np.array([starts[key] for key in keys]), np.concatenate(list(rows.values()))
+            return np.arange(len(queries)) * len(self), self._table(queries)
+        numbers, distinct = factorised(queries)
+        if len(distinct) > _FEW_QUERIES or distinct.store is not None:
+            return numbers * len(self), self._table(distinct)
+        rows = self._remembering(distinct.values.tolist())
+        return numbers * len(self), np.concatenate(rows)
 
-    def _remembered_rows(self, queries: Column, keys: list[float]) -> dict[float, np.ndarray]:
-        """A server is asked for the same few symbols again and again."""
-        known = {key: self._remembered.get(key) for key in keys}
-        rows = {key: row for key, row in known.items() if row is not None}
-        if new := [key for key in known if key not in rows]:
-            table = self._table(queries[np.array([keys.index(key) for key in new])])
-            rows.update(zip(new, table.reshape(len(new), len(self._cases), 2), strict=True))
-            if len(self._remembered) * len(self._cases) > _REMEMBERED_VALUES:
+    def including(self, code: float) -> tuple[Self, int]:
+        """This lookup, or else a copy that has this value too; and the value's index in it."""
+        if (index := self._indices.get(_key(code))) is not None:
+            return self, index
+        return self.of_values(np.append(self._cases.values, code)), len(self)
+
+    def of_values(self, codes: np.ndarray) -> Self:
+        """The same for cases that have other distinct values."""
+        other = copy(self)
+        other._cases = Column(codes)
+        other._remembered = {}
+        vars(other).pop("_indices", None)
+        return other
+
+    @cached_property
+    def _indices(self) -> dict[float, int]:
+        return {_key(code): index for index, code in enumerate(self._cases.values.tolist())}
+
+    def _remembering(self, codes: list[float]) -> list[np.ndarray]:
+        rows = [self._remembered.get(_key(code)) for code in codes]
+        if new := [code for code, row in zip(codes, rows, strict=True) if row is None]:
+            table = self._table(Column(np.array(new, float))).reshape(len(new), len(self), 2)
+            if len(self._remembered) * len(self) > _REMEMBERED_VALUES:
                 self._remembered.clear()
-            if (len(new) - 1) * len(self._cases) <= _REMEMBERED_VALUES:
-                self._remembered.update(rows)
-        return rows
+            if (len(new) - 1) * len(self) <= _REMEMBERED_VALUES:
+                self._remembered.update(zip(map(_key, new), table, strict=True))
+            fresh = iter(table)
+        return [next(fresh) if row is None else row for row in rows]
 
     def _table(self, queries: Column) -> np.ndarray:
         table = np.empty((len(queries), len(self._cases), 2))
@@ -75,6 +100,11 @@ class Lookup:
             return self._attribute.place_all(queries, cases)
         query, case = np.divmod(np.arange(len(queries) * len(cases)), len(cases))
         return self._attribute.place(queries[query], cases[case])
+
+
+def _key(code: float) -> float:
+    """NaN is not equal to itself, and no code is infinite."""
+    return code if code == code else np.inf
 
 
 def _extended(curve: Curve, genes: np.ndarray) -> tuple[Curve, np.ndarray]:
@@ -98,8 +128,24 @@ def factorised(column: Column) -> tuple[np.ndarray, Column]:
     if len(column) <= _QUICKER_SORTED_THAN_HASHED:
         distinct, codes = np.unique(column.values, return_inverse=True)
     else:
-        codes, distinct = pd.factorize(column.values, sort=True, use_na_sentinel=False)
+        codes, distinct = _by_counting(column.values) or pd.factorize(
+            column.values, sort=True, use_na_sentinel=False
+        )
     return codes, Column(distinct, column.store)
+
+
+def _by_counting(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Quicker than hashing, if all are small whole numbers, as the codes of symbols are."""
+    if not 0 <= np.fmin.reduce(values) <= (greatest := np.fmax.reduce(values)) < _SMALL_CODES:
+        return None
+    filled = np.fmin(values, greatest + 1)  # gaps come last
+    whole = filled.astype(np.intp)
+    if (whole != filled).any():
+        return None
+    is_present = np.bincount(whole) > 0
+    distinct = np.flatnonzero(is_present)
+    indices = whole if is_present.all() else (np.cumsum(is_present) - 1)[whole]
+    return indices, np.where(distinct > greatest, np.nan, distinct)
 
 
 def better_side(curve: Curve, genes: np.ndarray) -> int:

@@ -19,6 +19,7 @@ UNKNOWN_GAP = 1e6  # of a value that the case lacks, in spans of the curve
 
 SLOT = np.dtype(
     [
+        ("attribute", "i4"),  # its position in the schema
         ("form", "i4"),
         ("start", "i4"),  # of its points
         ("stop", "i4"),
@@ -30,7 +31,8 @@ SLOT = np.dtype(
         ("weight", "f8"),
         ("span", "f8"),
         ("better", "f8"),  # 1 if more is better, −1 if less is, and otherwise 0
-    ]
+    ],
+    align=True,
 )
 GROUP = np.dtype([("start", "i4"), ("stop", "i4"), ("takes_best", "?")], align=True)
 # What one query asks of one slot. A plain number is a range whose ends are equal.

@@ -9,12 +9,9 @@ import pandas as pd
 
 from simlearn.base.checks import check_count
 from simlearn.cases.conditions import Condition
+from simlearn.cases.one_row import Codes
 from simlearn.cases.schema import Encoded
-from simlearn.retrieval.constraints import (
-    Exclude,
-    Where,
-    depends_on_query,
-)
+from simlearn.retrieval.constraints import Exclude, Where, depends_on_query
 from simlearn.retrieval.reweighting import Weights, factors_of
 from simlearn.retrieval.segments import Snapshot
 
@@ -46,7 +43,7 @@ class Request(NamedTuple):
     ) -> Self:
         check_count("k", k)
         least = 0.0 if min_similarity is None else min_similarity
-        if not isinstance(least, float | Real) or not 0 <= float(least) <= 1:
+        if not isinstance(least, (float, Real)) or not 0 <= float(least) <= 1:
             raise ValueError(f"min_similarity must be between 0 and 1, not {min_similarity!r}")
         where = Condition.parse(where) if isinstance(where, str) else where
         formula = snapshot.segments[0].search.formula
@@ -102,3 +99,22 @@ def best_hits(
     merged = np.concatenate(found, axis=1)
     order = np.lexsort((np.concatenate(places, axis=1), merged["gap"], -merged["score"]))
     return np.take_along_axis(merged, order[:, :k], axis=1)
+
+
+def best_for_one(
+    snapshot: Snapshot, codes: Codes, allowed: Sequence[np.ndarray], request: Request
+) -> list[tuple[float, float, int]]:
+    """The same for one query of plain values, as tuples of a score, a gap and a position."""
+    k = request.k
+    least = request.least
+    found: list[tuple[float, float, int, int]] = []
+    for segment, start, mask in zip(snapshot.segments, snapshot.starts, allowed, strict=False):
+        hits = segment.search.hits_for_one(codes, k, mask, least, request.factors).tolist()[0]
+        if len(allowed) == 1:
+            return hits
+        place = segment.places.item
+        found += [(-score, gap, place(row), start + row) for score, gap, row in hits if row >= 0]
+        found = sorted(found)[:k]
+        if found and len(found) == k:
+            least = -found[-1][0]
+    return [(-score, gap, position) for score, gap, _, position in found]

@@ -9,12 +9,10 @@ import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
 from simlearn.cases.frames import as_frame
+from simlearn.cases.kinds import Column
 from simlearn.retrieval.batches import Hits, for_table
-from simlearn.retrieval.constraints import (
-    open_to_all,
-    open_to_one,
-)
-from simlearn.retrieval.request import Request, Rows, best_hits
+from simlearn.retrieval.constraints import open_to_all, open_to_one
+from simlearn.retrieval.request import Request, Rows, best_for_one, best_hits
 from simlearn.retrieval.segments import Snapshot, flat_labels
 
 _COLUMNS = pd.Index(["query", "rank", "case", "similarity"])
@@ -29,39 +27,39 @@ def retrieve(snapshot: Snapshot, queries: Rows, request: Request) -> pd.DataFram
         hits = for_table(snapshot, queries, request)
     else:
         query, labels = one
-        found = _for_one(snapshot, query, request)
-        ranks = np.arange(1, len(found) + 1)
-        hits = Hits(np.zeros(len(found), int), ranks, found["case"], found["score"])
+        cases, scores = _for_one(snapshot, query, request)
+        ranks = np.arange(1, len(cases) + 1)
+        hits = Hits(np.zeros(len(cases), int), ranks, np.array(cases, int), np.array(scores, float))
     columns = [flat_labels(labels, hits.query), hits.rank, snapshot.labels(hits.case)]
-    return _table([*columns, hits.similarity.copy()])
+    return _table([*columns, hits.similarity])
 
 
 def nearest(
     snapshot: Snapshot, query: Mapping[Any, object] | pd.Series, request: Request
 ) -> list[tuple[Hashable, float]]:
     """The labels and the similarities of the best cases for one query."""
-    if not isinstance(query, Mapping | pd.Series):
+    if not isinstance(query, (dict, pd.Series, Mapping)):
         raise ValueError(f"nearest takes one query as a dict, not {type(query).__name__}")
-    if not request.is_quick_for(query):
-        hits = for_table(snapshot, as_frame(query, "queries"), request)
-        cases = hits.case
-        scores = hits.similarity
+    if request.is_quick_for(query):
+        cases, scores = _for_one(snapshot, _as_mapping(query), request)
     else:
-        found = _for_one(snapshot, _as_mapping(query), request)
-        cases = found["case"]
-        scores = found["score"]
-    return list(zip(snapshot.label_list(cases.tolist()), scores.tolist(), strict=True))
+        hits = for_table(snapshot, as_frame(query, "queries"), request)
+        cases = hits.case.tolist()
+        scores = hits.similarity.tolist()
+    return list(zip(snapshot.label_list(cases), scores, strict=True))
 
 
 def nearest_each(
     snapshot: Snapshot, queries: Sequence[Mapping[Any, object]], request: Request
 ) -> list[list[tuple[Hashable, float]]]:
     """`nearest` for each query. Those of plain values share the overhead of a search."""
-    encoded = None
+    codes = []
     if len(queries) > 1 and not request.needs_table:
-        encoded = snapshot.segments[0].search.encoder.encode_several(queries, snapshot.columns)
-    if encoded is None:
+        encoder = snapshot.segments[0].search.encoder
+        codes = [encoder.query_codes(query, snapshot.columns) for query in queries]
+    if not codes or None in codes:
         return [nearest(snapshot, query, request) for query in queries]
+    encoded = list(map(Column, np.array(codes, float).T))
     allowed = [open_to_all(segment, request.exclude) for segment in snapshot.segments]
     hits = best_hits(snapshot, encoded, request.k, allowed, [None] * len(allowed), request)
     found = hits["case"] >= 0
@@ -87,7 +85,7 @@ def _single(queries: Rows) -> tuple[Mapping[Any, object], pd.Index] | None:
 
 
 def _as_mapping(query: Mapping[Any, object] | pd.Series) -> Mapping[Any, object]:
-    if isinstance(query, Mapping):
+    if not isinstance(query, pd.Series):
         return query
     values = dict(zip(query.index.tolist(), query.tolist(), strict=True))
     if len(values) < len(query):
@@ -105,9 +103,18 @@ def _table(columns: list[Any]) -> pd.DataFrame:
     return create_dataframe_from_blocks(blocks, index, _COLUMNS.view())
 
 
-def _for_one(snapshot: Snapshot, query: Mapping[Any, object], request: Request) -> np.ndarray:
-    """The hits for one query that needs no table."""
-    encoded = snapshot.segments[0].search.encoder.encode(query, snapshot.columns)
+def _for_one(
+    snapshot: Snapshot, query: Mapping[Any, object], request: Request
+) -> tuple[list[int], list[float]]:
+    """The positions and the similarities of the best cases, for a query that needs no table."""
+    encoder = snapshot.segments[0].search.encoder
+    codes = encoder.query_codes(query, snapshot.columns)
     allowed = open_to_one(snapshot, query, request.exclude)
-    hits = best_hits(snapshot, encoded, request.k, allowed, [None] * len(allowed), request)[0]
-    return hits if len(hits) and hits["case"][-1] >= 0 else hits[hits["case"] >= 0]
+    if codes is None:
+        encoded = encoder.query_columns(query)
+        found = best_hits(snapshot, encoded, request.k, allowed, [None] * len(allowed), request)
+        hits = found[0].tolist()
+    else:
+        hits = best_for_one(snapshot, codes, allowed, request)
+    cases = [case for _, _, case in hits if case >= 0]
+    return cases, [score for score, _, _ in hits[: len(cases)]]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from simlearn.base.compiling import kernel, subroutine
+from simlearn.base.compiling import kernel, of_one_signature, subroutine
 from simlearn.base.lanes import (
     REGISTER_BITS,
     WIDE,
@@ -18,16 +18,29 @@ from simlearn.base.lanes import (
     full,
     load,
     look_up,
+    share_of,
     store,
 )
 from simlearn.retrieval.aggregation import lesser
-from simlearn.retrieval.bins import NEVER, Bins, binned, bounding, fill_losses, out_of_reach
+from simlearn.retrieval.bins import (
+    NEVER,
+    NO_BINS,
+    Bins,
+    binned,
+    bounding,
+    fill_losses,
+    out_of_reach,
+)
 from simlearn.retrieval.heap import Wanted, is_perfect, offer, sort
 from simlearn.retrieval.records import ANGLE, Asked, Scoring
+from simlearn.retrieval.slots import Slots
 
 _ROW = 4 * REGISTER_BITS // 16  # cases; several registers share the cost of the loop
 _PARTS = _ROW // WIDE
+_BITS = 5  # of a bin's number
+_PACKED = 3  # rows whose bins share 16 bits, as reading them takes most of the time
 _SLOTS_THAT_TELL_APART = 4
+_NO_PLACES = np.empty((0, 0, _ROW), np.uint16)
 _ANY_ANGLE = np.array([[0.0, 3.0]])  # one minus a cosine, with room for rounding errors
 
 
@@ -36,7 +49,7 @@ class Rows(NamedTuple):
 
     values: np.ndarray  # (cases, slots)
     bins: Bins
-    places: np.ndarray  # (rows, slots, lanes) uint8: each case's among the slot's bins
+    places: np.ndarray  # (packed rows, slots, lanes) uint16: each case's among the slot's bins
 
 
 def outruns_the_sweep(scoring: Scoring, n_given: float) -> bool:
@@ -46,37 +59,44 @@ def outruns_the_sweep(scoring: Scoring, n_given: float) -> bool:
     return bool(is_tight and n_given >= _SLOTS_THAT_TELL_APART and REGISTER_BITS >= 16 * WIDE)
 
 
-def rows_of(scoring: Scoring, values: np.ndarray) -> Rows:
-    bins, of_case = binned(scoring, values, WIDE, WIDE, _ANY_ANGLE)
-    padded = np.pad(of_case.astype(np.uint8), ((0, 0), (0, -len(values) % _ROW)))
-    by_slot = padded.reshape(len(padded), -1, _ROW)
-    places = aligned_zeros((by_slot.shape[1], len(padded), _ROW), np.uint8)
-    places[:] = by_slot.transpose(1, 0, 2)
-    return Rows(values, bins, places)
+def rows_of(slots: Slots) -> Rows:
+    bins, of_case = binned(slots.scoring, slots.columns, WIDE, WIDE, _ANY_ANGLE)
+    n_packed = -(-len(slots.values) // (_PACKED * _ROW))
+    places = aligned_zeros((n_packed, len(of_case), _ROW), np.uint16)
+    padded = np.zeros((n_packed, _PACKED, _ROW), np.uint16)
+    shifts = 1 + _BITS * np.arange(_PACKED, dtype=np.uint16)[:, None]
+    for slot, own in enumerate(of_case):
+        padded.reshape(-1)[: len(own)] = own
+        places[:, slot] = np.bitwise_or.reduce(padded << shifts, axis=1)
+    return Rows(slots.values, bins, places)
+
+
+def unbinned(slots: Slots) -> Rows:
+    """Rows in which every case is scored. For a few queries or cases, bins are not worth it."""
+    return Rows(slots.values, NO_BINS, _NO_PLACES)
 
 
 def search(scoring: Scoring, asked: Asked, rows: Rows, wanted: Wanted, hits: np.ndarray) -> None:
     """As `blocks.search`, with the same result."""
-    table = np.empty((len(rows.bins.ranges) + WIDE, 1), np.uint16)
+    room = np.empty((WIDE + len(rows.bins.ranges) + 2 * (len(rows.values) + _ROW), 1), np.uint16)
     shares = np.empty(len(rows.bins.runs), np.uint16)
-    work = np.empty((2, len(rows.places) * _PARTS, WIDE), np.uint16)
-    queries = np.arange(asked.n)
-    _scan(scoring, asked, rows, wanted, hits, queries, table, shares, np.empty(WIDE), work)
+    _scan(scoring, asked, rows, wanted, hits, np.arange(asked.n), shares, np.empty(WIDE), room)
 
 
 @subroutine
-def _losses_of_row(source: tuple[np.ndarray, np.ndarray, np.ndarray], row: int, slot: int) -> Any:
-    table, starts, places = source
-    return look_up(load(table[starts[slot] :], 0, WIDE), load(places[row], slot, _ROW))
+def _losses_of_row(source: tuple[np.ndarray, np.ndarray], row: int, slot: int) -> Any:
+    table, places = source
+    packed = load(places[np.uint64(row // _PACKED)], slot, _ROW)
+    shifted = share_of(packed, 2**15 >> (_BITS * (row % _PACKED)))
+    return look_up(load(table, slot, WIDE), shifted)
 
 
 bound = bounding(_losses_of_row, _ROW)
 
 
 @subroutine
-def _promising(bounds: np.ndarray, k: int, least: np.ndarray) -> np.uint16:
+def _promising(bounds: np.ndarray, n_rows: int, k: int, least: np.ndarray) -> np.uint16:
     """A limit that about `k` cases are below. Fills `least` with each row's, over its parts."""
-    n_rows = len(bounds) // _PARTS
     lowest = full(np.uint16(NEVER - 1), WIDE)
     for row in range(n_rows):
         own = load(bounds, row * _PARTS, WIDE)
@@ -87,7 +107,7 @@ def _promising(bounds: np.ndarray, k: int, least: np.ndarray) -> np.uint16:
     store(least, n_rows, lowest)
     limit = np.int64(NEVER - 1)
     for lane in range(WIDE):  # the k-th of the lanes' lowest
-        candidate = least[n_rows, lane]
+        candidate = least[n_rows * WIDE + lane, 0]
         within = at_most(lowest, full(candidate, WIDE))
         for _ in range(1, min(k, WIDE)):
             within &= within - 1
@@ -96,6 +116,7 @@ def _promising(bounds: np.ndarray, k: int, least: np.ndarray) -> np.uint16:
     return np.uint16(limit + 1)
 
 
+@of_one_signature
 @kernel(_nrt=False)
 def _scan(
     scoring: Scoring,
@@ -104,23 +125,22 @@ def _scan(
     wanted: Wanted,
     hits: np.ndarray,
     queries: np.ndarray,
-    table: np.ndarray,
     shares: np.ndarray,
     drops: np.ndarray,
-    work: np.ndarray,
+    room: np.ndarray,
 ) -> None:
-    n_rows = len(rows.places)
-    source = table, rows.bins.starts, rows.places
-    bounds = work[0]
-    spare = work[1]
+    n_rows = -(-len(rows.values) // _ROW)
+    table = room[-np.int64(room.ctypes.data) % 64 // 2 :]  # starts on a cache line
+    bounds = table[len(rows.bins.ranges) :]
+    spare = bounds[n_rows * _ROW :]
     for q in queries:
         fill_losses(scoring, asked, rows.bins, queries[q : q + 1], table, shares, drops)
-        bound(scoring, rows.bins.runs, shares, source, n_rows, bounds, spare)
-        for case in range(len(rows.values), n_rows * _ROW):
-            bounds[case // WIDE, case % WIDE] = NEVER
+        bound(scoring, rows.bins.runs, shares, (table, rows.places), n_rows, bounds, spare)
+        for case in range(len(rows.values) if len(rows.places) else 0, n_rows * _ROW):
+            bounds[case, 0] = 0 if case < len(rows.values) else NEVER
         # At first nothing is out of reach, so about k promising cases are scored beforehand.
         low = full(np.uint16(0), WIDE)
-        ceiling = full(_promising(bounds, hits.shape[1], spare), WIDE)
+        ceiling = full(_promising(bounds, n_rows, hits.shape[1], spare), WIDE)
         for _ in range(2):
             high = ceiling
             for row in range(n_rows):

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
 from simlearn.base.lanes import WIDE
 from simlearn.base.threads import thread_count
-from simlearn.cases.one_query import QueryEncoder
+from simlearn.cases.one_row import Codes, RowEncoder
 from simlearn.cases.schema import Encoded
 from simlearn.retrieval import blocks, scan, sweep
 from simlearn.retrieval.heap import Wanted, empty_heaps
@@ -23,6 +24,7 @@ _QUERIES_THAT_PAY_FOR_BUILDING = 16
 _QUERIES_THAT_PAY_FOR_A_TILE = 12
 _CASES_THAT_PAY_FOR_A_TREE = 1000  # with one attribute; each further one about doubles it
 _NONE_BARRED = np.empty(0, dtype=int)
+_NO_STARTS = np.zeros(2, dtype=int)
 
 
 class Search:
@@ -31,18 +33,29 @@ class Search:
     def __init__(self, formula: Formula, cases: Encoded) -> None:
         self.formula = formula
         self.schema = formula.schema
-        self.n_cases = len(cases[0])
-        self.encoder = QueryEncoder(self.schema)
-        self._slots = Slots(formula, cases)
-        self._scoring = self._slots.scoring
-        self._everything = np.ones(self.n_cases, dtype=bool)
+        self.encoder = RowEncoder(self.schema)
+        self._hold(Slots(formula, cases))
+
+    def _hold(self, slots: Slots) -> None:
+        self._slots = slots
+        self._scoring = slots.scoring
+        self.n_cases = len(slots.values)
         self._tree: blocks.Tree | None = None
         self._swept: sweep.Swept | None = None
         self._rows: scan.Rows | None = None
-        fitting = _LOOKED_UP_AT_ONCE // max(int(self._scoring.slots["distinct"].sum()), 1)
-        # The sweep takes as long for one query as for a whole tile, which is worth more memory.
-        size = fitting // WIDE * WIDE if fitting >= WIDE else min(1 + 4 * fitting, WIDE)
-        self._batch_size = min(size, _QUERIES_AT_ONCE)
+
+    def with_case(self, codes: Codes, kept: np.ndarray | None, row: int) -> Self:
+        """A search of a few cases: those `kept` of this one's, and a new one at `row` among them.
+
+        It takes microseconds to make, and needs no other kernel than this one.
+        """
+        other = copy(self)
+        other._hold(self._slots.with_case(codes, kept, row))
+        if self._tree:
+            other._tree = blocks.tree_of(other._slots)
+        else:
+            other._rows = scan.unbinned(other._slots)
+        return other
 
     def scores(
         self, queries: Encoded, n_jobs: int | None = None, factors: np.ndarray | None = None
@@ -88,7 +101,8 @@ class Search:
         if not hits.size:
             return hits
         search, layout = self._method(queries)
-        open_to_all = self._everything if allowed is None else np.require(allowed, bool, ["C", "W"])
+        everything = np.ones(self.n_cases, dtype=bool)
+        open_to_all = everything if allowed is None else np.require(allowed, bool, ["C", "W"])
         starts = np.zeros(n + 1, dtype=int)
         barred = _NONE_BARRED
         if excluded:
@@ -102,6 +116,22 @@ class Search:
         self._in_batches(queries, factors, fill, n_jobs)
         return hits
 
+    def hits_for_one(
+        self,
+        codes: Codes,
+        k: int,
+        allowed: np.ndarray,
+        least_score: float,
+        factors: np.ndarray | None,
+    ) -> np.ndarray:
+        """As `hits`, for one query of plain values."""
+        hits = empty_heaps(1, min(k, self.n_cases))
+        if hits.size:
+            search, layout = self._method_for_few()
+            wanted = Wanted(np.ascontiguousarray(allowed), _NO_STARTS, _NONE_BARRED, least_score)
+            search(self._scoring, self._slots.asked_by_one(codes, factors), layout, wanted, hits)
+        return hits
+
     def prepare_for_single_queries(self, n_in_all: int = 0) -> None:
         """Build what pays off over many searches for a few queries each.
 
@@ -110,9 +140,9 @@ class Search:
         if self._tree or self._rows or not self._slots.values.size:
             return
         if self._suits_a_tree(max(self.n_cases, n_in_all)):
-            self._tree = blocks.tree_of(self._scoring, self._slots.values)
+            self._tree = blocks.tree_of(self._slots)
         else:
-            self._rows = scan.rows_of(self._scoring, self._slots.values)
+            self._rows = scan.rows_of(self._slots)
 
     def _suits_a_tree(self, n_cases: int) -> bool:
         """With more attributes, or fewer cases, its blocks are too wide to be ruled out."""
@@ -129,11 +159,20 @@ class Search:
             if by_tree or scan.outruns_the_sweep(self._scoring, n_given):
                 self.prepare_for_single_queries()
             else:
-                self._swept = self._swept or sweep.swept_of(self._scoring, self._slots.values)
+                self._swept = self._swept or sweep.swept_of(self._slots)
                 return sweep.search, self._swept
-        if self._rows:
-            return scan.search, self._rows
-        return blocks.search, self._tree or blocks.one_block(self._slots.values)
+        return self._method_for_few()
+
+    def _method_for_few(self) -> tuple[Callable[..., None], Any]:
+        if self._tree:
+            return blocks.search, self._tree
+        return scan.search, self._rows or scan.unbinned(self._slots)
+
+    def _batch_size(self) -> int:
+        fitting = _LOOKED_UP_AT_ONCE // max(int(self._scoring.slots["distinct"].sum()), 1)
+        # The sweep takes as long for one query as for a whole tile, which is worth more memory.
+        size = fitting // WIDE * WIDE if fitting >= WIDE else min(1 + 4 * fitting, WIDE)
+        return min(size, _QUERIES_AT_ONCE)
 
     def _in_batches(
         self,
@@ -142,14 +181,15 @@ class Search:
         fill: Callable[[slice, Asked], None],
         n_jobs: int | None,
     ) -> None:
-        starts = range(0, len(queries[0]), self._batch_size)
+        size = self._batch_size()
+        starts = range(0, len(queries[0]), size)
         threads = min(thread_count(n_jobs), len(starts))
         if len(starts) == 1:
             fill(slice(0, None), self._slots.asked(queries, factors))
             return
 
         def run(start: int) -> None:
-            rows = slice(start, start + self._batch_size)
+            rows = slice(start, start + size)
             fill(rows, self._slots.asked([column[rows] for column in queries], factors))
 
         if threads > 1:

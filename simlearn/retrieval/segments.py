@@ -2,14 +2,16 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
-from typing import Any, Self
+from itertools import accumulate, compress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from simlearn.cases.frames import typed_like
+from simlearn.cases.one_row import Codes
 from simlearn.retrieval.search import Search
 
 SearchOf = Callable[[pd.DataFrame], Search]
@@ -19,17 +21,44 @@ _LEAST_SHARE_PRESENT = 0.75
 _SMALL = 256  # so many cases are rebuilt about as quickly as one, and each segment slows a search
 
 
+class Case(NamedTuple):
+    label: Hashable
+    values: dict[Hashable, Any]  # with every column of the index
+    codes: Codes
+
+
+@dataclass(frozen=True, eq=False)
+class _Records:
+    """Cases that were put one by one. They become a table only when something reads one."""
+
+    values: list[dict[Hashable, Any]]
+    labels: list[Hashable]
+    like: pd.DataFrame  # whose types they take
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        cases = pd.DataFrame(self.values, index=pd.Index(self.labels))
+        return _for_threads(typed_like(cases, self.like))
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     """Cases that are searched together."""
 
-    cases: pd.DataFrame
+    source: pd.DataFrame | _Records
+    columns: list[Hashable]
     search: Search
     places: np.ndarray  # each case's place in the order of ties, rising
     present: np.ndarray  # False for a case that was removed or replaced
-    # These two are empty unless the segment belongs to an index.
-    labels: list[Hashable]
-    rows: dict[Hashable, int]  # by label
+    size: int  # how many are present
+    # These are empty unless the segment belongs to an index.
+    labels: list[Hashable] = field(default_factory=list)
+    rows: dict[Hashable, int] = field(default_factory=dict)  # by label
+
+    @classmethod
+    def of(cls, cases: pd.DataFrame, search: Search, places: np.ndarray) -> Self:
+        present = np.ones(len(cases), dtype=bool)
+        return cls(cases, cases.columns.tolist(), search, places, present, len(cases))
 
     @classmethod
     def indexed(
@@ -37,18 +66,51 @@ class Segment:
     ) -> Self:
         """A segment that threads can share, with a copy of `cases`."""
         order = np.argsort(places, kind="stable")
-        cases = cases.take(order).copy()
+        cases = _for_threads(cases.take(order).copy())
         search = search_of(cases)
         search.prepare_for_single_queries(n_in_all)
-        for axis in (cases.index, cases.columns):
-            # pandas fills its hash tables on first use, and not safely under threads.
-            axis.get_indexer(axis[:1])
         labels = cases.index.tolist()
-        rows = {label: row for row, label in enumerate(labels)}
-        return cls(cases, search, places[order], np.ones(len(cases), dtype=bool), labels, rows)
+        return replace(cls.of(cases, search, places[order]), labels=labels, rows=_rows(labels))
 
     def __len__(self) -> int:
-        return int(np.count_nonzero(self.present))
+        return self.size
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        """Also those that are no longer present."""
+        return self.source.table if isinstance(self.source, _Records) else self.source
+
+    @property
+    def has_room(self) -> bool:
+        """Whether it can take a case without being built anew."""
+        return isinstance(self.source, _Records) and self.size < _SMALL
+
+    def with_case(self, case: Case, place: int, *, alone: bool) -> "Segment":
+        """With one more case, for which it has room; or a segment of that case `alone`."""
+        source = self.source
+        kept = None
+        records = []
+        labels = []
+        places = self.places[:0]
+        if isinstance(source, _Records) and not alone:
+            kept = self.present
+            records = list(compress(source.values, kept.tolist()))
+            labels = list(compress(self.labels, kept.tolist()))
+            places = self.places[kept]
+        row = int(places.searchsorted(place))
+        records.insert(row, case.values)
+        labels.insert(row, case.label)
+        like = source.like if isinstance(source, _Records) else source
+        return Segment(
+            source=_Records(records, labels, like),
+            columns=list(case.values),
+            search=self.search.with_case(case.codes, kept, row),
+            places=np.concatenate([places[:row], [place], places[row:]]),
+            present=np.ones(len(labels), dtype=bool),
+            size=len(labels),
+            labels=labels,
+            rows=_rows(labels),
+        )
 
     def row_of(self, label: Hashable) -> int:
         """The row of a case that is present, or −1."""
@@ -69,8 +131,7 @@ class Snapshot:
     @classmethod
     def of(cls, cases: pd.DataFrame, search: Search) -> Self:
         """For one retrieval, so nothing is copied or built."""
-        everything = np.ones(len(cases), dtype=bool)
-        return cls((Segment(cases, search, np.arange(len(cases)), everything, labels=[], rows={}),))
+        return cls((Segment.of(cases, search, np.arange(len(cases))),))
 
     def __len__(self) -> int:
         return self.size
@@ -84,12 +145,12 @@ class Snapshot:
 
     @cached_property
     def columns(self) -> list[Hashable]:
-        return list(dict.fromkeys(name for s in self.segments for name in s.cases.columns))
+        return list(dict.fromkeys(name for s in self.segments for name in s.columns))
 
     @cached_property
     def starts(self) -> list[int]:
         """The position of each segment's first row, and then the number of all rows."""
-        return list(accumulate((len(segment.cases) for segment in self.segments), initial=0))
+        return list(accumulate((len(segment.places) for segment in self.segments), initial=0))
 
     @cached_property
     def masks(self) -> dict[Hashable, list[np.ndarray]]:
@@ -98,7 +159,7 @@ class Snapshot:
 
     @property
     def next_place(self) -> int:
-        return 1 + max(int(segment.places[-1:].max(initial=-1)) for segment in self.segments)
+        return 1 + max((s.places.item(-1) for s in self.segments if len(s.places)), default=-1)
 
     def positions(self) -> np.ndarray:
         """Of the cases that are present, in the order of ties."""
@@ -151,6 +212,20 @@ class Snapshot:
     def without(self, search_of: SearchOf, labels: Sequence[Hashable]) -> "Snapshot":
         return _tidied(search_of, [_without(segment, labels) for segment in self.segments])
 
+    def with_case(self, search_of: SearchOf, case: Case) -> "Snapshot":
+        """As `including`, for one case and without pandas."""
+        place = self.next_place
+        for segment in self.segments:
+            if (row := segment.row_of(case.label)) >= 0:
+                case = case._replace(label=segment.labels[row])  # so that 7.0 does not replace 7
+                place = segment.places.item(row)
+        segments = [_without(segment, [case.label]) for segment in self.segments]
+        if segments[-1].has_room:
+            segments[-1] = segments[-1].with_case(case, place, alone=False)
+        else:
+            segments.append(segments[0].with_case(case, place, alone=True))
+        return _tidied(search_of, segments)
+
     def including(self, search_of: SearchOf, cases: pd.DataFrame, places: np.ndarray) -> "Snapshot":
         """With `cases`, instead of any that have their labels."""
         labels = cases.index.tolist()
@@ -170,13 +245,15 @@ def _tidied(search_of: SearchOf, segments: list[Segment]) -> Snapshot:
 
     So there are few segments, and a change rebuilds only a few cases on average.
     """
+    n_in_all = sum(map(len, segments))
+    segments = list(filter(len, segments)) or segments[:1]
+    growing = [segments.pop()] if len(segments) > 1 and segments[-1].has_room else []
     runs: list[list[Segment]] = []
-    for segment in list(filter(len, segments)) or segments[:1]:
+    for segment in segments:
         runs.append([segment])
         while len(runs) > 1 and _GROWTH * sum(map(len, runs[-1])) > sum(map(len, runs[-2])):
             runs[-2:] = [runs[-2] + runs[-1]]
-    n_in_all = sum(map(len, segments))
-    return Snapshot(tuple(_merged(search_of, run, n_in_all) for run in runs))
+    return Snapshot((*(_merged(search_of, run, n_in_all) for run in runs), *growing))
 
 
 def flat_labels(index: pd.Index, rows: np.ndarray) -> Any:
@@ -187,17 +264,28 @@ def flat_labels(index: pd.Index, rows: np.ndarray) -> Any:
     return (index.to_numpy() if is_plain else index.array).take(rows)
 
 
+def _for_threads(cases: pd.DataFrame) -> pd.DataFrame:
+    """pandas fills its hash tables on first use, and not safely under threads."""
+    for axis in (cases.index, cases.columns):
+        axis.get_indexer(axis[:1])
+    return cases
+
+
+def _rows(labels: list[Hashable]) -> dict[Hashable, int]:
+    return dict(zip(labels, range(len(labels)), strict=True))
+
+
 def _without(segment: Segment, labels: Sequence[Hashable]) -> Segment:
     if not (rows := segment.rows_of(labels)):
         return segment
     present = segment.present.copy()
     present[rows] = False
-    return replace(segment, present=present)
+    return replace(segment, present=present, size=segment.size - len(set(rows)))
 
 
 def _merged(search_of: SearchOf, segments: list[Segment], n_in_all: int) -> Segment:
     first, *more = segments
-    if not more and len(first) >= _LEAST_SHARE_PRESENT * len(first.cases):
+    if not more and len(first) >= _LEAST_SHARE_PRESENT * len(first.places):
         return first
     cases = _stacked([segment.cases[segment.present] for segment in segments])
     places = np.concatenate([segment.places[segment.present] for segment in segments])

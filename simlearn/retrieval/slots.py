@@ -1,20 +1,17 @@
 """From a formula and its encoded cases and queries to the records that the kernels read."""
 
-from typing import Any
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
-from simlearn.base.compiling import kernel
+from simlearn.base.compiling import kernel, of_one_signature
 from simlearn.cases.alternatives import Alternatives
-from simlearn.cases.kinds import (
-    Attribute,
-    Curve,
-    Difference,
-    Merit,
-    Vector,
-)
+from simlearn.cases.kinds import Attribute, Curve, Difference, Merit, Vector
+from simlearn.cases.one_row import Codes
 from simlearn.cases.schema import Encoded
-from simlearn.retrieval.aggregation import COMBINATIONS, weigh
+from simlearn.retrieval.aggregation import COMBINATIONS, normalise
 from simlearn.retrieval.lookups import Lookup, better_side, factorised
 from simlearn.retrieval.records import (
     ANGLE,
@@ -28,10 +25,12 @@ from simlearn.retrieval.records import (
     Scoring,
 )
 from simlearn.structure.formula import Formula
-from simlearn.structure.structure import Group
+from simlearn.structure.structure import Factors, Group
 
 _NO_VECTORS = np.zeros((0, 1), np.float32)
 _NO_ROWS = np.zeros((0, 2))
+_ROWS_AT_ONCE = 2048
+_INHERITED_VALUES = 256  # a lookup with more would slow every query for the sake of a few cases
 
 
 class Slots:
@@ -46,16 +45,12 @@ class Slots:
         weights = formula.genes[: len(schema)]
         forms = _forms(schema.attributes, weights)
         groups = _in_scoring_order(formula.structure.all_groups(len(schema)), weights, forms)
-        self._n_attributes = len(schema)
         self.used = [a for group in groups for a in group.attributes]
-        self._weights = weights[self.used]
-        self._shifts = [  # a query that gives no known level shifts nothing
-            np.pad(np.take(factors, self.used, axis=1), ((0, 2), (0, 0)), constant_values=1.0)
-            for factors in formula.structure.factors
-        ]
+        self._unchanged = np.ones(len(schema))
+        self._shifts = _shifts(formula.structure.factors, self.used)
         self._lookups: dict[int, Lookup] = {}
         self._angle = next((a for a in self.used if forms[a] == ANGLE), None)
-        self.values = np.empty((len(cases[0]), len(self.used)))
+        self.columns = [cases[a].values for a in self.used]
         slots = np.zeros(len(self.used), SLOT)
         points: list[float] = []
         curves: list[np.ndarray] = []
@@ -63,17 +58,17 @@ class Slots:
             attribute = schema.attributes[a]
             genes = formula.genes[schema.rows(a)]
             if forms[a] == LOOKED_UP:
-                self.values[:, slot], distinct = factorised(cases[a])
+                self.columns[slot], distinct = factorised(cases[a])
                 self._lookups[slot] = Lookup(attribute, genes, distinct)
                 slots["distinct"][slot] = len(distinct)
-            else:
-                self.values[:, slot] = cases[a].values
             own_points, own_curves = _curves(attribute, genes, forms[a])
             _describe(slots[slot], attribute, genes, weights[a])
             slots["start"][slot] = len(points)
             points += own_points
             slots["stop"][slot] = len(points)
             curves.append(own_curves)
+        self.values = _side_by_side(self.columns, len(cases[0]))
+        slots["attribute"] = self.used
         slots["form"] = forms[self.used]
         self._on_curves = np.flatnonzero(slots["form"] != LOOKED_UP).tolist()
         firsts = np.cumsum([0, *(c.size for c in curves)])[:-1] - slots["start"]
@@ -86,41 +81,80 @@ class Slots:
             combine=COMBINATIONS.index(formula.structure.combine),
             points=np.array(points, dtype=float),
             drops=np.concatenate([*(c.ravel() for c in curves), [0.0]]),
-            vectors=_NO_VECTORS if self._angle is None else cases[self._angle].store,
+            vectors=self._vectors(cases),
         )
+
+    def with_case(self, codes: Codes, kept: np.ndarray | None, row: int) -> Self:
+        """With the cases `kept`, if any, and a new one at `row` among them."""
+        values = [codes[a] for a in self.used]
+        other = copy(self)
+        other._lookups = {}
+        for slot, lookup in self._lookups.items():
+            if kept is None and len(lookup) > _INHERITED_VALUES:
+                lookup = lookup.of_values(np.empty(0))
+            other._lookups[slot], values[slot] = lookup.including(values[slot])
+        if other._lookups != self._lookups:
+            slots = self.scoring.slots.copy()
+            slots["distinct"][list(other._lookups)] = list(map(len, other._lookups.values()))
+            other.scoring = self.scoring._replace(slots=slots)
+        others = self.values[:0] if kept is None else self.values[kept]
+        other.values = np.concatenate([others[:row], [values], others[row:]])
+        other.columns = list(other.values.T)
+        return other
 
     def asked(self, queries: Encoded, factors: np.ndarray | None) -> Asked:
         """`factors` multiply the attributes' weights."""
-        columns = [queries[a] for a in self.used]
-        values = np.array([column.values for column in columns], order="F").T
-        weights = (values == values) * self._weights
-        if factors is not None:
-            weights *= factors[self.used]
-        for table, places in zip(self._shifts, queries[self._n_attributes :], strict=True):
-            _shift(weights, table, np.array(places.values, float))
+        codes = _side_by_side([column.values for column in queries], len(queries[0]))
         tables = [_NO_ROWS]
         offset = 0
         for slot, lookup in self._lookups.items():
-            starts, table = lookup.rows(columns[slot])
-            values[:, slot] = offset + starts
+            column = queries[self.used[slot]]
+            starts, table = lookup.rows(column)
+            codes[:, self.used[slot]] = np.where(column.missing, np.nan, offset + starts)
             offset += len(table)
             tables.append(table)
-        scoring = self.scoring
-        terms = np.zeros(values.size, TERM)
-        _fill_terms(scoring.slots, scoring.groups, scoring.combine, values, values, weights, terms)
+        terms = self._terms(codes, factors)
         for slot in self._on_curves:
-            if isinstance(column := columns[slot], Alternatives):
+            if isinstance(column := queries[self.used[slot]], Alternatives):
                 terms = self._with_options(terms, slot, column)
-        vectors = _NO_VECTORS if self._angle is None else queries[self._angle].store
-        return Asked(len(values), terms, np.concatenate(tables), vectors)
+        return Asked(len(codes), terms, np.concatenate(tables), self._vectors(queries))
+
+    def asked_by_one(self, codes: Codes, factors: np.ndarray | None) -> Asked:
+        """The same for a single query, in a tenth of the time."""
+        codes = codes.copy()
+        tables = [_NO_ROWS]
+        offset = 0
+        for slot, lookup in self._lookups.items():
+            a = self.used[slot]
+            if codes[a] == codes[a]:
+                tables.append(lookup.row(codes[a]))
+                codes[a] = offset
+                offset += len(tables[-1])
+        terms = self._terms(np.array([codes], float), factors)
+        return Asked(1, terms, np.concatenate(tables), _NO_VECTORS)
+
+    def _vectors(self, encoded: Encoded) -> np.ndarray:
+        if self._angle is None:
+            return _NO_VECTORS
+        return np.ascontiguousarray(encoded[self._angle].store, np.float32)
+
+    def _terms(self, codes: np.ndarray, factors: np.ndarray | None) -> np.ndarray:
+        terms = np.zeros(len(codes) * len(self.used), TERM)
+        factors = self._unchanged if factors is None else np.ascontiguousarray(factors, float)
+        _fill_terms(self.scoring, self._shifts, factors, codes, terms)
+        return terms
 
     def _with_options(self, terms: np.ndarray, slot: int, column: Alternatives) -> np.ndarray:
         """Put each query's first option in its term, and chain the others to it."""
         options = column.options()
+        record = self.scoring.slots[slot]
         own = np.zeros(len(options.low), TERM)
-        low, high = (np.array(end, float)[:, None] for end in (options.low, options.high))
-        slots = self.scoring.slots[slot : slot + 1]
-        _fill_terms(slots, self.scoring.groups[:0], 0, low, high, np.zeros_like(low), own)
+        if record["form"] == DIFFERENCE:
+            own["low"] = options.low
+            own["high"] = options.high
+        else:
+            own["vector"] = np.fmax(options.low, 0)
+        own["row"] = record["first_row"] + record["row_step"] * own["vector"]
         continues = np.flatnonzero(options.owner[1:] == options.owner[:-1])
         own["other"][continues] = len(terms) + continues + 1
         fields = ["low", "high", "row", "vector", "other"]
@@ -129,39 +163,51 @@ class Slots:
         return np.concatenate([terms, own])
 
 
-@kernel(_nrt=False)
-def _shift(weights: np.ndarray, table: np.ndarray, places: np.ndarray) -> None:
-    """Multiply each query's weights by a context's factors, which blend between two levels."""
-    for q in range(len(places)):
-        level = int(places[q])
-        for a in range(weights.shape[1]):
-            step = table[level + 1, a] - table[level, a]
-            weights[q, a] *= table[level, a] + (places[q] - level) * step
-
-
-@kernel(_nrt=False)
+@of_one_signature
+@kernel(_nrt=False, nogil=False)  # too brief to be worth waiting for the GIL afterwards
 def _fill_terms(
-    slots: np.ndarray,
-    groups: np.ndarray,
-    combine: int,
-    low: np.ndarray,
-    high: np.ndarray,
-    weights: np.ndarray,
-    terms: np.ndarray,
+    scoring: Scoring, shifts: np.ndarray, factors: np.ndarray, codes: np.ndarray, terms: np.ndarray
 ) -> None:
-    """From matrices `(queries, slots)`. A value is a number, or selects a curve, row or vector."""
-    for q in range(len(low)):
+    """From `codes` (queries, attributes and contexts): numbers, or what selects a row or vector."""
+    slots = scoring.slots
+    for q in range(len(codes)):
+        own = terms[q * len(slots) : (q + 1) * len(slots)]
         for a in range(len(slots)):
-            term = terms[q * len(slots) + a]
+            slot = slots[a]
+            term = own[a]
+            code = codes[q, slot.attribute]
             selected = 0
-            if slots[a].form == DIFFERENCE:
-                term.low = low[q, a]
-                term.high = high[q, a]
-            elif low[q, a] > 0:
-                selected = int(low[q, a])
-            term.row = slots[a].first_row + slots[a].row_step * selected
+            if slot.form == DIFFERENCE:
+                term.low = term.high = code
+            elif code > 0:
+                selected = int(code)
+            term.row = slot.first_row + slot.row_step * selected
             term.vector = selected
-    weigh(groups, combine, weights, terms)
+            term.weight = 0.0 if np.isnan(code) else slot.weight * factors[slot.attribute]
+            for context in range(len(shifts)):  # whose factors blend between two levels
+                place = codes[q, len(factors) + context]
+                level = int(place)
+                step = shifts[context, level + 1, a] - shifts[context, level, a]
+                term.weight *= shifts[context, level, a] + (place - level) * step
+        normalise(scoring.groups, scoring.combine, own)
+
+
+def _shifts(factors: Sequence[Factors], used: list[int]) -> np.ndarray:
+    """`(contexts, levels, slots)`. A query that gives no known level shifts nothing."""
+    shifts = np.ones((len(factors), max(map(len, factors), default=0) + 2, len(used)))
+    for padded, table in zip(shifts, factors, strict=True):
+        padded[: len(table)] = np.take(table, used, axis=1)
+    return shifts
+
+
+def _side_by_side(columns: list[np.ndarray], n_rows: int) -> np.ndarray:
+    """As `np.column_stack`, a few rows at a time, so that they stay in the cache."""
+    matrix = np.empty((n_rows, len(columns)))
+    for start in range(0, n_rows, _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        for place, column in enumerate(columns):
+            matrix[rows, place] = column[rows]
+    return matrix
 
 
 def _forms(attributes: tuple[Attribute, ...], weights: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from simlearn.retrieval.angles import CASES_TOGETHER, LEVELS, find_levels
 from simlearn.retrieval.bins import Bins, binned, bounding, fill_losses, out_of_reach
 from simlearn.retrieval.heap import Wanted, offer, sort
 from simlearn.retrieval.records import ANGLE, Asked, Scoring
+from simlearn.retrieval.slots import Slots
 
 _CASES_AT_ONCE = 4096
 _LOW, _HIGH = range(2)
@@ -35,16 +36,19 @@ class Swept(NamedTuple):
     coarse: np.ndarray  # its vectors
 
 
-def swept_of(scoring: Scoring, values: np.ndarray) -> Swept:
+def swept_of(slots: Slots) -> Swept:
     """Narrower bins give tighter bounds, and cost more for each query."""
+    scoring = slots.scoring
+    values = slots.values
     count = int(np.clip(0.4 * np.sqrt(values.size), 8, 256))
     levels = angles.level_ranges(scoring.vectors.shape[1])
-    bins, of_case = binned(scoring, values, count, len(values), levels)
-    of_case += bins.starts[:-1, None].astype(np.uint32)
+    bins, by_slot = binned(scoring, slots.columns, count, len(values), levels)
+    of_case = np.stack(by_slot, axis=1, dtype=np.uint32, casting="unsafe")
+    of_case += bins.starts.astype(np.uint32)
     angle = int(np.flatnonzero(scoring.slots["form"] == ANGLE).max(initial=-1))
     if angle >= 0:  # after the bins, the table has a row for each case that is being swept
-        of_case[angle] = len(bins.ranges) + np.arange(len(values)) % _CASES_AT_ONCE
-    return Swept(values, bins, of_case.T.copy(), angle, angles.coarse(scoring.vectors))
+        of_case[:, angle] = len(bins.ranges) + np.arange(len(values)) % _CASES_AT_ONCE
+    return Swept(values, bins, of_case, angle, angles.coarse(scoring.vectors))
 
 
 class _Work(NamedTuple):

@@ -7,6 +7,7 @@ from threading import Barrier, Event
 import numpy as np
 import pandas as pd
 import pytest
+import shop
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -177,3 +178,86 @@ def test_several_queries_at_once_find_what_each_finds_alone(n):
     queries = [queries[row] for row in rng.integers(0, len(queries), n)]
     for k in (3, 100):
         assert index.nearest_each(queries, k) == [index.nearest(query, k) for query in queries]
+
+
+WRITES = st.lists(
+    st.tuples(
+        st.sampled_from(["c0", "c1", "c59", "n0", "n1", "n2"]),
+        st.sampled_from(["put", "put", "add", "remove"]),
+        st.fixed_dictionaries(
+            {"x": st.sampled_from([0, 1, 2.5, None])},
+            optional={"colour": st.sampled_from(["red", "BLUE", "green"])},
+        ),
+    ),
+    max_size=12,
+)
+
+
+def check_like_a_table(measure, index, held, queries):
+    cases = pd.DataFrame(list(held.values()), list(held), CASES.columns)
+    assert index.cases.index.tolist() == list(held)
+    expected = measure.retrieve(queries, cases, 25)
+    for found in (index.retrieve(queries, 25), measure.retrieve(queries, index.cases, 25)):
+        assert found.values.tolist() == expected.values.tolist()
+    pairs = [pair for query in queries.to_dict("records") for pair in index.nearest(query, 25)]
+    assert pairs == list(zip(expected["case"], expected["similarity"], strict=True))
+
+
+@given(WRITES, st.sampled_from([0, 2, 60]))
+def test_cases_that_are_put_one_by_one_are_like_a_table(writes, size):
+    held = CASES[:size].to_dict("index")
+    index = MEASURE.index(CASES[:size])
+    for label, write, values in writes:
+        if write == "remove" and held.pop(label, None):
+            index.remove(label)
+        elif write == "add" and label not in held:
+            index.add(pd.Series({"colour": None} | values, name=label))
+            held[label] = values
+        else:
+            index.put(label, values)
+            held[label] = values
+    queries = pd.DataFrame({"x": [0, 2, None], "colour": ["red", "green", "blue"]})
+    check_like_a_table(MEASURE, pickle.loads(pickle.dumps(index)), held, queries)
+
+
+@pytest.mark.parametrize("size", [400, 3000])  # by the scan, and by the tree
+def test_many_cases_are_put_with_new_symbols(size):
+    rng = np.random.default_rng(size)
+    table = pd.DataFrame({"x": rng.integers(9, size=4000), "colour": rng.integers(500, size=4000)})
+    table = table.astype({"colour": str})
+    measure = Measure.default(table[:size], {"attributes": {"colour": {"kind": "symbol"}}})
+    index = measure.index(table[:size])
+    held = table[:size].to_dict("index")
+    for label, values in zip(
+        rng.integers(2 * size, size=900), table[-900:].to_dict("records"), strict=True
+    ):
+        index.put(int(label), values)
+        held[int(label)] = values
+    assert len(index._snapshot.segments) <= 4
+    check_like_a_table(measure, index, held, table[-20:])
+
+
+def test_a_case_of_every_kind_is_put():
+    cases = shop.cases(40, gaps=0.1)
+    measure = shop.random_measure(cases, 0)
+    index = measure.index(cases[:37]).put("c3", cases.iloc[4].to_dict())
+    for label in ["c37", "c38", "c39", "c3"]:
+        index.put(label, cases.loc[label].to_dict())
+    pd.testing.assert_frame_equal(index.retrieve(cases, 3), measure.retrieve(cases, cases, 3))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"x": "many"}, "row 'c0': 'many' is not a number"),
+        ({"x": np.inf}, "infinite"),
+        ({"colour": AnyOf("red", "blue")}, "only a query"),
+        ({"color": "red"}, "did you mean 'colour'"),
+        ([1, "red"], "as a dict"),
+    ],
+)
+def test_a_refused_put_changes_nothing(values, message):
+    index = MEASURE.index(CASES)
+    with pytest.raises(ValueError, match=message):
+        index.put("c0", values)
+    pd.testing.assert_frame_equal(index.cases, CASES)

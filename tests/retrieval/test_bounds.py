@@ -23,22 +23,22 @@ SEARCHES = {blocks: blocks.tree_of, scan: scan.rows_of, sweep: sweep.swept_of}
 def compiled(measure, queries, cases):
     slots = Slots(measure, measure.schema.encode_cases(cases))
     asked = slots.asked(measure.schema.encode_queries(queries, cases.columns), None)
-    return slots.scoring, asked, slots.values
+    return slots.scoring, asked, slots
 
 
 def check_each_search(measure, queries, cases, k, allowed=None, least=0.0):
     """Each query is barred from the case in its own row."""
-    scoring, asked, values = compiled(measure, queries, cases)
+    scoring, asked, slots = compiled(measure, queries, cases)
     allowed = np.ones(len(cases), bool) if allowed is None else allowed
     wanted = Wanted(allowed, np.arange(asked.n + 1), np.arange(asked.n), least)
     scores = reference(measure, queries, cases)
     scores[(scores < least) | ~allowed | np.eye(*scores.shape, dtype=bool)] = -1
     plain = empty_heaps(asked.n, k)
-    blocks.search(scoring, asked, blocks.one_block(values), wanted, plain)
+    scan.search(scoring, asked, scan.unbinned(slots), wanted, plain)
     np.testing.assert_allclose(plain["score"], -np.sort(-scores)[:, :k], atol=1e-12)
     for method, prepared in SEARCHES.items():
         hits = empty_heaps(asked.n, k)
-        method.search(scoring, asked, prepared(scoring, values), wanted, hits)
+        method.search(scoring, asked, prepared(slots), wanted, hits)
         np.testing.assert_array_equal(hits, plain, err_msg=method.__name__)
 
 
@@ -104,8 +104,8 @@ def sweep_bounds(scoring, swept, work):
 
 @kernel(_nrt=False)
 def scan_bounds(scoring, rows, shares, table, out, partial):
-    source = table, rows.bins.starts, rows.places
-    scan.bound(scoring, rows.bins.runs, shares, source, len(rows.places), out, partial)
+    n_rows = len(rows.values) // scan._ROW
+    scan.bound(scoring, rows.bins.runs, shares, (table, rows.places), n_rows, out, partial)
 
 
 @pytest.mark.parametrize("combine", COMBINATIONS)
@@ -116,21 +116,21 @@ def test_no_bound_exceeds_a_distance_that_it_covers(combine, seed, several):
     queries = with_options(queries, seed) if several else queries
     scores = reference(measure, queries, cases)
     distances = 1 - (scores**2 if combine == "euclidean" else scores)
-    scoring, asked, values = compiled(measure, queries, cases)
+    scoring, asked, slots = compiled(measure, queries, cases)
 
-    tree = blocks.tree_of(scoring, values)
+    tree = blocks.tree_of(slots)
     of_nodes = np.empty((WIDE, len(tree.nodes)))
     tree_bounds(scoring, asked, tree, np.empty((len(scoring.slots), blocks.BUCKETS)), of_nodes)
     least = [distances[:, tree.order[start:stop]].min(axis=1) for start, stop, _ in tree.nodes]
     assert (of_nodes <= np.transpose(least) + 1e-12).all()
 
-    swept = sweep.swept_of(scoring, values)
+    swept = sweep.swept_of(slots)
     work = sweep._work(swept, k=1)
     drops = np.empty(len(cases))
     sweep.fill_table(scoring, asked, swept.bins, np.arange(WIDE), work.table, work.shares, drops)
     sweep_bounds(scoring, swept, work)
 
-    rows = scan.rows_of(scoring, values)
+    rows = scan.rows_of(slots)
     table = np.zeros((len(rows.bins.ranges) + WIDE, 1), np.uint16)
     scanned = np.empty((WIDE, len(cases) // WIDE, WIDE), np.uint16)
     for q, out in enumerate(scanned):
@@ -154,7 +154,7 @@ def test_looking_up_with_registers_of_either_size(bits, monkeypatch):
 
     rng = np.random.default_rng(bits)
     table = rng.integers(2**16, size=WIDE, dtype=np.uint16)
-    places = rng.integers(WIDE, size=size, dtype=np.uint8)
+    places = rng.integers(2**16, size=size, dtype=np.uint16)
     out = np.empty(size, np.uint16)
     looked_up(table, places, out)
-    np.testing.assert_array_equal(out, table[places])
+    np.testing.assert_array_equal(out, table[places % WIDE])

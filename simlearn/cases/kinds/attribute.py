@@ -1,7 +1,7 @@
 """What every kind of attribute provides."""
 
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -10,6 +10,9 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 NO_PAIRS = np.empty((0, 2), dtype=np.int64)
+
+# Gives a plain value the number that `encode` would, and None to any other.
+DirectEncoder = Callable[[Any], float | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +187,10 @@ class Attribute(BaseModel):
         for absent, instead in ((not_offered, self.n_genes - 1), (not_asked, self.equal)):
             placement.gene[absent], placement.fraction[absent] = instead, 0.0
         return placement
+
+    def direct_encoder(self) -> DirectEncoder | None:
+        """For single values, of a kind in which they are too many to be remembered."""
+        return None
 
     def encode_cases(self, cases: pd.DataFrame) -> Column:
         return self.encode(cases[self.column])

@@ -2,13 +2,14 @@
 
 from functools import cached_property
 from itertools import pairwise
+from math import isnan
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from simlearn.cases.kinds.attribute import Column
+from simlearn.cases.kinds.attribute import Column, DirectEncoder
 from simlearn.cases.kinds.scales import Date, Number
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts
 from simlearn.cases.query_values import plain_values
@@ -102,9 +103,21 @@ class Levels(BaseModel):
         """Numbers or dates, in the units of `points`."""
         return _read(self.column, self.scale, values)
 
-    def encode_number(self, number: float) -> float:
-        """The place of one finite number."""
-        return float(np.interp(number, self.points, range(len(self))))
+    def direct_encoder(self) -> DirectEncoder | None:
+        """Gaps are left out, as queries and cases give them different places."""
+        number_of = _reader(self.column, self.scale).direct_encoder()
+        if not self.blends or number_of is None:
+            return None
+        points = np.array(self.points)
+        places = np.arange(len(self), dtype=float)
+
+        def place_of(value: Any) -> float | None:
+            number = number_of(value)
+            if number is None or isnan(number):
+                return None
+            return float(np.interp(number, points, places))
+
+        return place_of
 
     def nearest(self, value: Any) -> int:
         """The level of one value, which must be known."""
@@ -128,9 +141,12 @@ class Levels(BaseModel):
         return Column(np.nan_to_num(self.encode(queries[self.column]).values, nan=len(self)))
 
 
+def _reader(column: str | int, scale: Scale) -> Date | Number:
+    return (Date if scale == "date" else Number)(name=column, points=(0, 1))
+
+
 def _read(column: str | int, scale: Scale, values: pd.Series) -> np.ndarray:
-    reader = Date if scale == "date" else Number
-    return reader(name=column, points=(0, 1)).encode(values).values
+    return _reader(column, scale).encode(values).values
 
 
 def _busy_points(numbers: np.ndarray, most: int) -> tuple[float, ...]:

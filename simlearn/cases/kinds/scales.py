@@ -1,8 +1,10 @@
 """Kinds whose values lie on a scale: numbers, dates, ranks and circles."""
 
+import re
 from dataclasses import replace
-from datetime import time
-from functools import cached_property
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property, partial
+from math import nan
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,14 +13,18 @@ from pandas.api import types
 from pydantic import PositiveFloat, field_validator
 
 from simlearn.base.wording import number_text
-from simlearn.cases.kinds.attribute import Column, Placement
+from simlearn.cases.kinds.attribute import Column, DirectEncoder, Placement
 from simlearn.cases.kinds.curve import Curve
 from simlearn.cases.kinds.ruler import TIME_UNITS, Ruler
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
 
 _EXACT_IN_A_FLOAT = 2**53
 _LARGEST = 1e300  # so that every difference is finite
+_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32}
 _DAY = pd.Timedelta(days=1)
+_MICROSECOND = timedelta(microseconds=1)
+_MICROSECONDS_IN_A_DAY = 86_400e6
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d:\d\d(Z|\+00:00)?)?", re.ASCII)
 _IN_TIME = Ruler(
     caption="earlier (−) or later (+) than asked",
     below="{} earlier",
@@ -30,6 +36,31 @@ _STEPS = (("steps", 1.0),)
 
 def _hours(clock: time) -> float:
     return clock.hour + clock.minute / 60 + (clock.second + clock.microsecond / 1e6) / 3600
+
+
+def _plain_number(value: Any) -> float | None:
+    """NaN for a gap, and None for all but a number that a float holds exactly."""
+    if type(value) in _NUMBERS:
+        number = float(value) if type(value) is not int else value
+        return None if abs(number) >= _EXACT_IN_A_FLOAT else number
+    return nan if value is None else None
+
+
+def _plain_days(origin: datetime, value: Any) -> float | None:
+    """The days since `origin`; None for all but a date or a time in whole microseconds."""
+    if type(value) is str and _PLAIN_DATE.fullmatch(value):
+        try:
+            value = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+    elif type(value) is date:
+        value = datetime.combine(value, time())
+    elif type(value) is pd.Timestamp and not value.nanosecond and 1 < value.year < 9999:
+        value = value.to_pydatetime()
+    if type(value) is not datetime:
+        return None
+    moment = value if value.tzinfo else value.replace(tzinfo=UTC)
+    return (moment - origin) // _MICROSECOND / _MICROSECONDS_IN_A_DAY
 
 
 class _Numeric(Curve):
@@ -124,8 +155,12 @@ class Number(Difference, _Numeric):
             self._refuse(values, wrong, "has no logarithm: give the attribute a `shift`")
         return Column(self._on_scale(numbers))
 
-    def encode_number(self, number: float) -> float | None:
-        """As `encode`, for one finite number; None where that refuses it."""
+    def direct_encoder(self) -> DirectEncoder:
+        return _plain_number if self.subtracts else self._encode_one
+
+    def _encode_one(self, value: Any) -> float | None:
+        if (number := _plain_number(value)) is None:
+            return None
         number = float(number - self.origin)
         return None if self._needs_positive and number + self.shift <= 0 else self._on_scale(number)
 
@@ -171,6 +206,10 @@ class Date(Difference):
         coarse = times.dt.as_unit("us")  # a difference in nanoseconds overflows at 292 years
         days = (coarse - pd.Timestamp(self.origin)) / _DAY + (times - coarse) / _DAY
         return Column(days.to_numpy(dtype=float, na_value=np.nan))
+
+    def direct_encoder(self) -> DirectEncoder | None:
+        origin = pd.Timestamp(self.origin)
+        return None if origin.nanosecond else partial(_plain_days, origin.to_pydatetime())
 
     def _times(self, values: pd.Series) -> pd.Series:
         if isinstance(values.dtype, pd.PeriodDtype):
@@ -305,6 +344,9 @@ class Cyclic(_Ranked, _Numeric):
 
     def encode(self, values: pd.Series) -> Column:
         return super().encode(values) if self.order else Column(self._numbers(values))
+
+    def direct_encoder(self) -> DirectEncoder | None:
+        return None if self.order else _plain_number
 
     def positions(self, query: Column, case: Column) -> np.ndarray:
         steps = super().positions(query, case)
