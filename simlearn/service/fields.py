@@ -70,11 +70,7 @@ def _field(values: pd.Series, kind: str | None, *, in_cases: bool) -> Field:
     held = infer_dtype(values)
     as_read = kind or kind_of(values)
     found: Type = "text"
-    # A measure has the file's "true" and "false" read as its symbols.
-    has_truths = (
-        as_read == "symbol" and held == "string" and values.dropna().str.lower().isin(TRUTHS).all()
-    )
-    if held == "boolean" or (has_truths and values.count()):
+    if held == "boolean" or (as_read == "symbol" and _holds_truths(values)):
         found = "boolean"
     elif as_read == "number" or (values.count() and held in {*_NUMERIC, "time"}):
         found = "number"
@@ -85,6 +81,12 @@ def _field(values: pd.Series, kind: str | None, *, in_cases: bool) -> Field:
     column: Any = values.name
     column = column if isinstance(column, str) else int(column)
     return Field(column, kind or "ignore", found, in_cases)
+
+
+def _holds_truths(values: pd.Series) -> bool:
+    """A file's "true" and "false" stay text when they are read as a measure's symbols."""
+    texts = {str(value).lower() for value in values.dropna().unique()}
+    return bool(texts) and texts <= TRUTHS.keys()
 
 
 class Fields:

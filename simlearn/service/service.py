@@ -84,11 +84,13 @@ class Service:
     def label(self, given: Label, field: str = "label") -> Label:
         """As the store has it. 7 and "7" are one label, and "007" is another."""
         text = str(given)
-        if not text.strip() or len(text) > LONGEST_LABEL or not text.isprintable():
-            raise Refusal(f"a label is 1 to {LONGEST_LABEL} printable characters", field)
         digits = text.removeprefix("-")
         is_number = digits.isdecimal() and len(digits) <= _LONGEST_NUMBER and str(int(text)) == text
-        return int(text) if self._numbered and is_number else text
+        label = int(text) if self._numbered and is_number else text
+        is_sound = text.strip() and len(text) <= LONGEST_LABEL and text.isprintable()
+        if not is_sound and label not in self.live.cases:  # a file may have brought any label
+            raise Refusal(f"a label is 1 to {LONGEST_LABEL} printable characters", field)
+        return label
 
     def put_cases(self, cases: Mapping[Label, Values]) -> int:
         """Add or replace cases, all or none. Returns how many were new."""

@@ -349,6 +349,14 @@ def test_true_and_false_stay_booleans_when_a_measure_reads_them():
     assert found == {"case": "b", "similarity": 1, "values": {"price": 2, "stock": False}}
 
 
+def test_any_label_that_the_file_brought_can_be_judged():
+    Path("cases.csv").write_text("id,price\nMk\tII,1\nb,2\n")
+    service = serve(cases="cases.csv")
+    assert post(service, {"query": {"price": 1}, "ranking": ["Mk\tII", "b"]})
+    with pytest.raises(ValueError, match="printable"):
+        service.label("Mk\tIII")
+
+
 def test_numbered_cases_take_other_labels_too():
     write_table(shop()[["price"]].reset_index(drop=True), "cases.csv")
     service = serve(cases="cases.csv")
