@@ -15,7 +15,10 @@ UserFilter = Callable[[np.ndarray, Layout], np.ndarray]
 _SETTLED = 1e-9
 _MOST_ROUNDS = 100
 _PROBES = 128
-_GRID, _REACHING_ZERO, _SHAPE = 1, 2, 3  # the order in which these give way to a user's filter
+# The order in which these give way to a user's filter.
+_GRID = 1
+_REACHING_ZERO = 2
+_SHAPE = 3
 
 
 class Chain:
@@ -76,7 +79,8 @@ class Chain:
         for built_in in self._built_in:
             built_in.constrain(self.layout, constraints)
         constraints.levels[self._given_up[self.layout.owner] >= _GRID] = NO_GRID
-        self.constraints, self.projection = constraints, Projection(constraints)
+        self.constraints = constraints
+        self.projection = Projection(constraints)
 
     def _try_own_filters(self) -> None:
         """Repair random genes, so that what must give way does so before learning starts."""
@@ -94,7 +98,8 @@ class Chain:
         genes = self.projection(genes)
         if not self.own:
             return genes, np.zeros(len(self.layout.parts), dtype=bool)
-        held, n = np.zeros(genes.shape, dtype=bool), len(self.layout.parts)
+        held = np.zeros(genes.shape, dtype=bool)
+        n = len(self.layout.parts)
         for _ in range(_MOST_ROUNDS):
             wanted = self._apply_own(genes)
             changed = np.abs(wanted - genes) > _SETTLED
@@ -111,7 +116,8 @@ class Chain:
         return genes, self._attributes(changed)
 
     def _apply_own(self, genes: np.ndarray) -> np.ndarray:
-        shape, genes = genes.shape, genes.copy()
+        shape = genes.shape
+        genes = genes.copy()
         for repair in self.own:
             result = repair(genes, self.layout)
             genes = np.asarray(genes if result is None else result, dtype=float)

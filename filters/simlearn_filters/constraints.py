@@ -9,7 +9,8 @@ import numpy as np
 from simlearn_filters.layout import Layout, Part
 
 ROUNDING = 1e-12
-NO_GRID, AT_PRIOR = 0, -1
+NO_GRID = 0
+AT_PRIOR = -1
 
 
 class Bound(NamedTuple):
@@ -42,10 +43,12 @@ class Constraints:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         n = layout.n_genes
-        self.lower, self.upper = np.zeros(n), np.ones(n)
+        self.lower = np.zeros(n)
+        self.upper = np.ones(n)
         self.levels = np.full(n, NO_GRID)  # the number of grid steps between 0 and 1
         self.effort = np.ones(n)  # relative chance of being mutated
-        self.target, self.leeway = np.zeros(n), np.full(n, np.inf)  # where to search first
+        self.target = np.zeros(n)  # where to search first
+        self.leeway = np.full(n, np.inf)  # and how far from there
         self.reaches_zero = np.ones(len(layout.parts), dtype=bool)
         self.shaped: set[int] = set()  # attributes that default shapes leave alone
         self.bounds: list[Bound] = []  # required ones, like `orders`
@@ -69,9 +72,11 @@ class Constraints:
         """
         self.bounds.append(Bound(gene, max(lower, 0.0), min(upper, 1.0), source))
         if lower > self.lower[gene]:
-            self.lower[gene], self._lower_source[gene] = lower, source
+            self.lower[gene] = lower
+            self._lower_source[gene] = source
         if upper < self.upper[gene]:
-            self.upper[gene], self._upper_source[gene] = upper, source
+            self.upper[gene] = upper
+            self._upper_source[gene] = source
         attribute = self.layout.owner[gene]
         if gene != self.layout.parts[attribute].equal:
             self._contested.add(attribute)
@@ -132,9 +137,11 @@ class Constraints:
         """
         n = len(self.layout.parts)
         if lower[:n].sum() > 1 + ROUNDING:
-            fault, sources = f"at least {lower[:n].sum():.3g}", self._lower_source
+            fault = f"at least {lower[:n].sum():.3g}"
+            sources = self._lower_source
         elif upper[:n].sum() < 1 - ROUNDING:
-            fault, sources = f"at most {upper[:n].sum():.3g}", self._upper_source
+            fault = f"at most {upper[:n].sum():.3g}"
+            sources = self._upper_source
         else:
             return
         named = [source for gene, source in sources.items() if gene < n]
@@ -147,7 +154,8 @@ class Constraints:
 
     def _conflict(self, higher: int, lower: int) -> list[str]:
         """The sources that would contradict `higher ≥ lower`; none when it can hold."""
-        above, below = _paths(higher, self._above), _paths(lower, self.below)
+        above = _paths(higher, self._above)
+        below = _paths(lower, self.below)
         ceiling = min(above, key=self.upper.__getitem__)
         floor = max(below, key=self.lower.__getitem__)
         if self.lower[floor] > self.upper[ceiling] + ROUNDING:

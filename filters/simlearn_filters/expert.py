@@ -1,12 +1,12 @@
 """The e-filter: an expert's knowledge, as constraints on the genes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
+from simlearn.base.errors import blaming
 from simlearn_filters.constraints import Constraints, Filter
 from simlearn_filters.knowledge import (
     AttributeKnowledge,
@@ -18,8 +18,9 @@ from simlearn_filters.knowledge import (
 )
 from simlearn_filters.layout import Layout, Part
 
-# How far from a hint the search expects the truth: in similarity, and as a share of a weight.
-_HINT_LEEWAY, _WEIGHT_HINT_LEEWAY = 0.15, 0.4
+# How far from a hint the search expects the truth.
+_HINT_LEEWAY = 0.15  # in similarity
+_WEIGHT_HINT_LEEWAY = 0.4  # as a share of the weight
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,9 @@ class Expert(Filter):
                 constraints.require_order(heavier, lighter, source)
 
 
-@contextmanager
-def naming(source: str) -> Iterator[None]:
+def naming(source: str) -> AbstractContextManager[None]:
     """Say which entry of the knowledge an error comes from."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"knowledge, {source}: {error}") from None
+    return blaming(f"knowledge, {source}")
 
 
 def _constrain_attribute(
@@ -64,21 +61,17 @@ def _constrain_attribute(
 ) -> None:
     _constrain_shape(part, known, constraints, f"{where}.shape")
     stated = {}
-    for key in ("estimates", "bounds", "hints"):
+    for key in ("estimates", "bounds"):
         for number, entry in enumerate(getattr(known, key)):
             source = f"{where}.{key}[{number}]"
-            with naming(source):
-                gene = _gene_of(part, entry)
-            # Pairs on the far side of a circle are scored by the first gene.
-            opposite = part.closed and gene == part.core.stop - 1
-            for row in [gene, part.core.start] if opposite else [gene]:
-                if key == "hints":
-                    constraints.target[row] = entry.similarity
-                    constraints.leeway[row] = _HINT_LEEWAY
-                    continue
+            for gene in _genes_of(part, entry, source):
+                _constrain_value(gene, entry, entry.similarity, 1.0, constraints, source)
                 if entry.similarity is not None:
-                    stated[row] = entry.similarity
-                _constrain_value(row, entry, entry.similarity, 1.0, constraints, source)
+                    stated[gene] = entry.similarity
+    for number, hint in enumerate(known.hints):
+        hinted = _genes_of(part, hint, f"{where}.hints[{number}]")
+        constraints.target[hinted] = hint.similarity
+        constraints.leeway[hinted] = _HINT_LEEWAY
     for number, closer in enumerate(known.closer):
         source = f"{where}.closer[{number}]"
         with naming(source):
@@ -87,7 +80,7 @@ def _constrain_attribute(
     if known.missing is not None:
         constraints.require_bound(part.missing, known.missing, known.missing, f"{where}.missing")
     if known.fixed:
-        values = _drawn_by_hand(part, known, stated, constraints.layout.default)
+        values = _fixed_genes(part, known, stated, constraints.layout.default)
         for gene, value in enumerate(values.tolist(), part.core.start):
             constraints.require_bound(gene, value, value, f"{where}.fixed")
     _constrain_weight(part, known.weight, constraints, f"{where}.weight")
@@ -133,12 +126,22 @@ def _constrain_value(
     constraints: Constraints,
     source: str,
 ) -> None:
+    """With no confidence at all, the gene may lie as far as `unit` from the `estimate`."""
     if entry.min > 0 or entry.max < 1:
         constraints.require_bound(gene, entry.min, entry.max, source)
     if estimate is not None:
         slack = (1 - entry.confidence) * unit
         constraints.require_bound(gene, estimate - slack, estimate + slack, source)
-        constraints.target[gene], constraints.leeway[gene] = estimate, slack + 0.05 * unit + 0.01
+        constraints.target[gene] = estimate
+        constraints.leeway[gene] = slack + 0.05 * unit + 0.01
+
+
+def _genes_of(part: Part, entry: Estimate, source: str) -> list[int]:
+    with naming(source):
+        gene = _gene_of(part, entry)
+    # Pairs on the far side of a circle are scored by the first gene.
+    is_opposite = part.closed and gene == part.core.stop - 1
+    return [gene, part.core.start] if is_opposite else [gene]
 
 
 def _gene_of(part: Part, entry: Estimate) -> int:
@@ -176,7 +179,7 @@ def _constrain_shape(
             constraints.require_bound(int(gene), 1, 1, source)
 
 
-def _drawn_by_hand(
+def _fixed_genes(
     part: Part, known: AttributeKnowledge, stated: dict[int, float], default: np.ndarray
 ) -> np.ndarray:
     """The core genes of a fixed attribute: the estimates, and the default where they are silent."""
@@ -193,7 +196,8 @@ def _drawn_by_hand(
             if deeper not in stated:
                 values[deeper] = max(values[deeper], values[shallower])
         return values[part.core]
-    curve, points = values[part.core], part.differences
+    curve = values[part.core]
+    points = part.differences
     given = points[rows - part.core.start]
     line = np.interp(points, given, values[rows])
     for sign, flat_shape in ((-1, "less_is_better"), (1, "more_is_better")):
