@@ -3,6 +3,7 @@
 from typing import Any
 
 from sklearn import datasets
+from sklearn.utils import Bunch
 
 
 def iris() -> dict[str, Any]:
@@ -31,7 +32,7 @@ def diabetes() -> dict[str, Any]:
     }
 
 
-def _classes(table: Any, target: str, description: str) -> dict[str, Any]:
+def _classes(table: Bunch, target: str, description: str) -> dict[str, Any]:
     names = table.data.columns.str.removesuffix(" (cm)").str.replace(r"\W", "_", regex=True)
     return {
         "description": description,

@@ -12,14 +12,17 @@ WEIGHTS = {
     "price": 0.22, "cpu": 0.05, "clock": 0.09, "graphics": 0.09, "drive": 0.08, "screen": 0.07,
     "casing": 0.02, "system": 0.05,
 }  # fmt: skip
-EITHER, EITHER_WEIGHT = ("memory", "disk"), 0.22
-WARRANTY, WARRANTY_WEIGHT = {1: 0.0, 2: 0.55, 3: 0.85, 4: 1.0}, 0.11
+EITHER = ("memory", "disk")
+EITHER_WEIGHT = 0.22
+WARRANTY = {1: 0.0, 2: 0.55, 3: 0.85, 4: 1.0}
+WARRANTY_WEIGHT = 0.11
 FACTORS: dict[str, dict[str, float]] = {
     "home": {},
     "games": {"graphics": 3, "clock": 2},
     "office": {"screen": 3, "graphics": 0.25},
 }
-_TIMES_THE_BUDGET, _AFFORDABLE = [1, 1.1, 1.25, 1.5, 2], [1, 0.8, 0.45, 0.15, 0]
+_TIMES_THE_BUDGET = [1, 1.1, 1.25, 1.5, 2]
+_AFFORDABLE = [1, 0.8, 0.45, 0.15, 0]
 
 
 def teacher(query: pd.Series, cases: pd.DataFrame) -> np.ndarray:
@@ -34,7 +37,8 @@ def teacher(query: pd.Series, cases: pd.DataFrame) -> np.ndarray:
     >>> teacher(pd.Series({"price": 800}), offers).round(2).tolist()
     [0.67, 0.43]
     """
-    wishes, factors = query.dropna(), FACTORS.get(query.get("use"), {})
+    wishes = query.dropna()
+    factors = FACTORS.get(query.get("use"), {})
     parts = [(WARRANTY_WEIGHT, cases["warranty"].map(WARRANTY).to_numpy(float))]
     for name, weight in WEIGHTS.items():
         if name in wishes:

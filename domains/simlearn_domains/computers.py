@@ -27,7 +27,8 @@ _PARTS: dict[str, dict[Any, int]] = {
 }
 _MATTERS_OF_TASTE = ("casing", "system", "warranty")  # unrelated to how ambitious a PC is
 _BARE_PRICE = 220
-_PARTIAL_QUERIES, _LEFT_OPEN = 0.4, 0.35  # the share of queries with gaps, and of their values
+_PARTIAL_QUERIES = 0.4  # the share of queries with gaps
+_LEFT_OPEN = 0.35  # the share of such a query's values
 
 
 def _curve(differences: list[float], similarities: list[float]) -> Local:
@@ -101,7 +102,8 @@ def teacher(query: pd.Series, cases: pd.DataFrame) -> np.ndarray:
     [1.0, 0.5]
     """
     wishes = {name: wish for name, wish in query.items() if name in WEIGHTS and pd.notna(wish)}
-    total, shortfall = sum(WEIGHTS[name] for name in wishes), np.zeros(len(cases))
+    total = sum(WEIGHTS[name] for name in wishes)
+    shortfall = np.zeros(len(cases))
     for name, wish in wishes.items():
         shortfall += WEIGHTS[name] / total * (1 - PREFERENCES[name](wish, cases[name].to_numpy()))
     # Rounding keeps PCs that are equally useful tied, whatever the order of the sum.
@@ -111,7 +113,8 @@ def teacher(query: pd.Series, cases: pd.DataFrame) -> np.ndarray:
 def catalogue(n: int, rng: np.random.Generator) -> pd.DataFrame:
     """PCs whose parts tend to be of one class, and whose prices follow their parts."""
     ambition = rng.beta(1.6, 2, n)
-    columns, price = {}, np.full(n, float(_BARE_PRICE))
+    columns = {}
+    price = np.full(n, float(_BARE_PRICE))
     for name, stock in _PARTS.items():
         grade = rng.random(n) if name in _MATTERS_OF_TASTE else rng.normal(ambition, 0.25)
         chosen = np.clip(grade * len(stock), 0, len(stock) - 1).astype(int)

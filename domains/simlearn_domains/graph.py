@@ -35,7 +35,8 @@ def make_graph(n_people: int = 200, noise: float = 0.05, random_state: int = 0) 
     def pick(options: tuple[str, ...] | list[str]) -> str:
         return options[rng.integers(len(options))]
 
-    facts, cities = [], []
+    facts = []
+    cities = []
     for country, place in product(COUNTRIES, ("bay", "hill")):
         cities.append(city := f"{country}_{place}")
         facts += [(city, "city_in", country), (f"{city}_university", "located_in", city)]
@@ -49,10 +50,13 @@ def make_graph(n_people: int = 200, noise: float = 0.05, random_state: int = 0) 
     professors: dict[str, tuple[str, str]] = {}
     for number in range(n_people):
         if number < n_professors:
-            person, city, field = f"professor_{number}", pick(cities), pick(FIELDS)
+            person = f"professor_{number}"
+            city = pick(cities)
+            field = pick(FIELDS)
             facts.append((person, "works_at", f"{city}_university"))
         else:
-            person, advisor = f"student_{number - n_professors}", pick(list(professors))
+            person = f"student_{number - n_professors}"
+            advisor = pick(list(professors))
             city, field = professors[advisor]
             facts.append((person, "advised_by", advisor))
         city = pick(cities) if rng.random() < noise else city

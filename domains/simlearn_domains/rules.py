@@ -1,6 +1,7 @@
 """Labelled tables that a rule defines, so that what matters in them is known exactly."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ def balance() -> dict[str, Any]:
 
 def monks() -> dict[str, Any]:
     """The third MONK's problem of Thrun et al., without noise. Three attributes are irrelevant."""
-    shapes, answers = ["round", "square", "octagon"], ["yes", "no"]
+    shapes = ["round", "square", "octagon"]
+    answers = ["yes", "no"]
     cases = _every_combination(
         {
             "head": shapes,
@@ -92,4 +94,4 @@ def delivery() -> dict[str, Any]:
 
 
 def _every_combination(values: dict[str, Sequence[Any]]) -> pd.DataFrame:
-    return pd.MultiIndex.from_product(list(values.values()), names=list(values)).to_frame(False)
+    return pd.DataFrame(product(*values.values()), columns=list(values))

@@ -90,6 +90,12 @@ class Schema:
     def tested_query_columns(self) -> list[str]:
         return self.requirement.query_columns if self.requirement else []
 
+    @property
+    def known_columns(self) -> set[str | int]:
+        """All that it reads from cases or queries, and those that queries are known to have."""
+        tested = [*self.tested_case_columns, *self.tested_query_columns]
+        return {*self.case_columns, *self.query_columns, *self.unused, *tested}
+
     def with_attributes(
         self, attributes: Iterable[Attribute], contexts: Iterable[Levels] = ()
     ) -> "Schema":

@@ -64,8 +64,8 @@ class SimilarityFunction:
 
     def _score_all(self, pairs: list[tuple[Any, Any]]) -> list[float]:
         schema = self.measure.schema
-        cases, case_rows = self._table(pairs, 0)
-        queries, query_rows = self._table(pairs, 1)
+        cases, case_rows = self._table([case for case, _ in pairs])
+        queries, query_rows = self._table([query for _, query in pairs])
         offered = schema.encode_cases(cases)
         asked = schema.encode_queries(queries, cases.columns)
         met = pairs_that_meet(schema, queries, cases, query_rows, case_rows)
@@ -79,23 +79,26 @@ class SimilarityFunction:
             ).tolist()
         return (met * scores).tolist()
 
-    def _table(self, pairs: list[tuple[Any, Any]], side: int) -> tuple[pd.DataFrame, np.ndarray]:
-        """The distinct objects on one side of the pairs, and each pair's row among them."""
-        objects = [pair[side] for pair in pairs]
+    def _table(self, objects: list[object]) -> tuple[pd.DataFrame, np.ndarray]:
+        """The distinct objects, and each one's row among them."""
         rows = pd.factorize(np.fromiter(map(id, objects), np.uint64, len(objects)))[0]
         where = np.empty(rows.max() + 1, dtype=int)
         where[rows] = np.arange(len(rows))
         records = [self._record(objects[position]) for position in where.tolist()]
         return pd.DataFrame(records, dtype=object).infer_objects(), rows
 
-    def _record(self, item: Any) -> dict[Any, Any]:
+    def _record(self, item: object) -> dict[Any, Any]:
         if isinstance(item, dict):
             return item
         if isinstance(item, pd.Series):
             return dict(zip(item.index.tolist(), item.tolist(), strict=True))
         if isinstance(item, Mapping):
             return dict(item)
-        return {name: getattr(item, str(name)) for name in self._read if hasattr(item, str(name))}
+        return {
+            name: getattr(item, str(name))
+            for name in self._known_columns
+            if hasattr(item, str(name))
+        }
 
     def _score_one(self, case: Any, query: Any) -> float:
         case = self._record(case)
@@ -105,7 +108,7 @@ class SimilarityFunction:
             self._locals
             and not schema.must_haves
             and case.keys() >= self._case_columns
-            and query.keys() - case.keys() <= self._read
+            and query.keys() - case.keys() <= self._known_columns
             and not self._case_columns.isdisjoint(query)
         )
         if not is_usual:
@@ -119,10 +122,8 @@ class SimilarityFunction:
         return set(self.measure.schema.case_columns)
 
     @cached_property
-    def _read(self) -> set[Any]:
-        schema = self.measure.schema
-        tested = [*schema.tested_case_columns, *schema.tested_query_columns]
-        return {*schema.case_columns, *schema.query_columns, *schema.unused, *tested}
+    def _known_columns(self) -> set[Any]:
+        return self.measure.schema.known_columns
 
     @cached_property
     def _locals(self) -> list[tuple[Any, Any, Callable[[Any, Any], float]]]:
@@ -172,9 +173,11 @@ def _quick_local(measure: Formula, name: Any) -> Callable[[Any, Any], float]:
 
     def numbers(query: Any, case: Any) -> float:
         plain = type(query) in _PLAIN_NUMBERS and type(case) in _PLAIN_NUMBERS
-        if not (plain and abs(query) < _EXACT_IN_A_FLOAT > abs(case)):  # false for NaN too
+        # NaN fails these comparisons too.
+        if not (plain and abs(query) < _EXACT_IN_A_FLOAT and abs(case) < _EXACT_IN_A_FLOAT):
             return any_values(query, case)
-        high = bisect_right(points, position := float(case - query))
+        position = float(case - query)
+        high = bisect_right(points, position)
         if high in (0, len(points)):
             return values[max(high - 1, 0)]
         fraction = (position - points[high - 1]) / (points[high] - points[high - 1])

@@ -3,11 +3,13 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from simlearn.base.errors import blaming, check_not_newer
 from simlearn.base.storage import PathLike, replacing
 from simlearn.graphs.evidence import N_COLUMNS, N_QUERY_COLUMNS
 from simlearn.graphs.graph import Graph
@@ -57,24 +59,23 @@ def read_archive(path: PathLike) -> Saved:
     if not is_archive(path):
         raise ValueError(f"cannot load {path}: it is not a saved PathReasoner")
     try:
-        with open(path, "rb") as file, np.load(file, allow_pickle=False) as arrays:
+        with (
+            blaming(f"cannot load {path}"),
+            open(path, "rb") as file,
+            np.load(file, allow_pickle=False) as arrays,
+        ):
             return _unpack(arrays)
-    except ValueError as error:
-        raise ValueError(f"cannot load {path}: {error}") from None
     except (
         zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, TypeError, RuntimeError,
     ) as error:  # fmt: skip
         raise ValueError(f"cannot load {path}: it is damaged ({error})") from None
 
 
-def _unpack(arrays: Any) -> Saved:
+def _unpack(arrays: Mapping[str, np.ndarray]) -> Saved:
     header = json.loads(arrays["header"].tobytes())
     if header["format"] != FORMAT:
         raise ValueError("it is not a saved PathReasoner")
-    if header["version"] > VERSION:
-        raise ValueError(
-            f"its format version {header['version']} is newer than {VERSION}; upgrade simlearn"
-        )
+    check_not_newer(int(header["version"]), VERSION)
     entities, relations = (pd.Index(header[key], dtype=str) for key in ("entities", "relations"))
     facts = arrays["facts"]
     # Compiled code trusts these numbers, so they are checked here.

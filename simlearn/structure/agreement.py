@@ -11,19 +11,19 @@ import numpy as np
 import pandas as pd
 
 from simlearn.cases.kinds import Attribute, Column, Text
-from simlearn.cases.schema import Encoded, Schema
+from simlearn.cases.schema import Encoded
+from simlearn.structure.editing import with_locals
 from simlearn.structure.formula import DIGITS, Formula
 
 
 def among(formula: Formula, cases: pd.DataFrame, *, with_query: bool) -> Formula:
     """For matching with these cases, in which a phrase may be more common than was counted."""
-    old = formula.schema
-    attributes = [
-        one.among(cases, with_query=with_query) if isinstance(one, Text) else one
-        for one in old.attributes
-    ]
-    schema = Schema(attributes, old.contexts, old.unused, old.ignored, old.must_haves)
-    return Formula(schema, formula.genes, formula.structure, formula.calibration)
+    recounted = {
+        text.name: (text.among(cases, with_query=with_query), formula.part(text.name)[1])
+        for text in formula.schema.attributes
+        if isinstance(text, Text)
+    }
+    return with_locals(formula, recounted)
 
 
 def shifted_weights(formula: Formula, queries: Encoded) -> np.ndarray:
@@ -43,7 +43,8 @@ def agreements(formula: Formula, queries: Encoded, cases: Encoded) -> np.ndarray
 
 def given_shares(formula: Formula, usual_sizes: Mapping[str, float], *sides: Encoded) -> np.ndarray:
     """For each row, the share of the comparisons' weight that it gives on all these `sides`."""
-    given, total = np.zeros(len(sides[0][0])), 0.0
+    given = np.zeros(len(sides[0][0]))
+    total = 0.0
     for a, attribute in enumerate(formula.schema.attributes):
         if attribute.form != "merit":
             size = np.min([sizes_of(attribute, side[a]) for side in sides], axis=0)

@@ -57,7 +57,7 @@ def deciding_groups(formula: Formula) -> list[Group]:
     for group in formula.structure.all_groups(len(formula.schema)):
         if members := sorted(rank.keys() & set(group.attributes), key=rank.__getitem__):
             groups.append(Group(tuple(members), group.combine if len(members) > 1 else "sum"))
-    if len(groups) > 1 and formula.structure.combine in ("weakest", "product"):
+    if len(groups) > 1 and not formula.structure.adds_up:
         return groups
     either = [group for group in groups if group.combine == "best"]
     grouped = {a for group in either for a in group.attributes}
@@ -103,12 +103,13 @@ def _combination(formula: Formula) -> list[str]:
     groups = deciding_groups(formula)
     combine = formula.structure.combine
     opening = "Each attribute scores from 0 to 1"
-    if len(groups) > 1 and combine in ("weakest", "product"):
+    if len(groups) > 1 and not formula.structure.adds_up:
         names = [
             f"({number}) {group_name(formula, group, _MOST_NAMES)}"
             for number, group in enumerate(groups[:_MOST_GROUPS], 1)
         ]
-        names += [f"and {len(groups) - len(names):,} more"] * (len(groups) > len(names))
+        if len(groups) > len(names):
+            names.append(f"and {len(groups) - len(names):,} more")
         rule = {
             "weakest": f"a case is only as good as the weakest of {len(groups)} groups",
             "product": f"{len(groups)} groups multiply, so a poor one drags the whole case down",
@@ -125,7 +126,7 @@ def _combination(formula: Formula) -> list[str]:
     return lines
 
 
-def relative_factors(formula: Formula, context: int) -> np.ndarray:
+def _relative_factors(formula: Formula, context: int) -> np.ndarray:
     """A context's factors `(levels, attributes)`, against those of the typical attribute.
 
     Only shares of the weight count, so a factor that all attributes have says nothing.
@@ -140,7 +141,7 @@ def relative_factors(formula: Formula, context: int) -> np.ndarray:
 def _contexts(formula: Formula) -> list[str]:
     shifts: list[tuple[float, str]] = []
     for context, levels in enumerate(formula.schema.contexts):
-        factors = relative_factors(formula, context)
+        factors = _relative_factors(formula, context)
         found = [
             (formula.genes[a] * np.ptp([*factors[:, a], 1]), text)
             for a in heaviest_first(formula)

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from simlearn.base.errors import blaming, check_not_newer
 from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike, replacing
 from simlearn.base.wording import faults
 from simlearn.cases.conditions import Condition
-from simlearn.cases.kinds import KINDS, Attribute, Levels, class_of
+from simlearn.cases.kinds import KINDS, Levels, class_of
 from simlearn.cases.schema import Schema
 from simlearn.structure.calibration import Calibration
-from simlearn.structure.formula import Formula
+from simlearn.structure.formula import Formula, Weighted, genes_of
 from simlearn.structure.structure import Between, Factors, Group, Structure, Within, as_factors
 
-FORMAT, VERSION = "simlearn measure", 2
+FORMAT = "simlearn measure"
+VERSION = 2
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.\deE,\s]+\]")
 Name = str | int
 
@@ -55,7 +57,8 @@ class _Document(_Entry):
 
 
 def to_document(formula: Formula) -> dict[str, Any]:
-    schema, structure = formula.schema, formula.structure
+    schema = formula.schema
+    structure = formula.structure
     groups = [
         {"attributes": [schema.names[a] for a in group.attributes], "combine": group.combine}
         for group in structure.groups
@@ -106,8 +109,7 @@ def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure, Calibrat
     version = content.get("version")
     if type(version) is not int or version < 1:
         raise ValueError(f"its format version {version!r} is damaged")
-    if version > VERSION:
-        raise ValueError(f"its format version {version} is newer than {VERSION}; upgrade simlearn")
+    check_not_newer(version, VERSION)
     if not isinstance(content.get("attributes"), list):
         raise ValueError('it has no list of "attributes"')
     try:
@@ -116,45 +118,46 @@ def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure, Calibrat
         raise ValueError(faults(error)) from None
     records = [_attribute(record, number) for number, record in enumerate(document.attributes, 1)]
     schema = Schema(
-        attributes=[attribute for attribute, _, _ in records],
+        attributes=[record.attribute for record in records],
         contexts=[context.levels for context in document.contexts],
         unused=document.unused_query_columns,
         ignored=document.ignored_columns,
         must_haves=map(Condition.parse, document.must_have),
     )
-    weights = [weight for _, weight, _ in records]
-    local = [gene for _, _, genes in records for gene in genes]
     groups = tuple(
         Group(tuple(map(schema.position, group.attributes)), group.combine)
         for group in document.groups
     )
     factors = tuple(_factors(context, schema) for context in document.contexts)
     structure = Structure(groups, document.combine, factors)
-    return schema, np.array(weights + local), structure, document.calibration
+    return schema, genes_of(records), structure, document.calibration
 
 
-def _attribute(record: Any, number: int) -> tuple[Attribute, float, list[float]]:
-    """The attribute, its weight and the genes of its local measure."""
+def _attribute(record: Any, number: int) -> Weighted:
     name = record.get("name", number) if isinstance(record, dict) else number
+    damaged = f"attribute {name!r} is damaged"
     try:
-        record = dict(record)
-        if (kind := record.pop("kind")) not in KINDS:
-            raise ValueError(f"unknown kind {kind!r}")
-        weight = _number(record.pop("weight"))
-        fallbacks = {key: record.pop(key) for key in ("unseen", "missing") if key in record}
-        attribute, core = class_of(kind, record).from_record(record)
-        if len(core) != attribute.n_core:
-            raise ValueError(f"{len(core)} similarities for {attribute.n_core} points")
-        genes = [*core, *(fallbacks.pop(key) for key in attribute.fallbacks)]
-        if fallbacks:
-            raise ValueError(f"{next(iter(fallbacks))}: unknown key")
-        return attribute, weight, list(map(_number, genes))
-    except ValidationError as error:
-        raise ValueError(f"attribute {name!r} is damaged: {faults(error)}") from None
+        with blaming(damaged):
+            return _from_record(dict(record))
     except KeyError as error:
         raise ValueError(f"attribute {name!r} lacks {error}") from None
-    except (ValueError, TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"attribute {name!r} is damaged: {error}") from None
+    except (TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"{damaged}: {error}") from None
+
+
+def _from_record(record: dict[str, Any]) -> Weighted:
+    if (kind := record.pop("kind")) not in KINDS:
+        raise ValueError(f"unknown kind {kind!r}")
+    weight = _number(record.pop("weight"))
+    fallbacks: dict[str, Any]
+    fallbacks = {key: record.pop(key) for key in ("unseen", "missing") if key in record}
+    attribute, core = class_of(kind, record).from_record(record)
+    if len(core) != attribute.n_core:
+        raise ValueError(f"{len(core)} similarities for {attribute.n_core} points")
+    genes = [*core, *(fallbacks.pop(key) for key in attribute.fallbacks)]
+    if fallbacks:
+        raise ValueError(f"{next(iter(fallbacks))}: unknown key")
+    return Weighted(attribute, weight, np.array(list(map(_number, genes))))
 
 
 def _factors(context: _Context, schema: Schema) -> Factors:

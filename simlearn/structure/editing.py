@@ -27,14 +27,14 @@ _SLIP = 0.85  # how alike two symbols are when one is the other mistyped
 _METHODS = {"curve": "with_point", "table": "with_cell", "tree": "with_node", "merit": "with_merit"}
 
 
-def checked(value: Any, what: str = "a similarity", most: float = 1) -> float:
+def checked(value: object, what: str = "a similarity", most: float = 1) -> float:
     """A number from 0 to `most`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
         raise ValueError(f"{what} must be a number from 0 to {most:,}, not {value!r}")
     return float(value)
 
 
-def checked_threshold(threshold: Any) -> float:
+def checked_threshold(threshold: float) -> float:
     if checked(threshold, "the threshold") == 0:
         raise ValueError("the threshold must be above 0, or every pair would match")
     return float(threshold)
@@ -50,9 +50,9 @@ def with_threshold(formula: Formula, threshold: float) -> Formula:
 def with_locals(formula: Formula, changed: Mapping[Any, Local]) -> Formula:
     """With other local measures for the attributes of these names."""
     schema = formula.schema
-    parts = [changed.get(name) or formula.part(name) for name in schema.names]
-    genes = np.concatenate([formula.genes[: len(schema)], *(genes for _, genes in parts)])
-    attributes = [attribute for attribute, _ in parts]
+    every = [changed.get(name) or formula.part(name) for name in schema.names]
+    genes = np.concatenate([formula.genes[: len(schema)], *(genes for _, genes in every)])
+    attributes = [attribute for attribute, _ in every]
     changed_schema = _like(schema, attributes, schema.contexts)
     return Formula(changed_schema, genes, formula.structure, formula.calibration)
 
@@ -99,7 +99,7 @@ def with_point(
     return with_curve(local, points)
 
 
-def position_on(curve: Curve, shown: Any) -> float:
+def position_on(curve: Curve, shown: object) -> float:
     """A position in the units of the curve's axis, as the curve holds it."""
     if isinstance(shown, bool) or not isinstance(shown, Real) or not math.isfinite(shown):
         raise ValueError(f"a position must be a number, not {shown!r}")
@@ -118,7 +118,7 @@ def position_on(curve: Curve, shown: Any) -> float:
     return position
 
 
-def checked_at(position: float, similarity: Any) -> float:
+def checked_at(position: float, similarity: float) -> float:
     if checked(similarity) != 1 and position == 0:
         raise ValueError("equal values always score 1")
     return float(similarity)
@@ -135,15 +135,11 @@ def with_curve(local: Local, points: Mapping[float, float]) -> Local:
 
 def table_of(local: Local) -> tuple[tuple[str, ...], np.ndarray]:
     """The symbols of a table, a tree or an order, and each one's similarity to each."""
-    attribute: Any = local[0]
+    attribute, genes = local
     symbols = symbols_of(attribute)
     check_limit("cells in a table made from an order or a tree", len(symbols) ** 2)
-    codes = np.arange(len(symbols))
-    if attribute.form == "curve":
-        every = Column(codes.astype(float))
-        return symbols, attribute.place_all(every, every).read(local[1])
-    genes = attribute.genes_of(np.repeat(codes, len(codes)), np.tile(codes, len(codes)))
-    return symbols, local[1][genes].reshape(len(codes), len(codes))
+    every = Column(np.arange(len(symbols), dtype=float))
+    return symbols, attribute.place_all(every, every).read(genes)
 
 
 def symbols_of(attribute: Attribute) -> tuple[str, ...]:
@@ -153,11 +149,10 @@ def symbols_of(attribute: Attribute) -> tuple[str, ...]:
 
 def with_cells(local: Local, changed: Mapping[tuple[Any, Any], float]) -> Local:
     """With these similarities, by (query, case). An order or a tree becomes a table for that."""
-    attribute: Any = local[0]
-    genes = local[1]
+    attribute, genes = local
     if not symbols_of(attribute):
         raise _wrong_form(attribute)
-    if attribute.form == "table":
+    if isinstance(attribute, Symbol):
         table = attribute
         cells = dict(zip(table.cells, genes[1:].tolist(), strict=False))
     else:
@@ -171,7 +166,7 @@ def with_cells(local: Local, changed: Mapping[tuple[Any, Any], float]) -> Local:
         else:
             checked_at(0, similarity)
     table = _changed(table, cells=tuple(sorted(cells)))
-    others = [genes[attribute.n_core - 1]] * table.has_other_pairs
+    others = [genes[attribute.n_core - 1]] if table.has_other_pairs else []
     return table, np.array([1, *map(cells.get, table.cells), *others, *genes[attribute.n_core :]])
 
 

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
+from simlearn.base.checks import check_choice
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.structure.description import deciding_groups, group_name
 from simlearn.structure.formula import DIGITS, Formula
@@ -15,11 +16,10 @@ Detail = Literal["column", "attribute", "group"]
 
 def explain(formula: Formula, query: pd.DataFrame, case: pd.DataFrame, by: Detail) -> pd.DataFrame:
     """For tables of one row each. `Measure.explain` describes the result."""
-    if by not in get_args(Detail):
-        raise ValueError(f"by must be one of {get_args(Detail)}, not {by!r}")
+    check_choice("by", by, get_args(Detail))
     if len(query) != 1 or len(case) != 1:
         raise ValueError("explain takes one query and one case")
-    table = _parts(formula, query, case, by)
+    table = _contributions(formula, query, case, by)
     row = np.zeros(1, dtype=int)
     failed = [
         f"must have {condition.text}"
@@ -32,7 +32,9 @@ def explain(formula: Formula, query: pd.DataFrame, case: pd.DataFrame, by: Detai
     return pd.concat([table, reasons]).assign(contribution=0.0)
 
 
-def _parts(formula: Formula, query: pd.DataFrame, case: pd.DataFrame, by: Detail) -> pd.DataFrame:
+def _contributions(
+    formula: Formula, query: pd.DataFrame, case: pd.DataFrame, by: Detail
+) -> pd.DataFrame:
     schema = formula.schema
     asked = schema.encode_queries(query, case.columns)
     local, shares, contributions = formula.breakdown(asked, schema.encode_cases(case))

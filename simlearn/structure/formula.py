@@ -1,6 +1,6 @@
 """A measure as a formula: a schema, a structure and genes."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,20 @@ class Breakdown(NamedTuple):
     local: np.ndarray  # the local similarities
     shares: np.ndarray  # of the weight, for the pair's query
     contributions: np.ndarray  # a row sums to the pair's similarity
+
+
+class Weighted(NamedTuple):
+    """An attribute with its weight, and the genes of its local measure."""
+
+    attribute: Attribute
+    weight: float
+    genes: np.ndarray
+
+
+def genes_of(attributes: Sequence[Weighted]) -> np.ndarray:
+    """The genes of a formula with these attributes."""
+    weights = [one.weight for one in attributes]
+    return np.concatenate([weights, *(one.genes for one in attributes)])
 
 
 class Formula:

@@ -1,14 +1,14 @@
 """One local measure in a sentence. It goes by the attribute's form."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simlearn.base.wording import in_words, number_text
-from simlearn.cases.kinds import Attribute, Curve, Levels, Merit
+from simlearn.cases.kinds import Attribute, Curve, Levels, Merit, Symbol, Taxonomy
 from simlearn.cases.kinds.text import TRIGRAMS
 from simlearn.cases.showing import shorten
 from simlearn.structure.formula import Formula
@@ -28,11 +28,12 @@ def sentence(attribute: Attribute, genes: np.ndarray) -> str:
     >>> sentence(Number(name="price", points=(-400, 0, 400)), np.array([1, 1, 0, 0]))
     'price is judged by difference: less is fine, and 200 more scores 0.5.'
     """
-    forms: dict[str, Any] = {"curve": _curve, "table": _table, "tree": _tree, "merit": _merit}
+    forms: dict[str, Callable[[Any, np.ndarray], str]]
+    forms = {"curve": _curve, "table": _table, "tree": _tree, "merit": _merit}
     return f"{forms[attribute.form](attribute, genes[: attribute.n_core])}."
 
 
-def brief(name: Any) -> str:
+def brief(name: object) -> str:
     """A user's name or symbol, as a part of a sentence."""
     return shorten(name, 40)
 
@@ -52,6 +53,11 @@ def level_texts(levels: Levels) -> list[str]:
     if levels.scale == "number":
         return [number_text(point, 6) for point in levels.points]
     return list(map(brief, levels.labels))
+
+
+def query_level_texts(levels: Levels) -> list[str]:
+    """The levels of a query's column, and last the queries that have none of them."""
+    return [*level_texts(levels), "(not given)" if levels.blends else "(other)"]
 
 
 def condition(levels: Levels, chosen: Iterable[int]) -> str:
@@ -104,14 +110,16 @@ def _side(curve: Curve, name: str, points: np.ndarray, values: np.ndarray) -> tu
         position = float(np.copysign(steps, position))
         score = float(np.interp(steps, np.abs(points), values))
     recovers = (values - np.minimum.accumulate(values)).max() > 2 * _SLIGHT
-    verdict = f"scores {_score(score)}" + " (it rises again further out)" * bool(recovers)
+    verdict = f"scores {_score(score)}"
+    if recovers:
+        verdict += " (it rises again further out)"
     return curve.ruler.words(position, digits=2), verdict
 
 
-def _table(table: Any, core: np.ndarray) -> str:
+def _table(table: Symbol, core: np.ndarray) -> str:
     name = brief(table.name)
     scores = {cell: core[gene] for gene, cell in enumerate(table.cells, 1) if cell[0] != cell[1]}
-    others = [core[-1]] * table.has_other_pairs
+    others = [core[-1]] if table.has_other_pairs else []
     if max([*scores.values(), *others], default=0) < _SLIGHT:
         return f"{name} counts only if it is the same"
     clauses: list[str] = []
@@ -134,7 +142,7 @@ def _table(table: Any, core: np.ndarray) -> str:
     return f"{name} is judged by a table: {'; '.join(clauses)}"
 
 
-def _tree(tree: Any, core: np.ndarray) -> str:
+def _tree(tree: Taxonomy, core: np.ndarray) -> str:
     nodes = core[1:]
     best = int(nodes.argmax())
     clauses = f"two that share no branch score {_score(nodes[0])}"

@@ -25,6 +25,7 @@ from simlearn.cases.schema import Schema
 Within = Literal["sum", "best"]
 Between = Literal["sum", "weakest", "product", "euclidean"]
 Factors = tuple[tuple[float, ...], ...]  # of one context: (its levels, the attributes)
+LARGEST_FACTOR = 1_000_000
 
 
 class Group(NamedTuple):
@@ -56,6 +57,11 @@ class Structure:
     def is_linear(self) -> bool:
         """Whether, for any one query, the similarity is a weighted sum."""
         return self.combine == "sum" and all(group.combine == "sum" for group in self.groups)
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the groups' losses are summed."""
+        return self.combine in ("sum", "euclidean")
 
     def check(self, schema: Schema) -> None:
         """Refuse a structure that does not fit `schema`."""
@@ -108,7 +114,7 @@ class Structure:
     def similarity(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """One similarity for each row of `local` and `weights`, both `(pairs, attributes)`."""
         loss, weight = self._group_losses(local, weights)
-        if self.combine in ("sum", "euclidean"):
+        if self.adds_up:
             mean = np.maximum(1 - _ratio(loss.sum(axis=1), weight.sum(axis=1)), 0)
             return np.sqrt(mean) if self.combine == "euclidean" else mean
         kept = np.maximum(1 - _ratio(loss, weight.max(axis=1, keepdims=True)), 0)
@@ -116,8 +122,8 @@ class Structure:
 
     def totals(self, weights: np.ndarray) -> np.ndarray:
         """For each row of `weights`, the distance at a similarity of 0, as in `kernels.py`."""
-        weight = self._group_losses(np.zeros(weights.shape), weights)[1]
-        return weight.sum(axis=1) if self.combine in ("sum", "euclidean") else weight.max(axis=1)
+        weight = self.group_weights(weights)
+        return weight.sum(axis=1) if self.adds_up else weight.max(axis=1)
 
     def similarity_of_one(self, local: list[float], weights: list[float]) -> float:
         """For one pair, whose `local` is NaN where the query gives nothing."""
@@ -139,8 +145,7 @@ class Structure:
     def group_similarities(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """What each of `all_groups` scores, `(pairs, groups)`; NaN where it has no weight."""
         loss, weight = self._group_losses(local, weights)
-        adds_up = self.combine in ("sum", "euclidean")
-        whole = weight if adds_up else weight.max(axis=1, keepdims=True)
+        whole = weight if self.adds_up else weight.max(axis=1, keepdims=True)
         kept = np.where(weight > 0, np.maximum(1 - _ratio(loss, whole), 0), np.nan)
         return np.sqrt(kept) if self.combine == "euclidean" else kept
 
@@ -159,7 +164,8 @@ class Structure:
         shares = np.zeros(local.shape)
         for number, group in enumerate(self.all_groups(local.shape[1])):
             members = list(group.attributes)
-            own_weights, own_losses = weights[:, members], local_losses[:, members]
+            own_weights = weights[:, members]
+            own_losses = local_losses[:, members]
             if group.combine == "best":
                 best = np.where(own_weights > 0, own_losses, np.inf).argmin(axis=1)
                 within = _only_at(best, own_losses.shape)
@@ -177,26 +183,25 @@ class Structure:
         elif self.combine == "product":
             kept = np.maximum(1 - _ratio(loss, weight.max(axis=1, keepdims=True)), 1e-9)
             of_groups = kept.prod(axis=1, keepdims=True) / kept
+        local_losses = self._losses(local, weights)
         reaching = np.zeros(local.shape)
         for number, group in enumerate(self.all_groups(local.shape[1])):
             members = list(group.attributes)
-            counts = self._losses(local, weights)[:, members] <= loss[:, [number]]
+            counts = local_losses[:, members] <= loss[:, [number]]
             reaching[:, members] = of_groups[:, [number]] * counts
         return reaching
 
     def _losses(self, local: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return weights * (1 - (local**2 if self.combine == "euclidean" else local))
 
-    def _group_losses(self, local: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    def _group_losses(
+        self, local: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each group's loss and its weight, both `(pairs, groups)`."""
+        losses = self._losses(local, weights)
         groups = self.all_groups(local.shape[1])
-        return [
-            np.column_stack([_within(group, losses, weights) for group in groups])
-            for losses in (self._losses(local, weights), weights)
-        ]
-
-
-LARGEST_FACTOR = 1_000_000
+        loss = np.column_stack([_within(group, losses, weights) for group in groups])
+        return loss, self.group_weights(weights)
 
 
 def as_factors(table: np.ndarray) -> Factors:

@@ -15,7 +15,9 @@ from openpyxl.utils import get_column_letter
 
 from simlearn.tables.reading.delimited import FORMULA
 
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_CELL_CHARACTERS = 32_767
 _ROWS_MEASURED = 100  # for the width of a column
 _EXACT_IN_SHEETS = 10**15  # a spreadsheet keeps 15 digits
 

@@ -29,12 +29,15 @@ def read_curve(
     attribute: Element, function: Element, power: int
 ) -> tuple[Number, np.ndarray, list[str]]:
     """The attribute, its similarities to the `power`, and where they depart from myCBR's."""
-    name, least, most = text(attribute, "name"), number(attribute, "min"), number(attribute, "max")
+    name = text(attribute, "name")
+    least = number(attribute, "min")
+    most = number(attribute, "max")
     if not 0 <= (span := most - least) < np.inf:
         raise ValueError(f"its range, {least:g} to {most:g}, is empty or too wide")
     if span == 0:
         return Number(name=name, points=(-1, 0, 1)), np.ones(3), []
-    kind, mode = text(function, "type"), function.get("mode", "DIFFERENCE")
+    kind = text(function, "type")
+    mode = function.get("mode", "DIFFERENCE")
     whole = attribute.get("type") == "Integer" and mode == "DIFFERENCE"
     finest = 1.0 if whole else _ROUNDING * min(span, 1)
     if kind.startswith("Advanced") and mode == "QUOTIENT":
@@ -47,19 +50,18 @@ def read_curve(
         raise ValueError(f"its function is of type {kind} in {mode} mode")
     if shape.at(np.zeros(1))[0] != 1:
         raise ValueError("it scores equal values below 1")
-    points, error = _sampled(lambda x: shape.at(x) ** power, shape.knots, whole, finest)
+    points, notes = _sampled(lambda x: shape.at(x) ** power, shape.knots, finest, whole=whole)
     points, values = _without_flat_ends(points, shape.at(points) ** power)
-    notes = [*shape.notes, *[_BENT] * (error > _ROUNDING)]
     curve = Number(
         name=name, points=points.tolist(), scale="log" if mode == "QUOTIENT" else "linear"
     )
-    return curve, values, notes
+    return curve, values, [*shape.notes, *notes]
 
 
 def falling_line(power: int) -> tuple[tuple[float, ...], np.ndarray, list[str]]:
     """The points, similarities and notes of 1 − position, to the `power`."""
-    points, error = _sampled(lambda x: (1 - x) ** power, np.arange(2.0), False, _ROUNDING)
-    return tuple(points.tolist()), (1 - points) ** power, [_BENT] * (error > _ROUNDING)
+    points, notes = _sampled(lambda x: (1 - x) ** power, np.arange(2.0), _ROUNDING, whole=False)
+    return tuple(points.tolist()), (1 - points) ** power, notes
 
 
 def _points(function: Element, implicit: dict[float, float]) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +72,8 @@ def _points(function: Element, implicit: dict[float, float]) -> tuple[np.ndarray
 
 def _drawn(function: Element, span: float, whole: bool) -> Shape:
     x, y = _points(function, {-span: 0, 0: 1, span: 0} if whole else {0: 1})
-    notes, reach = [], span * (1 - 2 * END_MARGIN)
+    notes = []
+    reach = span * (1 - 2 * END_MARGIN)
     if not whole and (np.abs(x) >= span).any():
         notes.append(
             f"myCBR drops its points at ±{span:g} and beyond, and then scores −1 past the last one "
@@ -81,8 +84,12 @@ def _drawn(function: Element, span: float, whole: bool) -> Shape:
             f"myCBR scores −1 outside its points, {x[0]:g} to {x[-1]:g}; here the curve goes on "
             f"to 0 at ±{span:g}"
         )
-        x, y = (np.append(-span, x), np.append(0, y)) if x[0] > -reach else (x, y)
-        x, y = (np.append(x, span), np.append(y, 0)) if x[-1] < reach else (x, y)
+    if x[0] > -reach:
+        x = np.append(-span, x)
+        y = np.append(0, y)
+    if x[-1] < reach:
+        x = np.append(x, span)
+        y = np.append(y, 0)
     return Shape(lambda d: np.interp(d, x, y), np.clip(x, -span, span), tuple(notes))
 
 
@@ -91,7 +98,8 @@ def _quotient(function: Element, least: float, most: float) -> Shape:
     if least <= 0:
         raise ValueError("it compares by QUOTIENT, and its range includes 0 or less")
     x, y = _points(function, {1: 1})
-    low, high = least / most, most / least
+    low = least / most
+    high = most / least
     if (x[0] > low and y[0]) or (x[-1] < high and y[-1]):
         raise ValueError(f"its QUOTIENT curve leaves ratios outside {x[0]:g} to {x[-1]:g} open")
     knots = np.log(np.clip([low, *x, high], low, high))
@@ -105,15 +113,17 @@ def _simple(function: Element, span: float, whole: bool, finest: float) -> Shape
         return np.where(d == 0, 1.0, np.where(d < 0, left.at(np.abs(d)), right.at(np.abs(d))))
 
     def knots(side: Shape) -> np.ndarray:
-        jumps = side.at(np.zeros(1))[0] != 1
-        return np.clip([*side.knots, *[finest] * int(jumps), span], finest, span)
+        after_jump = [finest] if side.at(np.zeros(1))[0] != 1 else []
+        return np.clip([*side.knots, *after_jump, span], finest, span)
 
     return Shape(at, np.concatenate([-knots(left), [0], knots(right)]))
 
 
 def _side(function: Element, side: str, span: float, whole: bool) -> Shape:
     """One side of a simple function, over the distance from the query."""
-    kind, key, none = text(function, f"{side}type"), f"{side}param", np.empty(0)
+    kind = text(function, f"{side}type")
+    key = f"{side}param"
+    none = np.empty(0)
     parameter = number(function, key)
     if kind == "CONSTANT":
         level = similarity(function, key)
@@ -130,18 +140,19 @@ def _side(function: Element, side: str, span: float, whole: bool) -> Shape:
 
 
 def _sampled(
-    at: Callable[[np.ndarray], np.ndarray], knots: np.ndarray, whole: bool, finest: float
-) -> tuple[np.ndarray, float]:
-    """Halve each segment until it is straight to within the tolerance. Also the error left."""
+    at: Callable[[np.ndarray], np.ndarray], knots: np.ndarray, finest: float, *, whole: bool
+) -> tuple[np.ndarray, list[str]]:
+    """Halve each segment until it is straight to within the tolerance, and note if any bent."""
     points = np.unique(knots)
     while True:
-        low, high = points[:-1, None], points[1:, None]
+        low = points[:-1, None]
+        high = points[1:, None]
         probes = low + (high - low) * _PROBES
         probes = np.round(probes) if whole else probes
         inside = (probes > low) & (probes < high) & (high - low > finest)
         errors = np.abs(at(probes) - np.interp(probes, points, at(points))) * inside
         if not (bent := errors.max(axis=1) > 0.8 * TOLERANCE).any():
-            return points, float(errors.max())
+            return points, [_BENT] if errors.max() > _ROUNDING else []
         # Between whole numbers, the middle may round to an end.
         split = np.where(inside, np.abs(_PROBES - 0.5), np.inf).argmin(axis=1)
         points = np.union1d(points, probes[bent, split[bent]])
@@ -149,6 +160,7 @@ def _sampled(
 
 def _without_flat_ends(points: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A curve is flat past its ends anyway. Each side keeps a point."""
-    zero, changes = int(np.searchsorted(points, 0)), np.flatnonzero(np.diff(values))
+    zero = int(np.searchsorted(points, 0))
+    changes = np.flatnonzero(np.diff(values))
     kept = slice(min([zero - 1, *changes[:1]]), max([zero, *changes[-1:]]) + 2)
     return points[kept], values[kept]

@@ -24,13 +24,13 @@ from simlearn.cases.kinds.sets import items_of
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.exchange.mycbr.curves import END_MARGIN
 from simlearn.exchange.mycbr.functions import JOINS, MATCHES, SIDES
+from simlearn.structure.editing import symbols_of
 from simlearn.tables.reading.mycbr.archive import SPECIAL_VALUES
 
 FUNCTION = "simlearn"
 _NOT_IN_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _SET_MATCHING = {"mt": "PARTNER_QUERY", "r": "REUSE", "t": "MAX"}  # as myCBR saves every function
 _TRUTHS = {"True": "true", "False": "false"}  # as Java writes them
-_CELLS = "cells in a myCBR table"
 
 
 class Described(NamedTuple):
@@ -54,18 +54,17 @@ def describe(
     if isinstance(attribute, Cyclic) and not attribute.order:
         return _unrolled(attribute, genes[:-1], column.values)
     if hasattr(attribute, "vocabulary"):
-        return _symbolic(attribute, genes, values, column.values, attribute.vocabulary.symbols)
+        return _symbolic(attribute, genes, values, column.values)
     if isinstance(attribute, Partners):
         return _multiple(attribute, genes, values)
     if isinstance(attribute, Text) and attribute.verbatim and attribute.metric != "jaro_winkler":
         if not np.allclose(genes[:-1], attribute.default_core(), rtol=0, atol=1e-9):
             raise ValueError("myCBR has no curve over a text; the knowledge can keep it `fixed`")
         return _string(str(attribute.name), values.mask(column.missing), attribute.ngram)
-    other = {"text": "symbol", "place": "number"}.get(attribute.kind)
-    raise ValueError(
-        f"myCBR has no function that scores a {attribute.kind} as simlearn does"
-        + f", but it can hold the kind {other}" * (other is not None)
-    )
+    refusal = f"myCBR has no function that scores a {attribute.kind} as simlearn does"
+    if other := {"text": "symbol", "place": "number"}.get(attribute.kind):
+        refusal += f", but it can hold the kind {other}"
+    raise ValueError(refusal)
 
 
 def describe_unused(name: str, values: pd.Series) -> Described:
@@ -98,7 +97,7 @@ def writable(text: str) -> str:
     return text
 
 
-def number_text(value: float) -> str:
+def exact_text(value: float) -> str:
     """The shortest text that reads back as the same number."""
     return repr(float(value) + 0.0).removesuffix(".0")
 
@@ -112,7 +111,8 @@ def _scale(attribute: Number | Date) -> tuple[str, float]:
     if attribute.origin:
         name = f"{name} - {attribute.origin}"
     if attribute.scale == "log":
-        return f"ln({name}{f' + {number_text(attribute.shift)}' * bool(attribute.shift)})", 0.0
+        shifted = f"{name} + {exact_text(attribute.shift)}" if attribute.shift else name
+        name = f"ln({shifted})"
     return name, 0.0
 
 
@@ -136,8 +136,8 @@ def _curve(
         "desc",
         name=name,
         type="Double",
-        min=number_text(least),
-        max=number_text(most),
+        min=exact_text(least),
+        max=exact_text(most),
         mult="false",
     )
     function = SubElement(
@@ -147,8 +147,8 @@ def _curve(
     end = (most - least) * (1 - END_MARGIN)
     kept = np.concatenate([[-end], points[np.abs(points) < end], [end]])
     for x, y in zip(kept, _below_one(kept, np.interp(kept, points, similarities)), strict=True):
-        SubElement(function, "point", x=number_text(x), y=number_text(y))
-    texts = [None if value != value else number_text(value) for value in numbers.tolist()]
+        SubElement(function, "point", x=exact_text(x), y=exact_text(y))
+    texts = [None if value != value else exact_text(value) for value in numbers.tolist()]
     return Described(element, np.array(texts, dtype=object))
 
 
@@ -161,7 +161,8 @@ def _below_one(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _unrolled(attribute: Cyclic, core: np.ndarray, numbers: np.ndarray) -> Described:
     """A circle as a curve that repeats, over every difference that the range allows."""
-    period, half = attribute.period, attribute.period / 2
+    period = attribute.period
+    half = attribute.period / 2
     least, most = bounds = _padded(numbers, period)
     # Half a turn counts as backwards, so the forward side ends just before it.
     inner = [point for point in attribute.points if abs(point) < half]
@@ -174,9 +175,10 @@ def _unrolled(attribute: Cyclic, core: np.ndarray, numbers: np.ndarray) -> Descr
 
 
 def _symbolic(
-    attribute: Attribute, genes: np.ndarray, values: pd.Series, encoded: np.ndarray, known: tuple
+    attribute: Attribute, genes: np.ndarray, values: pd.Series, encoded: np.ndarray
 ) -> Described:
     """Symbols that only the cases have are declared too, or myCBR would take them for missing."""
+    known = symbols_of(attribute)
     spellings = dict(enumerate(known))
     for row in np.flatnonzero(encoded >= len(known)):
         spellings.setdefault(int(encoded[row]), symbol_text(values.iloc[row]))
@@ -187,9 +189,11 @@ def _symbolic(
     texts = np.array([spellings.get(code) for code in encoded.tolist()], dtype=object)
     element = Element("desc", name=str(attribute.name), type="Symbol", mult="false")
     if isinstance(attribute, Taxonomy) and _is_mycbr_taxonomy(attribute, genes, encoded):
-        symbols, function = list(attribute.nodes[1:]), _taxonomy(attribute, genes)
+        symbols = list(attribute.nodes[1:])
+        function = _taxonomy(attribute, genes)
     else:
-        symbols, function = list(spellings.values()), _table(attribute, genes, spellings)
+        symbols = list(spellings.values())
+        function = _table(attribute, genes, spellings)
     element.extend([*(Element("symbol", value=writable(symbol)) for symbol in symbols), function])
     return Described(element, texts)
 
@@ -204,7 +208,7 @@ def _multiple(attribute: Partners, genes: np.ndarray, values: pd.Series) -> Desc
     items = attribute.items
     scores = np.interp(attribute.scores, [0, 1], [genes[-2], 1])
     codes = items.encode(found).values
-    element, texts = _symbolic(items, scores, found, codes, tuple(items.vocabulary.symbols))
+    element, texts = _symbolic(items, scores, found, codes)
     if any(";" in symbol.attrib["value"] for symbol in element.iterfind("symbol")):
         raise ValueError("myCBR parts multiple values at a semicolon, which one of these holds")
     element.set("mult", "true")
@@ -239,8 +243,9 @@ def _is_mycbr_taxonomy(taxonomy: Taxonomy, genes: np.ndarray, codes: np.ndarray)
 
 
 def _taxonomy(taxonomy: Taxonomy, genes: np.ndarray) -> Element:
-    nodes, inner = taxonomy.nodes, "INNER_NODES_ANY"
-    values = [*map(number_text, genes[1 : taxonomy.n_core]), *["1"] * len(nodes)]
+    nodes = taxonomy.nodes
+    inner = "INNER_NODES_ANY"
+    values = [*map(exact_text, genes[1 : taxonomy.n_core]), *["1"] * len(nodes)]
     settings = {"qconfig": inner, "cconfig": inner, "top": nodes[0], "sim": values[0]}
     function = Element(
         "fct", {"name": FUNCTION, "type": "Taxonomy", **_SET_MATCHING, **settings, "symm": "true"}
@@ -256,14 +261,13 @@ def _table(attribute: Attribute, genes: np.ndarray, spellings: dict[int, str]) -
     if isinstance(attribute, Symbol) and _only_cells_score(attribute, genes, len(codes)):
         query, case = np.array(attribute.cells, dtype=int).reshape(-1, 2).T
     else:
-        check_limit(_CELLS, len(codes) ** 2)
+        check_limit("cells in a myCBR table", len(codes) ** 2)
         query, case = np.indices((len(codes), len(codes))).reshape(2, -1)
     scores = attribute.place(Column(codes[query]), Column(codes[case])).read(genes)
-    stated = scores != (query == case)
-    names, cells = list(spellings.values()), (query[stated], case[stated], scores[stated])
-    return table_function(
-        FUNCTION, {(names[q], names[c]): score for q, c, score in zip(*cells, strict=True)}
-    )
+    names = list(spellings.values())
+    stated = np.flatnonzero(scores != (query == case))
+    cells = {(names[query[cell]], names[case[cell]]): scores[cell] for cell in stated}
+    return table_function(FUNCTION, cells)
 
 
 def _only_cells_score(symbol: Symbol, genes: np.ndarray, n_declared: int) -> bool:
@@ -278,5 +282,5 @@ def table_function(name: str, cells: dict[tuple[str, str], float]) -> Element:
     for (query, case), score in cells.items():
         if query not in rows:
             rows[query] = SubElement(function, "qsym", name=query)
-        SubElement(rows[query], "csym", name=case, sim=number_text(score))
+        SubElement(rows[query], "csym", name=case, sim=exact_text(score))
     return function

@@ -29,7 +29,7 @@ class Local(NamedTuple):
 
 
 def read_local(
-    description: Element, called: str, texts: Texts, power: int, as_loaded: bool
+    description: Element, called: str, texts: Texts, power: int, *, as_loaded: bool
 ) -> Local:
     """The function `called`, with its similarities to the `power`."""
     functions = {text(f, "name"): f for f in description.iterfind("fct")}
@@ -88,8 +88,11 @@ def _read(description: Element, function: Element, texts: Texts, power: int) -> 
             f"it is a {kind}, compared by {function.get('config', function.get('name'))}"
         )
     notes = []
-    leaves_only = isinstance(symbolic, Taxonomy) and not symbolic.ancestors_match
-    if leaves_only and _values(texts, several) & set(getattr(symbolic, "tree", ())):
+    if (
+        isinstance(symbolic, Taxonomy)
+        and not symbolic.ancestors_match
+        and _values(texts, several) & symbolic.tree.keys()
+    ):
         notes.append(
             "cases hold inner nodes of a NO_INNERNODES taxonomy, which myCBR scores by chance; "
             "here the lowest common ancestor counts"

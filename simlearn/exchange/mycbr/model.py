@@ -4,20 +4,19 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import cache, partial
-from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
+from simlearn.base.errors import blaming, reason
 from simlearn.base.storage import PathLike
-from simlearn.base.wording import faults, listing, near_names
-from simlearn.cases.kinds import Attribute, Levels, Merit
+from simlearn.base.wording import in_words, listing, near_names
+from simlearn.cases.kinds import Levels, Merit
 from simlearn.cases.schema import Schema
 from simlearn.exchange.mycbr import tables
 from simlearn.exchange.mycbr.functions import DEFAULT, Texts, read_local
-from simlearn.structure.formula import Formula
+from simlearn.structure.formula import Formula, Weighted, genes_of
 from simlearn.structure.structure import Structure
 from simlearn.tables.reading.mycbr import archive
 from simlearn.tables.reading.mycbr.archive import OTHERS, UNDEFINED, UNKNOWN, Concept, flag, text
@@ -25,19 +24,13 @@ from simlearn.tables.reading.mycbr.instances import instance_texts
 
 _MOST_REFUSALS_SHOWN = 10
 _DELETED = f"myCBR deletes an amalgamation called {DEFAULT!r} if there is another"
-_IDLE = (
+_INACTIVE = (
     "EUCLIDEAN counts the weights of inactive attributes, so equal cases score below 1, as in "
     "myCBR; the option ignore leaves them out"
 )
 
 Instances = Callable[[], pd.DataFrame]
 Notes = dict[str, list[str]]  # each with the attributes that it concerns
-
-
-class _Part(NamedTuple):
-    attribute: Attribute
-    weight: float
-    genes: np.ndarray
 
 
 def read_measure(
@@ -54,23 +47,22 @@ def read_measure(
     instances = cache(lambda: instance_texts(path, found))
     ignore = [ignore] if isinstance(ignore, str) else ignore
     notes: Notes = defaultdict(list)
-    try:
+    with blaming(f"cannot import {path}"):
         function = _amalgamation(found, amalgamation, squared)
         if function.get("name") == DEFAULT and len(found.element.findall("amalgam")) > 1:
             if as_loaded:
                 raise ValueError(f"{_DELETED}; the option amalgamation must name another")
             notes[f"{_DELETED}; here the file is followed"].append(DEFAULT)
         entries = _entries(found, function, ignore)
-        parts = _parts(found, entries, instances, notes, 2 if squared else 1, as_loaded)
+        power = 2 if squared else 1
+        weighted = _active(found, entries, instances, notes, power, as_loaded=as_loaded)
         euclidean = function.get("type") == "EUCLIDEAN" and not squared
-        for merit, weight in _idle_weights(found, function, ignore).items() if euclidean else ():
-            parts.append(_Part(merit, weight, 1.0 * (np.arange(merit.n_genes) == merit.equal)))
-            notes[_IDLE].append(str(merit.column))
-        attributes, weights, genes = zip(*parts, strict=True)
+        if euclidean and (inactive := _inactive(found, function, ignore)):
+            weighted += inactive
+            notes[_INACTIVE] += [str(one.attribute.column) for one in inactive]
+        schema = Schema(one.attribute for one in weighted)
         structure = Structure(combine="euclidean" if euclidean else "sum")
-        measure = Formula(Schema(attributes), np.concatenate([weights, *genes]), structure)
-    except ValueError as error:
-        raise ValueError(f"cannot import {path}: {error}") from None
+        measure = Formula(schema, genes_of(weighted), structure)
     for note, names in notes.items():
         warnings.warn(f"{path}, {listing(names)}: {note}", stacklevel=3)
     return measure
@@ -102,69 +94,70 @@ def _entries(concept: Concept, function: Element, ignore: Collection[str]) -> di
     return {n: entries[n] for n in concept.attributes if n in entries and n not in ignore}
 
 
-def _parts(
+def _active(
     concept: Concept,
     entries: dict[str, Element],
     instances: Instances,
     notes: Notes,
     power: int,
+    *,
     as_loaded: bool,
-) -> list[_Part]:
+) -> list[Weighted]:
     """The attributes of the `entries`. What is to be said of them is added to `notes`."""
     special = concept.project.find("svs/fct")
     gaps = {} if special is None else tables.written_cells(special)
-    parts = []
+    weighted = []
     refusals = []
     for name, entry in entries.items():
         weight = archive.number(entry, "weight")
         texts = partial(_column, instances, name)
         try:
             local = read_local(
-                concept.attributes[name], text(entry, "fct"), texts, power, as_loaded
+                concept.attributes[name], text(entry, "fct"), texts, power, as_loaded=as_loaded
             )
             missing = _missing(gaps, texts) ** power
         except ValueError as error:
             if weight:  # without weight, leaving it out changes no score
-                reason = faults(error) if isinstance(error, ValidationError) else error
-                refusals.append(f"{name!r} ({reason})")
+                refusals.append(f"{name!r} ({reason(error)})")
             continue
         genes = np.append(local.core, np.full(len(local.attribute.fallbacks), missing))
-        parts.append(_Part(local.attribute, weight, genes))
+        weighted.append(Weighted(local.attribute, weight, genes))
         for note in local.notes:
             notes[note].append(name)
     if refusals:
-        more = len(refusals) - _MOST_REFUSALS_SHOWN
         raise ValueError(
-            f"simlearn cannot represent {', '.join(refusals[:_MOST_REFUSALS_SHOWN])}"
-            + f" and {more:,} more" * (more > 0)
-            + "; the option ignore leaves attributes out"
+            f"simlearn cannot represent {in_words(refusals, _MOST_REFUSALS_SHOWN)}; "
+            "the option ignore leaves attributes out"
         )
-    if not parts:
+    if not weighted:
         raise ValueError("no attribute is active")
-    return parts
+    return weighted
 
 
 def _column(instances: Instances, name: str) -> pd.Series:
     return instances()[name]
 
 
-def _idle_weights(
-    concept: Concept, function: Element, ignore: Collection[str]
-) -> dict[Merit, float]:
+def _inactive(concept: Concept, function: Element, ignore: Collection[str]) -> list[Weighted]:
     """EUCLIDEAN divides by the inactive weights too, as if those attributes always scored 0."""
     single = [name for name, element in concept.attributes.items() if not flag(element, "mult")]
-    weights: dict[Merit, float] = defaultdict(float)
+    weights: dict[str, float] = defaultdict(float)
     for entry in function.iterfind("entry"):
         name = text(entry, "name")
-        if not flag(entry, "active") and name not in ignore and archive.number(entry, "weight"):
+        if flag(entry, "active") or name in ignore:
+            continue
+        if weight := archive.number(entry, "weight"):
             if not single:
                 raise ValueError(f"the option ignore must leave out the inactive {name!r}")
-            column = name if name in single else single[0]
-            anything = Levels(column=column, scale="symbol", symbols=(OTHERS,))
-            weights[Merit(name=f"{column} (inactive)", of=anything)] += archive.number(
-                entry, "weight"
-            )
-    return weights
+            weights[name if name in single else single[0]] += weight
+    inactive = []
+    for column, weight in weights.items():
+        anything = Levels(column=column, scale="symbol", symbols=(OTHERS,))
+        merit = Merit(name=f"{column} (inactive)", of=anything)
+        genes = np.zeros(merit.n_genes)
+        genes[merit.equal] = 1
+        inactive.append(Weighted(merit, weight, genes))
+    return inactive
 
 
 def _missing(gaps: tables.Cells, texts: Texts) -> float:

@@ -14,7 +14,8 @@ _ANCESTORS_MATCH = {"INNER_NODES_ANY": True, "NO_INNERNODES": False}
 
 def read_symbolic(attribute: Element, function: Element) -> tuple[Symbolic, np.ndarray]:
     """The attribute, and the similarities of its declared symbols."""
-    name, symbols = text(attribute, "name"), declared_symbols(attribute)
+    name = text(attribute, "name")
+    symbols = declared_symbols(attribute)
     kind = text(function, "type")
     if kind == "Taxonomy":
         return _taxonomy(name, symbols, function)
@@ -27,10 +28,12 @@ def read_symbolic(attribute: Element, function: Element) -> tuple[Symbolic, np.n
 
 def written_cells(function: Element) -> Cells:
     """The similarities by (query, case). In a symmetric table the last write wins."""
-    cells, symmetric = {}, flag(function, "symm")
+    cells = {}
+    symmetric = flag(function, "symm")
     for row in function.iter("qsym"):
         for cell in row.iterfind("csym"):
-            query, case = text(row, "name"), text(cell, "name")
+            query = text(row, "name")
+            case = text(cell, "name")
             cells[query, case] = similarity(cell, "sim")
             if symmetric:
                 cells[case, query] = cells[query, case]
@@ -46,16 +49,19 @@ def table(name: str, symbols: list[str], cells: Cells) -> tuple[Symbolic, np.nda
         if query in code and case in code and value != (query == case)
     }
     symbol = Symbol(name=name, symbols=tuple(symbols), cells=tuple(sorted(stated)))
-    core = [1.0, *(stated[cell] for cell in symbol.cells), *[0.0] * symbol.has_other_pairs]
-    return symbol, np.array(core)
+    core = symbol.default_core()
+    core[1 : 1 + len(stated)] = [stated[cell] for cell in symbol.cells]
+    return symbol, core
 
 
 def _taxonomy(name: str, symbols: list[str], function: Element) -> tuple[Symbolic, np.ndarray]:
-    for_query, for_case = text(function, "qconfig"), text(function, "cconfig")
+    for_query = text(function, "qconfig")
+    for_case = text(function, "cconfig")
     if for_query != for_case or for_query not in _ANCESTORS_MATCH:
         raise ValueError(f"its taxonomy takes inner nodes as {for_query} and {for_case}")
     top = text(function, "top")
-    values, tree = {top: similarity(function, "sim")}, dict[str, list[str]]({top: []})
+    values = {top: similarity(function, "sim")}
+    tree: dict[str, list[str]] = {top: []}
     for node in function.iterfind("node"):
         values[text(node, "name")] = similarity(node, "sim")
         tree.setdefault(text(node, "parent"), []).append(text(node, "name"))

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pandas as pd
@@ -24,10 +24,11 @@ from simlearn.exchange.mycbr.describing import (
     Described,
     describe,
     describe_unused,
-    number_text,
+    exact_text,
     table_function,
     writable,
 )
+from simlearn.exchange.mycbr.functions import DEFAULT
 from simlearn.structure.formula import Formula
 from simlearn.tables.reading.mycbr.archive import OTHERS, SPECIAL_VALUES, UNDEFINED, UNKNOWN
 
@@ -37,7 +38,6 @@ _ENCODING = "ISO-8859-1"
 _QUERY = "query"  # with a case of this label, myCBR loads none
 _NOT_IN_A_NAME = re.compile("[#%?]")  # myCBR opens the archive's members as URLs
 _AMALGAMATIONS = {"sum": "WEIGHTED_SUM", "euclidean": "EUCLIDEAN"}
-_ESCAPES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 
 
 def write_project(measure: Formula, path: PathLike, cases: pd.DataFrame) -> None:
@@ -60,8 +60,8 @@ def write_project(measure: Formula, path: PathLike, cases: pd.DataFrame) -> None
         raise ValueError(f"two attributes would be called {listing(names[names.duplicated()])}")
     missing, gap_note = _missing(measure, used, encoded)
     name = _NOT_IN_A_NAME.sub("_", writable(Path(path).stem))
-    total = _amalgamation(measure, used, described)
-    model = _model(name, described, total, missing, len(cases))
+    amalgamation = _amalgamation(measure, used, described)
+    model = _model(name, described, amalgamation, missing, len(cases))
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
         for ending, lines in {"myCBR": [model], "myCB": _cases(name, labels, described)}.items():
             member = archive.open(f"{name}.{ending}", "w")
@@ -169,14 +169,14 @@ def _missing(
     last = measure.schema.starts[1:][positions] - 1
     # An empty set has to be written as a gap. Here it scores the end of the curve.
     own = measure.genes[last - given([encoded[a] for a in positions])]
-    stakes = weights * gaps
-    if not stakes.any():
+    gap_weights = weights * gaps
+    if not gap_weights.any():
         return float(np.clip(np.average(measure.genes[last], weights=weights), 0, 1)), None
-    shared = float(np.clip(np.average(own, weights=stakes), 0, 1))
-    shifts = (stakes * np.abs(own - shared)).sum(axis=1)
+    shared = float(np.clip(np.average(own, weights=gap_weights), 0, 1))
+    shifts = (gap_weights * np.abs(own - shared)).sum(axis=1)
     if shifts.max() < 1e-12:
         return shared, None
-    names = [measure.schema.names[a] for a in np.compress(stakes.any(axis=0), positions)]
+    names = [measure.schema.names[a] for a in np.compress(gap_weights.any(axis=0), positions)]
     largest = (
         np.sqrt(2 * shifts.max()) if measure.structure.combine == "euclidean" else shifts.max()
     )
@@ -200,16 +200,18 @@ def _amalgamation(
         raise ValueError(f"myCBR cannot have {listing(both)} both active and inactive")
     weights = active | inactive
     kind = _AMALGAMATIONS[measure.structure.combine]
-    total = Element("amalgam", name=FUNCTION, type=kind, active="true")
+    amalgamation = Element("amalgam", name=FUNCTION, type=kind, active="true")
     for attribute in described:
-        weight = number_text(weights.get(attribute.name, 0))
+        weight = exact_text(weights.get(attribute.name, 0))
         flag = str(attribute.name in active).lower()
-        SubElement(total, "entry", name=attribute.name, active=flag, fct=FUNCTION, weight=weight)
-    return total
+        SubElement(
+            amalgamation, "entry", name=attribute.name, active=flag, fct=FUNCTION, weight=weight
+        )
+    return amalgamation
 
 
 def _model(
-    name: str, described: list[Described], total: Element, missing: float, n_cases: int
+    name: str, described: list[Described], amalgamation: Element, missing: float, n_cases: int
 ) -> str:
     project = Element("Project", name=name, author="")
     special = SubElement(project, "svs")
@@ -217,10 +219,10 @@ def _model(
     # What a query leaves open scores 0 against every case, so that it changes no ranking.
     cells = {(gap, gap): 0.0 for gap in (UNKNOWN, UNDEFINED)}
     cells |= {(OTHERS, gap): missing for gap in (UNKNOWN, UNDEFINED)}
-    special.append(table_function("default function", cells))
+    special.append(table_function(DEFAULT, cells))
     concept = SubElement(SubElement(project, "model"), "concept", name=_CONCEPT)
     concept.extend(attribute.element for attribute in described)
-    concept.append(total)
+    concept.append(amalgamation)
     SubElement(project, "cases", no=str(n_cases), cb=_CASE_BASE)
     ElementTree.indent(project)
     return ElementTree.tostring(project, "unicode") + "\n"
@@ -231,7 +233,7 @@ def _cases(name: str, labels: pd.Index, described: list[Described]) -> Iterator[
 
     @cache
     def quoted(text: str | None) -> str:
-        return f'"{escape(UNKNOWN if text is None else writable(text), _ESCAPES)}"'
+        return quoteattr(UNKNOWN if text is None else writable(text))
 
     yield f'<Project name={quoted(name)} author="">\n<instances name="{_CONCEPT}">\n'
     starts = [f"    <att name={quoted(attribute.name)} value=" for attribute in described]

@@ -212,10 +212,10 @@ class PostgreSQL(Dialect):
     ignores_case_of_names = False
 
     def text(self, text: str) -> Sql:
+        if "\\" not in text:
+            return super().text(text)
         # An escape string reads the same under any `standard_conforming_strings`.
-        return (
-            "E" + super().text(text.replace("\\", "\\\\")) if "\\" in text else _quoted(text, "'")
-        )
+        return "E" + super().text(text.replace("\\", "\\\\"))
 
     def item(self, index: Sql, values: Sequence[float]) -> Sql:
         return f"('{{{', '.join(map(str, values))}}}'::float8[])[{index} + 1]"

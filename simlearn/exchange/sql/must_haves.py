@@ -11,8 +11,14 @@ from simlearn.exchange.sql.dialects import Sql
 from simlearn.exchange.sql.rows import Row, spelling
 
 _SIGNS = {"==": "=", "!=": "=", "in": "="}  # `!=` is `not ==`, which a gap in the case passes
-_SCALES = {"number": "number", "cyclic": "number", "date": "date", "taxonomy": "symbol"}
-_SCALES |= {"symbol": "symbol", "ordinal": "symbol"}
+_SCALES = {
+    "number": "number",
+    "cyclic": "number",
+    "date": "date",
+    "symbol": "symbol",
+    "ordinal": "symbol",
+    "taxonomy": "symbol",
+}
 _TICKS_IN_A_DAY = 86_400_000
 
 

@@ -16,7 +16,7 @@ from simlearn.structure.structure import Between, Within
 _LEFT_OUT = "1e300"  # more than any weight
 
 
-class _Part(NamedTuple):
+class _Term(NamedTuple):
     """An attribute or a group. Neither value is ever NULL."""
 
     loss: Sql
@@ -59,14 +59,14 @@ def _similarity(formula: Formula, asking: Row, offering: Row) -> Sql:
 def _aggregated(dialect: Dialect, formula: Formula, counted: Mapping[int, tuple[Sql, Sql]]) -> Sql:
     combine = formula.structure.combine
     kept = "power({}, 2)" if combine == "euclidean" else "{}"
-    parts = {
-        a: _Part(f"(1 - {kept.format(similarity)}) * {weight}", weight)
+    terms = {
+        a: _Term(f"(1 - {kept.format(similarity)}) * {weight}", weight)
         for a, (similarity, weight) in counted.items()
     }
     groups = [
         _group(dialect, members, group.combine)
         for group in formula.structure.all_groups(len(formula.schema))
-        if (members := [parts[a] for a in group.attributes if a in parts])
+        if (members := [terms[a] for a in group.attributes if a in terms])
     ]
     similarity = f"{dialect.least}({_combined(dialect, groups, combine)}, 1)"
     return f"(round({similarity} * 1e{DIGITS}) / 1e{DIGITS})"
@@ -87,10 +87,10 @@ def _attribute(formula: Formula, a: int, query: Row, case: Row) -> tuple[Sql, Sq
     return f"\n{local.similarity}", joined("*", factors)
 
 
-def _group(dialect: Dialect, members: Sequence[_Part], combine: Within) -> _Part:
+def _group(dialect: Dialect, members: Sequence[_Term], combine: Within) -> _Term:
     if combine == "sum" or len(members) == 1:
         losses, weights = zip(*members, strict=True)
-        return _Part(joined("+", losses), joined("+", weights))
+        return _Term(joined("+", losses), joined("+", weights))
 
     def least(values: Sequence[Sql]) -> Sql:
         counted = [
@@ -99,10 +99,10 @@ def _group(dialect: Dialect, members: Sequence[_Part], combine: Within) -> _Part
         ]
         return f"coalesce(nullif({extreme(dialect.least, counted)}, {_LEFT_OUT}), 0)"
 
-    return _Part._make(map(least, zip(*members, strict=True)))
+    return _Term._make(map(least, zip(*members, strict=True)))
 
 
-def _combined(dialect: Dialect, groups: Sequence[_Part], combine: Between) -> Sql:
+def _combined(dialect: Dialect, groups: Sequence[_Term], combine: Between) -> Sql:
     losses, weights = zip(*groups, strict=True)
 
     def divisor(weight: Sql) -> Sql:

@@ -6,7 +6,8 @@ import numpy as np
 
 from simlearn.base.storage import PathLike
 from simlearn.cases.kinds import Attribute, Merit
-from simlearn.exchange.workbook.reading import EditedWorkbook, Entry
+from simlearn.exchange.workbook.edits import Entry
+from simlearn.exchange.workbook.reading import read_edited
 from simlearn.structure.editing import checked
 from simlearn.structure.formula import Formula
 from simlearn_filters.knowledge import KIND_OPTIONS, Knowledge
@@ -15,21 +16,21 @@ from simlearn_filters.knowledge import KIND_OPTIONS, Knowledge
 def workbook_knowledge(source: PathLike, confidence: float, *, changed_only: bool) -> Knowledge:
     """`read_knowledge` describes the parameters."""
     checked(confidence, "a confidence")
-    book = EditedWorkbook(source)
-    entries = [entry for entry in book.entries if entry.changed or not changed_only]
+    edited, edits = read_edited(source)
+    entries = [entry for entry in edits.entries if entry.changed or not changed_only]
     if not entries:
         raise ValueError(
             f"no number in {source} was changed, so it states nothing; to start from its measure, "
             "give it as a seed"
         )
-    statements = _Statements(book.written, book.formula)
+    statements = _Statements(edits.written, edited)
     for entry in entries:
-        is_stated = statements.add(entry, book.confidences.get(entry.attribute, confidence))
+        is_stated = statements.add(entry, edits.confidences.get(entry.attribute, confidence))
         if entry.changed and not is_stated:
             raise entry.cell.fault(
                 "knowledge cannot state this number; read the workbook as a measure or a seed"
             )
-    if any(entry.part == "weight" for entry in entries):
+    if any(entry.role == "weight" for entry in entries):
         statements.add_groups()
     return Knowledge.of(statements.content, str(source))
 
@@ -78,23 +79,23 @@ class _Statements:
         """Whether knowledge has a way to say it."""
         a = self._written.schema.position(entry.attribute)
         attribute = self._written.schema.attributes[a]
-        if entry.part == "factor":
+        if entry.role == "factor":
             self._add_context(entry.place["context"])
             return True
         if isinstance(attribute, Merit):
-            is_last_row = attribute.by and entry.part == "merit" and entry.place["query"] is None
-            if entry.part not in ("weight", "merit") or is_last_row:
+            is_last_row = attribute.by and entry.role == "merit" and entry.place["query"] is None
+            if entry.role not in ("weight", "merit") or is_last_row:
                 return False
             known = self._merit(attribute)
         elif str(attribute.name) in self._attributes:
             known = self._attributes[str(attribute.name)]
         else:
             return False
-        if entry.part == "weight":
+        if entry.role == "weight":
             known["weight"] = {"value": float(self._edited.genes[a]), "confidence": confidence}
-        elif entry.part == "missing" and entry.changed:
+        elif entry.role == "missing" and entry.changed:
             known["missing"] = entry.value
-        elif entry.part in ("comparison", "merit"):
+        elif entry.role in ("comparison", "merit"):
             estimate = {**entry.place, "similarity": entry.value, "confidence": confidence}
             known.setdefault("estimates", []).append(estimate)
             if "ratio" in entry.place:

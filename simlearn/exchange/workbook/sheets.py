@@ -1,13 +1,14 @@
 """The cells of an edited workbook. Each knows where it stands, so that a fault can be named."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from openpyxl.utils import get_column_letter
 
+from simlearn.base.errors import blaming
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import listing
 from simlearn.cases.kinds.vocabulary import symbol_text
@@ -48,13 +49,21 @@ class Cell(NamedTuple):
     def fault(self, why: object) -> ValueError:
         return ValueError(f"{self}: {why}")
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self) -> AbstractContextManager[None]:
         """Name this cell in an error."""
-        try:
-            yield
-        except ValueError as error:
-            raise self.fault(error) from None
+        return blaming(self)
+
+    def check_is_one(self) -> None:
+        if self.number() != 1:
+            raise self.fault("equal values always score 1")
+
+    def check_unchanged(self, old: object, what: str) -> None:
+        if self.text.strip() != (old.strip() if isinstance(old, str) else ""):
+            raise self.fault(f"the {what} cannot be changed in a workbook")
+
+
+Record = dict[str, Cell]  # a row's cells by their headings
+_Line = TypeVar("_Line", bound=Record | Cell)  # a row, or a label of a matrix
 
 
 class Sheet:
@@ -66,7 +75,7 @@ class Sheet:
         values = self._rows[row]
         return Cell(self.name, row, column, values[column] if column < len(values) else None)
 
-    def records(self, names: Sequence[str], optional: Sequence[str] = ()) -> list[dict[str, Cell]]:
+    def records(self, names: Sequence[str], optional: Sequence[str] = ()) -> list[Record]:
         """The rows under these column names. Empty rows and other columns are passed over."""
         top, columns = self._header(names)
         wanted = {
@@ -85,6 +94,26 @@ class Sheet:
         down = (self.cell(row, left) for row in range(top + 1, len(self._rows)))
         across = (self.cell(top, column) for column in range(left + 1, len(self._rows[top])))
         return [c for c in down if not c.is_blank], [c for c in across if not c.is_blank]
+
+    def each_once(
+        self,
+        keyed: Iterable[tuple[Any, _Line]],
+        needed: Iterable[Any],
+        called: Mapping[Any, str] | None = None,
+    ) -> list[tuple[Any, _Line]]:
+        """Lines by their keys: one for each that is `needed`, and then any others."""
+        found: dict[Any, _Line] = {}
+        for key, line in keyed:
+            if key in found:
+                first = line if isinstance(line, Cell) else next(iter(line.values()))
+                raise first.fault("this stands twice on the sheet")
+            found[key] = line
+        ordered = []
+        for key in needed:
+            if key not in found:
+                raise ValueError(f"{self.name} has lost {called[key] if called else key!r}")
+            ordered.append((key, found.pop(key)))
+        return [*ordered, *found.items()]
 
     def _header(self, names: Sequence[str]) -> tuple[int, dict[str, int]]:
         for row, values in enumerate(self._rows):

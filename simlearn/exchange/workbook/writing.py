@@ -4,13 +4,12 @@ import base64
 import json
 import re
 from collections.abc import Collection, Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simlearn.base.storage import PathLike
-from simlearn.cases.kinds import Attribute, Curve, Merit
+from simlearn.cases.kinds import Attribute, Curve, Merit, Symbol, Taxonomy
 from simlearn.structure.description import deciding_groups, describe, group_name
 from simlearn.structure.document import to_document
 from simlearn.structure.editing import symbols_of, table_of
@@ -62,10 +61,10 @@ def write_workbook(measure: Formula, path: PathLike) -> None:
     ...     list(pd.read_excel(f"{folder}/measure.xlsx", sheet_name=None))
     ['weights', 'curves', 'drive', 'in words', 'as written']
     """
-    parts = [measure.part(name) for name in measure.schema.names]
+    every = [measure.part(name) for name in measure.schema.names]
     shared = {
-        "curves": [_curve(curve, genes) for curve, genes in parts if isinstance(curve, Curve)],
-        "merits": [_merit(merit, genes) for merit, genes in parts if isinstance(merit, Merit)],
+        "curves": [_curve(curve, genes) for curve, genes in every if isinstance(curve, Curve)],
+        "merits": [_merit(merit, genes) for merit, genes in every if isinstance(merit, Merit)],
         "contexts": [_context(measure, c) for c in range(len(measure.schema.contexts))],
     }
     sheets = {"weights": summary(measure)}
@@ -116,7 +115,7 @@ def has_matrix(attribute: Attribute) -> bool:
     return attribute.form != "tree" and 0 < len(symbols_of(attribute)) <= _MOST_SYMBOLS_IN_A_MATRIX
 
 
-def nodes(tree: Any, genes: np.ndarray) -> pd.DataFrame:
+def nodes(tree: Taxonomy, genes: np.ndarray) -> pd.DataFrame:
     parents = [tree.nodes[parent] if parent >= 0 else None for parent in tree.parents]
     under = pd.Series(genes[1 : tree.n_core])
     return pd.DataFrame({"node": tree.nodes, "parent": parents}).assign(similarity=under)
@@ -160,25 +159,27 @@ def _context(measure: Formula, context: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["context", "value", "attribute", "factor"], dtype=object)
 
 
-def _table(attribute: Any, genes: np.ndarray) -> pd.DataFrame:
+def _table(attribute: Attribute, genes: np.ndarray) -> pd.DataFrame:
     """A tree's nodes, a matrix with a row for each query, or a large table's own cells."""
-    if attribute.form == "tree":
+    if isinstance(attribute, Taxonomy):
         return nodes(attribute, genes)
     if has_matrix(attribute):
         symbols, matrix = table_of((attribute, genes))
         return pd.DataFrame(matrix, pd.Index(symbols, name=CORNER), list(symbols))
-    pairs = [
-        EQUAL_PAIRS,
-        *((attribute.symbols[q], attribute.symbols[c]) for q, c in attribute.cells),
-    ]
-    pairs += [OTHER_PAIRS] * attribute.has_other_pairs
+    assert isinstance(attribute, Symbol)
+    symbols = attribute.symbols
+    pairs = [EQUAL_PAIRS, *((symbols[query], symbols[case]) for query, case in attribute.cells)]
+    if attribute.has_other_pairs:
+        pairs.append(OTHER_PAIRS)
     return pd.DataFrame(pairs, columns=["query", "case"]).assign(similarity=genes[: len(pairs)])
 
 
 def _title(name: str, taken: Collection[str]) -> str:
     """A sheet's title that spreadsheets accept, and that no other has in any letter case."""
     name = _NOT_IN_A_TITLE.sub("_", name).strip() or "table"
-    used, title, copy = {other.casefold() for other in taken}, name[:_LONGEST_TITLE], 1
+    used = {other.casefold() for other in taken}
+    title = name[:_LONGEST_TITLE]
+    copy = 1
     while title.casefold() in used:
         copy += 1
         title = f"{name[: _LONGEST_TITLE - len(str(copy)) - 1]} {copy}"

@@ -76,14 +76,14 @@ def read_cases(
     codes = [missing] if isinstance(missing, str | int | float) else missing
     reading = Reading(
         index,
-        dict({} if kinds is None else kinds),
-        separator,
-        decimal,
-        dayfirst,
-        codes,
-        encoding,
-        sheet,
-        header,
+        kinds={} if kinds is None else dict(kinds),
+        separator=separator,
+        decimal=decimal,
+        dayfirst=dayfirst,
+        missing=codes,
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
         quotes=quotes,
     )
     return type_columns(read_cells(path, reading), reading)

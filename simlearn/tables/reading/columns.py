@@ -12,12 +12,7 @@ from simlearn.base.wording import listing
 from simlearn.tables.reading.cells import SAMPLE, Cells, Reading, is_text
 from simlearn.tables.reading.dates import DateReader, is_clock, is_date
 from simlearn.tables.reading.labels import label_texts, read_index
-from simlearn.tables.reading.lists import (
-    are_vectors,
-    parse_list,
-    read_sets,
-    read_vectors,
-)
+from simlearn.tables.reading.lists import are_vectors, parse_list, read_sets, read_vectors
 from simlearn.tables.reading.notation import CLOCK, Notation
 from simlearn.tables.reading.numbers import (
     MISSING_MARKERS,
@@ -54,13 +49,12 @@ def type_columns(
     labels = cells.labelled_by if reading.index is None else cells.require(reading.index)
     index = pd.RangeIndex(len(cells.frame)) if labels is None else read_index(cells, labels)
     reader = ColumnReader(cells, reading, usual)
-    columns = {
-        name: reader.try_read(name)
-        if name in lenient
-        else reader.read(name, reading.kinds.get(name))
-        for name in cells.frame.columns
-        if name not in (labels, cells.labelled_by) or (name != labels and name in reading.kinds)
-    }
+    columns = {}
+    for name in cells.frame.columns:
+        if name == labels or (name == cells.labelled_by and name not in reading.kinds):
+            continue
+        kind = reading.kinds.get(name)
+        columns[name] = reader.try_read(name) if name in lenient else reader.read(name, kind)
     table = pd.DataFrame(columns, index=cells.frame.index, copy=False).set_axis(index)
     table.attrs = reader.notation.attrs
     return table
@@ -121,7 +115,7 @@ class ColumnReader:
             return column if column.dtype.kind == "M" else self.dates.read(label_texts(column))
         if kind == "number" and column.dtype.kind not in "iufbmM":
             texts = label_texts(column)
-            clocks = _mostly(is_clock, _telling_sample(texts))
+            clocks = _mostly(is_clock, _value_counts(texts))
             return self._hours(texts) if clocks else self.numbers.read(texts)
         if not is_text(column):
             return column
@@ -131,7 +125,7 @@ class ColumnReader:
         if kind == "ordinal":
             plain = self.numbers.read_plain(column)
             return column if plain is None or len(with_leading_zero(column)) else plain
-        sample = _telling_sample(column)
+        sample = _value_counts(column)
         numeric = _mostly(is_number, sample) or _mostly(is_clock, sample)
         return self._typed(column, "number") if numeric else column
 
@@ -155,7 +149,7 @@ class ColumnReader:
         declared = texts.name in self.cells.declared_text
         if not declared and (plain := self.numbers.read_plain(texts)) is not None:
             return self._numbers_or_labels(texts, plain)
-        sample = _telling_sample(texts)
+        sample = _value_counts(texts)
         if not re.search("[0-9]", "".join(sample)):
             return texts if declared else _truths(texts)
         if not declared and _mostly(is_number, sample):
@@ -163,7 +157,7 @@ class ColumnReader:
         if _mostly(is_date, sample):
             return self.dates.read(texts)
         # Where only some cells are times of day, they are scores or ratios.
-        if _mostly(is_clock, sample) and all(map(is_clock, _telling(texts).unique())):
+        if _mostly(is_clock, sample) and all(map(is_clock, _values(texts).unique())):
             return self._hours(texts)
         return texts
 
@@ -203,18 +197,18 @@ def _sample(column: pd.Series) -> pd.Series:
     return cells.iloc[np.sort(np.random.default_rng(0).choice(len(cells), SAMPLE, replace=False))]
 
 
-def _telling(texts: pd.Series) -> pd.Series:
+def _values(texts: pd.Series) -> pd.Series:
     """The filled cells, other than those that say `missing`."""
     return texts[~is_marker(texts)].dropna()
 
 
-def _telling_sample(texts: pd.Series) -> Counter[str]:
-    """How often each text stands in a sample of the telling cells."""
+def _value_counts(texts: pd.Series) -> Counter[str]:
+    """How often each text stands in a sample of the cells that hold a value."""
     sample = Counter(_sample(texts).tolist())
-    telling = Counter({t: n for t, n in sample.items() if t.lower() not in MISSING_MARKERS})
-    if telling.total() < sample.total() / 10:
-        return Counter(_sample(_telling(texts)).tolist())
-    return telling
+    values = Counter({t: n for t, n in sample.items() if t.lower() not in MISSING_MARKERS})
+    if values.total() < sample.total() / 10:
+        return Counter(_sample(_values(texts)).tolist())
+    return values
 
 
 def _mostly(test: Callable[[str], bool], sample: Counter[str]) -> bool:

@@ -59,7 +59,7 @@ def _split(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
     return day.rename(texts.name), clock.where(clock != "").rename(texts.name)
 
 
-def _fields(day: str, vague: bool = False) -> dict[str, str] | None:
+def _fields(day: str, *, vague: bool = False) -> dict[str, str] | None:
     for spelling in _DAYS if vague else _DAYS[: len(_DAY_SPELLINGS)]:
         if found := spelling.fullmatch(day):
             return found.groupdict()
@@ -82,7 +82,8 @@ def _orders(days: pd.Series) -> dict[bool, int]:
     rows: dict[bool, int] = {}
     for row, day in days.dropna().items():
         if (fields := _fields(day)) and "first" in fields:
-            first, second = int(fields["first"]), int(fields["second"])
+            first = int(fields["first"])
+            second = int(fields["second"])
             if (first > 12) != (second > 12):
                 rows.setdefault(first > 12, row)
     return rows
@@ -134,10 +135,12 @@ class DateReader:
                 "in the spreadsheet, format it as one" if _DAY_NUMBER.fullmatch(text) else ADVICE
             )
             raise self.cells.error(row, column, f"{text!r:.60} is not a date; {advice}")
-        day, month = fields.get("day") or "1", fields.get("month") or "1"
+        day = fields.get("day") or "1"
+        month = fields.get("month") or "1"
         order = ""
         if "first" in fields:
-            day, month = fields["first"], fields["second"]
+            day = fields["first"]
+            month = fields["second"]
             if dayfirst is None:
                 dayfirst = self._likely_order(dotted="dot" in fields)
             if dayfirst is not None:
@@ -163,7 +166,8 @@ class DateReader:
         for row, text in clocks.items():
             if not (found := _CLOCK.fullmatch(text)):
                 raise self.cells.error(row, clocks.name, f"{text!r:.60} is not a time of day")
-            hour, minute = int(found["hour"]), int(found["minute"])
+            hour = int(found["hour"])
+            minute = int(found["minute"])
             if found["half"]:
                 hour = hour % 12 + (12 if found["half"].lower() == "p" else 0)
             if east := found["east"]:

@@ -115,7 +115,8 @@ def _find_separator(source: str, text: str, reading: Reading) -> str:
         rows = []
         try:
             for _, row in islice(file.records(), HEAD_ROWS):
-                rows += [row] if any(cell.strip() for cell in row) else []
+                if any(cell.strip() for cell in row):
+                    rows.append(row)
         except ValueError:
             pass  # A wrong separator can leave a quote open; the rows before it still count.
         if not rows and separator == "\t":  # a stray quote in the very first line
@@ -190,9 +191,10 @@ def _read_irregular(file: _Delimited, start: int, named: int) -> list[pa.Array]:
         elif short or not (after_blank and len(row) == 1):
             line, count = short or (line, len(row))
             if len(row) > 1 or not short:
+                cells = "1 cell" if count == 1 else f"{count} cells"
                 raise ValueError(
                     f"{file.source}, line {line}: there are {named} column names, but this line "
-                    f"has {count} cell{'s' * (count > 1)}; an empty cell still needs its separator"
+                    f"has {cells}; an empty cell still needs its separator"
                 )
         else:
             short = (line, 1)  # a note below the table, unless more of the table follows

@@ -1,6 +1,7 @@
 """JSON and JSON Lines."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +16,7 @@ from simlearn.tables.reading.layout import LABEL_COLUMN, cell_texts, distinct_na
 from simlearn.tables.reading.text import column_of, read_text, tidy
 
 Record = dict[str, Any]
+_NOT_SPACE = re.compile(r"\S")
 
 
 def load_json(path: Path, encoding: str | None) -> Any:
@@ -27,14 +29,12 @@ def load_json(path: Path, encoding: str | None) -> Any:
         return record
 
     text = read_text(path, encoding)
-    decoder, documents, end = json.JSONDecoder(object_pairs_hook=without_repeats), [], 0
+    decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
+    documents = []
+    end = 0
     try:
-        while True:
-            while text[end : end + 1].isspace():
-                end += 1
-            if end == len(text):
-                break
-            document, end = decoder.raw_decode(text, end)
+        while start := _NOT_SPACE.search(text, end):
+            document, end = decoder.raw_decode(text, start.start())
             documents.append(document)
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
@@ -68,7 +68,8 @@ def json_cells(source: str, document: Any, reading: Reading) -> Cells:
     check_size(source, len(records), len(keys))
     columns = [column_of([r.get(key) for r in records], reading.decimal) for key in keys]
     if labels is not None:
-        keys, columns = [reading.index or LABEL_COLUMN, *keys], [column_of(labels), *columns]
+        keys = [reading.index or LABEL_COLUMN, *keys]
+        columns = [column_of(labels), *columns]
         if fold(keys[0]) in map(fold, keys[1:]):
             keys[0] = LABEL_COLUMN
     names = distinct_names(keys)
@@ -140,7 +141,8 @@ def _cells_with_schema(source: str, document: Record, reading: Reading) -> Cells
 
 def _are_flat(records: list[Record]) -> bool:
     """Whether `_flatten` would change nothing, which is far quicker to see than to do."""
-    keys, values = set().union(*records), chain.from_iterable(map(dict.values, records))
+    keys = set().union(*records)
+    values = chain.from_iterable(map(dict.values, records))
     return all(key == tidy(str(key)) for key in keys) and dict not in set(map(type, values))
 
 

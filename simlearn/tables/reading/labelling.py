@@ -1,6 +1,7 @@
 """Choosing the column of labels, when the user has not named one."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -9,6 +10,15 @@ from simlearn.tables.reading.labels import is_identifier_name, label_positions, 
 from simlearn.tables.reading.numbers import head_has
 
 TELLING_ROWS = 10  # with fewer, distinct values say little
+
+
+class _Fit(NamedTuple):
+    """How well a column serves as the labels, with what counts most first."""
+
+    named_and_used: bool
+    share: float  # of the labels in use that it holds
+    distinct: bool
+    named: bool
 
 
 def _is_distinct(column: pd.Series) -> bool:
@@ -31,21 +41,21 @@ def column_for_feedback(cells: Cells, used: pd.Series, used_as: Collection[str])
     used_as = {fold(name) for name in used_as}
     if used_as & {"query_row", "case_row"}:
         return None
-    merits = {}
+    fits = {}
     for name, column in cells.frame.items():
         named = name == cells.labelled_by or fold(name) in used_as or is_identifier_name(name)
         distinct = _is_distinct(column)
         # A column that is named like labels is chosen even with a repeat, which is then reported.
         if distinct or (named and column.dtype != object and column.nunique() > len(column) / 2):
             share = (label_positions(used, label_texts(column).dropna()) >= 0).mean()
-            merits[name] = (named and share > 0.5, share, distinct, named)
-    best = max(merits, key=merits.__getitem__, default=None)
-    if best is not None and merits[best][1] > 0.5:
+            fits[name] = _Fit(named and share > 0.5, share, distinct, named)
+    best = max(fits, key=fits.__getitem__, default=None)
+    if best is not None and fits[best].share > 0.5:
         return best
     rows = pd.Series(range(len(cells.frame)))
     if (label_positions(used, rows) >= 0).all() and (used == "0").any():
         return None
-    if best is not None and (merits[best][1] or merits[best][3]):
+    if best is not None and (fits[best].share or fits[best].named):
         return best  # so that the unknown label is reported with its line
     raise ValueError(
         f"{cells.source} has no column of distinct labels with those that the feedback uses, such "
@@ -54,7 +64,7 @@ def column_for_feedback(cells: Cells, used: pd.Series, used_as: Collection[str])
 
 
 def column_beside(
-    cells: Cells, attributes: Collection[str], by_name_only: bool, spare: bool = False
+    cells: Cells, attributes: Collection[str], *, by_name_only: bool, spare: bool = False
 ) -> str | None:
     """The likeliest labels among the columns that are not `attributes`.
 

@@ -76,7 +76,8 @@ def label_positions(texts: pd.Series, known: pd.Series) -> np.ndarray:
         return labels.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 
     codes, distinct = pd.factorize(texts)
-    wanted, known = pd.Series(distinct), label_texts(known)
+    wanted = pd.Series(distinct)
+    known = label_texts(known)
     positions = find(wanted, known)
     if (positions < 0).any():
         positions = np.where(positions < 0, find(whole(wanted), whole(known)), positions)

@@ -68,9 +68,12 @@ def _looks_like_data(names: Sequence[str]) -> str | None:
 def distinct_names(names: Iterable[str]) -> list[str]:
     """Names in which a repeat of `W` becomes `W.1`, then `W.2`."""
     names = list(names)
-    taken, seen, result = set(names), set(), []
+    taken = set(names)
+    seen = set()
+    result = []
     for name in names:
-        unique, repeat = name, 0
+        unique = name
+        repeat = 0
         while unique in seen or (repeat and unique in taken):
             repeat += 1
             unique = f"{name}.{repeat}"
@@ -105,7 +108,8 @@ def lay_out(
         if header is None or (reading.role == "feedback" and not any(names[i:])):
             names[i] = f"column {i + 1}"
         elif i == used[0]:  # as pandas and R write row labels
-            names[i], labelled = LABEL_COLUMN, True
+            names[i] = LABEL_COLUMN
+            labelled = True
         else:
             row = body[i].first_valid_index()
             raise ValueError(

@@ -60,7 +60,8 @@ def read_vectors(cells: Cells, column: pd.Series, decimal: str | None) -> pd.Ser
     vectors = np.full(len(column), None, dtype=object)
     length = None
     for position in np.flatnonzero(column.notna()):
-        row, cell = column.index[position], column.iloc[position]
+        row = column.index[position]
+        cell = column.iloc[position]
         if isinstance(cell, str):
             text = cell.strip("[]()")
             # Between spaces or semicolons, a comma between digits is a decimal mark.

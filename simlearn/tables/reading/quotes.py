@@ -31,8 +31,10 @@ def quotes_enclose(source: str, text: str, separator: str) -> bool:
             return False
         if has_lines and not proper:
             raise _refusal(source, cell)
-        n_paragraphs += has_lines and not has_rows
-        swallowing += [cell] * has_rows
+        if has_rows:
+            swallowing.append(cell)
+        elif has_lines:
+            n_paragraphs += 1
     # Among many texts of several lines, a few have as many commas as a row by chance.
     if len(swallowing) > n_paragraphs:
         raise _refusal(source, swallowing[0])

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ _ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f\u3000", " " * 5, "\u200b\ufe
 _BLOCK = 1 << 24
 
 
-def _open_zip(path: Path, mode: str) -> Any:
+def _open_zip(path: Path) -> IO[bytes]:
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
         if len(files := [name for name in names if not name.endswith("/")]) != 1:
@@ -33,7 +33,7 @@ def _open_zip(path: Path, mode: str) -> Any:
         return archive.open(files[0])
 
 
-UNPACKERS: dict[str, Callable[[Path, str], Any]] = {
+UNPACKERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -47,7 +47,7 @@ def read_bytes(path: Path) -> bytes:
     if (unpack := UNPACKERS.get(path.suffix.lower())) is None:
         return path.read_bytes()
     try:
-        with unpack(path, "rb") as stream:
+        with unpack(path) as stream:
             # Counting first keeps a small file with a huge content out of memory.
             size = 0
             while block := stream.read(_BLOCK):

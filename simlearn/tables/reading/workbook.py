@@ -125,7 +125,7 @@ def _choose_sheet(path: Path, book: Any, reading: Reading) -> Any:
     if len(sheets) == 1:
         return book.worksheets[0]
 
-    def promise(sheet: Any) -> tuple[bool, ...]:
+    def looks_like_a_table(sheet: Any) -> tuple[bool, ...]:
         head = sheet.iter_rows(max_row=HEAD_ROWS, values_only=True)
         filled = [sum(map(bool, cell_texts(row))) for row in head]
         return (
@@ -135,9 +135,9 @@ def _choose_sheet(path: Path, book: Any, reading: Reading) -> Any:
             sum(count > 1 for count in filled) > 1,
         )
 
-    promises = {sheet.title: promise(sheet) for sheet in sheets.values()}
-    best = [title for title in promises if promises[title] == max(promises.values())]
-    if len(best) > 1 and promises[best[0]][0]:
+    ratings = {sheet.title: looks_like_a_table(sheet) for sheet in sheets.values()}
+    best = [title for title in ratings if ratings[title] == max(ratings.values())]
+    if len(best) > 1 and ratings[best[0]][0]:
         raise ValueError(
             f"{path} has tables on the sheets {listing(best)}; choose one with the option sheet, "
             f"or call it {reading.role!r}"

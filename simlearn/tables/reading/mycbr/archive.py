@@ -15,11 +15,15 @@ from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import listing
 
-UNKNOWN, UNDEFINED, OTHERS = SPECIAL_VALUES = "_unknown_", "_undefined_", "_others_"
+UNKNOWN = "_unknown_"
+UNDEFINED = "_undefined_"
+OTHERS = "_others_"
+SPECIAL_VALUES = (UNKNOWN, UNDEFINED, OTHERS)
 NUMERIC_TYPES = ("Integer", "Float", "Double")
 
 _ENDINGS = {"model": ".myCBR", "case base": ".myCB"}
-_MOST_COMPRESSION, _SMALL = 500, 2**22  # real projects shrink some 20 times
+_MOST_COMPRESSION = 500  # real projects shrink some 20 times
+_SMALL = 2**22  # bytes, up to which any compression passes
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 
 

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 import pandas as pd
 from defusedxml import ElementTree
 
+from simlearn.base.errors import blaming
 from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import listing
@@ -19,10 +20,8 @@ def read_project(path: PathLike, reading: Reading) -> Cells:
     found = archive.read_concept(path, reading.sheet, option="sheet")
     texts = instance_texts(path, found)
     texts = texts.mask(texts.isin(archive.SPECIAL_VALUES))
-    try:
+    with blaming(f"cannot read {path}"):
         columns = {name: _typed(texts[name], desc) for name, desc in found.attributes.items()}
-    except ValueError as error:
-        raise ValueError(f"cannot read {path}: {error}") from None
     label = "case"
     while label in columns:
         label += " id"
@@ -41,7 +40,8 @@ def instance_texts(path: PathLike, concept: Concept) -> pd.DataFrame:
                 values = {att.get("name"): att.get("value") for att in element}
                 pending.append((text(element, "id"), values))
             elif element.tag == "instances":
-                for label, values in pending if element.get("name") == concept.name else ():
+                of_concept = pending if element.get("name") == concept.name else []
+                for label, values in of_concept:
                     if rows.setdefault(label, values) is not values:
                         raise ValueError(f"two cases have the label {label!r}")
                 pending = []
@@ -64,7 +64,8 @@ def _typed(texts: pd.Series, attribute: Element) -> pd.Series:
     if flag(attribute, "mult"):
         return texts.astype(object).map(lambda cell: cell.split(";"), na_action="ignore")
     if attribute.get("type") in archive.NUMERIC_TYPES:
-        least, most = archive.number(attribute, "min"), archive.number(attribute, "max")
+        least = archive.number(attribute, "min")
+        most = archive.number(attribute, "max")
         numbers = pd.to_numeric(texts, errors="coerce")
         if (wrong := texts[numbers.isna()].dropna()).size:
             raise ValueError(f"{_first(wrong)} is not a number")
