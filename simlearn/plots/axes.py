@@ -60,7 +60,7 @@ def curve_axis(curve: Curve, similarities: np.ndarray, unit: str = "") -> Axis:
     caption = ruler.caption
     if unit := name or (unit if ruler.scale == "amount" else ""):
         caption += f", in {unit}"
-    note = "; ".join(filter(None, [ruler.note, "grey ends are squeezed" * bool(squeezed)]))
+    note = "; ".join(filter(None, [ruler.note, "grey ends are squeezed" if squeezed else ""]))
     x = np.interp(points, list(knots), list(knots.values()))
     return Axis(x, ticks, caption, note, squeezed)
 
@@ -90,12 +90,12 @@ def _reach(points: np.ndarray, values: np.ndarray, *, by_ratio: bool) -> float:
         to_come = (np.maximum.accumulate(inwards) - np.minimum.accumulate(inwards))[::-1]
         settled = distances[np.argmax(to_come <= _SETTLED * height)]
         half_done = distances[np.argmax(to_come <= to_come[0] / 2)]
-        far = _last_telling_ratio(distances, half_done) if by_ratio else np.inf
+        far = _farthest_ratio_to_scale(distances, half_done) if by_ratio else np.inf
         reaches.append(min(settled, _FAR * half_done, far))
     return float(max(reaches))
 
 
-def _last_telling_ratio(distances: np.ndarray, half_done: float) -> float:
+def _farthest_ratio_to_scale(distances: np.ndarray, half_done: float) -> float:
     """A point a little past half of the fall, and no remote one unless it is the first."""
     near = distances[distances <= max(_FAR_RATIO * half_done, _NEAR_RATIO)]
     return float(near[near <= _REMOTE_RATIO].max() or distances[1:].min(initial=np.inf))

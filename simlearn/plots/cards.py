@@ -18,7 +18,9 @@ from simlearn.plots.views import View, cell_text, view_of
 from simlearn.structure.formula import Formula
 from simlearn.structure.phrases import gene_texts, sentence, title_of
 
-_NOTEBOOK_CARDS, _NOTEBOOK_WEIGHTS, _NOTEBOOK_SYMBOLS = 12, 24, 7
+_NOTEBOOK_CARDS = 12
+_NOTEBOOK_WEIGHTS = 24
+_NOTEBOOK_SYMBOLS = 7
 _KINDS_IN_WORDS = {
     "symbol": "category",
     "ordinal": "steps",

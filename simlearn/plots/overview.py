@@ -6,7 +6,7 @@ import numpy as np
 
 from simlearn.structure.description import Description, deciding_groups, describe
 from simlearn.structure.formula import Formula
-from simlearn.structure.phrases import brief, level_texts, title_of
+from simlearn.structure.phrases import brief, query_level_texts, title_of
 
 _MOST_SHIFTED = 8
 _MOST_LEVELS = 8
@@ -75,9 +75,12 @@ def _context(formula: Formula, context: int) -> ContextView:
     kept = [*np.sort(np.argsort(-unusual, kind="stable")[: _MOST_LEVELS - 1]), len(levels)]
     rows = np.argsort(-np.ptp(shares, axis=0), kind="stable")[:_MOST_SHIFTED]
     rows = rows[np.argsort(-shares[-1, rows], kind="stable")]
-    notes = [f"the {len(rows)} weights that shift most"] * (len(rows) < len(schema.columns))
-    notes += [f"{len(kept) - 1} of {len(levels):,} values"] * (len(kept) <= len(levels))
-    texts = [*level_texts(levels), "(not given)" if levels.blends else "(other)"]
+    notes = []
+    if len(rows) < len(schema.columns):
+        notes.append(f"the {len(rows)} weights that shift most")
+    if len(kept) <= len(levels):
+        notes.append(f"{len(kept) - 1} of {len(levels):,} values")
+    texts = query_level_texts(levels)
     return ContextView(
         column=brief(levels.column),
         rows=[brief(schema.columns[row]) for row in rows],

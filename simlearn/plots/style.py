@@ -9,8 +9,12 @@ if TYPE_CHECKING:  # pages need only the colours, and these are slow to import
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-INK, MUTED, FAINT = "#1c2733", "#66727f", "#e4e8ec"
-BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#a3adb8"
+INK = "#1c2733"
+MUTED = "#66727f"
+FAINT = "#e4e8ec"
+BLUE = "#1f6fb2"
+ORANGE = "#d9730d"
+GREY = "#a3adb8"
 PALETTE = (BLUE, ORANGE, "#1d9272", "#9a56b8", "#c73e5a", "#7a6a1f")
 HEAT = LinearSegmentedColormap.from_list(
     "similarity", ["#f6f9fc", "#c6dff0", "#7db6dd", "#2f7fbe", "#123f73"]

@@ -3,8 +3,6 @@
 A view holds places and labels, never values, so that it serves similarities, ranges and evidence.
 """
 
-import textwrap
-from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -12,12 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 
-from simlearn.cases.kinds import Attribute, Curve, Merit
+from simlearn.cases.kinds import Attribute, Curve, Merit, Symbol, Taxonomy
 from simlearn.plots.axes import Axis, Tick, curve_axis, levels_axis
-from simlearn.structure.phrases import brief, level_texts
+from simlearn.structure.phrases import brief, level_texts, query_level_texts
 
 _MOST_LINES = 6
-_LETTERS_IN_A_CAPTION = 40
 
 
 @dataclass(frozen=True)
@@ -35,12 +32,6 @@ class CurveView:
     equal: float | None = None  # the place of equal values
     legend: list[str] = field(default_factory=list)
     legend_title: str = ""
-
-    @property
-    def wrapped_axis(self) -> str:
-        """The caption and the note, in lines that fit under a panel."""
-        lines = (textwrap.fill(text, _LETTERS_IN_A_CAPTION) for text in (self.axis, self.note))
-        return "\n".join(filter(None, lines))
 
 
 @dataclass(frozen=True)
@@ -86,8 +77,9 @@ def view_of(
         return _lines(axis, np.arange(attribute.n_core)[None], equal=axis.x[attribute.equal])
     if isinstance(attribute, Merit):
         return _merit(attribute, genes, most, unit)
-    if attribute.form == "table":
+    if isinstance(attribute, Symbol):
         return _table(attribute, genes, most, evidence)
+    assert isinstance(attribute, Taxonomy)
     return _tree(attribute, most)
 
 
@@ -106,7 +98,7 @@ def _merit(merit: Merit, genes: np.ndarray, most: int, unit: str) -> View:
     own = f"the case's {brief(merit.column)}"
     along = f"{own}, in {unit}" if unit else own
     values = level_texts(merit.of)
-    columns = _telling(genes[grid].mean(axis=0), most)
+    columns = _least_usual(genes[grid].mean(axis=0), most)
     note = f"{len(columns)} of {len(values):,} values" if len(columns) < len(values) else ""
     if merit.by is None:
         if merit.of.blends:
@@ -116,12 +108,12 @@ def _merit(merit: Merit, genes: np.ndarray, most: int, unit: str) -> View:
         shown = [values[column] for column in columns]
         return TreeView(shown, [0] * len(shown), grid[0, columns], note, f"the score for {own}")
     asker = f"the query's {brief(merit.by.column)}"
-    selectors = [*level_texts(merit.by), "(not given)" if merit.by.blends else "(other)"]
+    selectors = query_level_texts(merit.by)
     if merit.of.blends and len(selectors) <= _MOST_LINES:
         return _lines(levels_axis(merit.of, along), grid, legend=selectors, legend_title=asker)
     if merit.by.blends and len(values) <= _MOST_LINES:
         return _lines(levels_axis(merit.by, asker), grid[:-1].T, legend=values, legend_title=own)
-    rows = _telling(genes[grid].std(axis=1), most)
+    rows = _least_usual(genes[grid].std(axis=1), most)
     if len(rows) < len(selectors):
         note = "; ".join(filter(None, [note, f"{len(rows)} of {len(selectors):,} rows"]))
     down = [selectors[row] for row in rows]
@@ -129,13 +121,14 @@ def _merit(merit: Merit, genes: np.ndarray, most: int, unit: str) -> View:
     return TableView(down, across, grid[np.ix_(rows, columns)], note, asker, own)
 
 
-def _telling(values: np.ndarray, most: int) -> np.ndarray:
+def _least_usual(values: np.ndarray, most: int) -> np.ndarray:
     """The positions of the `most` values that are the least usual, in their own order."""
     return np.sort(np.argsort(-np.abs(values - np.median(values)), kind="stable")[:most])
 
 
-def _table(symbol: Any, genes: np.ndarray, most: int, evidence: np.ndarray | None) -> TableView:
-    n, note = len(symbol.symbols), ""
+def _table(symbol: Symbol, genes: np.ndarray, most: int, evidence: np.ndarray | None) -> TableView:
+    n = len(symbol.symbols)
+    note = ""
     codes = np.arange(n)
     if n > most:
         cells = np.array(symbol.cells, dtype=int).reshape(-1, 2)
@@ -164,17 +157,19 @@ def _reading_order(symbols: list[str], table: np.ndarray) -> np.ndarray:
     return hierarchy.leaves_list(hierarchy.linkage(apart, "average", optimal_ordering=True))
 
 
-def _tree(taxonomy: Any, most: int) -> TreeView:
+def _tree(taxonomy: Taxonomy, most: int) -> TreeView:
     n = len(taxonomy.tree)
     kept = min(n, most)  # parents have the smaller codes, so these are the top of the tree
     children: list[list[int]] = [[] for _ in range(kept)]
     for node in range(1, kept):
         children[taxonomy.parents[node]].append(node)
-    waiting, codes, depths = deque([(0, 0)]), [], []
+    waiting = [(0, 0)]
+    codes = []
+    depths = []
     while waiting:
-        node, depth = waiting.popleft()
+        node, depth = waiting.pop()
         codes.append(node)
         depths.append(depth)
-        waiting.extendleft((child, depth + 1) for child in reversed(children[node]))
+        waiting.extend((child, depth + 1) for child in reversed(children[node]))
     note = f"the top {kept} of {n:,} branches" if kept < n else ""
     return TreeView([taxonomy.nodes[code] for code in codes], depths, np.array(codes) + 1, note)

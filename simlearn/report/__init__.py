@@ -1,1 +1,1 @@
-"""Plots and the HTML report."""
+"""The HTML report on a measure or a model."""

@@ -13,25 +13,25 @@ _RETRIEVED = 3
 
 
 class Retrieved(NamedTuple):
-    label: Any
+    label: object
     similarity: float
     values: list[Any]
     local: np.ndarray
     contributions: np.ndarray
     groups: dict[str, float]  # their similarities
-    solution: Any
+    solution: object
 
 
 class Example(NamedTuple):
     """The lists in a `Retrieved` follow `attributes`: those that count, heaviest first."""
 
-    label: Any
+    label: object
     attributes: list[Any]
     values: list[Any]
     circumstances: dict[Any, Any]  # the query's other columns that the measure reads
     before: list[Retrieved]
     after: list[Retrieved]
-    solution: Any
+    solution: object
 
 
 def example(
@@ -54,33 +54,35 @@ def example(
     read = [*measure.schema.query_columns, *measure.schema.tested_query_columns]
     circumstances = {name: row[name] for name in given if name in read and name not in names}
 
-    def best(one: Measure) -> list[Retrieved]:
-        found = one.retrieve(query, cases, _RETRIEVED, exclude="self" if is_a_case else None)
-        retrieved = []
-        has_groups = one is measure and deciding_groups(one)
-        for position, score in zip(
-            cases.index.get_indexer(found["case"]), found["similarity"], strict=True
-        ):
-            parts = one.explain(query, cases.iloc[[position]]).reindex(names)
+    def retrieved(by: Measure, position: int, similarity: float) -> Retrieved:
+        case = cases.iloc[[position]]
+        explained = by.explain(query, case).reindex(names)
+        groups = {}
+        if by is measure and deciding_groups(by):
+            groups = by.explain(query, case, "group")["similarity"].to_dict()
+        return Retrieved(
+            label=cases.index[position],
+            similarity=similarity,
+            values=case[names].astype(object).iloc[0].tolist(),
             # A seed may do without an attribute, which then costs a case nothing.
-            local = parts["similarity"].fillna(1).to_numpy()
-            shares = parts["contribution"].fillna(0).to_numpy()
-            values = cases[names].iloc[[position]].astype(object).iloc[0].tolist()
-            solution = None if solutions is None else solutions.iloc[position]
-            case = cases.index[position]
-            groups = {}
-            if has_groups:
-                groups = one.explain(query, cases.iloc[[position]], "group")["similarity"].to_dict()
-            retrieved.append(Retrieved(case, score, values, local, shares, groups, solution))
-        return retrieved
+            local=explained["similarity"].fillna(1).to_numpy(),
+            contributions=explained["contribution"].fillna(0).to_numpy(),
+            groups=groups,
+            solution=None if solutions is None else solutions.iloc[position],
+        )
 
-    own = (
-        solutions.iloc[cases.index.get_loc(label)] if is_a_case and solutions is not None else None
-    )
+    def best(by: Measure) -> list[Retrieved]:
+        found = by.retrieve(query, cases, _RETRIEVED, exclude="self" if is_a_case else None)
+        positions = cases.index.get_indexer(found["case"])
+        return [retrieved(by, *pair) for pair in zip(positions, found["similarity"], strict=True)]
+
+    own = None
+    if is_a_case and solutions is not None:
+        own = solutions.iloc[cases.index.get_loc(label)]
     wishes = list(row.reindex(names))
     before = [] if baseline.is_indifferent else best(baseline.measure)
     return Example(label, names, wishes, circumstances, before, best(measure), own)
 
 
-def _is_given(value: Any) -> bool:
+def _is_given(value: object) -> bool:
     return pd.api.types.is_list_like(value) or not pd.isna(value)

@@ -10,7 +10,8 @@ from simlearn.learning.comparison import MatchQuality
 from simlearn.measure.measure import Measure
 
 _THRESHOLDS = (0.05, 0.2, 0.5, 0.8, 0.95)
-_MOST_PAIRS, _MOST_COLUMNS = 12, 6
+_MOST_PAIRS = 12
+_MOST_COLUMNS = 6
 
 
 class DoubtfulPair(NamedTuple):
@@ -56,7 +57,8 @@ def matches(
         )
         for pair in firmest.itertuples()
     ]
-    thresholds, bands = [], []
+    thresholds = []
+    bands = []
     if held_back is not None:
         pairs = held_back.scored
         bands = list(reliability(pairs).itertuples())

@@ -5,17 +5,21 @@ from numbers import Integral
 from typing import Any
 
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from simlearn.base.checks import check_count
 from simlearn.base.randomness import generator
 from simlearn.base.storage import PathLike, replacing
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import Seed
+from simlearn.learning.baseline import about_attributes
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.validation import USUAL_FOLDS
 from simlearn.measure.measure import Measure
 from simlearn.report.contents import Contents
 from simlearn.report.predictions import Model
+from simlearn.report.relearning import Relearning
 from simlearn_filters import Knowledge
 
 
@@ -88,17 +92,27 @@ def write_report(
             "give the feedback that the measure learned from too, so that the held-back queries "
             "can be checked against it"
         )
-    with replacing(path) as scratch:
-        page = Contents(
-            measure,
-            knowledge,
-            seeds,
-            columns=getattr(cases, "columns", ()),
-            folds=folds,
-            rng=generator(random_state),
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
+    if not isinstance(measure, Measure):
+        if not hasattr(measure, "fit"):
+            raise ValueError(
+                f"expected a Measure or a fitted learner, not {type(measure).__name__}"
+            )
+        check_is_fitted(measure, "measure_")
+        knowledge = measure.knowledge if knowledge is None else knowledge
+        seeds = measure.seeds if seeds is None else seeds
+    shown = measure if isinstance(measure, Measure) else measure.measure_
+    relearning = Relearning(
+        shown,
+        original=measure if isinstance(measure, MeasureLearner) else None,
+        knowledge=about_attributes(read_knowledge(knowledge), shown, getattr(cases, "columns", ())),
+        seeds=seeds,
+        folds=folds,
+        rng=generator(random_state),
+        n_jobs=n_jobs,
+        verbose=verbose,
+    )
+    with replacing(path) as scratch:  # so that a wrong path is refused before any learning
+        page = Contents(relearning)
         if predicts and feedback is None:
             page.add_model(measure, cases, queries, held_back)
         elif cases is not None:

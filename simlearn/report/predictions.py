@@ -82,18 +82,21 @@ def _held_by(model: Model, table: pd.DataFrame) -> np.ndarray:
 
     New rows equal a stored one about as often as the stored ones equal each other (Good 1953).
     """
-    predictor, schema = model.predictor_, model.measure_.schema
+    predictor = model.predictor_
+    schema = model.measure_.schema
     compared = [a for a, attribute in enumerate(schema.attributes) if attribute.form != "merit"]
     plain = schema.with_attributes([schema.attributes[a] for a in compared])
     cases = [predictor.cases.columns[a] for a in compared]
     # Under the default measure, only equal values score 1.
     search = Search(Formula(plain, plain.default_genes()), cases)
     nearest, scores = search.best(plain.encode_cases(table), 1)
-    equal, counts = scores[:, 0] > 1 - 1e-9, np.bincount(predictor.cases.of_row)
-    twinned = counts[counts > np.gcd.reduce(counts)].sum() / counts.sum()
-    doubt = np.sqrt(twinned * (1 - twinned) * (1 / len(table) + 2 / counts.sum()))
-    if equal.mean() > twinned + _BEYOND_CHANCE * doubt:
+    equal = scores[:, 0] > 1 - 1e-9
+    counts = np.bincount(predictor.cases.of_row)
+    repeated = counts[counts > np.gcd.reduce(counts)].sum() / counts.sum()
+    deviation = np.sqrt(repeated * (1 - repeated) * (1 / len(table) + 2 / counts.sum()))
+    if equal.mean() > repeated + _BEYOND_CHANCE * deviation:
         return equal
+    # A few may still be copies, which shows if they also have the same labels.
     stored = pd.Series(predictor.cases.of_row, model.cases_.index)
     namesake = stored[~stored.index.duplicated()].reindex(table.index).to_numpy()
     same = equal & (namesake == nearest[:, 0])

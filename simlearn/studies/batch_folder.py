@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
+from simlearn.base.errors import blaming, check_not_newer
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import faults
 from simlearn.measure.measure import Measure
@@ -40,6 +41,9 @@ class _Record(BaseModel):
     failure: str | None
     measure_sha256: str | None
     history: dict[str, list[int | float | str | None]]
+
+
+_File = TypeVar("_File", _Index, _Record)
 
 
 class ResultsFolder:
@@ -81,7 +85,7 @@ class ResultsFolder:
         else:
             outcome.measure.save(self._file(MEASURES, id))
             record = _Record(
-                row={**labels, **outcome.row, **labels},
+                row={**labels, **outcome.row, **labels},  # the labels come first, and win
                 failure=None,
                 measure_sha256=self._measure_digest(id),
                 history=outcome.history.to_dict("list"),
@@ -131,7 +135,7 @@ class ResultsFolder:
         return self.path / kind / f"{id}.json"
 
 
-def _read(path: Path, model: Any, advice: str) -> Any:
+def _read(path: Path, model: type[_File], advice: str) -> _File:
     name = model.model_fields["format"].default
     try:
         document = read_document(path)
@@ -139,8 +143,8 @@ def _read(path: Path, model: Any, advice: str) -> Any:
         raise Damaged(f"{error}; {advice}") from None
     if not isinstance(document, dict) or document.get("format") != name:
         raise Damaged(f'{path} does not have "format": "{name}"; {advice}')
-    if isinstance(version := document.get("version"), int) and version > VERSION:
-        raise ValueError(f"{path} has format {version}, which is newer; upgrade simlearn")
+    with blaming(path):
+        check_not_newer(document.get("version"), VERSION)
     try:
         return model.model_validate(document)
     except ValidationError as error:

@@ -1,7 +1,7 @@
 """A study's grid, spread out into runs that are each named by all that decides their result."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import product
 from math import prod
@@ -10,23 +10,24 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 import simlearn_domains
+from simlearn.base.errors import blaming, check_not_newer
 from simlearn.base.limits import check_limit
 from simlearn.base.release import release
 from simlearn.base.storage import PathLike
-from simlearn.base.wording import faults, listing
+from simlearn.base.toml_files import read_toml
+from simlearn.base.wording import listing
 from simlearn.evolution.checkpoint import digest
 from simlearn.genome.genome import filters_of
 from simlearn.learning.task import seeds_of
 from simlearn.measure.measure import Measure
 from simlearn.studies.domain import Domain, load_domain
 from simlearn.studies.folder import read_described
-from simlearn.studies.identity import known_by
-from simlearn.studies.runs import BASELINES, DEFAULT, check_run
+from simlearn.studies.identity import digest_of
+from simlearn.studies.runs import BASELINES, DEFAULT, Filters, Trial
 from simlearn_filters import Filter, Knowledge
-from simlearn_filters.knowledge import read_toml
 
 STUDY_VERSION = 1
 _OF_THE_BATCH = {"n_jobs", "cluster", "verbose"}
@@ -36,16 +37,22 @@ class PlannedRun(NamedTuple):
     id: str
     labels: dict[str, Any]  # the columns that tell it from the other runs
     domain: Domain
-    filters: Any
+    filters: Filters
     size: int
     settings: dict[str, Any]
     repeat: int
 
 
-def _several(value: Any) -> list[Any]:
+class _Settings(NamedTuple):
+    values: dict[str, Any]
+    labels: dict[str, Any]
+    digest: str
+
+
+def _several(value: object) -> list[Any]:
     """One value may stand for a list of one."""
-    many = isinstance(value, list | tuple | range | np.ndarray)
-    return [v.item() if isinstance(v, np.generic) else v for v in (value if many else [value])]
+    values = value if isinstance(value, list | tuple | range | np.ndarray) else [value]
+    return [one.item() if isinstance(one, np.generic) else one for one in values]
 
 
 _Count = Annotated[int, Field(strict=True, ge=1)]
@@ -77,31 +84,26 @@ def plan(study: PathLike | Mapping[str, Any]) -> list[PlannedRun]:
         source = str(study)
     else:
         raise ValueError(f"a study is a TOML file or a dict, not {type(study).__name__}")
-    if isinstance(stated := content.get("version"), int) and stated > STUDY_VERSION:
-        raise ValueError(f"{source} has format {stated}, which is newer; upgrade simlearn")
-    try:
+    with blaming(source):
+        check_not_newer(content.get("version"), STUDY_VERSION)
         return _runs(_Study.model_validate(content), folder)
-    except ValidationError as error:
-        raise ValueError(f"{source}: {faults(error)}") from None
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from None
 
 
 def check_plan(runs: list[PlannedRun]) -> None:
     """Refuse settings that no domain accepts. Any other fault fails only the runs that it is in."""
-    refusals: dict[str, ValueError | None] = {}
-    tried = set()
+    smallest: dict[str, dict[Domain, PlannedRun]] = defaultdict(dict)
     for run in sorted(runs, key=lambda run: run.size):
-        settings = run.labels["settings"]
-        if (settings, run.domain) not in tried and refusals.get(settings, True):
-            tried.add((settings, run.domain))
+        smallest[run.labels["settings"]].setdefault(run.domain, run)
+    for by_domain in smallest.values():
+        refusals = []
+        for run in by_domain.values():
             try:
-                check_run(run.domain, DEFAULT, run.size, run.settings)
-                refusals[settings] = None
+                Trial(run.domain, run.size, run.settings, repeat=0).check(DEFAULT)
+                break
             except ValueError as error:
-                refusals.setdefault(settings, error)
-    for refusal in filter(None, refusals.values()):
-        raise refusal
+                refusals.append(error)
+        else:
+            raise refusals[0]
 
 
 def _runs(study: _Study, folder: Path) -> list[PlannedRun]:
@@ -112,27 +114,27 @@ def _runs(study: _Study, folder: Path) -> list[PlannedRun]:
     for chain in study.filters:
         if chain not in BASELINES:
             filters_of(chain, Knowledge.of(None))
-    domains = [(domain, known_by(domain)) for domain in _domains(study, folder)]
-    filters = [(chain, known_by(chain)) for chain in study.filters]
-    settings = [
+    domains = [(domain, digest_of(domain)) for domain in _domains(study, folder)]
+    filters = [(chain, digest_of(chain)) for chain in study.filters]
+    variants = [
         _settings(dict(zip(table, values, strict=True)), folder)
         for table in axes
         for values in product(*table.values())
     ]
     runs = {}
-    grid = product(domains, filters, study.sizes, settings, range(study.repeats))
-    for (domain, data), (chain, code), size, (values, shown, known), repeat in grid:
+    grid = product(domains, filters, study.sizes, variants, range(study.repeats))
+    for (domain, domain_digest), (chain, chain_digest), size, settings, repeat in grid:
         labels = {"domain": domain.name, "filters": _shown(chain), "size": size, "repeat": repeat}
-        labels |= shown
-        name = digest(release(), labels, data, code, known)[:16]
-        runs[name] = PlannedRun(name, labels, domain, chain, size, values, repeat)
+        labels |= settings.labels
+        name = digest(release(), labels, domain_digest, chain_digest, settings.digest)[:16]
+        runs[name] = PlannedRun(name, labels, domain, chain, size, settings.values, repeat)
     ((labelled, count),) = Counter(repr(run.labels) for run in runs.values()).most_common(1)
     if count > 1:
         raise ValueError(f"different runs would all be labelled {labelled}; name them apart")
     return list(runs.values())
 
 
-def _axis(name: str, given: Any) -> list[Any]:
+def _axis(name: str, given: object) -> list[Any]:
     if name in _OF_THE_BATCH:
         raise ValueError(f"{name} is an option of the whole batch, and not a setting of its runs")
     if not (values := _several(given)):
@@ -163,8 +165,8 @@ def _domains(study: _Study, folder: Path) -> list[Domain]:
     return domains
 
 
-def _settings(given: dict[str, Any], folder: Path) -> tuple[dict[str, Any], dict[str, Any], str]:
-    """The values, with seeds read here as workers may see no files; their labels; their digest."""
+def _settings(given: dict[str, Any], folder: Path) -> _Settings:
+    """Seeds are read here, as workers may see no files."""
     values = dict(given)
     if given.get("seeds") is not None:
         paths = (
@@ -175,14 +177,14 @@ def _settings(given: dict[str, Any], folder: Path) -> tuple[dict[str, Any], dict
         values["seeds"] = [seed for kind in seeds for seed in kind]
     shown = {k: v if isinstance(v, bool | int | float) else _shown(v) for k, v in given.items()}
     text = ", ".join(f"{name}={value}" for name, value in shown.items())
-    return values, {"settings": text, **shown}, known_by(values)
+    return _Settings(values, {"settings": text, **shown}, digest_of(values))
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, list | tuple):
         return "+".join(map(_shown, value)) or "[]"
     if isinstance(value, Measure | pd.Series | Mapping):
-        return f"{type(value).__name__} {known_by(value)[:6]}"
+        return f"{type(value).__name__} {digest_of(value)[:6]}"
     if value is None:
         return "none"
     if isinstance(value, str | int | float | os.PathLike | Filter):

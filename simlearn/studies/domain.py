@@ -10,6 +10,7 @@ import pandas as pd
 
 import simlearn_domains
 from simlearn.base.checks import check_count
+from simlearn.base.errors import blaming
 from simlearn.base.randomness import generator
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import listing, near_names
@@ -71,9 +72,8 @@ class Domain:
         if sum(part is not None for part in (self.teacher, self.feedback, self.target)) != 1:
             raise ValueError("a domain needs exactly one of: a teacher, feedback, a target")
         settled = vars(self)  # the class is frozen, but its fields are still being worked out
-        settled.update(
-            cases=as_frame(self.cases, "cases"), knowledge=read_knowledge(self.knowledge)
-        )
+        settled["cases"] = as_frame(self.cases, "cases")
+        settled["knowledge"] = read_knowledge(self.knowledge)
         check_labels(self.cases.index, "cases")
         for role in ("target", "groups"):
             if (given := settled[role]) is not None:
@@ -167,10 +167,8 @@ class Domain:
     def _probe(self) -> np.ndarray:
         """The teacher's utilities for a fixed sample, `(queries, cases)`."""
         assert self.teacher is not None
-        queries, cases = (
-            table.sample(min(most, len(table)), random_state=0)
-            for table, most in ((self.askers, _PROBED_QUERIES), (self.cases, _PROBED_CASES))
-        )
+        queries = self.askers.sample(min(_PROBED_QUERIES, len(self.askers)), random_state=0)
+        cases = self.cases.sample(min(_PROBED_CASES, len(self.cases)), random_state=0)
         return np.array([self.teacher(query, cases) for _, query in queries.iterrows()], float)
 
     def __repr__(self) -> str:
@@ -204,11 +202,9 @@ def load_domain(name_or_folder: "PathLike | Domain") -> Domain:
     if not name_or_folder or not (path := Path(name_or_folder).expanduser()).exists():
         hint = near_names(name_or_folder, names) or f"; the ready domains are {', '.join(names)}"
         raise ValueError(f"{str(name_or_folder)!r} is neither a ready domain nor a folder{hint}")
-    parts = read_folder(path)
-    try:
-        return Domain(**parts)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    fields = read_folder(path)
+    with blaming(path):
+        return Domain(**fields)
 
 
 def some_lists(feedback: Feedback, n: int, rng: np.random.Generator) -> Feedback:
@@ -252,7 +248,7 @@ def _text(table: pd.DataFrame | pd.Series | None) -> str | None:
     return repr((frame.index.tolist(), columns))
 
 
-def _plain(cell: Any) -> Any:
+def _plain(cell: object) -> object:
     if isinstance(cell, set | frozenset):
         return sorted(map(repr, cell))
     return cell.tolist() if isinstance(cell, np.ndarray) else cell

@@ -5,19 +5,21 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from simlearn.base.wording import faults, listing
+from simlearn.base.errors import blaming, check_not_newer
+from simlearn.base.toml_files import read_toml
+from simlearn.base.wording import listing
 from simlearn.cases.inference import kind_of
 from simlearn.feedback.files import FeedbackFile
 from simlearn.feedback.forms import Grid
 from simlearn.tables.reading import Reading, read_cells, type_columns
 from simlearn.tables.reading.labelling import column_beside, column_for_feedback
 from simlearn_filters import Knowledge
-from simlearn_filters.knowledge import read_toml
 
 FORMAT_VERSION = 1
 _USUAL_NAME = "domain.toml"
+_KNOWLEDGE_KEYS = {"must_have", "attributes", "weights", "structure"}
 
 
 class _Table(BaseModel):
@@ -54,22 +56,16 @@ class _DomainFile(_Table):
     groups: str | None = None
     reading: _ReadingOptions = _ReadingOptions()
     knowledge: str | None = None
+    must_have: str | list[str] = []
     attributes: dict[str, Any] = {}
     weights: dict[str, Any] = {}
     structure: dict[str, Any] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _not_newer(cls, content: dict[str, Any]) -> dict[str, Any]:
-        if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
-            raise ValueError(f"format {version} is newer than this simlearn reads; upgrade it")
-        return content
 
     @model_validator(mode="after")
     def _unambiguous(self) -> Self:
         if (self.feedback is None) == (self.target is None):
             raise ValueError("give either `feedback`, a file, or `target`, a column")
-        if self.knowledge is not None and (self.attributes or self.weights or self.structure):
+        if self.knowledge is not None and any(getattr(self, key) for key in _KNOWLEDGE_KEYS):
             raise ValueError("give the knowledge either here or as the file `knowledge`, not both")
         return self
 
@@ -82,17 +78,16 @@ def read_folder(path: Path) -> dict[str, Any]:
 
 def read_described(content: dict[str, Any], folder: Path, source: str) -> dict[str, Any]:
     """The arguments of a `Domain`, from the keys of such a file. Errors name it as `source`."""
-    try:
+    with blaming(source):
+        check_not_newer(content.get("version"), FORMAT_VERSION)
         file = _DomainFile.model_validate(content)
-    except ValidationError as error:
-        raise ValueError(f"{source}: {faults(error)}") from None
 
     def beside(name: str) -> Path:
         if not (found := folder / name).is_file():
             raise ValueError(f"{source} names {name!r}, and {folder} has no such file")
         return found
 
-    inline = file.model_dump(include={"attributes", "weights", "structure"})
+    inline = file.model_dump(include=_KNOWLEDGE_KEYS)
     knowledge = Knowledge.of(beside(file.knowledge) if file.knowledge else inline, source)
     reading = Reading(file.index, knowledge.kinds, **file.reading.model_dump())
     others = replace(reading, header=None, sheet=None)  # those two describe the cases' file

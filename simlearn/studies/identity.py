@@ -16,16 +16,16 @@ from simlearn.measure.measure import Measure
 from simlearn.studies.domain import Domain
 
 
-def known_by(value: Any) -> str:
+def digest_of(value: object) -> str:
     """A digest of contents. It may differ for values that act alike, but never the reverse."""
     if isinstance(value, Domain):
-        return digest(value.fingerprint(), known_by(value.teacher))
+        return digest(value.fingerprint(), digest_of(value.teacher))
     if isinstance(value, Measure | pd.Series):
         return digest(value.to_dict())
     if isinstance(value, Mapping):
-        return known_by(list(value.items()))
+        return digest_of(list(value.items()))
     if isinstance(value, list | tuple):
-        return digest(*map(known_by, value))
+        return digest(*map(digest_of, value))
     if value is None or isinstance(value, str | int | float):
         return digest(value)
     pickled = io.BytesIO()

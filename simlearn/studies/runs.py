@@ -12,7 +12,6 @@ import pandas as pd
 
 from simlearn.base.wording import near_names
 from simlearn.fitness.evaluation import mean_errors
-from simlearn.genome.material import Material
 from simlearn.genome.seeds import is_learned_ratio
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
@@ -21,7 +20,7 @@ from simlearn.learning.task import Task
 from simlearn.measure.measure import Measure
 from simlearn.structure.description import deciding_groups
 from simlearn.studies.domain import Domain
-from simlearn.studies.splits import Sampling, split
+from simlearn.studies.splits import Sampling, schema_of, split
 from simlearn_filters import Filter
 from simlearn_filters.chain import UserFilter
 
@@ -79,13 +78,6 @@ def run_once(
     trial = Trial(domain, size, settings, repeat)
     trial.check(filters)
     return trial.run(filters)
-
-
-def check_run(
-    domain: Domain, filters: Filters, size: int, settings: Mapping[str, Any] | None = None
-) -> None:
-    """Raise what `run_once` would raise for these arguments, without learning."""
-    Trial(domain, size, settings, 0).check(filters)
 
 
 def sampling_of(settings: Mapping[str, Any]) -> Sampling:
@@ -176,8 +168,7 @@ class Trial:
 def _default_measure(domain: Domain) -> Measure:
     if set(domain.askers.columns) <= set(domain.cases.columns):
         return Measure.default(domain.cases, domain.knowledge)
-    # This schema also knows the columns that only the queries have.
-    schema = Material(domain.cases, domain.queries, domain.knowledge.kinds_only()).schema
+    schema = schema_of(domain)
     return Measure(schema, schema.default_genes())
 
 
@@ -205,13 +196,14 @@ def _learner(domain: Domain, settings: Mapping[str, Any]) -> Any:
 
 def count_parts(measure: Measure) -> int:
     """What a plain sum lacks: ratios, merits, further comparisons, contexts and groups."""
-    schema, groups = measure.schema, deciding_groups(measure)
+    schema = measure.schema
+    groups = deciding_groups(measure)
     weighed = compress(schema.attributes, measure.genes[: len(schema)] > 0)
     further = sum(one.name != one.column or is_learned_ratio(one) for one in weighed)
     return further + len(schema.contexts) + max(len(groups) - 1, 0)
 
 
-def name_of(setting: Any) -> str:
+def name_of(setting: object) -> str:
     """A short name for filters or an objective."""
     if isinstance(setting, list | tuple):
         return "+".join(map(name_of, setting)) or "e"

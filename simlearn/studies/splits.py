@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from simlearn.base.checks import check_count
 from simlearn.cases.kinds import Symbol
@@ -92,7 +92,7 @@ def _ask_teacher(
 ) -> tuple[Feedback, Feedback]:
     """Training lists with the noise, and test lists without it, for different queries."""
     dividing, testing, training = generators
-    numbers = records(_schema_of(domain), domain.askers, domain.cases.head(1))
+    numbers = records(schema_of(domain), domain.askers, domain.cases.head(1))
     groups, distinct = pd.factorize(numbers[: len(domain.askers)])
     turn = np.argsort(dividing.permutation(len(distinct)))[groups]
     askers = domain.askers.iloc[np.argsort(turn, kind="stable")]
@@ -110,13 +110,14 @@ def _divided_lists(
 ) -> tuple[Feedback, Feedback]:
     """(training, test) lists. Each training list states a preference that the test does not."""
     assert domain.feedback is not None
-    splitter = Splitter(domain.feedback, domain.cases, domain.queries, _schema_of(domain))
+    splitter = Splitter(domain.feedback, domain.cases, domain.queries, schema_of(domain))
     training, test = splitter.split(test_size, rng)
     rows = training.to_frame()
     return Feedback(rows[scorable(rows)]), test
 
 
-def _schema_of(domain: Domain) -> Schema:
+def schema_of(domain: Domain) -> Schema:
+    """The default attributes, which also know the columns that only the queries have."""
     return Material(domain.cases, domain.queries, domain.knowledge.kinds_only()).schema
 
 
@@ -143,7 +144,8 @@ def _divided_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(training, test) rows. Any first few training rows have the classes in proportion."""
     rows = rng.permutation(len(domain.cases))
-    classes = pd.factorize(domain.target)[0] * (domain.task == "classification")
+    has_classes = domain.task == "classification"
+    classes = pd.factorize(domain.target)[0] if has_classes else np.zeros(len(rows), dtype=int)
     if domain.groups is None:
         original = _originals(domain)
         spread = _interleaved(rows[original[rows] == rows], classes)[::-1]
@@ -157,7 +159,7 @@ def _divided_rows(
 
 def _originals(domain: Domain) -> np.ndarray:
     """For each case, the row of which it is a copy, or else its own."""
-    equal = equal_rows(_schema_of(domain).encode_cases(domain.cases))
+    equal = equal_rows(schema_of(domain).encode_cases(domain.cases))
     firsts = np.unique(equal, return_index=True)[1]
     return firsts[equal] if len(firsts) >= _VARIED else np.arange(len(equal))
 
@@ -172,7 +174,7 @@ def _knowledge_within(training: Domain) -> Knowledge:
     """The knowledge, less what it says of symbols that this small sample happens to lack."""
     knowledge: Knowledge = training.knowledge
     attributes = dict(knowledge.attributes)
-    for attribute in _schema_of(training).attributes:
+    for attribute in schema_of(training).attributes:
         if isinstance(attribute, Symbol) and (known := attributes.get(str(attribute.name))):
             kept = {
                 key: [entry for entry in getattr(known, key) if _has_values(attribute, entry)]
@@ -182,6 +184,6 @@ def _knowledge_within(training: Domain) -> Knowledge:
     return knowledge.model_copy(update={"attributes": attributes})
 
 
-def _has_values(symbol: Symbol, entry: Any) -> bool:
+def _has_values(symbol: Symbol, entry: BaseModel) -> bool:
     values = entry.model_dump(include={"query", "case", "than"}, exclude_none=True).values()
     return bool((symbol.encode_values(*values).values < len(symbol.symbols)).all())

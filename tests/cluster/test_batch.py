@@ -166,7 +166,7 @@ def test_a_damaged_file_is_refused_by_the_reader_and_repaired_by_running(shop, s
 def test_newer_and_foreign_folders_are_refused_and_kept(shop):
     edit(shop / "out/batch.json", '"version": 2', '"version": 3')
     for action in (again, lambda shop: read_batch(shop / "out")):
-        with pytest.raises(ValueError, match="newer; upgrade simlearn"):
+        with pytest.raises(ValueError, match="newer than 2; upgrade simlearn"):
             action(shop)
     (shop / "results.csv").write_text("precious")
     assert "not a batch's folder" in refusal("batch", shop / "study.toml", "--out", shop)

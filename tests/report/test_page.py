@@ -13,8 +13,9 @@ from simlearn.feedback.files import write_feedback
 from simlearn.fitness.lists import Lists
 from simlearn.learning.baseline import baselines
 from simlearn.learning.validation import Validation
-from simlearn.report import annotations, examples
+from simlearn.report import examples, statements
 from simlearn.report.contradictions import contradictions
+from simlearn.report.evidence import judged_evidence
 from simlearn_filters import Knowledge
 
 QUICK = {"generations": 12, "random_state": 0, "n_jobs": 1}
@@ -157,7 +158,7 @@ def test_bounds_are_drawn_at_their_own_place_and_broken_ones_are_named(words):
     price = {"estimates": [{"difference": 123, "similarity": 0.2, "confidence": 0.9}]}
     colour = {"bounds": [{"query": "red", "case": "blue", "max": 0.4}]}
     knowledge = Knowledge(attributes={"price": price, "colour": colour})
-    drawn = annotations.with_stated_places(measure, knowledge)
+    drawn = statements.with_stated_places(measure, knowledge)
     np.testing.assert_allclose(drawn.similarity(shop(), shop()), measure.similarity(shop(), shop()))
     text = words(measure, knowledge=knowledge)
     assert "breaks 1 entry" in text and "123 more: 0.10 to 0.30 (broken)" in text
@@ -167,9 +168,7 @@ def test_bounds_are_drawn_at_their_own_place_and_broken_ones_are_named(words):
 def test_evidence_counts_the_judged_cases(learner):
     cases, feedback, schema = shop(), shop_feedback(shop()), learner.measure_.schema
     encoded = schema.encode_cases(cases)
-    evidence = annotations.judged_evidence(
-        schema, encoded, encoded, Lists(feedback, cases, cases).pairs
-    )
+    evidence = judged_evidence(schema, encoded, encoded, Lists(feedback, cases, cases).pairs)
     rows = feedback.to_frame()
     query, case = (cases.loc[rows[side], "colour"].to_numpy() for side in ("query", "case"))
     cell = schema.attributes[1].gene("red", "blue")

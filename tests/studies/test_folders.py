@@ -62,7 +62,7 @@ def test_a_target_with_groups_missing_codes_and_a_knowledge_file(folder):
         ('cases = "cases.csv"', "either `feedback`"),
         (RANKED + 'target = "colour"', "either `feedback`"),
         (LABELLED + "idnex = 'sku'", "idnex: unknown key"),
-        (LABELLED + "version = 2\nnovelty = 1", "format 2 is newer"),
+        (LABELLED + "version = 2\nnovelty = 1", "version 2 is newer"),
         (LABELLED + "[attributes.price]\nshape = 'round'", "attributes.price.shape"),
         (LABELLED + "knowledge = 'k.toml'\nweights.order = []", "not both"),
         (LABELLED + "task = 'regression'", "regression.*'red'"),
@@ -79,6 +79,11 @@ def test_a_faulty_description_is_refused_with_its_cause(folder, toml, message):
 def test_a_folder_may_state_a_structure(folder):
     domain = load_domain(folder(RANKED + "[[structure.merits]]\nof = 'price'"))
     assert [merit.of for merit in domain.knowledge.structure.merits] == ["price"]
+
+
+def test_a_folder_may_state_must_haves(folder):
+    domain = load_domain(folder(RANKED + "must_have = 'price <= 900'"))
+    assert domain.knowledge.must_have == ["price <= 900"]
 
 
 def test_a_folder_must_show_which_file_describes_it(folder, tmp_path):

@@ -1,4 +1,4 @@
-"""Pictures of a study. Each function returns a matplotlib Figure."""
+"""The errors of a study's runs, by training size and by generation."""
 
 from collections.abc import Iterator
 from itertools import cycle
@@ -12,21 +12,10 @@ from matplotlib.figure import Figure
 from simlearn.cases.showing import shorten
 from simlearn.plots import style
 from simlearn.plots.style import style_axes
-from simlearn.studies.importance import plot_importance
 from simlearn.studies.overfitting import Study
-from simlearn.studies.panels import add_legend, colours_of, label_of, learned, panels
+from simlearn.studies.plots.panels import add_legend, colours_of, label_of, learned, panels
 from simlearn.studies.runs import DEFAULT
-from simlearn.studies.spread import plot_spread
 from simlearn.studies.summary import finished, summarise
-
-__all__ = [
-    "plot_convergence",
-    "plot_importance",
-    "plot_learning_curves",
-    "plot_overfitting",
-    "plot_spread",
-    "plot_structure",
-]
 
 _MARKERS = "osD^v"  # so that filters differ without colour too
 _STRUCTURES = {"sum": ("weighted sum", style.ORANGE), "auto": ("evolved", style.PALETTE[0])}
@@ -133,10 +122,8 @@ def plot_overfitting(results: Study | pd.DataFrame) -> Figure:
         panel.axline((0, 0), slope=1, color=style.GREY, linewidth=1)
         panel.plot(1, 1, "+", color=style.INK, markersize=9, label=label_of(DEFAULT))
         for filters, points in shown.groupby(group["filters"], sort=False):
-            look: dict[str, Any] = dict(
-                looks[filters], linestyle="", markersize=5, markeredgewidth=0
-            )
-            panel.plot(points["train_error"], points["test_error"], alpha=0.75, **look)
+            [dots] = panel.plot(points["train_error"], points["test_error"], **looks[filters])
+            dots.set(linestyle="", markersize=5, markeredgewidth=0, alpha=0.75)
         panel.set(xlim=(-0.04 * right, right), ylim=(-0.02 * top, top))
     add_legend(figure)
     return figure
@@ -175,7 +162,8 @@ def plot_convergence(study: Study) -> Figure:
 
 def _by_size(panel: Axes, title: str, rows: pd.DataFrame, label: str = "") -> np.ndarray:
     """Put the training sizes along x, and return them. By default y is the metric."""
-    sizes, metric = np.unique(rows["size"]), rows["metric"].iloc[0]
+    sizes = np.unique(rows["size"])
+    metric = rows["metric"].iloc[0]
     unit = "rows" if metric in ("error_rate", "mean_absolute_error") else "lists"
     style_axes(panel, title, f"training {unit}", label or metric.replace("_", " "))
     panel.set_xscale("log")

@@ -1,10 +1,10 @@
-"""What a study's pictures share: a grid of panels, the filters' colours, a legend, and axes."""
+"""What a study's pictures share: a grid of panels, the filters' colours, and a legend."""
 
+import math
 from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,7 +14,6 @@ from simlearn.base.limits import check_limit
 from simlearn.cases.showing import shorten
 from simlearn.plots import style
 from simlearn.plots.style import new_figure, plain
-from simlearn.plots.views import CurveView
 from simlearn.studies.runs import BASELINES, DEFAULT, KNOWLEDGE
 
 _BLUE, _ORANGE, _GREEN, _PURPLE, *_OTHER_COLOURS = style.PALETTE
@@ -27,7 +26,7 @@ def panels(n: int, columns: int, width: float, height: float) -> tuple[Figure, l
     """A figure with `n` panels of this many inches, in rows of at most `columns`."""
     check_limit("attributes in one plot", n, "plot them in several figures")
     columns = min(n, columns)
-    rows = -(-n // columns)
+    rows = math.ceil(n / columns)
     figure = new_figure(max(columns * width, 5.5), rows * height + 0.3)
     figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n)]
@@ -53,7 +52,7 @@ def learned(rows: pd.DataFrame) -> pd.DataFrame:
     return learned
 
 
-def label_of(filters: Any) -> str:
+def label_of(filters: str) -> str:
     return _NAMES.get(filters, shorten(filters))
 
 
@@ -72,19 +71,3 @@ def chosen(attributes: Any, usual: Iterable[Any]) -> list[Any]:
     if not (names := list(attributes) if is_list_like(attributes) else [attributes]):
         raise ValueError("name at least one attribute to plot")
     return names
-
-
-def curve_axis(axes: Axes, view: CurveView) -> None:
-    axes.set_xticks([at for at, _ in view.ticks], [text for _, text in view.ticks], usetex=False)
-    axes.set_xlim(-0.02, 1.02)
-    for start, end in view.squeezed:
-        axes.axvspan(start, end, color=style.GREY, alpha=0.15, linewidth=0)
-
-
-def name_ticks(
-    axis: Any, places: np.ndarray, names: Iterable[Any], *, slanted: bool = False
-) -> None:
-    slant: dict[str, Any] = (
-        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    )
-    axis.set_ticks(places, [shorten(name, 16) for name in names], **plain(8, **slant))

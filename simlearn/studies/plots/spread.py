@@ -1,7 +1,6 @@
 """How much a learned local measure changes from one training set to the next."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,11 @@ from simlearn.cases.kinds import Curve, Symbol
 from simlearn.cases.showing import shorten
 from simlearn.measure.measure import Measure
 from simlearn.plots import style
+from simlearn.plots.drawing import caption, draw_curve_axis
 from simlearn.plots.style import plain, style_axes
 from simlearn.plots.views import CurveView, view_of
 from simlearn.studies.overfitting import Study
-from simlearn.studies.panels import chosen, colours_of, curve_axis, label_of, learned, panels
+from simlearn.studies.plots.panels import chosen, colours_of, label_of, learned, panels
 
 _USUAL_ATTRIBUTES = 3
 _MOST_CELLS = 12
@@ -68,7 +68,7 @@ def plot_spread(
             if (shown := own.shape[1]) < len(repeats):
                 title += f" ({shown} of {len(repeats)})"
             if view is not None:
-                style_axes(panel, title, view.wrapped_axis, "similarity")
+                style_axes(panel, title, caption(view.axis, view.note), "similarity")
                 _draw_curves(panel, view, own, colour)
             else:
                 style_axes(panel, title, f"similarity{of}", grid="x")
@@ -76,13 +76,13 @@ def plot_spread(
     return figure
 
 
-def _compared_alike(measures: pd.Series, name: Any) -> pd.Series:
+def _compared_alike(measures: pd.Series, name: Hashable) -> pd.Series:
     attributes = (measure.part(name)[0] for measure in measures)
     ways = pd.Series([f"{a.name} {a.kind} {getattr(a, 'scale', '')}" for a in attributes])
     return measures[(ways == ways.mode()[0]).to_numpy()]
 
 
-def _curves(measures: pd.Series, name: Any) -> tuple[CurveView, pd.DataFrame]:
+def _curves(measures: pd.Series, name: Hashable) -> tuple[CurveView, pd.DataFrame]:
     """A column for each measure, on one set of points: each has sampling points of its own."""
     parts = {run: measure.part(name) for run, measure in measures.items()}
     curves = [curve for curve, _ in parts.values()]
@@ -96,13 +96,13 @@ def _curves(measures: pd.Series, name: Any) -> tuple[CurveView, pd.DataFrame]:
     return view, pd.DataFrame(values, view.x)
 
 
-def _cells(measures: pd.Series, name: Any) -> pd.DataFrame:
+def _cells(measures: pd.Series, name: Hashable) -> pd.DataFrame:
     """A column for each measure, and a row for each of the cells that vary the most."""
     cells = pd.DataFrame({run: _cells_of(measure, name) for run, measure in measures.items()})
     return cells[cells.index.isin(cells.std(axis=1).fillna(0).nlargest(_MOST_CELLS).index)]
 
 
-def _cells_of(measure: Measure, name: Any) -> pd.Series:
+def _cells_of(measure: Measure, name: Hashable) -> pd.Series:
     attribute, genes = measure.part(name)
     if isinstance(attribute, Symbol):
         symbols = attribute.symbols
@@ -115,11 +115,11 @@ def _cells_of(measure: Measure, name: Any) -> pd.Series:
 def _draw_curves(axes: Axes, view: CurveView, curves: pd.DataFrame, colour: str) -> None:
     axes.plot(view.x, curves.to_numpy(), color=colour, alpha=0.35, linewidth=0.9)
     axes.plot(view.x, curves.mean(axis=1), color=style.INK, linewidth=1.7)
-    curve_axis(axes, view)
+    draw_curve_axis(axes, view)
     axes.set(yticks=[0, 0.5, 1], ylim=(-0.03, 1.05))
 
 
-def _draw_cells(axes: Axes, cells: pd.DataFrame, colour: str, named: bool) -> None:
+def _draw_cells(axes: Axes, cells: pd.DataFrame, colour: str, *, named: bool) -> None:
     places = np.arange(len(cells))
     axes.hlines(places, cells.min(axis=1), cells.max(axis=1), colour, alpha=0.3, linewidth=1)
     axes.plot(cells.to_numpy(), places, "o", color=colour, alpha=0.5, markersize=4, mew=0)
