@@ -26,7 +26,7 @@ from teachers import mixed_table
 from simlearn import Feedback, Measure, MeasureLearner, write_table
 
 CASES, QUERIES, RANKINGS = 100_000, 2_000, 250
-CONNECTIONS, SECONDS, ROUNDS = 16, 5, 3
+CONNECTIONS, SECONDS, ROUNDS = 16, 2, 3
 WRITES_A_SECOND = 20
 REQUESTS = 100_000
 SHAPES = {
@@ -125,16 +125,7 @@ def serving(shape):
         lines = (json.dumps({"query": query, "k": 10}) for query in records)
         (folder / "bodies").write_text("\n".join(lines))
         (folder / "wrk.lua").write_text(SCRIPT)
-        options = [
-            "--store",
-            "s.db",
-            "--measure",
-            "measure.json",
-            "--cases",
-            "cases.parquet",
-            "--port",
-            "0",
-        ]
+        options = ["--store=s.db", "--measure=measure.json", "--cases=cases.parquet", "--port=0"]
         command = [sys.executable, "-c", SERVER, "serve", *options]
         server = subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True)
         try:

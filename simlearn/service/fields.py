@@ -142,6 +142,14 @@ class Fields:
         """A stored case with every column, in their order."""
         return {name: case.get(name) for name in self.of_cases}
 
+    def by_column(self, case: Values) -> dict[Hashable, Any]:
+        """A stored case as a row of `cases` would have it."""
+        row: dict[Hashable, Any] = {}
+        for name, value in case.items():
+            field = self.of_cases[name]
+            row[field.column] = pd.Timestamp(value) if field.type == "date" else value
+        return row
+
     def cases(self, labels: Iterable[Hashable], rows: Sequence[Values]) -> pd.DataFrame:
         """Stored cases as a table."""
         return _table(self.of_cases.values(), labels, rows)
@@ -155,11 +163,8 @@ class Fields:
     def rows(self, table: pd.DataFrame) -> list[Values]:
         """A table's rows as they are stored."""
         names = [str(name) for name in table if str(name) in self.by_name]
-        columns = []
-        for name in names:
-            field = self.by_name[name]
-            cells = table[field.column].tolist()
-            columns.append([as_stored(field.type, cell) for cell in cells])
+        fields = map(self.by_name.__getitem__, names)
+        columns = [as_stored(field.type, table[field.column]) for field in fields]
         return [
             {name: value for name, value in zip(names, row, strict=True) if value is not None}
             for row in zip(*columns, strict=True)

@@ -62,7 +62,6 @@ class Retriever:
             for (_, future), answer in zip(group, found, strict=True):
                 if not future.cancelled():
                     future.set_result(answer)
-        self._service.precedence.end_round(sum(map(len, groups.values())))
 
     def _search(self, queries: list[Query], k: int) -> Sequence[Answer | None]:
         began = time.thread_time()

@@ -80,12 +80,12 @@ def cases(router: APIRouter, service: Service) -> None:
             raise NotFound(f"there is no case {label!r}", "label")
         return service.fields.whole(values)
 
-    @router.put("/cases/{label:path}")
-    def put_case(label: str, body: Annotated[bodies.Case, Body()]) -> bodies.Case:
+    @router.put("/cases/{label:path}", response_model=bodies.Case)
+    def put_case(label: str, body: Annotated[bodies.Case, Body()]) -> Response:
         """Add a case, or replace it whole. A value that is left out is missing."""
         values = service.fields.read_case(body, "")
         service.put_cases({service.label(label): values})
-        return service.fields.whole(values)
+        return json_response(service.fields.whole(values))
 
     @router.delete("/cases/{label:path}")
     def remove_case(label: str) -> Answer:

@@ -9,15 +9,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simlearn.measure.measure import Measure
 from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.linkage import Register
-from simlearn.retrieval.search import Search
 from simlearn.service.coach import Coach
 from simlearn.service.models import model_of, with_cases
-from simlearn.service.precedence import Precedence
 from simlearn.service.refusals import LONGEST_LABEL, Conflict, NotFound, Refusal
 from simlearn.service.store import Store
 from simlearn.service.tables import Version, case_table
@@ -67,7 +66,6 @@ class Service:
             texts = tables.case_texts()
             model = tables.setting("model")
         self.model = None if model is None else model_of(model)
-        self.precedence = Precedence()
         self.live = self._indexed(number, measure, case_table(self.fields, texts))
         self.learning: dict[str, Any] = {"state": "idle"}
         self.helper = Worker()
@@ -94,25 +92,27 @@ class Service:
 
     def put_cases(self, cases: Mapping[Label, Values]) -> int:
         """Add or replace cases, all or none. Returns how many were new."""
-        self.precedence.give_way()
-        table = self.fields.cases(cases, list(cases.values()))
-        if self.model is not None and table[target_of(self.model)].count():
-            with_cases(self.model, table)  # what it cannot take would stop every prediction
-        self.precedence.give_way()
+        if self.model is not None:
+            self._check_solutions(self.model, cases)
         with self._writing:
             index = copy.copy(self.live.cases)
-            known = [label in index for label in cases]
-            if all(known):
-                index.update(table)
-            elif any(known):
-                index.update(table[known]).add(table[[not is_known for is_known in known]])
+            is_new = np.array([label not in index for label in cases])
+            if len(cases) == 1:
+                [(label, values)] = cases.items()
+                index.put(label, self.fields.by_column(values))
             else:
-                index.add(table)
-            self.precedence.give_way()
+                table = self.fields.cases(cases, list(cases.values()))
+                index.update(table[~is_new]).add(table[is_new])
             with self.store.writing() as tables:
                 tables.put_cases(cases)
             self.live = replace(self.live, cases=index)
-        return known.count(False)
+        return int(is_new.sum())
+
+    def _check_solutions(self, model: Model, cases: Mapping[Label, Values]) -> None:
+        """One that the model cannot take would stop every prediction."""
+        table = self.fields.cases(cases, list(cases.values()))
+        if table[target_of(model)].count():
+            with_cases(model, table)
 
     def remove_case(self, label: Label) -> None:
         with self._writing:
@@ -168,13 +168,7 @@ class Service:
             self._one_fit.release()
 
     def _indexed(self, number: int, measure: Measure, cases: pd.DataFrame) -> Live:
-        def search_of(cases: pd.DataFrame) -> Search:
-            self.precedence.give_way()
-            encoded = measure.schema.encode_cases(cases)
-            self.precedence.give_way()
-            return Search(measure, encoded)
-
-        index = CaseIndex(search_of, cases)
+        index = measure.index(cases)
         # So that no request waits while a search is built or compiled.
         query = dict.fromkeys(measure.schema.case_columns)
         for n_queries in (1, _MANY_QUERIES):

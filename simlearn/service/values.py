@@ -1,6 +1,5 @@
 """Single values in JSON: checking those of requests, and making them from a table's cells."""
 
-import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
@@ -9,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
+from pydantic_core import to_json
 
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.cases.query_values import AnyOf, Between
@@ -56,11 +56,19 @@ def as_values(row: Mapping[Any, Any] | pd.Series) -> Values:
 
 def canonical(values: Values) -> str:
     """JSON text that equal rows share."""
-    return json.dumps(values, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+    return to_json(dict(sorted(values.items()))).decode()
 
 
-def as_stored(type_: Type, cell: Any) -> Any:
-    """A cell of a table, as a request would have stated it."""
+def as_stored(type_: Type, column: pd.Series) -> list[Any]:
+    """A table's cells, as a request would have stated them."""
+    if type_ == "text" and column.dtype == "str":
+        return column.to_numpy(object, na_value=None).tolist()
+    if type_ == "number" and column.dtype in (np.int64, np.float64):
+        return [_number(cell) if math.isfinite(cell) else None for cell in column.tolist()]
+    return [_stored(type_, cell) for cell in column.tolist()]
+
+
+def _stored(type_: Type, cell: Any) -> Any:
     value = as_json(cell)
     if value is None or not is_single(value):
         return value

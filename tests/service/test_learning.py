@@ -357,6 +357,17 @@ def test_any_label_that_the_file_brought_can_be_judged():
         service.label("Mk\tIII")
 
 
+def test_cases_put_one_by_one_are_found_as_after_a_restart(service):
+    for label, case in shop(8, seed=1).iterrows():
+        values = list(as_json(case).items())[int(label) % 3 :]
+        service.put_cases({label if int(label) % 2 else f"new{label}": dict(values)})
+    query = {"price": 700, "sold": "2024-03-01"}
+    asked = bodies.Retrieval(query=query, k=99, where="sold >= query.sold", details=True)
+    found = answers.retrieve(service, asked)
+    assert found == answers.retrieve(Service(service.store), asked)
+    assert any(one["case"].startswith("new") for one in found["results"])
+
+
 def test_numbered_cases_take_other_labels_too():
     write_table(shop()[["price"]].reset_index(drop=True), "cases.csv")
     service = serve(cases="cases.csv")
