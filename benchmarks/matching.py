@@ -2,7 +2,6 @@
 
     python benchmarks/matching.py quality FOLDER [--split valid] [--seeds 3]
     python benchmarks/matching.py search [--records 100000] [--table products]
-    python benchmarks/matching.py marking [--records 100000] [--table products]
 
 FOLDER has a folder for each data set, with `queries`, `cases` and `pairs` (query, case, match,
 split) as .csv.gz. Both methods learn from the pairs before the split that they are judged on.
@@ -30,7 +29,6 @@ SETS = ("amazon_google", "walmart_amazon", "dblp_acm")
 SPLITS = ("train", "valid", "test")
 MARKED_QUERIES, NEAR_MISSES = 1500, 4
 SAMPLED_QUERIES, CHECKED_QUERIES = 1000, 20
-REVIEWED_QUERIES = 300
 
 
 def timed(work, *arguments, **options):
@@ -197,19 +195,6 @@ def invented(kind, n):
     return cases, marks_for(pairs), queries
 
 
-def marking(kind, n):
-    """What it gains to mark the pairs that are found for a few more queries."""
-    cases, feedback, queries = invented(kind, n)
-    unmarked = queries.drop(feedback.queries)
-    reviewed, test = unmarked[:REVIEWED_QUERIES], unmarked[-10 * REVIEWED_QUERIES :]
-    for when in ("At first", "After marking"):
-        measure = MeasureLearner(random_state=0, n_jobs=1).fit(cases, feedback, queries).measure_
-        found = measure.match(test, cases, n_jobs=1)
-        right = (found["query"] == found["case"]).sum()
-        print(f"{when}: precision {right / len(found):.3f}, recall {right / len(test):.3f}")
-        feedback += marks_for(measure.match(reviewed, cases, n_jobs=1))
-
-
 def search(kind, n):
     cases, feedback, queries = invented(kind, n)
     learner, fitting = timed(MeasureLearner(random_state=0, n_jobs=1).fit, cases, feedback, queries)
@@ -222,6 +207,7 @@ def search(kind, n):
         f"{n:,} × {n:,} records: {searching:.0f} CPU seconds; the process peaked at {peak:.2f} GiB"
     )
     print(f"{len(found):,} matches; precision {right / len(found):.3f}, recall {right / n:.3f}")
+    print(f"Their mean probability is {found['probability'].mean():.3f}")
     every = pd.MultiIndex.from_product([range(CHECKED_QUERIES), range(n)], names=["query", "case"])
     scored = measure.match(queries[:CHECKED_QUERIES], cases, every.to_frame(index=False))
     checked = scored[scored["match"]], found[found["query"] < CHECKED_QUERIES]
@@ -232,7 +218,7 @@ def search(kind, n):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["quality", "search", "marking"])
+    parser.add_argument("what", choices=["quality", "search"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--split", choices=SPLITS[1:], default="test")
     parser.add_argument("--seeds", type=int, default=3)
@@ -241,8 +227,8 @@ if __name__ == "__main__":
     parser.add_argument("--table", choices=["products", "people"], default="products")
     options = parser.parse_args()
     with threadpool_limits(1):
-        if options.what != "quality":
-            {"search": search, "marking": marking}[options.what](options.table, options.records)
+        if options.what == "search":
+            search(options.table, options.records)
         elif options.folder is None:
             parser.error("quality needs the FOLDER of the data sets")
         else:

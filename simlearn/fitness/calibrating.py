@@ -9,12 +9,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from simlearn.cases.kinds import Text
-from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.parts import parts_of
 from simlearn.fitness.lists import tables
+from simlearn.fitness.look_alikes import LookAlikes
 from simlearn.fitness.pair_evaluation import counts_above
-from simlearn.fitness.pairs import Pairs
+from simlearn.fitness.pairs import Pairs, matches_of
 from simlearn.structure.agreement import agreements, given_shares, sizes_of
 from simlearn.structure.calibration import Calibration
 from simlearn.structure.formula import Formula
@@ -24,17 +23,6 @@ _LEAST_ENOUGH, _MOST_ENOUGH = 0.1, 0.5
 _DIGITS = 6
 _ABOVE = 1.01  # the threshold, over the probability of records that agree in nothing
 _MOST_PAIRS = 200_000
-
-
-def matches_of(
-    feedback: Feedback, schema: Schema, cases: pd.DataFrame, queries: pd.DataFrame
-) -> Pairs | None:
-    """The marked pairs that meet the must-haves; within one table, both ways round."""
-    rows = feedback.to_frame()
-    if not (marked := parts_of(rows).matches).any():
-        return None
-    matches = Pairs.of(rows[marked], cases, queries)
-    return (matches.both_ways() if queries is cases else matches).meeting(schema, cases, queries)
 
 
 def calibration_for(
@@ -48,7 +36,7 @@ def calibration_for(
     if not matches:
         raise ValueError("a calibration needs feedback from Feedback.from_matches")
     check_both_answers(matches)
-    return calibration_of(formula, matches, cases, queries)
+    return calibration_of(formula, matches, cases, queries)[0]
 
 
 def check_both_answers(matches: Pairs) -> None:
@@ -62,23 +50,37 @@ def check_both_answers(matches: Pairs) -> None:
 
 def calibration_of(
     formula: Formula,
-    matches: Pairs,
-    case_table: pd.DataFrame,
-    query_table: pd.DataFrame,
+    marked: Pairs,
+    cases: pd.DataFrame,
+    queries: pd.DataFrame,
     by_fold: Sequence[Formula] = (),
-) -> Calibration:
-    """Fit the probability, and take the threshold that gives the best F1.
+) -> tuple[Calibration, Pairs]:
+    """On the marked pairs and the look-alikes that the whole tables add, which are returned too.
 
     `by_fold` has, for each fold of the pairs, a formula like this one that did not learn from it.
     """
+    calibration = _on_pairs(formula, marked, cases, queries, by_fold)
+    first = Formula(formula.schema, formula.genes, formula.structure, calibration)
+    if alike := LookAlikes(first, marked, cases, queries).pairs:
+        calibration = _on_pairs(formula, marked + alike, cases, queries, by_fold)
+    return calibration, alike
+
+
+def _on_pairs(
+    formula: Formula,
+    matches: Pairs,
+    case_table: pd.DataFrame,
+    query_table: pd.DataFrame,
+    by_fold: Sequence[Formula],
+) -> Calibration:
+    """Fit the probability, and take the threshold that gives the best F1."""
     if len(matches) > _MOST_PAIRS:
         # Fewer of the common answer, which weigh more, keep the share of matches.
         whole = np.bincount(matches.levels(), matches.weight)
         matches = matches.sample(_MOST_PAIRS, np.random.default_rng(0))
         factors = whole / np.bincount(matches.levels(), matches.weight)
         matches = replace(matches, weight=matches.weight * factors[matches.levels()])
-    asked = formula.schema.encode_queries(query_table, case_table.columns)
-    queries, cases = matches.columns(asked, formula.schema.encode_cases(case_table))
+    queries, cases = matches.encoded(formula.schema, case_table, query_table)
     agreement = own = agreements(formula, queries, cases)
     for fold, other in enumerate(by_fold):
         held_back = _on_scale_of(own, agreements(other, queries, cases))

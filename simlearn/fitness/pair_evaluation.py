@@ -1,5 +1,6 @@
 """How well one measure agrees with matches, with ratings, and with feedback of any sort."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.parts import parts_of
 from simlearn.fitness.evaluation import mean_errors
 from simlearn.fitness.lists import tables
-from simlearn.fitness.pairs import Pairs
+from simlearn.fitness.look_alikes import LookAlikes
+from simlearn.fitness.pairs import Pairs, matches_of
 from simlearn.retrieval.linkage import Linkage, Rows
 from simlearn.structure.agreement import agreements
 from simlearn.structure.formula import Formula
@@ -20,21 +22,39 @@ _BANDS = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])  # of the probabi
 
 
 def figures(
-    formula: Formula, cases: Any, feedback: Feedback, queries: Any = None, *objectives: Any
+    formula: Formula,
+    cases: Any,
+    feedback: Feedback,
+    queries: Any = None,
+    objectives: Mapping[str, Any] | None = None,
+    *,
+    searching: bool = True,
 ) -> pd.Series:
-    """What `Measure.evaluate` returns. `objectives` are those of `mean_errors`."""
+    """What `Measure.evaluate` returns. `objectives` are those of `mean_errors`.
+
+    Without `searching`, the figure that takes a search of the tables is left out.
+    """
     parts = parts_of(feedback.to_frame()) if isinstance(feedback, Feedback) else None
     if parts is None or not parts.has_pairs:
-        return mean_errors(formula, cases, feedback, queries, *objectives)
+        return mean_errors(formula, cases, feedback, queries, objectives)
     found: dict[str, float] = {}
     if parts.lists.any():
-        found |= mean_errors(formula, cases, feedback.only_lists(), queries, *objectives).to_dict()
+        found |= mean_errors(formula, cases, feedback.only_lists(), queries, objectives).to_dict()
     if parts.matches.any():
         found |= match_figures(scored_matches(formula, cases, feedback, queries))
+        if searching and formula.calibration:
+            found["search_precision"] = search_precision(formula, cases, feedback, queries)
     if parts.ratings.any():
         ratings = scored_ratings(formula, cases, feedback, queries)
         found["wrong_rated_pairs"] = wrong_rated_pairs(ratings)
     return pd.Series(found, dtype=float, name="figure")
+
+
+def search_precision(formula: Formula, cases: Any, feedback: Feedback, queries: Any) -> float:
+    """What to expect of matching the whole tables, whose look-alikes the marked pairs may lack."""
+    cases, queries = tables(cases, queries)
+    marked = matches_of(feedback, formula.schema, cases, queries)
+    return LookAlikes(formula, marked, cases, queries).precision() if marked else np.nan
 
 
 def scored_ratings(formula: Formula, cases: Any, feedback: Feedback, queries: Any) -> pd.DataFrame:
@@ -62,9 +82,8 @@ def scored_matches(formula: Formula, cases: Any, feedback: Feedback, queries: An
 def _scored(formula: Formula, cases: Any, rows: pd.DataFrame, queries: Any) -> pd.DataFrame:
     cases, queries = tables(cases, queries)
     pairs, schema = Pairs.of(rows, cases, queries), formula.schema
-    asked, offered = schema.encode_queries(queries, cases.columns), schema.encode_cases(cases)
     met = pairs_that_meet(schema, queries, cases, pairs.query_rows, pairs.case_rows)
-    agreement = met * agreements(formula, *pairs.columns(asked, offered))
+    agreement = met * agreements(formula, *pairs.encoded(schema, cases, queries))
     return rows.assign(query_row=pairs.query_rows, case_row=pairs.case_rows, agreement=agreement)
 
 

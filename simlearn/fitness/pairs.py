@@ -13,6 +13,8 @@ from simlearn.base.limits import check_limit
 from simlearn.cases.frames import rows_of
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.cases.schema import Encoded, Schema
+from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.parts import parts_of
 from simlearn.feedback.splitting import rows_of_judged
 from simlearn.fitness.placing import freeze, place, shard_count
 from simlearn.structure.kernels import Placed
@@ -50,10 +52,10 @@ class Pairs:
         case_rows = rows_of_judged(rows["case"], cases)
         ends = np.array([query_rows, case_rows])
         one, other = np.sort(ends, axis=0) if queries is cases else ends
-        _, first, pair = np.unique(one * len(cases) + other, return_index=True, return_inverse=True)
+        _, first, pair = np.unique(_keys(one, other), return_index=True, return_inverse=True)
         utility = rows["utility"].to_numpy()
         # Dealt out in order of utility, so that each fold has its share of the matches.
-        order = np.lexsort((_shuffled(len(first)), utility[first]))
+        order = np.lexsort((shuffled(len(first)), utility[first]))
         weight = rows["weight"].to_numpy() / rows["weight"].max()
         fold = (np.argsort(order) % NARROW)[pair]
         return cls(query_rows, case_rows, utility, weight / weight.mean(), fold)
@@ -61,18 +63,26 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.weight)
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __add__(self, other: Self) -> Self:
+        names = [field.name for field in fields(self)]
+        return type(self)(*(np.append(getattr(self, n), getattr(other, n)) for n in names))
+
+    @property
+    def keys(self) -> np.ndarray:
+        """A number for each pair, which its repeats share."""
+        return _keys(self.query_rows, self.case_rows)
+
+    def holds(self, query_rows: np.ndarray, case_rows: np.ndarray) -> np.ndarray:
+        """Whether each of those pairs is among these."""
+        return np.isin(_keys(query_rows, case_rows), self.keys)
 
     def both_ways(self) -> Self:
         """Each pair of one table also the other way round, and each way at half the weight."""
-        twice = self[np.tile(np.arange(len(self)), 2)]
-        return replace(
-            twice,
-            query_rows=np.append(self.query_rows, self.case_rows),
-            case_rows=np.append(self.case_rows, self.query_rows),
-            weight=twice.weight / 2,
-        )
+        forth = replace(self, weight=self.weight / 2)
+        return forth + replace(forth, query_rows=self.case_rows, case_rows=self.query_rows)
 
     def meeting(self, schema: Schema, cases: pd.DataFrame, queries: pd.DataFrame) -> Self:
         """Those that meet the must-haves. The measure has no say in the others."""
@@ -98,14 +108,20 @@ class Pairs:
         turn = level.groupby(level).cumcount().to_numpy()
         return self[np.sort(order[np.argsort(turn, kind="stable")[:most_pairs]])]
 
-    def columns(self, queries: Encoded, cases: Encoded) -> tuple[Encoded, Encoded]:
-        """Each pair's query, and its case."""
-        return [one[self.query_rows] for one in queries], [one[self.case_rows] for one in cases]
+    def encoded(
+        self, schema: Schema, cases: pd.DataFrame, queries: pd.DataFrame
+    ) -> tuple[Encoded, Encoded]:
+        """Each pair's query, and its case. The tables' other records are not read."""
+        asking, query = np.unique(self.query_rows, return_inverse=True)
+        offering, case = np.unique(self.case_rows, return_inverse=True)
+        asked = schema.encode_queries(queries.iloc[asking], cases.columns)
+        offered = schema.encode_cases(cases.iloc[offering])
+        return [column[query] for column in asked], [column[case] for column in offered]
 
     def shards(self, schema: Schema, queries: Encoded, cases: Encoded) -> Iterator[PairShard]:
         """Place the pairs, one shard of random queries at a time."""
         check_limit("judged cases × attributes", size := len(self) * len(schema))
-        query = _shuffled(self.query_rows.max() + 1)[self.query_rows]
+        query = shuffled(self.query_rows.max() + 1)[self.query_rows]
         order = np.argsort(query, kind="stable")
         pairs, level = self[order], self.levels()[order]
         starts = np.append(np.flatnonzero(np.diff(query[order], prepend=-1)), len(self))
@@ -127,7 +143,22 @@ class Pairs:
             yield shard
 
 
-def _shuffled(n: int) -> np.ndarray:
+def matches_of(
+    feedback: Feedback, schema: Schema, cases: pd.DataFrame, queries: pd.DataFrame
+) -> Pairs | None:
+    """The marked pairs that meet the must-haves; within one table, both ways round."""
+    rows = feedback.to_frame()
+    if not (marked := parts_of(rows).matches).any():
+        return None
+    matches = Pairs.of(rows[marked], cases, queries)
+    return (matches.both_ways() if queries is cases else matches).meeting(schema, cases, queries)
+
+
+def _keys(query_rows: np.ndarray, case_rows: np.ndarray) -> np.ndarray:
+    return query_rows.astype(np.int64) << 32 | case_rows
+
+
+def shuffled(n: int) -> np.ndarray:
     """The same in every fit, so that shards and folds depend on the data alone."""
     return np.random.default_rng(0).permutation(n)
 

@@ -43,7 +43,7 @@ def doubts_about_pairs(
     task = problem.task
     plain = Measure(task.schema, task.schema.default_genes())
     for name, pairs in problem.scales.items():
-        agreement = agreements(plain, *pairs.columns(task.asked, task.offered))
+        agreement = agreements(plain, *pairs.encoded(task.schema, task.cases, task.queries))
         if np.ptp(agreement) and spearmanr(agreement, pairs.utility, alternative="less")[1] < 1e-3:
             yield f"the {name} favour the pairs that are less alike, so they may be reversed"
     if measure.calibration and (matches := problem.scales.get("matches")):

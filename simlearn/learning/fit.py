@@ -17,11 +17,12 @@ from simlearn.evolution.checkpoint import Checkpoint
 from simlearn.evolution.migration import was_refined
 from simlearn.learning.attempt import Attempt
 from simlearn.learning.last_stage import Plan, Result
-from simlearn.learning.problem import Problem, Retrieving
+from simlearn.learning.problem import Calibrating, Problem, Retrieving
 from simlearn.learning.renewing import RenewingAttempt
 from simlearn.learning.settings import Settings
 
 _TRIAL_FRACTION, _GROUPS_FOR_A_TRIAL = 0.25, 8
+_MINING_ROUNDS = 2
 
 
 def fit(problem: Problem, settings: Settings, keep: Callable[[Result], None]) -> None:
@@ -72,6 +73,7 @@ class _Fit:
             attempt = self._better_way("fit", fraction)
         if isinstance(attempt, RenewingAttempt):
             attempt.cross_validate()
+        attempt = self._with_hard_negatives(attempt, fraction)
         assert attempt.result is not None
         spent = sum(one.run.n_evaluations for one in self._attempts)
         front = attempt.front() if settings.front else None
@@ -79,6 +81,18 @@ class _Fit:
 
     def so_far(self) -> Result | None:
         return next((one.result for one in reversed(self._attempts) if one.result), None)
+
+    def _with_hard_negatives(self, attempt: Attempt, fraction: float | None) -> Attempt:
+        """Learn again for as long as the problem finds enough that the measure gets wrong."""
+        for number in range(_MINING_ROUNDS):
+            assert attempt.result is not None
+            problem = self.problem
+            harder = isinstance(problem, Calibrating) and problem.harder_for(attempt.result.measure)
+            if not harder:
+                break
+            self.problem = harder
+            attempt = self._attempt(f"fit, harder {number}", attempt.plan.refine, fraction)
+        return attempt
 
     def _better_way(self, name: str, fraction: float | None) -> Attempt:
         """Refinement, unless selection beats it by more than a standard error."""

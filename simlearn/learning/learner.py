@@ -201,7 +201,9 @@ class MeasureLearner(BaseEstimator):
             As for `fit`.
         """
         check_is_fitted(self, "measure_")
-        found = figures(self.measure_, cases, feedback, queries, {"error": self.objective})
+        found = figures(
+            self.measure_, cases, feedback, queries, {"error": self.objective}, searching=False
+        )
         of_matches = found.filter(["f1" if "f1" in found else "average_precision"]).fillna(1)
         return float(np.mean([*(1 - found.filter(["error", "wrong_rated_pairs"])), *of_matches]))
 

@@ -8,7 +8,12 @@ import pandas as pd
 
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.parts import parts_of
-from simlearn.fitness.pair_evaluation import match_figures, scored_matches, scored_ratings
+from simlearn.fitness.pair_evaluation import (
+    match_figures,
+    scored_matches,
+    scored_ratings,
+    search_precision,
+)
 from simlearn.learning.comparison import Comparison, Estimate, MatchQuality, compare, estimate
 from simlearn.measure.measure import Measure
 
@@ -39,20 +44,31 @@ def on_matches(
     if not (trials := [one for one in trials if has_both_answers(one.training)]):
         return [], None
 
-    def scored(measure: Measure, trial: Trial) -> pd.DataFrame:
+    before, baseline = _held_back([one.baseline for one in trials], trials, cases, queries)
+    after, learned = _held_back([one.learned for one in trials], trials, cases, queries)
+    comparisons = compare(before, after, ["wrong_decisions", "brier_score"])
+    return comparisons, MatchQuality(baseline, learned, after)
+
+
+def _held_back(
+    measures: Sequence[Measure],
+    trials: Sequence[Trial],
+    cases: pd.DataFrame,
+    queries: pd.DataFrame | None,
+) -> tuple[pd.DataFrame, dict[str, Estimate]]:
+    """The trials' test pairs, each scored by its trial's measure, and their figures."""
+    parts, precisions = [], []
+    for measure, trial in zip(measures, trials, strict=True):
         if measure.calibration is None:
             measure = measure.calibrated(cases, trial.training, queries)
         rows = scored_matches(measure, cases, trial.test, queries)
-        return rows.assign(
-            group=trial.groups[rows["list"]],
-            wrong_decisions=(rows["taken"] != rows["match"]).astype(float),
-            brier_score=(rows["probability"] - rows["match"]) ** 2,
-        )
-
-    before = pd.concat(scored(trial.baseline, trial) for trial in trials)
-    after = pd.concat(scored(trial.learned, trial) for trial in trials)
-    comparisons = compare(before, after, ["wrong_decisions", "brier_score"])
-    return comparisons, MatchQuality(_figures(before), _figures(after), after)
+        parts.append(rows.assign(group=trial.groups[rows["list"]]))
+        precisions.append(search_precision(measure, cases, trial.test, queries))
+    scored = pd.concat(parts)
+    scored["wrong_decisions"] = (scored["taken"] != scored["match"]).astype(float)
+    scored["brier_score"] = (scored["probability"] - scored["match"]) ** 2
+    in_search = Estimate(pd.Series(precisions).mean(), np.nan, np.nan)
+    return scored, _figures(scored) | {"search_precision": in_search}
 
 
 def _figures(scored: pd.DataFrame) -> dict[str, Estimate]:

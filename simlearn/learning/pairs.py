@@ -14,10 +14,11 @@ from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.parts import parts_of
 from simlearn.feedback.splitting import Splitter
-from simlearn.fitness.calibrating import calibration_of, check_both_answers, matches_of
+from simlearn.fitness.calibrating import calibration_of, check_both_answers
 from simlearn.fitness.common_scale import CommonScaleLikelihood
+from simlearn.fitness.look_alikes import LookAlikes
 from simlearn.fitness.objectives import Objective
-from simlearn.fitness.pairs import Pairs
+from simlearn.fitness.pairs import Pairs, matches_of
 from simlearn.genome.material import Judged
 from simlearn.genome.priors import Spreads
 from simlearn.labels.importance import ForestTable
@@ -33,21 +34,33 @@ _PAIRS_IN_A_RANKING = 15  # of the rarer answer, that tell as much as a ranking 
 
 
 class PairProblem:
-    """A `Problem` in which every pair counts, whether or not it shares a query with another."""
+    """A `Problem` in which every pair counts, whether or not it shares a query with another.
+
+    Look-alikes that were `mined` from the tables are learned from as non-matches.
+    """
 
     # Sameness ends more abruptly than usefulness does, and often at the first difference.
     spreads = Spreads(decay=3.0, step=1.0, shape_of_side=1.2)
 
     def __init__(
-        self, task: Task, feedback: Feedback, objective: Objective, by_errors: bool = False
+        self,
+        task: Task,
+        feedback: Feedback,
+        objective: Objective,
+        by_errors: bool = False,
+        mined: Pairs | None = None,
     ) -> None:
-        self._by_errors = by_errors
+        self._by_errors, self._mined = by_errors, mined
+        self._is_hard_enough = False  # until a calibration has found no look-alikes
         self.task, self.feedback, self.objective = task, feedback, objective
         rows = feedback.to_frame()
         parts = parts_of(rows)
         self.scales: dict[str, Pairs] = {}
-        if matches := matches_of(feedback, task.schema, task.cases, task.queries):
-            self.scales["matches"] = matches
+        self._marked = marked = matches_of(feedback, task.schema, task.cases, task.queries)
+        if marked and mined:
+            self.scales["matches"] = marked + mined[np.isin(mined.query_rows, marked.query_rows)]
+        elif marked:
+            self.scales["matches"] = marked
         if parts.ratings.any():
             ratings = Pairs.of(rows[parts.ratings], task.cases, task.queries)
             self.scales["ratings"] = ratings.meeting(task.schema, task.cases, task.queries)
@@ -97,7 +110,7 @@ class PairProblem:
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
         training, held = (
-            type(self)(self.task, part, self.objective, self._by_errors)
+            type(self)(self.task, part, self.objective, self._by_errors, self._mined)
             for part in self._splitter.split(fraction, rng)
         )
         return training, held
@@ -141,11 +154,25 @@ class PairProblem:
         self, measure: Measure, by_fold: Sequence[Formula], held: Self | None
     ) -> Measure:
         """On the pairs that are `held` back if they have both answers, or else fold by fold."""
-        problem = self
-        if held and "matches" in held.scales and np.ptp(held.scales["matches"].utility):
-            problem, by_fold = held, ()
-        matches = problem.scales.get("matches")
-        if matches is None or not np.ptp(matches.utility):
+        marked = self._marked
+        if held and held._marked and np.ptp(held._marked.utility):
+            marked, by_fold = held._marked, ()
+        if marked is None or not np.ptp(marked.utility):
             return measure
-        calibration = calibration_of(measure, matches, self.task.cases, self.task.queries, by_fold)
+        task = self.task
+        calibration, alike = calibration_of(measure, marked, task.cases, task.queries, by_fold)
+        self._is_hard_enough = not alike
         return Measure(measure.schema, measure.genes, measure.structure, calibration)
+
+    def harder_for(self, measure: Measure) -> Self | None:
+        """With the look-alikes that mislead the measure, if there are enough to learn again."""
+        if self._is_hard_enough or not (self._marked and measure.calibration):
+            return None
+        mined = LookAlikes(
+            measure, self._marked, self.task.cases, self.task.queries
+        ).hard_negatives()
+        if not mined:
+            return None
+        if self._mined:
+            mined = self._mined + mined[~self._mined.holds(mined.query_rows, mined.case_rows)]
+        return type(self)(self.task, self.feedback, self.objective, self._by_errors, mined)

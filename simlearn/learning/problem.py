@@ -65,6 +65,9 @@ class Calibrating(Protocol):
     def calibrated(self, measure: Measure, by_fold: Sequence[Formula], held: Any) -> Measure:
         """Given what each walker found, or else a part of the problem that was `held` back."""
 
+    def harder_for(self, measure: Measure) -> Any:
+        """A problem with more of what the measure gets wrong, or None if it is not needed."""
+
 
 @runtime_checkable
 class Retrieving(Problem, Protocol):

@@ -330,7 +330,8 @@ class Measure(Formula):
             For lists, the errors `index_error`, `wrong_pairs`, `top_k` and `ndcg`, and for ratings
             `wrong_rated_pairs`; 0 is best. For matches, `precision`, `recall`, `f1` and
             `average_precision`, where 1 is best, and the errors `calibration_error` and
-            `brier_score`. A measure without a calibration has only the average precision.
+            `brier_score`, all on the marked pairs; `search_precision` is an estimate for matching
+            the whole tables. A measure without a calibration has only the average precision.
         """
         from simlearn.fitness.pair_evaluation import figures
 

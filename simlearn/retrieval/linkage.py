@@ -1,7 +1,8 @@
 """The probability that pairs of records match, and the exact search for all that do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,15 +135,49 @@ class Linkage:
         table = table.iloc[np.lexsort((rows.cases, -table["probability"], rows.queries))]
         return table[table["match"]].reset_index(drop=True)
 
+    def first_matches(self, threshold: float, enough: int) -> tuple[int, Rows]:
+        """Query after query until `enough` pairs are found: how many queries, and their pairs."""
+        search, batches = self._plan(threshold, batches_in_a_task=1)
+        found: list[Rows] = []
+        n_found = 0
+        while batches:
+            size = min(len(found) + 1, _BATCHES_IN_A_TASK)  # each pair may match, so begin small
+            queries, batches = np.concatenate(batches[:size]), batches[size:]
+            found.append(search(queries))
+            n_found += len(found[-1].queries)
+            if n_found >= enough:
+                return queries[-1] + 1, Rows.joined(found)
+        return len(self._query_labels), Rows.joined(found)
+
+    def default_similarities(self, rows: Rows) -> np.ndarray:
+        """The local ones `(pairs, attributes)`, before learning; NaN where a record has a gap."""
+        schema = self.formula.schema
+        plain = Formula(schema, schema.default_genes())
+        parts = [
+            np.where(schema.given(one) & schema.given(two), plain.local_similarities(one, two), nan)
+            for one, two in _in_parts(rows, self._asked, self._offered)
+        ]
+        return np.vstack([np.empty((0, len(schema))), *parts])
+
     def _search(self, threshold: float, n_jobs: int | None) -> Rows:
-        """The pairs that reach the threshold in their own direction."""
+        pool = ThreadPoolExecutor(thread_count(n_jobs))
+        found, n_found = [], 0
+        try:
+            for rows in pool.map(*self._plan(threshold, _BATCHES_IN_A_TASK)):
+                found.append(rows)
+                n_found += len(rows.queries)
+                check_limit("matching pairs", n_found, "raise the threshold, or split the queries")
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return Rows.joined(found)
+
+    def _plan(
+        self, threshold: float, batches_in_a_task: int
+    ) -> tuple[Callable[[np.ndarray], Rows], list[np.ndarray]]:
+        """A search for the pairs that reach the threshold in their own direction, and its tasks."""
         given = given_shares(self.formula, self.calibration.usual_sizes, self._asked)
         least = self.calibration.least_agreement(threshold, given * (1 + 1e-9))
         hopeful = np.flatnonzero(least <= 1 + 1e-9)
-        threads = thread_count(n_jobs)
-        if not (len(hopeful) and len(self._case_labels)):
-            return Rows.joined([])
-        sieve = Sieve(self.formula, self._asked, self._offered)
 
         def search(queries: np.ndarray) -> Rows:
             batches = np.array_split(queries, -(-len(queries) // sieve.batch_size))
@@ -150,18 +185,11 @@ class Linkage:
             rows = rows.where(self._directed_probabilities(rows) >= threshold)
             return rows.where(self._meet(rows))
 
-        size = sieve.batch_size * _BATCHES_IN_A_TASK
-        tasks = np.split(hopeful, range(size, len(hopeful), size))
-        found, n_found = [], 0
-        pool = ThreadPoolExecutor(threads)
-        try:
-            for rows in pool.map(search, tasks):
-                found.append(rows)
-                n_found += len(rows.queries)
-                check_limit("matching pairs", n_found, "raise the threshold, or split the queries")
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return Rows.joined(found)
+        if not (len(hopeful) and len(self._case_labels)):
+            return search, []
+        sieve = Sieve(self.formula, self._asked, self._offered)
+        size = sieve.batch_size * batches_in_a_task
+        return search, np.split(hopeful, range(size, len(hopeful), size))
 
     def _meet(self, rows: Rows) -> np.ndarray:
         return pairs_that_meet(self.formula.schema, *self._tables, *rows)

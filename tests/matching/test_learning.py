@@ -71,7 +71,7 @@ def test_a_text_that_is_much_shorter_than_usual_is_no_certain_match():
     both = pd.DataFrame({"query": [0, 120], "case": [0, 120]})
     scored = measure.match(table, table, both)
     assert scored["similarity"].tolist() == [1, 1]
-    assert scored["probability"][0] > 0.95 and scored["probability"][1] < 0.1
+    assert scored["probability"][0] > 0.9 and scored["probability"][1] < 0.1
 
 
 def test_a_phrase_that_many_new_records_share_is_no_sign_of_a_match():

@@ -73,7 +73,7 @@ def test_learning_scores_gaps_as_matching_does():
     pairs, shard = shard_of(np.arange(200) % 2)
     theta = np.append(MEASURE.schema.drops(MEASURE.genes), 0).astype("f4")
     distances = kernels.scores_of(shard.placed, None, theta[:, None].repeat(8, axis=1)).distances
-    expected = 1 - agreements(MEASURE, *pairs.columns(ENCODED, ENCODED))
+    expected = 1 - agreements(MEASURE, *pairs.encoded(MEASURE.schema, TABLE, TABLE))
     np.testing.assert_allclose(np.sort(distances[:, 0]), np.sort(expected), atol=1e-6)
 
 
