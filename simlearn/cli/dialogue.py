@@ -69,7 +69,8 @@ def _ask(console: Console, teaching: Teaching) -> bool:
                 teaching.reject()
                 console.print("Saved that none of these fits", style="green")
             elif line not in ("u", "undo"):
-                teaching.answer(ranks := parse_order(line, len(labels)))
+                ranks = parse_order(line, len(labels))
+                teaching.answer(ranks)
                 console.print(f"Saved {_order_text(ranks)}", style="green")
             elif teaching.undo() is not None:
                 console.print("The last answer is taken back.", style="green")

@@ -58,15 +58,8 @@ def evaluate(
         raise click.UsageError("give the feedback to compare with: --feedback FILE")
     if by_list and by_judge:
         raise click.UsageError("give --by-list or --by-judge, not both")
-    check_table_output(
-        out,
-        measure_path,
-        cases_path,
-        feedback.path if feedback else None,
-        queries,
-        knowledge,
-        *seeds,
-    )
+    feedback_path = feedback.path if feedback else None
+    check_table_output(out, measure_path, cases_path, feedback_path, queries, knowledge, *seeds)
 
     from simlearn.workflows.evaluation import evaluate_on_feedback, evaluate_on_solved_cases
 

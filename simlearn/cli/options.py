@@ -44,7 +44,9 @@ def grouped(
             values[argument] = build(**{name: values.pop(name) for name in options})
             return command(*args, **values)
 
-        return functools.reduce(lambda f, option: option(f), reversed(options.values()), with_group)
+        for option in reversed(options.values()):
+            with_group = option(with_group)
+        return with_group
 
     return decorate
 

@@ -1,6 +1,7 @@
 """One question of `simlearn teach`, laid out for the width of a terminal."""
 
 from collections.abc import Iterator
+from math import ceil
 
 import pandas as pd
 from rich import box
@@ -86,7 +87,7 @@ def _groups(columns: list[list[str]], width: int) -> list[list[list[str]]]:
     """The columns of as few tables as the width allows, each with the names and the query."""
     offered = columns[2:]
     for count in range(1, len(offered) + 1):
-        size = -(-len(offered) // count)
+        size = ceil(len(offered) / count)
         groups = [[*columns[:2], *offered[n : n + size]] for n in range(0, len(offered), size)]
         if all(sum(_widths(group, _NARROWEST)) + len(group) - 1 <= width for group in groups):
             break

@@ -101,9 +101,6 @@ def serve(
 
     access = Access(host, token, query_token, names)
     notices = printed_notices()
-    with (
-        opening.locked(path),
-        server.listen(host, port) as listener,
-    ):
+    with opening.locked(path), server.listen(host, port) as listener:
         opened = opening.open_store(path, opening.Sources(**sources), reading, notices)
         server.run(opened, listener, access, n_jobs, notices)

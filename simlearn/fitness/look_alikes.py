@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.isotonic import IsotonicRegression
 
 from simlearn.fitness.pairs import Pairs, shuffled
 from simlearn.retrieval.linkage import Linkage, Register, Rows
@@ -147,6 +146,8 @@ def _chance_of_no_match(unmarked: np.ndarray, matches: np.ndarray, usual: float)
     unmarked_for_a_marked = (1 + np.sum(unmarked >= usual)) / np.sum(matches >= usual)
     matches = np.append(matches, [unmarked.min()] * _UNSEEN_MATCHES)
     is_marked = np.repeat([0, 1], [len(unmarked), len(matches)])
+    from sklearn.isotonic import IsotonicRegression  # slow to import, and only this needs it
+
     rising = IsotonicRegression().fit(np.append(unmarked, matches), is_marked)
     marked_share = rising.predict(unmarked)
     chance = 1 - unmarked_for_a_marked * marked_share / (1 - marked_share)

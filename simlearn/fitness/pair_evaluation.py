@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import kendalltau
 
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.feedback.feedback import Feedback
@@ -141,5 +140,7 @@ def wrong_rated_pairs(scored: pd.DataFrame) -> float:
 
     if not untied("agreement"):
         return 0.5
+    from scipy.stats import kendalltau  # slow to import, and only ratings need it
+
     tau = kendalltau(scored["utility"], scored["agreement"]).statistic
     return float(1 - tau * np.sqrt(untied("agreement") / untied("utility"))) / 2

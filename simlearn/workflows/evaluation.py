@@ -58,7 +58,8 @@ def evaluate_on_feedback(
     cases, lists, queries = judged
     errors = {}
     for one in baselines(measure, cases, queries, read_knowledge(knowledge), seeds_of(seeds)):
-        rival, widened = one.measure, one.widened(cases)
+        rival = one.measure
+        widened = one.widened(cases)
         if rival.calibration is None and has_both_answers(lists):
             notices.add(f"The threshold of {one.title} is chosen on these pairs, which flatters it")
             rival = rival.calibrated(widened, lists, queries)
@@ -76,7 +77,8 @@ def _by_pair(measure: Measure, judged: Judged) -> pd.DataFrame:
     else:
         pairs = scored_matches(measure, *judged)
         score = "agreement" if measure.calibration is None else "probability"
-        pairs, errors = pairs[["query", "case", "match", score]], pairs[score] - pairs["match"]
+        pairs = pairs[["query", "case", "match", score]]
+        errors = pairs[score] - pairs["match"]
     return pairs.assign(error=errors.abs()).sort_values("error", ascending=False, kind="stable")
 
 

@@ -21,7 +21,7 @@ from simlearn.tables.reading import Reading
 from simlearn.workflows.destinations import check_front_folder, check_measure_outputs, front_file
 from simlearn.workflows.held_back import HeldBackErrors, held_back_errors
 from simlearn.workflows.learner_setup import LearnerSetup
-from simlearn.workflows.loading import FeedbackSource, Judged, load_cases, load_judged, load_queries
+from simlearn.workflows.loading import FeedbackSource, Judged, load_judged, load_tables
 from simlearn.workflows.model_files import Model
 from simlearn.workflows.notices import Notices
 from simlearn.workflows.targets import TargetOptions, load_labelled, new_model, prediction_errors
@@ -101,11 +101,7 @@ class Learning:
     def from_knowledge(self, path: Path, queries_path: Path | None, reading: Reading) -> Measure:
         """What the knowledge states about these cases, with no feedback."""
         self._check_destinations(path, queries_path)
-        known = self.setup.known
-        cases = load_cases(path, reading, known, self.notices)
-        queries = None
-        if queries_path is not None:
-            queries = load_queries(queries_path, reading, known, cases, self.notices)
+        cases, queries = load_tables(path, queries_path, reading, self.setup.known, self.notices)
         self.setup.add_kinds(reading, cases)
         measure = Measure.from_knowledge(self._parameters["knowledge"], cases, queries)
         measure.save(self.out)

@@ -104,9 +104,10 @@ def load_judged(
 ) -> Judged:
     """Cases, feedback and queries, labelled by the columns whose labels the feedback uses."""
     file = source.read(reading)
-    cases, queries = load_tables_of(file, path, queries_path, reading, known, notices)
+    cases, queries = load_tables(path, queries_path, reading, known, notices, file)
     feedback = file.resolve(cases, queries)
-    rows, queried = feedback.to_frame(), counted(len(feedback.queries), "query")
+    rows = feedback.to_frame()
+    queried = counted(len(feedback.queries), "query")
     size = f"{counted(len(feedback), 'list')} for {queried}, {counted(len(rows), 'judged case')}"
     if file.form == "matches":
         size = f"{counted(len(rows), 'pair')} for {queried}, {rows['match'].sum():,} matching"
@@ -117,22 +118,24 @@ def load_judged(
     return Judged(cases, feedback, queries)
 
 
-def load_tables_of(
-    file: FeedbackFile,
+def load_tables(
     path: Path,
     queries_path: Path | None,
     reading: Reading,
     known: KnownColumns,
     notices: Notices,
+    file: FeedbackFile | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """The cases and any queries that a file's labels are about."""
-    cells, case_reading = _case_cells(path, reading, known.kinds)
-    labels = reading.index or _label_column(cells, file, "case")
-    cases = _typed(cells, replace(case_reading, index=labels), known, notices)
-    queries = None
-    if queries_path is not None:
-        queries = load_queries(queries_path, reading, known, cases, notices, file)
-    return cases, queries
+    """The cases and any queries. With a `file` of feedback, its labels tell which are theirs."""
+    if file is None:
+        cases = load_cases(path, reading, known, notices)
+    else:
+        cells, case_reading = _case_cells(path, reading, known.kinds)
+        labels = reading.index or _label_column(cells, file, "case")
+        cases = _typed(cells, replace(case_reading, index=labels), known, notices)
+    if queries_path is None:
+        return cases, None
+    return cases, load_queries(queries_path, reading, known, cases, notices, file)
 
 
 def load_queries_like(
@@ -150,10 +153,10 @@ def load_queries_like(
     case_labels = cells.find(reading.index or cases.index.name)
     labels = _query_labels(cells, reading, case_labels, feedback)
     cells = cells.spelled_as(reading.kinds)
-    for name in cells.frame.columns.drop([labels, cells.labelled_by, case_labels], errors="ignore"):
+    asking = cells.frame.columns.drop([labels, cells.labelled_by, case_labels], errors="ignore")
+    for name in asking:
         if name not in reading.kinds:
             _check_own_column(cells.source, name, known, notices)
-    asking = cells.frame.columns.drop([labels, cells.labelled_by, case_labels], errors="ignore")
     several = QueryCells(cells, {name: reading.kinds.get(name) for name in asking}, cases)
     queries = _typed(several.first_values(), replace(reading, index=labels), known, notices, like)
     said = list(odd_queries(queries, cases, known))

@@ -12,7 +12,7 @@ from simlearn.feedback.files import FeedbackFile
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import load_cases, load_queries, load_tables_of
+from simlearn.workflows.loading import load_tables
 from simlearn.workflows.notices import Notices
 
 _SUSPICIOUSLY_MANY = 2  # matches for a query that has any
@@ -44,14 +44,11 @@ def match(
             "columns query, case and match"
         )
     known = KnownColumns.of_measure(measure)
-    pairs = None
-    if source is None:
-        cases = load_cases(cases_path, reading, known, notices)
-        queries = queries_path and load_queries(queries_path, reading, known, cases, notices)
-    else:
+    file = None
+    if source is not None:
         file = FeedbackFile.of_pairs(source.path, replace(reading, header=None), source.columns)
-        cases, queries = load_tables_of(file, cases_path, queries_path, reading, known, notices)
-        pairs = file.labelled(cases, queries)
+    cases, queries = load_tables(cases_path, queries_path, reading, known, notices, file)
+    pairs = None if file is None else file.labelled(cases, queries)
     asking, offered = (cases, None) if queries is None else (queries, cases)
     found = measure.match(asking, offered, pairs, **options)
     if pairs is None and len(found):

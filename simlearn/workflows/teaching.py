@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from simlearn.feedback.files import read_feedback
 from simlearn.learning.learner import MeasureLearner
 from simlearn.tables.reading import Reading
 from simlearn.teaching.lesson import Teaching
-from simlearn.workflows import loading
 from simlearn.workflows.destinations import check_measure_outputs, check_output
 from simlearn.workflows.learner_setup import LearnerSetup
+from simlearn.workflows.loading import FeedbackSource, load_judged, load_tables
 from simlearn.workflows.notices import Notices
 
 
@@ -34,20 +33,18 @@ def start_teaching(
     if out is not None:
         check_measure_outputs(out, None, [answers, *inputs])
     judged = answers if answers.exists() and answers.stat().st_size else earlier
-    queries = None
     if domain is not None:
         cases = domain.cases
         queries = domain.queries
     elif judged is not None:  # its labels tell which column holds them
-        feedback = loading.FeedbackSource(judged)
-        cases, _, queries = loading.load_judged(
-            Path(source), feedback, queries_path, reading, setup.known, notices
+        cases, _, queries = load_judged(
+            Path(source), FeedbackSource(judged), queries_path, reading, setup.known, notices
         )
     else:
-        cases = loading.load_cases(Path(source), reading, setup.known, notices)
-        if queries_path is not None:
-            queries = loading.load_queries(queries_path, reading, setup.known, cases, notices)
+        cases, queries = load_tables(Path(source), queries_path, reading, setup.known, notices)
     setup.add_kinds(reading, cases)
     learner = MeasureLearner(**setup.parameters)
-    given = None if earlier is None else read_feedback(earlier, cases, queries)
+    given = None
+    if earlier is not None:
+        given = FeedbackSource(earlier).read(reading).resolve(cases, queries)
     return Teaching(learner, cases, queries, answers, length, earlier=given, out=out)

@@ -53,3 +53,12 @@ def test_a_closed_pipe_is_quiet(tmp_path):
         said = "".join(line for line in process.stderr if not line.startswith("Compiling"))
         assert said == "cases.csv: 2,000 cases, numbered from 0\n  number: price\n"
     assert process.returncode == 141
+
+
+def test_using_a_measure_does_not_import_what_only_learning_and_drawing_need():
+    code = """
+import sys
+from simlearn.workflows import evaluation, exporting, matching, retrieval
+print(sorted({"matplotlib", "ray", "scipy.stats", "sklearn"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
