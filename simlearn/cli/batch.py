@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from simlearn.cli.options import INPUT, cluster_option, quiet_option
+from simlearn.cli import options
+from simlearn.cli.options import INPUT
 from simlearn.cli.outputs import print_table, tell
 
 SOME_RUNS_FAILED = 1
@@ -23,11 +24,11 @@ _MOST_CAUSES_SHOWN = 5
     metavar="FOLDER",
     help="Where each result and measure is stored as it finishes.",
 )
-@cluster_option
+@options.cluster
 @click.option(
     "--jobs", "-j", "n_jobs", type=int, metavar="N", help="Runs at once.  [default: every core]"
 )
-@quiet_option
+@options.quiet
 def batch(study: Path, out: Path, cluster: str | None, n_jobs: int | None, quiet: bool) -> None:
     """Run a grid of learning runs, and summarise them.
 

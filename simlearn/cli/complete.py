@@ -6,15 +6,8 @@ from typing import Any
 
 import click
 
-from simlearn.cli.options import (
-    INPUT,
-    OUTPUT,
-    encoding_option,
-    quotes_option,
-    separator_option,
-    sheet_option,
-    table_output_option,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT, OUTPUT
 from simlearn.cli.outputs import check_table_output, print_table, printed_notices
 
 _FOR_READING = ("separator", "encoding", "sheet", "quotes", "columns", "header")
@@ -38,7 +31,7 @@ _FOR_READING = ("separator", "encoding", "sheet", "quotes", "columns", "header")
 )
 @click.option("--add", type=INPUT, multiple=True, help="Facts to add without retraining.")
 @click.option("--save", type=OUTPUT, help="Save the reasoner, to give as FACTS next time.")
-@table_output_option
+@options.table_output
 @click.option(
     "--scoring",
     type=click.Choice(["learned", "precision", "paper"]),
@@ -55,10 +48,10 @@ _FOR_READING = ("separator", "encoding", "sheet", "quotes", "columns", "header")
     "--columns", nargs=3, metavar="HEAD RELATION TAIL", help="The names in the files' headers."
 )
 @click.option("--header/--no-header", default=None, help="Whether the first row holds names.")
-@separator_option
-@quotes_option
-@encoding_option
-@sheet_option
+@options.separator
+@options.quotes
+@options.encoding
+@options.sheet
 def complete(
     facts: Path,
     head: tuple[str, ...],
@@ -70,7 +63,7 @@ def complete(
     known: tuple[Path, ...],
     direction: str,
     out: Path | None,
-    **options: Any,
+    **others: Any,
 ) -> None:
     """Complete a knowledge base, by the paths that worked for similar entities.
 
@@ -84,7 +77,7 @@ def complete(
     if bool(head or tail) != bool(relation):
         raise click.UsageError("a question needs --relation, and --head or --tail")
     n_tasks = sum(map(bool, (relation, rules, test)))
-    only_saves = n_tasks == 0 and options["save"] and not out
+    only_saves = n_tasks == 0 and others["save"] and not out
     if n_tasks != 1 and not only_saves:
         raise click.UsageError(
             "ask one thing: --relation with --head or --tail, --rules or --test; or only --save"
@@ -92,13 +85,13 @@ def complete(
     if known and not test:
         raise click.UsageError("--known belongs with --test")
 
-    check_table_output(out, facts, test, options["save"], *known, *options["add"])
+    check_table_output(out, facts, test, others["save"], *known, *others["add"])
 
     from simlearn.workflows import completion
 
     request = completion.Request(head, tail, relation, k, rules, test, known, direction)
-    reading = {name: options.pop(name) for name in _FOR_READING}
-    options["verbose"] = sys.stderr.isatty()
-    table = completion.complete(facts, request, reading, printed_notices(), **options)
+    reading = {name: others.pop(name) for name in _FOR_READING}
+    others["verbose"] = sys.stderr.isatty()
+    table = completion.complete(facts, request, reading, printed_notices(), **others)
     if table is not None:
         print_table(table, out)

@@ -5,15 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from simlearn.cli.options import (
-    INPUT,
-    feedback_options,
-    knowledge_option,
-    queries_option,
-    reading_options,
-    seeds_option,
-    table_output_option,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT
 from simlearn.cli.outputs import check_table_output, print_table, printed_notices
 
 if TYPE_CHECKING:
@@ -24,14 +17,14 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("measure_path", metavar="MEASURE", type=INPUT)
 @click.argument("cases_path", metavar="CASES", type=INPUT)
-@feedback_options
-@queries_option
-@knowledge_option
-@seeds_option
+@options.feedback
+@options.queries
+@options.knowledge
+@options.seeds
 @click.option("--by-list", is_flag=True, help="Give each list's errors, the worst first.")
 @click.option("--by-judge", is_flag=True, help="Say how far each judge agrees, the least first.")
-@table_output_option
-@reading_options
+@options.table_output
+@options.reading
 def evaluate(
     measure_path: Path,
     cases_path: Path,

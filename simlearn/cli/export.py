@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import INPUT, OUTPUT, reading_options
+from simlearn.cli import options
+from simlearn.cli.options import INPUT, OUTPUT
 from simlearn.cli.outputs import printed_notices
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 @click.option("--ignore", metavar="ATTRIBUTE", multiple=True, help="From myCBR: leave this out.")
 @click.option("--squared", is_flag=True, help="From myCBR: the square of a EUCLIDEAN function.")
 @click.option("--as-loaded", is_flag=True, help="From myCBR: discard the functions that it does.")
-@reading_options
+@options.reading
 def export(
     measure_path: Path,
     cases_path: Path | None,

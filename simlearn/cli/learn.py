@@ -7,23 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from simlearn.cli.options import (
-    INPUT,
-    OUTPUT,
-    cluster_option,
-    domain_option,
-    feedback_options,
-    grouped,
-    jobs_option,
-    knowledge_option,
-    queries_option,
-    quiet_option,
-    random_state_option,
-    rankings_option,
-    reading_options,
-    seeds_option,
-    structure_option,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT, OUTPUT, grouped
 from simlearn.cli.outputs import printed_notices
 
 if TYPE_CHECKING:
@@ -45,7 +30,7 @@ _FOR_FILES = ("queries", "groups", "sample_weight", "index", "kinds", "missing")
 learner_options = grouped(
     "settings",
     dict,
-    structure=structure_option,
+    structure=options.structure,
     filters=click.option(
         "--filters",
         type=click.Choice(["me", "m", "e", "none"]),
@@ -64,9 +49,9 @@ learner_options = grouped(
         "--patience", type=click.IntRange(1), metavar="N", help="Stop after N generations in vain."
     ),
     refine=click.option("--refine/--no-refine", default=None, help="Gradient-guided refinement."),
-    random_state=random_state_option,
-    n_jobs=jobs_option,
-    cluster=cluster_option,
+    random_state=options.random_state,
+    n_jobs=options.jobs,
+    cluster=options.cluster,
     checkpoint=click.option("--checkpoint", type=OUTPUT, help="A file to save to and resume from."),
 )
 
@@ -98,10 +83,10 @@ label_options = grouped(
 @click.command()
 @click.argument("cases_path", metavar="[CASES]", type=INPUT, required=False)
 @click.option("--out", "-o", type=OUTPUT, required=True, help="Where to save the measure (JSON).")
-@feedback_options
-@queries_option
-@knowledge_option
-@seeds_option
+@options.feedback
+@options.queries
+@options.knowledge
+@options.seeds
 @click.option(
     "--hold-back",
     type=click.FloatRange(0, 0.9),
@@ -117,11 +102,11 @@ label_options = grouped(
     help="Also find the best measure for each number of attributes, and save those here.",
 )
 @label_options
-@domain_option
-@rankings_option
+@options.domain
+@options.rankings
 @learner_options
-@quiet_option
-@reading_options
+@options.quiet
+@options.reading
 def learn(
     cases_path: Path | None,
     out: Path,

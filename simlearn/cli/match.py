@@ -5,13 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import (
-    INPUT,
-    Assignment,
-    jobs_option,
-    reading_options,
-    table_output_option,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT, Assignment
 from simlearn.cli.outputs import check_table_output, print_table, printed_notices
 
 if TYPE_CHECKING:
@@ -37,9 +32,9 @@ if TYPE_CHECKING:
     help="The least for a match, in place of the measure's own.",
 )
 @click.option("--details", is_flag=True, help="Add both records' own columns.")
-@table_output_option
-@jobs_option
-@reading_options
+@options.table_output
+@options.jobs
+@options.reading
 def match(
     measure_path: Path,
     cases_path: Path,
@@ -48,7 +43,7 @@ def match(
     columns: tuple[tuple[str, str], ...],
     out: Path | None,
     reading: "Reading",
-    **options: Any,
+    **others: Any,
 ) -> None:
     """Find all the matches between two tables or within one, or score given pairs.
 
@@ -67,5 +62,5 @@ def match(
 
     source = matching.PairSource(pairs, {r.lower(): name for r, name in columns}) if pairs else None
     notices = printed_notices()
-    found = matching.match(measure_path, cases_path, queries, source, reading, notices, **options)
+    found = matching.match(measure_path, cases_path, queries, source, reading, notices, **others)
     print_table(found, out)

@@ -68,19 +68,19 @@ def _feedback_source(
     return FeedbackSource(path, mapped, **others) if path else None
 
 
-separator_option = click.option(
+separator = click.option(
     "--separator",
     metavar="CHARACTER",
     callback=lambda _, __, typed: "\t" if typed in ("tab", r"\t") else typed,
     help="Between cells, or 'tab'.",
 )
-quotes_option = click.option(
+quotes = click.option(
     "--quotes/--no-quotes", default=None, help="Whether quotes enclose cells, or are plain text."
 )
-encoding_option = click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or cp1252.")
-sheet_option = click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
+encoding = click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or cp1252.")
+sheet = click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
 
-reading_options = grouped(
+reading = grouped(
     "reading",
     _reading,
     index=click.option("--index", metavar="COLUMN", help="The column that holds the labels."),
@@ -94,14 +94,14 @@ reading_options = grouped(
     missing=click.option(
         "--missing", metavar="VALUE", multiple=True, help="A value that means missing, like -200."
     ),
-    separator=separator_option,
-    quotes=quotes_option,
+    separator=separator,
+    quotes=quotes,
     decimal=click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     dayfirst=click.option(
         "--dayfirst/--monthfirst", default=None, help="How to read a date like 01/02/2024."
     ),
-    encoding=encoding_option,
-    sheet=sheet_option,
+    encoding=encoding,
+    sheet=sheet,
     header=click.option(
         "--header",
         type=click.IntRange(0),
@@ -110,7 +110,7 @@ reading_options = grouped(
     ),
 )
 
-feedback_options = grouped(
+feedback = grouped(
     "feedback",
     _feedback_source,
     path=click.option(
@@ -149,41 +149,39 @@ feedback_options = grouped(
     ),
 )
 
-queries_option = click.option(
+queries = click.option(
     "--queries", type=INPUT, help="The queries that the feedback names, if they are not cases."
 )
-knowledge_option = click.option(
+knowledge = click.option(
     "--knowledge",
     type=INPUT,
     help="A TOML file of kinds and estimates, or an edited workbook.",
 )
-structure_option = click.option(
+structure = click.option(
     "--structure",
     type=click.Choice(["auto", "sum"]),
     help="Also evolve ratios, merits, contexts and groups, or keep a sum.  [default: auto]",
 )
-seeds_option = click.option(
+seeds = click.option(
     "--seed", "seeds", type=INPUT, multiple=True, help="A saved measure to start from."
 )
-domain_option = click.option(
+domain = click.option(
     "--domain", metavar="NAME", help="A ready domain such as pc, or a domain's folder."
 )
-rankings_option = click.option(
+rankings = click.option(
     "--rankings", type=click.IntRange(1), metavar="N", help="How many the domain's teacher gives."
 )
-random_state_option = click.option(
+random_state = click.option(
     "--random-state", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]"
 )
-cluster_option = click.option(
-    "--cluster", metavar="ADDRESS", help="Use Ray: local, auto or an address."
-)
-quiet_option = click.option(
+cluster = click.option("--cluster", metavar="ADDRESS", help="Use Ray: local, auto or an address.")
+quiet = click.option(
     "--quiet", "-q", is_flag=True, callback=silence_if_quiet, help="Show no progress."
 )
-jobs_option = click.option(
+jobs = click.option(
     "--jobs", "-j", "n_jobs", type=int, metavar="N", help="Threads to use.  [default: every core]"
 )
-table_output_option = click.option(
+table_output = click.option(
     "--out",
     "-o",
     type=OUTPUT,
@@ -198,7 +196,7 @@ def _one_query(_: Any, __: Any, values: tuple[tuple[str, str], ...]) -> dict[str
     return query
 
 
-single_query_option = click.option(
+single_query = click.option(
     "--query",
     "values",
     type=Assignment("ATTRIBUTE=VALUE"),

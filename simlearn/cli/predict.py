@@ -5,13 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import (
-    INPUT,
-    jobs_option,
-    reading_options,
-    single_query_option,
-    table_output_option,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT
 from simlearn.cli.outputs import check_table_output, print_table, printed_notices
 
 if TYPE_CHECKING:
@@ -22,12 +17,12 @@ if TYPE_CHECKING:
 @click.argument("model_path", metavar="MODEL", type=INPUT)
 @click.argument("queries_path", metavar="[QUERIES]", type=INPUT, required=False)
 @click.option("--queries", type=INPUT, help="The same as QUERIES.")
-@single_query_option
+@options.single_query
 @click.option("--probabilities", is_flag=True, help="Add the probability of every class.")
 @click.option("--explain", is_flag=True, help="List the cases behind each prediction instead.")
-@table_output_option
-@jobs_option
-@reading_options
+@options.table_output
+@options.jobs
+@options.reading
 def predict(
     model_path: Path,
     queries_path: Path | None,
@@ -35,7 +30,7 @@ def predict(
     values: dict[str, str],
     out: Path | None,
     reading: "Reading",
-    **options: Any,
+    **others: Any,
 ) -> None:
     """Predict with a model that `learn --target` saved.
 
@@ -50,4 +45,4 @@ def predict(
     from simlearn.workflows import prediction
 
     source = queries_path or queries or values
-    print_table(prediction.predict(model_path, source, reading, printed_notices(), **options), out)
+    print_table(prediction.predict(model_path, source, reading, printed_notices(), **others), out)

@@ -5,20 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import (
-    INPUT,
-    OUTPUT,
-    domain_option,
-    feedback_options,
-    jobs_option,
-    knowledge_option,
-    queries_option,
-    quiet_option,
-    random_state_option,
-    rankings_option,
-    reading_options,
-    seeds_option,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT, OUTPUT
 from simlearn.cli.outputs import printed_notices
 
 if TYPE_CHECKING:
@@ -30,18 +18,18 @@ if TYPE_CHECKING:
 @click.argument("measure_path", metavar="MEASURE", type=INPUT)
 @click.argument("cases_path", metavar="[CASES]", type=INPUT, required=False)
 @click.option("--out", "-o", type=OUTPUT, required=True, help="The HTML file to write.")
-@feedback_options
-@queries_option
+@options.feedback
+@options.queries
 @click.option(
     "--held-back",
     "held_path",
     type=INPUT,
     help="Feedback, or solved cases for a model, that it has not learned from, to judge it on.",
 )
-@knowledge_option
-@seeds_option
-@domain_option
-@rankings_option
+@options.knowledge
+@options.seeds
+@options.domain
+@options.rankings
 @click.option(
     "--folds",
     type=click.IntRange(0),
@@ -58,10 +46,10 @@ if TYPE_CHECKING:
     help="Queries to show with their best cases.",
 )
 @click.option("--title", help="The page's heading.")
-@random_state_option
-@jobs_option
-@quiet_option
-@reading_options
+@options.random_state
+@options.jobs
+@options.quiet
+@options.reading
 def report(
     measure_path: Path,
     cases_path: Path | None,
@@ -75,7 +63,7 @@ def report(
     rankings: int | None,
     quiet: bool,
     reading: "Reading",
-    **options: Any,
+    **others: Any,
 ) -> None:
     """Write a page that shows a measure, what it rests on, and how well it does.
 
@@ -100,4 +88,4 @@ def report(
         cases_path, feedback, queries, held_path, knowledge, domain, rankings, seeds
     )
     notices = printed_notices()
-    reporting.report(measure_path, out, sources, reading, notices, verbose=not quiet, **options)
+    reporting.report(measure_path, out, sources, reading, notices, verbose=not quiet, **others)

@@ -5,14 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import (
-    INPUT,
-    Assignment,
-    jobs_option,
-    reading_options,
-    single_query_option,
-    table_output_option,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT, Assignment
 from simlearn.cli.outputs import check_table_output, print_table, printed_notices
 
 if TYPE_CHECKING:
@@ -32,7 +26,7 @@ def _factors(_: object, __: object, given: tuple[tuple[str, str], ...]) -> dict[
 @click.argument("measure_path", metavar="MEASURE", type=INPUT)
 @click.argument("cases_path", metavar="CASES", type=INPUT)
 @click.option("--queries", type=INPUT, help="A table of queries. They may lack attributes.")
-@single_query_option
+@options.single_query
 @click.option("-k", type=click.IntRange(1), default=10, show_default=True, help="Cases a query.")
 @click.option("--where", metavar="CONDITION", help="A hard limit on cases, like 'price < 900'.")
 @click.option("--exclude", metavar="LABEL", multiple=True, help="A case to leave out.")
@@ -48,9 +42,9 @@ def _factors(_: object, __: object, given: tuple[tuple[str, str], ...]) -> dict[
 )
 @click.option("--details", is_flag=True, help="Add each case's own columns.")
 @click.option("--explain", is_flag=True, help="Add what each attribute gives to the similarity.")
-@table_output_option
-@jobs_option
-@reading_options
+@options.table_output
+@options.jobs
+@options.reading
 def retrieve(
     measure_path: Path,
     cases_path: Path,
@@ -58,7 +52,7 @@ def retrieve(
     values: dict[str, str],
     out: Path | None,
     reading: "Reading",
-    **options: Any,
+    **others: Any,
 ) -> None:
     """Find the most similar cases for each query.
 
@@ -77,5 +71,5 @@ def retrieve(
 
     source = queries or values
     notices = printed_notices()
-    found = retrieval.retrieve(measure_path, cases_path, source, reading, notices, **options)
+    found = retrieval.retrieve(measure_path, cases_path, source, reading, notices, **others)
     print_table(found, out)

@@ -6,14 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import (
-    INPUT,
-    OUTPUT,
-    domain_option,
-    feedback_options,
-    knowledge_option,
-    reading_options,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT, OUTPUT
 from simlearn.cli.outputs import printed_notices, tell
 
 if TYPE_CHECKING:
@@ -29,8 +23,8 @@ if TYPE_CHECKING:
 @click.option("--cases", type=INPUT, help="The cases of a new store.")
 @click.option("--measure", type=INPUT, help="Its first measure, classifier or regressor.")
 @click.option("--queries", type=INPUT, help="Typical queries, to ask the expert about.")
-@knowledge_option
-@domain_option
+@options.knowledge
+@options.domain
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs a token.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 is any."
@@ -60,8 +54,8 @@ if TYPE_CHECKING:
     show_default=True,
     help="Threads for learning.",
 )
-@feedback_options
-@reading_options
+@options.feedback
+@options.reading
 def serve(
     store: Path | None,
     host: str,

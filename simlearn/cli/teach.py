@@ -5,18 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from simlearn.cli.options import (
-    INPUT,
-    OUTPUT,
-    domain_option,
-    jobs_option,
-    knowledge_option,
-    queries_option,
-    random_state_option,
-    reading_options,
-    seeds_option,
-    structure_option,
-)
+from simlearn.cli import options
+from simlearn.cli.options import INPUT, OUTPUT
 from simlearn.cli.outputs import printed_notices
 
 if TYPE_CHECKING:
@@ -33,11 +23,11 @@ if TYPE_CHECKING:
     help="The CSV file that keeps your answers. If it exists, teaching goes on from it.",
 )
 @click.option("--out", "-o", type=OUTPUT, help="Where to save the measure after each answer.")
-@queries_option
-@knowledge_option
+@options.queries
+@options.knowledge
 @click.option("--earlier", type=INPUT, help="Other feedback to learn from too; it is only read.")
-@seeds_option
-@domain_option
+@options.seeds
+@options.domain
 @click.option(
     "--length",
     type=click.IntRange(2, 20),
@@ -45,10 +35,10 @@ if TYPE_CHECKING:
     show_default=True,
     help="The cases in one question.",
 )
-@structure_option
-@random_state_option
-@jobs_option
-@reading_options
+@options.structure
+@options.random_state
+@options.jobs
+@options.reading
 def teach(
     cases_path: Path | None,
     answers: Path,
