@@ -5,7 +5,6 @@ have Gaussian priors, with one variance for each term, and the variances come fr
 (MacKay 1992). So a term that explains nothing is switched off.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +12,17 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from simlearn.labels.basis import Basis
-from simlearn.labels.parts import parts_of, spread
+from simlearn.labels.parts import map_parts, parts_of
 from simlearn.labels.posterior import Posterior, posterior_of, times
 from simlearn.labels.solutions import Classes, Numbers, Solutions
 from simlearn.labels.vote import Vote
 
 _FIRST_VARIANCE = {"line": 1, "ramps": 0.1, "levels": 1, "items": 0.3, "gap": 1, "components": 0.05}
 _PRODUCT_VARIANCE, _CONSTANT_VARIANCE = 0.04, 1.0
+_MANY_TERMS = 30
 _POOLING = 0.5  # how many coefficients' worth a variance leans on those of terms of its form
-_STEPS, _LEVEL = 5, 0.02
+_STEPS, _TOLERANCE = 5, 0.02
+_LEAST_UNEXPLAINED = 0.2  # of 1 − leverage, by which a variance is divided
 _ROWS_AT_ONCE = 2048
 
 
@@ -32,7 +33,7 @@ class Adaptation(NamedTuple):
     variances: np.ndarray  # (columns + 1,)
     optimism: np.ndarray  # (outputs, queries) what each query's own label adds to its scores
     curvature: np.ndarray  # (queries,) of the loss; empty before a fit
-    noise: np.ndarray  # () the usual error of a number
+    noise: float  # the usual error of a number
 
     def extended(self, basis: Basis, solutions: Solutions) -> "Adaptation":
         """With coefficients of 0 for the columns that `basis` has gained."""
@@ -45,8 +46,15 @@ class Adaptation(NamedTuple):
         return self._replace(coefficients=coefficients, variances=variances)
 
 
-def no_adaptation(outputs: int) -> Adaptation:
-    return Adaptation(np.zeros((1, outputs)), np.ones(1), np.zeros(1), np.empty(0), np.ones(()))
+def no_adaptation(basis: Basis, solutions: Solutions) -> Adaptation:
+    constant = Adaptation(
+        coefficients=np.zeros((1, len(solutions.baseline))),
+        variances=np.ones(1),
+        optimism=np.zeros(1),
+        curvature=np.empty(0),
+        noise=1.0,
+    )
+    return constant.extended(basis, solutions)
 
 
 class Differences(NamedTuple):
@@ -70,11 +78,12 @@ def fit(
 ) -> tuple[Adaptation, Vote]:
     """Fit the coefficients, their variances and the trust in the vote, from `start`."""
     shares, queries, weight, values, solutions, n_jobs = differences
-    truth, has_classes = values[:, queries], isinstance(solutions, Classes)
+    truth = values[:, queries]
+    has_classes = isinstance(solutions, Classes)
     support = solutions.support((shares @ values.T).T, vote.floor)
-    if vote.usual_pull is None:
+    if not vote.adapts:
         noise = solutions.noise(support, truth, weight)
-        return start._replace(optimism=np.zeros_like(truth), noise=np.array(noise)), vote
+        return start._replace(optimism=np.zeros_like(truth), noise=noise), vote
     fitting = _Fitting(_design(differences, matrix), support, truth, weight, solutions)
     coefficients, variances, curvature = start.coefficients, start.variances, start.curvature
     scores = fitting.scores(coefficients, vote)
@@ -89,16 +98,17 @@ def fit(
         scores = fitting.scores(coefficients, vote)
         # One Newton step says what each score would be without its own label. Curvatures from
         # those scores keep the variances from running away where the classes can be separated.
-        doubt = posterior.doubt / np.maximum(1 - curvature * weight * posterior.doubt, 0.2)
+        leverage = curvature * weight * posterior.score_variance
+        score_variance = posterior.score_variance / np.maximum(1 - leverage, _LEAST_UNEXPLAINED)
         pull = solutions.loss(scores, truth, noise)[1] * weight
-        optimism = -doubt * pull * solutions.stiffness
+        optimism = -score_variance * pull * solutions.stiffness
         noise = solutions.noise(scores - optimism, truth, weight)
         seen = scores - optimism if has_classes else scores
-        curvature = solutions.curvature(seen, truth, noise, doubt)
+        curvature = solutions.curvature(seen, truth, noise, score_variance)
         if update + 1 < updates:
             determined = solutions.freedom * posterior.determined
             variances = np.append(_evidence(basis, coefficients, determined), variances[-1])
-    return Adaptation(coefficients, variances, optimism, curvature, np.array(noise)), vote
+    return Adaptation(coefficients, variances, optimism, curvature, noise), vote
 
 
 def _design(differences: Differences, matrix: np.ndarray) -> np.ndarray:
@@ -109,7 +119,7 @@ def _design(differences: Differences, matrix: np.ndarray) -> np.ndarray:
     def fill(rows: slice) -> None:
         np.subtract(matrix[differences.queries[rows]], shares[rows] @ matrix, out=design[rows, :-1])
 
-    spread(fill, parts_of(len(design), _ROWS_AT_ONCE), differences.n_jobs)
+    map_parts(fill, parts_of(len(design), _ROWS_AT_ONCE), differences.n_jobs)
     return design
 
 
@@ -138,22 +148,23 @@ class _Fitting(NamedTuple):
         unit = (1 + 0.5 * stiffness) ** -0.5
 
         def moved(step: np.ndarray) -> tuple[np.ndarray, Vote]:
-            first, second, trust, last = vote.dials
-            dials = first, second, float(trust + unit * step[-1]), last
-            change = posterior.stretch(step[:-1].reshape(coefficients.shape))
-            return coefficients + change, replace(vote, dials=dials)
+            trusting = vote.with_trust_latent(float(vote.trust_latent + unit * step[-1]))
+            change = posterior.root_times(step[:-1].reshape(coefficients.shape))
+            return coefficients + change, trusting
 
         def energy(step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             tried, trusting = moved(step)
             loss, by_scores = self.solutions.loss(self.scores(tried, trusting), self.truth, noise)
-            by_scores, force = by_scores * self.weight, tried / variances[:, None]
-            dial = trusting.dials[2]
-            by_dial = trusting.trust_slope * (by_scores * self.support).sum() + dial
-            by_step = posterior.stretch_back(times(self.design.T, by_scores.T) + force)
-            total = loss @ self.weight + 0.5 * ((tried * force).sum() + dial**2)
-            return total, np.append(by_step, unit * by_dial * self.solutions.weighs_the_vote)
+            by_scores = by_scores * self.weight
+            force = tried / variances[:, None]
+            latent = trusting.trust_latent
+            by_latent = trusting.trust_slope * (by_scores * self.support).sum() + latent
+            by_step = posterior.root_transposed_times(times(self.design.T, by_scores.T) + force)
+            total = loss @ self.weight + 0.5 * ((tried * force).sum() + latent**2)
+            return total, np.append(by_step, unit * by_latent * self.solutions.weighs_the_vote)
 
-        start, options = np.zeros(coefficients.size + 1), {"maxiter": _STEPS, "gtol": _LEVEL}
+        start = np.zeros(coefficients.size + 1)
+        options = {"maxiter": _STEPS, "gtol": _TOLERANCE}
         if isinstance(self.solutions, Numbers) and self.solutions.squared:
             return moved(-energy(start)[1])  # here that is Newton's step, and all but exact
         return moved(minimize(energy, start, jac=True, method="L-BFGS-B", options=options).x)
@@ -161,7 +172,8 @@ class _Fitting(NamedTuple):
 
 def _unit(solutions: Solutions, basis: Basis) -> float:
     """The size of a first variance, which is shared out among very many terms."""
-    return (1.0 if isinstance(solutions, Classes) else 0.1) * min(1, 30 / max(len(basis.terms), 1))
+    unit = 1.0 if isinstance(solutions, Classes) else 0.1
+    return unit * min(1, _MANY_TERMS / max(len(basis.terms), 1))
 
 
 def _evidence(basis: Basis, coefficients: np.ndarray, determined: np.ndarray) -> np.ndarray:

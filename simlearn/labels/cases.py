@@ -34,6 +34,11 @@ class Merged(NamedTuple):
         return cls(take(rows, first), np.bincount(of_row, weight), group, of_row, weight)
 
     @property
+    def groups(self) -> np.ndarray:
+        """Without stated groups, each case is one."""
+        return np.arange(len(self.weight)) if self.group is None else self.group
+
+    @property
     def first_rows(self) -> np.ndarray:
         return np.unique(self.of_row, return_index=True)[1]
 

@@ -62,7 +62,7 @@ def write_model(predictor: Predictor, about: About, path: PathLike) -> None:
     labels = [_plain(label) for label in X.index.tolist()]
     solutions = predictor.y.astype(float).tolist()
     content = _Record(about, predictor.rules, labels, solutions, predictor.weight.tolist(), cases)
-    record = _RECORD.dump_python(content, mode="json")
+    record = _RECORD.dump_python(content, mode="json", by_alias=True)
     size = len(json.dumps(record, ensure_ascii=False).encode()) + _BYTES_OF_LAYOUT * X.size
     check_limit(_SIZE, size, "fit on fewer cases, or save only `measure_`")
     entry = {"format": FORMAT, "version": VERSION, **record}

@@ -27,10 +27,11 @@ class Explanation:
         cases, n, cited = predictor.cases, len(retrieved.cases), retrieved.cited
         check_citations(int(np.bincount(cases.of_row)[retrieved.cases[cited]].sum()), len(queries))
         pair, self.rows = cases.rows_of(retrieved.cases[cited])
-        self.query, self.similarity = np.nonzero(cited)[0][pair], retrieved.similarity[cited][pair]
+        self.query = np.nonzero(cited)[0][pair]
+        self.similarity = retrieved.similarity[cited][pair]
         part = predictor.weight[self.rows] / cases.weight[cases.of_row[self.rows]]
         self.share = retrieved.shares[cited][pair] * part
-        self.n_average = 0 if predictor.rules.vote.usual_pull is None else n
+        self.n_average = n if predictor.rules.vote.adapts else 0
         if self.n_average:
             self.query = np.append(self.query, np.arange(n))
             self.share = np.append(self.share, 1 - retrieved.shares.sum(axis=1))
@@ -41,23 +42,30 @@ class Explanation:
         y = self.predictor.y[self.rows]
         solution = np.append(y, numbers.in_units(np.zeros(self.n_average)))
         parts = self._corrections(np.ones((len(self.query), 1)))
-        scores, sureness = numbers.encode(solution), self.predictor.rules.sureness
+        if self.predictor.rules.trend:
+            _, trends = self.predictor.votes_and_trends(self.queries, self.retrieved)
+            parts["(local trend)"] = trends[self.query]
+        scores = numbers.encode(solution)
+        calibration = self.predictor.rules.calibration
         if self.n_average:
             scores = scores + parts.sum(axis=1).to_numpy()
-            sure = sureness.applied(numbers, scores, self.retrieved.equal[self.query])
-            parts["(constant)"] += sureness.offset
-            parts["(shrinkage)"] = (sure - scores)[0] - sureness.offset
+            sure = calibration.applied(numbers, scores, self.retrieved.equal[self.query])
+            parts["(constant)"] += calibration.offset
+            parts["(shrinkage)"] = (sure - scores)[0] - calibration.offset
             scores = sure
-        total, adapted = parts.sum(axis=1).to_numpy(), numbers.in_units(scores[0])
+        total = parts.sum(axis=1).to_numpy()
+        adapted = numbers.in_units(scores[0])
         tamed = numbers.tamed(solution)
         # On a log scale corrections multiply. Each then gets its part of the change in units.
         rate = np.divide(adapted - tamed, total, out=np.zeros_like(total), where=total != 0)
         parts = parts.mul(rate, axis=0)
         if numbers.fences:
             parts["(wild value)"] = tamed - solution
-        columns = {"solution": solution, "correction": parts.sum(axis=1)}
-        columns |= {
-            "adapted": solution + columns["correction"],
+        correction = parts.sum(axis=1)
+        columns = {
+            "solution": solution,
+            "correction": correction,
+            "adapted": solution + correction,
             "prediction": predictions[self.query],
         }
         return self._table(labels, columns, parts)
@@ -67,18 +75,19 @@ class Explanation:
     ) -> pd.DataFrame:
         """`chances` are `(classes, queries)`. Corrections are log odds against the runner-up."""
         order = np.argsort(-chances, axis=0, kind="stable")[:, self.query]
-        best, second, each = order[0], order[min(1, len(order) - 1)], np.eye(len(classes))
+        best, second = order[0], order[min(1, len(order) - 1)]
+        each = np.eye(len(classes))
         completeness = self.predictor.completeness(self.queries)
-        confidence = self.predictor.rules.sureness.factors(self.retrieved.equal, completeness)
+        confidence = self.predictor.rules.calibration.factors(self.retrieved.equal, completeness)
         parts = self._corrections((each[best] - each[second]) * confidence[self.query, None])
+        solutions = [*classes[self.predictor.y[self.rows]], *[None] * self.n_average]
         columns = {
-            "solution": [*classes[self.predictor.y[self.rows]], *[None] * self.n_average],
+            "solution": pd.Series(solutions, dtype=object),
             "correction": parts.sum(axis=1),
             "prediction": classes[best],
             "probability": chances[best, self.query],
             "runner_up": classes[second],
         }
-        columns["solution"] = pd.Series(columns["solution"], dtype=object)
         return self._table(labels, columns, parts)
 
     def _corrections(self, contrast: np.ndarray) -> pd.DataFrame:
@@ -88,9 +97,8 @@ class Explanation:
             return pd.DataFrame(index=range(len(self.query)))
         differences = predictor.completed(self.queries, self.retrieved)[self.query]
         differences[: len(self.rows)] -= basis.matrix(take(predictor.rows, self.rows))
-        slopes = (contrast @ predictor.coefficients.T) * predictor.completeness(self.queries)[
-            self.query, None
-        ]
+        completeness = predictor.completeness(self.queries)[self.query, None]
+        slopes = (contrast @ predictor.coefficients.T) * completeness
         names = [attribute.column for attribute in predictor.measure.schema.attributes]
         subjects = [" × ".join(str(names[a]) for a in subject) for subject in basis.subjects]
         by_column = pd.DataFrame((differences * slopes[:, :-1]).T)

@@ -13,8 +13,9 @@ from simlearn.base.randomness import generator
 from simlearn.base.threads import thread_count
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.fitness.lists import Lists
+from simlearn.labels.counters import without_counters
 from simlearn.labels.importance import ForestTable
-from simlearn.labels.rows import frame_of, has_classes, labelled, without_counters
+from simlearn.labels.rows import frame_of, has_classes, labelled
 from simlearn.measure.measure import Measure
 
 _MOST_PAIRS = 5000
@@ -79,16 +80,19 @@ def forest_weights(
     named: Any = ["chi2", "rfecv"] if selection == "two_stage" else selection or []
     stages = list(named) if isinstance(named, list | tuple) else [named]
     _check(stages, floor, k, importance)
-    rows = labelled(X, y, sample_weight, None, y is not None and has_classes(y, task))
+    rows = labelled(X, y, sample_weight, None, classes=y is not None and has_classes(y, task))
     schema = Schema.infer(rows.X, without_counters(knowledge, rows.X))
-    inputs = schema, schema.encode_cases(rows.X), rows.coded(np.arange(len(rows.y)))[1]
-    table = ForestTable.of(*inputs, rows.has_classes, rows.weight, generator(random_state))
+    cases = schema.encode_cases(rows.X)
+    _, target = rows.coded(np.arange(len(rows.y)))
+    rng = generator(random_state)
+    table = ForestTable.of(schema, cases, target, rows.has_classes, rows.weight, rng)
     table = replace(table, permuting=importance == "permutation", threads=thread_count(n_jobs))
     kept = np.arange(len(schema))
     for number, stage in enumerate(stages, 1):
-        last = number == len(stages)
-        half = None if stage == "chi2" and not last else (len(kept) + 1) // 2
-        count = k if k and last else half if stage in ("chi2", "rfe") else None
+        is_last = number == len(stages)
+        count = k if is_last else None
+        if count is None and (stage == "rfe" or (stage == "chi2" and is_last)):
+            count = (len(kept) + 1) // 2
         kept = getattr(table, stage)(kept, count)
     weights = np.full(len(schema), floor or 0.0)
     if floor is None or not stages:
@@ -96,7 +100,7 @@ def forest_weights(
         weights[kept] = np.maximum(found / found.max(), floor or 0.0)
     else:
         weights[kept] = 1
-    return _series(schema, weights)
+    return weight_series(schema, weights)
 
 
 def forest_measure(X: Any, y: Any, *choices: Any, **options: Any) -> Measure:
@@ -118,24 +122,6 @@ def forest_measure(X: Any, y: Any, *choices: Any, **options: Any) -> Measure:
     return Measure(default.schema, np.append(weights, default.genes[len(weights) :]))
 
 
-def label_forest_weights(
-    schema: Schema,
-    cases: Encoded,
-    y: np.ndarray,
-    *,
-    classes: bool,
-    weight: np.ndarray,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-    trees: int | None,
-) -> pd.Series:
-    """Distributed weights for encoded cases; `y` holds numbers or the codes of classes."""
-    table = replace(
-        ForestTable.of(schema, cases, y, classes, weight, rng), threads=thread_count(n_jobs)
-    )
-    return _series(schema, table.importances(np.arange(len(schema)), trees))
-
-
 def feedback_forest_weights(
     schema: Schema, asked: Encoded, offered: Encoded, lists: Lists, rng: np.random.Generator
 ) -> pd.Series:
@@ -150,7 +136,7 @@ def feedback_forest_weights(
     table = (table - table.groupby(owner).transform("mean")).to_numpy()
     attributes = np.arange(len(schema))
     forest = ForestTable(table[:, :-1], attributes, table[:, -1], False, lists.weight[owner], rng)
-    return _series(schema, forest.importances(attributes))
+    return weight_series(schema, forest.importances(attributes))
 
 
 def _check(stages: list[Any], floor: Any, k: Any, importance: Any) -> None:
@@ -165,7 +151,7 @@ def _check(stages: list[Any], floor: Any, k: Any, importance: Any) -> None:
     check_choice("importance", importance, ("impurity", "permutation"))
 
 
-def _series(schema: Schema, weights: np.ndarray) -> pd.Series:
+def weight_series(schema: Schema, weights: np.ndarray) -> pd.Series:
     return pd.Series(
         weights / weights.sum(), pd.Index(schema.names, name="attribute"), name="weight"
     )

@@ -26,12 +26,12 @@ RELIANCE, BIAS, TRUST, FLOOR = range(4)  # rows of a vote's properties
 _to_tail = subroutine(to_tail)
 
 
-class Poll(NamedTuple):
+class Neighbourhoods(NamedTuple):
     """Some queries, each with k neighbours. Real numbers are float32."""
 
-    cases: np.ndarray  # (queries, k) rows of `ballots`
+    cases: np.ndarray  # (queries, k) rows of `table`
     mass: np.ndarray  # (queries × k, lanes); 0 for a neighbour that may not vote
-    ballots: np.ndarray  # (cases, 2 outputs): solutions, and then g(case)
+    table: np.ndarray  # (cases, 2 outputs): solutions, and then g(case)
     own: np.ndarray  # (queries, outputs): the baseline plus g(query)
     truth: np.ndarray  # (queries, outputs)
     counts: np.ndarray  # (queries, lanes): the weight of each in each lane's loss
@@ -41,7 +41,7 @@ class Poll(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Rows of lanes. Slopes are those of the losses' sum, weighted by the poll's `counts`."""
+    """Rows of lanes. Slopes are those of the losses' sum, weighted by the batch's `counts`."""
 
     losses: np.ndarray  # by query
     slopes: np.ndarray  # by pair
@@ -50,15 +50,22 @@ class Outcome(NamedTuple):
 
 @subroutine
 def _class_loss(
-    poll: Poll, query: int, means: np.ndarray, properties: np.ndarray, by: np.ndarray, out: Outcome
+    batch: Neighbourhoods,
+    query: int,
+    means: np.ndarray,
+    properties: np.ndarray,
+    by: np.ndarray,
+    out: Outcome,
 ) -> Any:
-    """Leaves in `by` the slopes by the `means` of the ballots."""
-    n, trust, floor = len(poll.prior), row_of(properties, TRUST), row_of(properties, FLOOR)
-    top, weighed = full(-1e30, NARROW), np.float32(not np.isnan(poll.usual_pull))
-    trust = (trust - 1) * weighed + 1
+    """Leaves in `by` the slopes by the `means` of the table's columns."""
+    n = len(batch.prior)
+    weighed = np.float32(not np.isnan(batch.usual_pull))  # a plain vote has a trust of 1
+    trust = (row_of(properties, TRUST) - 1) * weighed + 1
+    floor = row_of(properties, FLOOR)
+    top = full(-1e30, NARROW)
     for c in range(n):
-        support = log(row_of(means, c) / poll.prior[c] + floor)
-        score = trust * support + poll.own[query, c] - row_of(means, n + c)
+        support = log(row_of(means, c) / batch.prior[c] + floor)
+        score = trust * support + batch.own[query, c] - row_of(means, n + c)
         store(by, c, support)
         store(by, n + c, score)
         top = if_less(top, score, score, top)
@@ -68,60 +75,64 @@ def _class_loss(
         odds = exp(if_less(behind, -30, -30, behind))
         store(by, n + c, odds)
         total += odds
-        loss = multiply_add(behind, -poll.truth[query, c], loss)
+        loss = multiply_add(behind, -batch.truth[query, c], loss)
     for c in range(n):
-        by_score = (row_of(by, n + c) / total - poll.truth[query, c]) * row_of(poll.counts, query)
-        by_lift = by_score * trust / (row_of(means, c) / poll.prior[c] + floor)
+        by_score = (row_of(by, n + c) / total - batch.truth[query, c]) * row_of(batch.counts, query)
+        by_lift = by_score * trust / (row_of(means, c) / batch.prior[c] + floor)
         add_to(out.by_properties, TRUST, by_score * row_of(by, c) * weighed)
         add_to(out.by_properties, FLOOR, by_lift)
-        store(by, c, by_lift / poll.prior[c])
+        store(by, c, by_lift / batch.prior[c])
         store(by, n + c, 0 - by_score)
     return loss + log(total)
 
 
 @subroutine
-def _number_loss(poll: Poll, query: int, means: np.ndarray, by: np.ndarray) -> Any:
-    noise, bend, steepness = poll.shape[0], poll.shape[1], poll.shape[2]
-    miss = (
-        row_of(means, 0) - row_of(means, 1) + (poll.own[query, 0] - poll.truth[query, 0])
-    ) / noise
+def _number_loss(batch: Neighbourhoods, query: int, means: np.ndarray, by: np.ndarray) -> Any:
+    noise, bend, steepness = batch.shape[0], batch.shape[1], batch.shape[2]
+    voted = row_of(means, 0) - row_of(means, 1)
+    miss = (voted + (batch.own[query, 0] - batch.truth[query, 0])) / noise
     size = exp(log(miss * miss + bend * bend) * 0.5)
-    by_score = miss / size * (steepness / noise) * row_of(poll.counts, query)
+    by_score = miss / size * (steepness / noise) * row_of(batch.counts, query)
     store(by, 0, by_score)
     store(by, 1, 0 - by_score)
     return miss * miss / (size + bend) * steepness
 
 
 @kernel(_nrt=False)
-def _hold(
-    poll: Poll, distances: np.ndarray, properties: np.ndarray, work: np.ndarray, out: Outcome
+def _vote(
+    batch: Neighbourhoods,
+    distances: np.ndarray,
+    properties: np.ndarray,
+    work: np.ndarray,
+    out: Outcome,
 ) -> None:
-    (n, k), width = poll.cases.shape, poll.ballots.shape[1]
+    n, k = batch.cases.shape
+    width = batch.table.shape[1]
     means, by = work[0], work[1]
     for query in range(n):
         total = full(_TINY, NARROW)
         for v in range(width):
             store(means, v, full(0, NARROW))
         for j in range(k):
-            pair, case = query * k + j, np.uint64(poll.cases[query, j])
+            pair, case = query * k + j, np.uint64(batch.cases[query, j])
             distance = row_of(distances, pair)
             closeness = TAIL / (TAIL + if_less(distance, 1000, distance, 1000))
-            pull = _to_tail(closeness) * row_of(poll.mass, pair)
+            pull = _to_tail(closeness) * row_of(batch.mass, pair)
             store(out.slopes, pair, 0 - pull * closeness)
             total += pull
             for v in range(width):
-                store(means, v, multiply_add(pull, poll.ballots[case, v], row_of(means, v)))
+                store(means, v, multiply_add(pull, batch.table[case, v], row_of(means, v)))
         share, level = full(1, NARROW), full(0, NARROW)
-        if not np.isnan(poll.usual_pull):
-            level = log(total) - poll.usual_pull
+        if not np.isnan(batch.usual_pull):
+            level = log(total) - batch.usual_pull
             share = 1 / (1 + exp(row_of(properties, BIAS) - row_of(properties, RELIANCE) * level))
         for v in range(width):
             store(means, v, row_of(means, v) * (share / total))
 
-        if len(poll.prior):
-            store(out.losses, query, _class_loss(poll, query, means, properties, by, out))
+        if len(batch.prior):
+            store(out.losses, query, _class_loss(batch, query, means, properties, by, out))
         else:
-            store(out.losses, query, _number_loss(poll, query, means, by))
+            store(out.losses, query, _number_loss(batch, query, means, by))
 
         by_log_share = full(0, NARROW)
         for v in range(width):
@@ -132,18 +143,21 @@ def _hold(
         by_log_total = by_logit * row_of(properties, RELIANCE) - by_log_share
         per_pull = 1 / total
         for j in range(k):
-            pair, case = query * k + j, np.uint64(poll.cases[query, j])
-            by_ballot = full(0, NARROW)
+            pair, case = query * k + j, np.uint64(batch.cases[query, j])
+            by_entry = full(0, NARROW)
             for v in range(width):
-                by_ballot = multiply_add(row_of(by, v), poll.ballots[case, v], by_ballot)
-            by_pull = multiply_add(by_ballot, share, by_log_total)
+                by_entry = multiply_add(row_of(by, v), batch.table[case, v], by_entry)
+            by_pull = multiply_add(by_entry, share, by_log_total)
             store(out.slopes, pair, row_of(out.slopes, pair) * per_pull * by_pull)
 
 
-def hold(poll: Poll, distances: np.ndarray, properties: np.ndarray) -> Outcome:
+def vote_in_lanes(batch: Neighbourhoods, distances: np.ndarray, properties: np.ndarray) -> Outcome:
     """Let the neighbours vote, at `distances` `(pairs, lanes)`, under each lane's `properties`."""
-    sizes = len(poll.cases), len(distances), len(properties)
-    out = Outcome(*(np.zeros((size, NARROW), np.float32) for size in sizes))
-    work = np.empty((2, poll.ballots.shape[1], NARROW), np.float32)
-    _hold(poll, distances, properties, work, out)
+    out = Outcome(
+        losses=np.zeros((len(batch.cases), NARROW), np.float32),
+        slopes=np.zeros((len(distances), NARROW), np.float32),
+        by_properties=np.zeros((len(properties), NARROW), np.float32),
+    )
+    work = np.empty((2, batch.table.shape[1], NARROW), np.float32)
+    _vote(batch, distances, properties, work, out)
     return out

@@ -15,7 +15,7 @@ def parts_of(n_rows: int, most_rows: float) -> list[slice]:
     return [slice(*ends) for ends in pairwise(n_rows * part // count for part in range(count + 1))]
 
 
-def spread(task: Callable[[Any], Any], parts: list[Any], n_jobs: int | None) -> list[Any]:
+def map_parts(task: Callable[[Any], Any], parts: list[Any], n_jobs: int | None) -> list[Any]:
     """`task(part)` for each part, on this machine's threads."""
     with open_evaluator(parts, n_jobs) as threads:
         return threads.map(task)

@@ -3,15 +3,15 @@
 With a design X, the loss's curvatures W and the priors' variances V, its covariance is
 Σ = (V⁻¹ + XᵀWX)⁻¹. Both classes offer the same, from whichever square matrix is the smaller:
 
-- `doubt`, the variance xᵀΣx of each query's score;
+- `score_variance`, the variance xᵀΣx of each query's score;
 - `determined`, 1 − Σⱼⱼ / Vⱼ: how far the data, and not the prior, settle each coefficient;
-- `stretch` and `stretch_back`, which multiply by R and by Rᵀ, for some R with R Rᵀ = Σ.
+- `root_times` and `root_transposed_times`, which multiply by R and by Rᵀ, for some R with R Rᵀ = Σ.
 """
 
 import numpy as np
 from scipy import linalg
 
-from simlearn.labels.parts import parts_of, spread
+from simlearn.labels.parts import map_parts, parts_of
 
 # Added to a diagonal, as a share of it, so that its inverse can be used in single precision. The
 # products that are factorised need double: with copied columns, rounding errors add up past this.
@@ -32,25 +32,26 @@ class ByColumns:
             scaled = design[rows] * np.sqrt(curvature[rows], dtype=float)[:, None]
             return scaled.T @ scaled
 
-        precision = sum(spread(precision_of, parts, n_jobs), np.zeros(()))
+        precision = sum(map_parts(precision_of, parts, n_jobs), np.zeros(()))
         precision[np.diag_indices_from(precision)] *= 1 + _ROUNDING
         precision[np.diag_indices_from(precision)] += 1 / variances
         root = _inverse(linalg.cholesky(precision, check_finite=False))
         self.determined = np.maximum(1 - _squared_rows(root) / variances, 0)
         self._root = root.astype(np.float32)
-        self.doubt = np.concatenate(spread(lambda rows: self._doubt(design[rows]), parts, n_jobs))
+        by_part = map_parts(lambda rows: self._variance(design[rows]), parts, n_jobs)
+        self.score_variance = np.concatenate(by_part)
 
-    def _doubt(self, design: np.ndarray) -> np.ndarray:
+    def _variance(self, design: np.ndarray) -> np.ndarray:
         """R is upper triangular, so its first columns need only its first rows."""
-        doubt = np.zeros(len(design))
+        variance = np.zeros(len(design))
         for block in parts_of(len(self._root), _COLUMNS_AT_ONCE):
-            doubt += _squared_rows(design[:, : block.stop] @ self._root[: block.stop, block])
-        return doubt
+            variance += _squared_rows(design[:, : block.stop] @ self._root[: block.stop, block])
+        return variance
 
-    def stretch(self, step: np.ndarray) -> np.ndarray:
+    def root_times(self, step: np.ndarray) -> np.ndarray:
         return times(self._root, step)
 
-    def stretch_back(self, gradient: np.ndarray) -> np.ndarray:
+    def root_transposed_times(self, gradient: np.ndarray) -> np.ndarray:
         return times(self._root.T, gradient)
 
 
@@ -68,21 +69,23 @@ class ByQueries:
         self._scaled *= np.sqrt(curvature, dtype=np.float32)[:, None]
         scaled = self._scaled.astype(float)
         covariance = scaled @ scaled.T
-        noise, diagonal = 1 + _ROUNDING * covariance.diagonal(), np.diag_indices_from(covariance)
+        noise = 1 + _ROUNDING * covariance.diagonal()
+        diagonal = np.diag_indices_from(covariance)
         covariance[diagonal] += noise
         factor = linalg.cholesky(covariance, check_finite=False)  # Lᵀ
         inverse = _inverse(factor)
-        self.doubt = noise * np.maximum(1 - noise * _squared_rows(inverse), 0) / curvature
+        leverage = np.maximum(1 - noise * _squared_rows(inverse), 0)
+        self.score_variance = noise * leverage / curvature
         self._whitened = linalg.blas.strmm(1, inverse, self._scaled.T, side=1)  # (L⁻¹S)ᵀ
         self.determined = np.minimum(_squared_rows(self._whitened), 1)
         factor[diagonal] += np.sqrt(noise)
         self._gain = _inverse(factor).T.astype(np.float32)  # (L + J)⁻¹
 
-    def stretch(self, step: np.ndarray) -> np.ndarray:
+    def root_times(self, step: np.ndarray) -> np.ndarray:
         settled = times(self._whitened, times(self._gain, times(self._scaled, step)))
         return self._spreads * (step - settled)
 
-    def stretch_back(self, gradient: np.ndarray) -> np.ndarray:
+    def root_transposed_times(self, gradient: np.ndarray) -> np.ndarray:
         scaled = self._spreads * gradient
         return scaled - times(self._scaled.T, times(self._gain.T, times(self._whitened.T, scaled)))
 

@@ -1,5 +1,6 @@
 """Predicting from cases: retrieve, adapt, and vote."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -13,7 +14,8 @@ from simlearn.labels.cases import Merged, take
 from simlearn.labels.neighbours import Neighbours, drops_of
 from simlearn.labels.parts import parts_of
 from simlearn.labels.solutions import Classes, Solutions, moderation
-from simlearn.labels.vote import NOTHING, Sureness, Vote, by_case
+from simlearn.labels.trend import NEIGHBOURS, Trend, coordinates, kriged
+from simlearn.labels.vote import NOTHING, Calibration, Vote, by_case
 from simlearn.measure.measure import Measure
 from simlearn.retrieval.search import Search
 
@@ -35,10 +37,15 @@ class Rules:
     confidence: float = 1.0
     offset: float = 0.0
     variance: float = 0.0  # of the classes' scores, from query to query
+    trend: Trend | None = None  # of a number
 
     @property
-    def sureness(self) -> Sureness:
-        return Sureness(self.boost, self.confidence, self.offset)
+    def k_of_trend(self) -> int:
+        return min(self.k_with_gaps, NEIGHBOURS) if self.trend else self.k
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(self.boost, self.confidence, self.offset)
 
 
 class Retrieved(NamedTuple):
@@ -49,6 +56,9 @@ class Retrieved(NamedTuple):
     shares: np.ndarray
     cited: np.ndarray  # False pads the queries that cite fewer cases than others
     equal: np.ndarray  # (queries,) the part of the shares that cases equal to the query have
+
+    def only(self, queries: np.ndarray) -> "Retrieved":
+        return Retrieved(*(array[queries] for array in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +97,24 @@ class Predictor:
     @cached_property
     def _values_and_effects(self) -> np.ndarray:
         values = self.cases.mean(self.rules.solutions.encode(self.y))
-        return np.hstack([values.T, self._effects(self.cases.columns)])
+        return np.hstack([values.T, self._through_basis(self._effects, self.cases.columns)])
 
-    def _effects(self, columns: Encoded) -> np.ndarray:
-        """g `(rows, outputs)`."""
+    @cached_property
+    def _points(self) -> np.ndarray:
+        return self._through_basis(self._coordinates, self.cases.columns)
+
+    def _through_basis(
+        self, function: Callable[[np.ndarray], np.ndarray], columns: Encoded
+    ) -> np.ndarray:
         parts = parts_of(len(columns[0]), _ROWS_AT_ONCE)
-        return np.vstack([self._g(self.rules.basis.matrix(take(columns, rows))) for rows in parts])
+        return np.vstack([function(self.rules.basis.matrix(take(columns, rows))) for rows in parts])
 
-    def _g(self, matrix: np.ndarray) -> np.ndarray:
+    def _coordinates(self, matrix: np.ndarray) -> np.ndarray:
+        assert self.rules.trend is not None
+        return coordinates(self.rules.basis, self.rules.trend.scales, matrix)
+
+    def _effects(self, matrix: np.ndarray) -> np.ndarray:
+        """g `(rows, outputs)`."""
         # einsum adds in one order, whatever the number of rows.
         return np.einsum("rc,oc->ro", matrix.astype(float), self.coefficients[:-1].T.copy())
 
@@ -111,12 +131,13 @@ class Predictor:
         compared = np.array([attribute.form != "merit" for attribute in schema.attributes])
         stated = schema.given(queries)[:, compared & (self.measure.genes[: len(schema)] > 0)]
         counts = np.where(stated.all(axis=1), rules.k, rules.k_with_gaps)
-        cases, similarity = self._search.best(queries, counts.max(initial=rules.k), n_jobs=n_jobs)
+        most = counts.max(initial=rules.k_of_trend)
+        cases, similarity = self._search.best(queries, most, n_jobs=n_jobs)
         neighbours = Neighbours(cases, drops_of(similarity, self.measure, queries))
         pulls = rules.vote.pulls(neighbours, self.cases.weight / rules.unit_weight)
         copies = self._copies(queries, cases, similarity)
         pulls[copies] *= rules.boost
-        if rules.vote.usual_pull is not None:  # an empty query is left to the average case
+        if rules.vote.adapts:  # an empty query is left to the average case
             pulls[~stated.any(axis=1)] = 0
         shares = np.zeros_like(pulls)
         for k in np.unique(counts):
@@ -139,24 +160,46 @@ class Predictor:
 
     def scores(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
         """`(outputs, queries)`."""
-        shares = by_case(retrieved.shares, retrieved.cases, len(self.cases.weight))
-        votes, effects = np.vsplit((shares @ self._values_and_effects).T, 2)
-        own, completeness = self._effects(queries), self.completeness(queries)
-        partial = np.flatnonzero(~given(queries)[:, np.unique(self.rules.basis.owner)].all(axis=1))
+        rules = self.rules
+        scores, trends = self.votes_and_trends(queries, retrieved)
+        completeness = self.completeness(queries)
+        return rules.calibration.applied(
+            rules.solutions, scores + trends, retrieved.equal, completeness
+        )
+
+    def votes_and_trends(
+        self, queries: Encoded, retrieved: Retrieved
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The vote's scores, and what the trend adds to those of each query without gaps."""
+        rules = self.rules
+        is_complete = rules.basis.is_complete(queries)
+        effects = self._through_basis(self._effects, queries)
+        partial = np.flatnonzero(~is_complete)
         at_once = max(_ROWS_AT_ONCE // retrieved.cases.shape[1], 1)
         for start in range(0, len(partial), at_once):
             rows = partial[start : start + at_once]
-            theirs = Retrieved(*(array[rows] for array in retrieved))
-            own[rows] = self._g(self.completed(take(queries, rows), theirs))
-        corrections = ((own + self.coefficients[-1]).T - effects) * completeness
-        scores = self.rules.vote.scores(self.rules.solutions, votes, corrections, completeness)
-        return self.rules.sureness.applied(
-            self.rules.solutions, scores, retrieved.equal, completeness
+            effects[rows] = self._effects(self.completed(take(queries, rows), retrieved.only(rows)))
+        own = (effects + self.coefficients[-1]).T
+        shares = by_case(retrieved.shares, retrieved.cases, len(self.cases.weight))
+        means = (shares @ self._values_and_effects).T
+        scores = rules.vote.scores(rules.solutions, means, own, self.completeness(queries))
+        if rules.trend is None:
+            return scores, np.zeros(len(is_complete))
+        [values] = kriged(
+            queries=self._through_basis(self._coordinates, queries),
+            cases=self._points,
+            neighbours=retrieved.cases[:, : rules.k_of_trend],
+            mass=self.cases.weight / rules.unit_weight,
+            values=self._values_and_effects,
+            covariances=[rules.trend.covariance],
         )
+        corrections = rules.trend.correction(scores[0], values, own[0])
+        return scores, is_complete * (1 - retrieved.equal) * corrections
 
     def completed(self, queries: Encoded, retrieved: Retrieved) -> np.ndarray:
         """The queries' columns of the basis. What one lacks is its neighbours' mean."""
-        basis, (used, places) = self.rules.basis, np.unique(retrieved.cases, return_inverse=True)
+        basis = self.rules.basis
+        used, places = np.unique(retrieved.cases, return_inverse=True)
         shares = retrieved.shares / (retrieved.shares.sum(axis=1, keepdims=True) + NOTHING)
         means = by_case(shares, places, len(used)) @ basis.matrix(take(self.cases.columns, used))
         return np.where(basis.known(given(queries)), basis.matrix(queries), means)
@@ -178,7 +221,8 @@ class Predictor:
     def _variances(self) -> np.ndarray:
         """Each column's part in the variance of its term's effect over the cases."""
         basis = self.rules.basis
-        sample, terms = basis.matrix(take(self.cases.columns, slice(_SAMPLE))), basis.families[0]
+        sample = basis.matrix(take(self.cases.columns, slice(_SAMPLE)))
+        terms, _ = basis.families
         sizes = np.bincount(terms)
         variances = [
             (sample[:, terms == term] @ self.coefficients[:-1][terms == term]).var(axis=0).mean()
@@ -188,9 +232,12 @@ class Predictor:
 
     def with_rows(self, X: pd.DataFrame, y: np.ndarray, weight: np.ndarray) -> Self:
         """With more rows. A code past the known ones is a new class, which gets no corrections."""
-        rules, y, weight = self.rules, np.append(self.y, y), np.append(self.weight, weight)
+        rules = self.rules
+        y = np.append(self.y, y)
+        weight = np.append(self.weight, weight)
         if isinstance(rules.solutions, Classes):
-            known, shares = rules.solutions.prior, np.bincount(y, weight) / weight.sum()
+            known = rules.solutions.prior
+            shares = np.bincount(y, weight) / weight.sum()
             prior = Classes((*known, *shares[len(known) :].tolist()))
             more = (0.0,) * (len(shares) - len(known))
             coefficients = tuple(row + more for row in rules.coefficients)

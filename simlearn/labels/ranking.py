@@ -7,16 +7,18 @@ from simlearn.feedback.feedback import Feedback
 from simlearn.fitness.lists import Lists
 from simlearn.labels.voting import Voting
 
-_STRANGERS = 5  # without some arbitrary cases, a query whose neighbours all agree teaches nothing
+_ARBITRARY_CASES = 5  # without them, a query whose neighbours all agree teaches nothing
 
 
 def lists_of(voting: Voting) -> Lists:
     """Each query's neighbours as a list, for the objectives that feedback is learned with."""
     training, queries, solutions = voting.training, voting.queries, voting.reuse.solutions
-    group, n = training.cases.group, len(training.mass)
-    strangers = (queries.cases[:, None] + 1 + np.arange(_STRANGERS)) % n
-    offered = np.hstack([voting.found.cases, strangers])
-    query, case = np.repeat(queries.cases, offered.shape[1]), offered.ravel()
+    groups = training.cases.groups
+    n = len(groups)
+    arbitrary = (queries.cases[:, None] + 1 + np.arange(_ARBITRARY_CASES)) % n
+    offered = np.hstack([voting.found.cases, arbitrary])
+    query = np.repeat(queries.cases, offered.shape[1])
+    case = offered.ravel()
     values = training.values(solutions)
     judged = pd.DataFrame(
         {
@@ -26,7 +28,6 @@ def lists_of(voting: Voting) -> Lists:
             "weight": np.repeat(queries.weight, offered.shape[1]),
         }
     )
-    apart = query != case if group is None else group[query] != group[case]
-    votes = apart & (case >= 0) & (training.mass[case] > 0)
+    votes = (groups[query] != groups[case]) & (case >= 0) & (training.mass[case] > 0)
     numbered = pd.DataFrame(index=range(n))
     return Lists(Feedback.from_utilities(judged[votes].drop_duplicates()), numbered, numbered)

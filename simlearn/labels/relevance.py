@@ -12,18 +12,18 @@ _UNRELATED, _DOUBTFUL_SCORE = 0.25, 1.5
 
 
 def first_weights(
-    schema: Schema, columns: Encoded, target: np.ndarray, taught: np.ndarray
+    schema: Schema, columns: Encoded, target: np.ndarray, seen: np.ndarray
 ) -> list[pd.Series]:
     """Weights for the priors' centre: 1, or less for an attribute that shows no sign of mattering.
 
     One that matters only together with others shows none, so it is held back and not dropped.
-    There is a Series for each row of `taught`, which marks the cases to go by.
+    There is a Series for each row of `seen`, which marks the cases to go by.
     """
-    scores = np.full((len(taught), len(schema)), np.inf)
+    scores = np.full((len(seen), len(schema)), np.inf)
     for a, (attribute, column) in enumerate(zip(schema.attributes, columns, strict=True)):
         if column.store is None:
             values = binned(column.values) if isinstance(attribute, Curve) else column.values
-            scores[:, a] = dependences(values, target, taught)
+            scores[:, a] = dependences(values, target, seen)
     related = expit(2 * (scores - _DOUBTFUL_SCORE))
     return [pd.Series(_UNRELATED + (1 - _UNRELATED) * row, schema.names) for row in related]
 

@@ -1,6 +1,5 @@
 """Checking what an estimator is given to learn from."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,12 +12,6 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from simlearn.base.wording import listing
 from simlearn.cases.frames import as_frame
-from simlearn.exchange.knowledge import read_knowledge
-from simlearn.tables.reading.labels import is_identifier_name
-from simlearn_filters import Knowledge
-
-_ROWS_TO_TELL_A_COUNTER, _ROWS_TO_TELL_A_NAME = 100, 8
-_TIMES = re.compile(r"(?i)year|month|week|day|date|time|hour|minute|second|step|epoch|^[tx]$")
 
 
 class Labelled(NamedTuple):
@@ -60,14 +53,13 @@ def frame_of(X: Any) -> pd.DataFrame:
     """A DataFrame as it is; anything else with its columns numbered."""
     if isinstance(X, pd.DataFrame):
         return as_frame(X, "cases")
-    if isinstance(X, list | tuple) and any(
-        isinstance(v, str) for v in np.ravel(np.array(X[:1], object))
-    ):
+    first_row = np.ravel(np.array(X[:1], object)) if isinstance(X, list | tuple) else ()
+    if any(isinstance(value, str) for value in first_row):
         X = np.array(X, dtype=object)  # numpy would turn the numbers beside text into text
     return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False)).infer_objects()
 
 
-def labelled(X: Any, y: Any, weight: Any, groups: Any, classes: bool) -> Labelled:
+def labelled(X: Any, y: Any, weight: Any, groups: Any, *, classes: bool) -> Labelled:
     """Check the inputs of `fit`, which pair up by position, and drop the rows of weight 0."""
     X = frame_of(X)
     if y is None:
@@ -158,37 +150,3 @@ def _refuse_rows(wrong: np.ndarray, labels: pd.Index, what: str) -> None:
     if wrong.any():
         rows = "rows" if wrong.sum() > 1 else "row"
         raise ValueError(f"{what} in the {rows} {listing(labels[wrong], 10)}")
-
-
-def without_counters(knowledge: Any, X: pd.DataFrame) -> Knowledge:
-    """Knowledge that ignores the columns which number the rows.
-
-    In a table that is sorted by its target such a column predicts perfectly, and on new rows it
-    misleads. Symbols that identify rows need no such care: they never match, so they get no weight.
-    """
-    knowledge = read_knowledge(knowledge)
-    free = (name for name in X.columns if str(name) not in knowledge.attributes)
-    counters = [name for name in free if _numbers_the_rows(name, X[name])]
-    ignored = sum(knowledge.kinds.get(str(name)) == "ignore" for name in X.columns)
-    if not counters or len(counters) + ignored == X.shape[1]:
-        return knowledge
-    warnings.warn(
-        f"ignoring {listing(counters)}, which only numbers the rows; if it describes them, state "
-        'kind = "number" for it in the knowledge',
-        stacklevel=3,
-    )
-    stated = {n: known.model_dump(exclude_unset=True) for n, known in knowledge.attributes.items()}
-    stated |= {str(name): {"kind": "ignore"} for name in counters}
-    return Knowledge.of(
-        {"attributes": stated, "weights": knowledge.weights, "structure": knowledge.structure}
-    )
-
-
-def _numbers_the_rows(name: Any, column: pd.Series) -> bool:
-    if len(column) < _ROWS_TO_TELL_A_NAME or column.dtype.kind not in "iuf" or column.hasnans:
-        return False
-    values = column.to_numpy(dtype=float)
-    if not np.isfinite(values).all() or (values % 1).any() or not column.is_unique:
-        return False
-    dense = np.ptp(values) < 3 * len(values) and len(values) >= _ROWS_TO_TELL_A_COUNTER
-    return is_identifier_name(name) or (dense and not _TIMES.search(str(name)))

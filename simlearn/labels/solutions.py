@@ -1,7 +1,6 @@
 """What differs between classes and numbers: how votes become scores, and what a miss costs.
 
-Arrays are `(outputs, queries)`, perhaps with individuals in front. There is an output for each
-class, or one for a number.
+Arrays are `(outputs, queries)`. There is an output for each class, or one for a number.
 """
 
 from dataclasses import dataclass, replace
@@ -24,7 +23,7 @@ def fences_of(
 
 
 def moderation(variance: Any) -> Any:
-    """What averaging over a doubt of this variance multiplies the classes' scores by."""
+    """What averaging over scores of this variance multiplies the classes' log odds by."""
     return 1 / np.sqrt(1 + 0.8 * variance)
 
 
@@ -35,7 +34,7 @@ class Classes:
     prior: tuple[float, ...]
     kind: Literal["classes"] = "classes"
     weighs_the_vote: ClassVar[bool] = True
-    doubt_of_confidence: ClassVar[float] = 0.3  # the spread of its prior
+    spread_of_confidence: ClassVar[float] = 0.3  # of its prior
     stiffness: ClassVar[float] = 1.0
 
     def encode(self, codes: np.ndarray) -> np.ndarray:
@@ -53,16 +52,16 @@ class Classes:
         self, scores: np.ndarray, truth: np.ndarray, noise: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each query's negative log likelihood, and its gradient."""
-        scores = scores - scores.max(axis=-2, keepdims=True)
+        scores = scores - scores.max(axis=0)
         odds = np.exp(scores)
-        total = odds.sum(axis=-2, keepdims=True)
-        return np.log(total[..., 0, :]) - (scores * truth).sum(axis=-2), odds / total - truth
+        total = odds.sum(axis=0)
+        return np.log(total) - (scores * truth).sum(axis=0), odds / total - truth
 
     def curvature(
-        self, scores: np.ndarray, truth: np.ndarray, noise: float, doubt: np.ndarray | float
+        self, scores: np.ndarray, truth: np.ndarray, noise: float, variance: np.ndarray | float
     ) -> np.ndarray:
-        """The loss's curvature, averaged over classes and over scores of variance `doubt`."""
-        chances = self.decode(scores * moderation(doubt))
+        """The loss's curvature, averaged over classes and over scores of this `variance`."""
+        chances = self.decode(scores * moderation(variance))
         return (chances * (1 - chances)).sum(axis=0) / self.freedom + 1e-4
 
     def noise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> float:
@@ -88,7 +87,7 @@ class Classes:
         """Minus the log likelihood of a row, but for a constant."""
         return mean_loss
 
-    def surprise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    def log_losses(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Minus the log likelihood of each query, less that of a perfect prediction."""
         return self.loss(scores, truth, 1)[0]
 
@@ -112,7 +111,8 @@ class Numbers:
     levels: tuple[float, ...] = ()  # if there are any, a prediction is the nearest of them
     squared: bool = False  # whether the mean is predicted, and not the median
     kind: Literal["numbers"] = "numbers"
-    doubt_of_confidence: ClassVar[float] = 0.05
+    spread_of_confidence: ClassVar[float] = 0.05
+    freedom: ClassVar[int] = 1
     weighs_the_vote: ClassVar[bool] = False  # a prediction is the mean of adapted solutions
 
     @classmethod
@@ -168,12 +168,13 @@ class Numbers:
         self, scores: np.ndarray, truth: np.ndarray, noise: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """In units of `noise`: nearly Gauss's likelihood, or nearly Laplace's."""
-        (bend, steepness), miss = self.shape, (scores - truth) / noise
+        bend, steepness = self.shape
+        miss = (scores - truth) / noise
         size = np.sqrt(miss**2 + bend**2)
-        return steepness * (size[..., 0, :] - bend), steepness * miss / (size * noise)
+        return steepness * (size[0] - bend), steepness * miss / (size * noise)
 
     def curvature(
-        self, scores: np.ndarray, truth: np.ndarray, noise: float, doubt: np.ndarray | float
+        self, scores: np.ndarray, truth: np.ndarray, noise: float, variance: np.ndarray | float
     ) -> np.ndarray:
         bend, steepness = self.shape
         size = np.sqrt(((scores - truth)[0] / noise) ** 2 + bend**2)
@@ -200,7 +201,7 @@ class Numbers:
         """Minus the log likelihood of a row, but for a constant."""
         return float(np.log(mean_loss + 1e-300))
 
-    def surprise(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    def log_losses(self, scores: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Minus the log likelihood of each query, less that of a perfect prediction."""
         noise = self.noise(scores, truth, weight)
         return self.loss(scores, truth, noise)[0] + np.log(noise / _LEAST_NOISE)
@@ -210,14 +211,11 @@ class Numbers:
         if not self.squared:
             misses = (self.encode(y) - scores)[0]
             return float(np.quantile(misses, 0.5, weights=weight, method="inverted_cdf"))
-        found, wanted = (np.average(one, weights=weight) for one in (self.in_units(scores[0]), y))
+        found = np.average(self.in_units(scores[0]), weights=weight)
+        wanted = np.average(y, weights=weight)
         if self.shift is None:
             return float((wanted - found) / self.spread)
         return float(np.log((wanted + self.shift) / (found + self.shift)) / self.spread)
-
-    @property
-    def freedom(self) -> int:
-        return 1
 
     def in_units(self, scores: np.ndarray) -> np.ndarray:
         values = scores * self.spread + self.centre

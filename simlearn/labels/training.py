@@ -8,36 +8,15 @@ import numpy as np
 
 from simlearn.base.lanes import NARROW
 from simlearn.cases.schema import Encoded, Schema
-from simlearn.fitness.placing import freeze
-from simlearn.labels import adaptation
-from simlearn.labels.adaptation import Adaptation, Differences
 from simlearn.labels.basis import Basis
 from simlearn.labels.cases import Merged, take
-from simlearn.labels.kernels import Poll
-from simlearn.labels.likelihood import calibrated
 from simlearn.labels.neighbours import Neighbours, find, usual_drop
-from simlearn.labels.parts import parts_of, spread
+from simlearn.labels.parts import map_parts, parts_of
 from simlearn.labels.solutions import Classes, Solutions
-from simlearn.labels.vote import NOTHING, Vote, by_case
 from simlearn.retrieval.search import Search
 from simlearn.structure.formula import Formula
 
 _QUERIES_AT_ONCE = 1024
-_USUAL_DISTANCE = 5.0  # between any two cases, times the root of the number of attributes
-_MOST_CALIBRATING = 2000
-
-
-class Reuse(NamedTuple):
-    """How retrieved solutions are reused: all that is learned beside the measure."""
-
-    solutions: Solutions
-    vote: Vote
-    basis: Basis
-    adaptation: Adaptation
-
-    def for_strangers(self) -> "Reuse":
-        """For queries that the adaptation has not learned from."""
-        return self._replace(adaptation=self.adaptation._replace(optimism=np.zeros(1)))
 
 
 class Queries(NamedTuple):
@@ -48,16 +27,9 @@ class Queries(NamedTuple):
         return Queries(self.cases[rows], self.weight[rows])
 
 
-class Ballots(NamedTuple):
-    """What the cases bring to a vote, and the queries that they vote on."""
-
-    table: np.ndarray  # (cases, 2 outputs + 1): solutions, g(case), and 1
-    own: np.ndarray  # (outputs, queries): g(query), as if the query's label had not been seen
-
-
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The cases on one schema, and the steps that learning takes on them."""
+    """The cases on one schema, in eight folds. What is derived from them is cached."""
 
     schema: Schema
     cases: Merged
@@ -102,7 +74,8 @@ class Training:
 
     def queries(self, most: int, solutions: Solutions) -> Queries:
         """At most about `most` cases. Small classes are taken whole, and the weights undo that."""
-        n, strata = len(self.mass), np.zeros(len(self.mass), int)
+        n = len(self.mass)
+        strata = np.zeros(n, int)
         if isinstance(solutions, Classes):
             strata = self.values(solutions).argmax(axis=0)
         sizes = np.bincount(strata)
@@ -119,6 +92,14 @@ class Training:
         if solutions not in self._values:
             self._values[solutions] = self.cases.mean(solutions.encode(self.y))
         return self._values[solutions]
+
+    def basis(self, weights: np.ndarray, solutions: Solutions) -> Basis:
+        """Without products, for the attributes that have some weight."""
+        used = tuple(np.flatnonzero(weights > 0).tolist())
+        if used not in self._bases:
+            self._bases[used] = Basis.of(self.schema, self.cases.columns, used)
+        truth = self.values(solutions) * (self.mass > 0)
+        return self._bases[used].most_relevant(self.cases.columns, truth)
 
     def matrix(self, basis: Basis) -> np.ndarray:
         """The last basis without products is kept, and so is the last with them."""
@@ -138,125 +119,19 @@ class Training:
         unit = usual_drop(measures[0], self.asked, self.cases.columns)  # the others' are alike
 
         def fill(number: int) -> None:
-            measure, own = measures[number], np.flatnonzero(turn == number)
-            search = Search(measure, self.cases.columns)
+            own = np.flatnonzero(turn == number)
+            search = Search(measures[number], self.cases.columns)
             for part in parts_of(len(own), _QUERIES_AT_ONCE):
                 cases = queries.cases[own[part]]
                 near = find(search, take(self.asked, cases), cases, self.cases.group, self.k)
-                found.cases[own[part]], found.drops[own[part]] = near.cases, near.drops / unit
+                found.cases[own[part]] = near.cases
+                found.drops[own[part]] = near.drops / unit
 
-        spread(fill, np.unique(turn).tolist(), self.n_jobs)
+        map_parts(fill, np.unique(turn).tolist(), self.n_jobs)
         return found
-
-    def first_vote(self, weights: np.ndarray, found: Neighbours, adapt: bool) -> Vote:
-        vote = Vote(usual_scale(weights), (0.0, 0.0, 0.0, 0.0), None)
-        totals = vote.pulls(found, self.mass).sum(axis=1)
-        pull = np.log(totals[totals > NOTHING]).mean() if totals.max() > NOTHING else 0.0
-        return replace(vote, usual_pull=float(pull)) if adapt else vote
-
-    def first_reuse(self, solutions: Solutions, vote: Vote, weights: np.ndarray) -> Reuse:
-        """Nothing is adapted yet. The basis has the attributes with some weight."""
-        basis = Basis()
-        if vote.usual_pull is not None:
-            used = tuple(np.flatnonzero(weights > 0).tolist())
-            if used not in self._bases:
-                self._bases[used] = Basis.of(self.schema, self.cases.columns, used)
-            truth = self.values(solutions) * (self.mass > 0)
-            basis = self._bases[used].most_relevant(self.cases.columns, truth)
-        nothing = adaptation.no_adaptation(len(solutions.baseline))
-        return Reuse(solutions, vote, basis, nothing.extended(basis, solutions))
-
-    def adapted(self, reuse: Reuse, queries: Queries, found: Neighbours, updates: int) -> Reuse:
-        solutions, vote, basis, start = reuse
-        shares = by_case(vote.shares(vote.pulls(found, self.mass)), found.cases, len(self.mass))
-        differences = Differences(shares, *queries, self.values(solutions), solutions, self.n_jobs)
-        fitted, vote = adaptation.fit(differences, basis, self.matrix(basis), vote, start, updates)
-        return Reuse(solutions, vote, basis, fitted)
-
-    def adapted_afresh(
-        self,
-        scales: Sequence[Solutions],
-        vote: Vote,
-        weights: np.ndarray,
-        queries: Queries,
-        found: Neighbours,
-        updates: tuple[int, int],
-    ) -> Reuse:
-        """Adapt on the best of the `scales`, and then with interactions, with `updates` of each."""
-        firsts = [self.first_reuse(solutions, vote, weights) for solutions in scales]
-        rivals = [self.adapted(first, queries, found, updates[0]) for first in firsts]
-        if len(rivals) > 1:
-            rivals.sort(key=lambda reuse: self._error(reuse, queries, found))
-        solutions, vote, basis, fitted = rivals[0]
-        if not basis.terms:
-            return rivals[0]
-        basis = basis.with_interactions(self.matrix(basis), fitted.coefficients[:-1], weights)
-        extended = Reuse(solutions, vote, basis, fitted.extended(basis, solutions))
-        return self.adapted(extended, queries, found, updates[1])
-
-    def calibrated(
-        self, reuse: Reuse, weights: np.ndarray, queries: Queries, found: Neighbours
-    ) -> Reuse:
-        """With the vote that suits these neighbours."""
-        some, ballots = slice(_MOST_CALIBRATING), self.ballots(reuse, queries)
-        ballots = ballots._replace(own=ballots.own[:, some])
-        poll = self.poll(reuse, ballots, queries.only(some), found.cases[some], by_fold=False)
-        vote = calibrated(reuse.vote, poll, found.drops[some], usual_scale(weights))
-        return reuse._replace(vote=vote)
-
-    def ballots(self, reuse: Reuse, queries: Queries) -> Ballots:
-        coefficients, optimism = reuse.adaptation.coefficients, reuse.adaptation.optimism
-        effects = self.matrix(reuse.basis) @ coefficients[:-1].astype(np.float32)
-        table = np.column_stack([self.values(reuse.solutions).T, effects, np.ones(len(effects))])
-        own = (effects[queries.cases] + coefficients[-1]).T - optimism
-        return Ballots(np.ascontiguousarray(table), own)
-
-    def poll(
-        self, reuse: Reuse, ballots: Ballots, queries: Queries, cases: np.ndarray, by_fold: bool
-    ) -> Poll:
-        """`by_fold`, each lane does without one fold, both as queries and as their neighbours."""
-        solutions, usual_pull = reuse.solutions, reuse.vote.usual_pull
-        taught = (self.fold[:, None] != np.arange(NARROW)) | (not by_fold)
-        mass = np.where(cases >= 0, self.mass[cases], 0).astype(np.float32)
-        used, places = np.unique(cases, return_inverse=True)
-        reals = (
-            mass.reshape(-1, 1) * taught[cases.ravel()],
-            ballots.table[used, :-1],
-            (solutions.baseline + ballots.own).T,
-            self.values(solutions)[:, queries.cases].T,
-            queries.weight[:, None] * taught[queries.cases],
-            solutions.prior if isinstance(solutions, Classes) else (),
-            () if isinstance(solutions, Classes) else (reuse.adaptation.noise, *solutions.shape),
-        )
-        arrays: list[np.ndarray] = [
-            places,
-            *(np.array(real, np.float32, order="C") for real in reals),
-        ]
-        freeze(*arrays)
-        return Poll._make([*arrays, np.nan if usual_pull is None else usual_pull])
-
-    def pooled(self, vote: Vote, found: Neighbours, table: np.ndarray) -> np.ndarray:
-        """Σ pull × the rows of a ballots' `table`, as `(columns, queries)`."""
-        return (by_case(vote.pulls(found, self.mass), found.cases, len(table)) @ table).T.copy()
-
-    def scores(self, reuse: Reuse, queries: Queries, found: Neighbours) -> np.ndarray:
-        """The queries' leave-one-out scores."""
-        vote, (table, own) = reuse.vote, self.ballots(reuse, queries)
-        return vote.pooled_scores(reuse.solutions, self.pooled(vote, found, table), own)
-
-    def _error(self, reuse: Reuse, queries: Queries, found: Neighbours) -> float:
-        """In the user's units, so that scales can be compared."""
-        place, rows, weight = self.rows_of(queries)
-        scores, y = self.scores(reuse, queries, found)[:, place], self.y[rows]
-        scores = scores + reuse.solutions.offset(scores, y, weight)
-        return reuse.solutions.mean_loss(scores, y, weight)
 
     def rows_of(self, queries: Queries) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every row of the queries: its query's place among them, the row, and its weight."""
         place, rows = self.cases.rows_of(queries.cases)
         sampled = queries.weight / self.cases.weight[queries.cases]
         return place, rows, self.cases.row_weight[rows] * sampled[place]
-
-
-def usual_scale(weights: np.ndarray) -> float:
-    return float(_USUAL_DISTANCE / np.linalg.norm(weights))

@@ -4,11 +4,11 @@ A case at distance D pulls with mass · (1 + D / 12)⁻¹². The *average case* 
 is large where neighbours are far or tell little; it is how a prediction shrinks.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field
 from scipy import sparse
 from scipy.special import expit
 
@@ -17,8 +17,9 @@ from simlearn.labels.solutions import Solutions
 
 TAIL = 12
 NOTHING = 1e-300  # added to a total pull, which is 0 for a query without neighbours
-_FLOOR, _SPREAD = 0.02, 0.3
-N_DIALS = 4
+N_LATENTS = 4
+_USUAL_FLOOR = 0.02
+_SPREAD = 0.3  # of the priors of the reliance, and of the trust's logarithm
 
 
 def to_tail(closeness: Any) -> Any:
@@ -34,84 +35,102 @@ def by_case(amounts: np.ndarray, cases: np.ndarray, n_cases: int) -> sparse.csr_
     return sparse.csr_array(entries, shape=(len(amounts), n_cases))
 
 
+def properties_of(latents: Any) -> np.ndarray:
+    """From standard normal latents, of one vote or of one in each lane, to four properties.
+
+    The *reliance* is how fast the average case's share falls as the neighbours come nearer, and the
+    *bias* is its usual log odds. The *trust* multiplies what the vote adds to the scores. The
+    *floor* is the vote, relative to its prior, of a class that no neighbour has.
+    """
+    bias, reliance, trust, floor = latents
+    return np.array(
+        [_SPREAD * (1 + reliance), bias, np.exp(_SPREAD * trust), _USUAL_FLOOR * np.exp(floor)]
+    )
+
+
+def slopes_by_latents(properties: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """From the `slopes` by the properties: the chain rule through `properties_of`."""
+    *_, trust, floor = properties
+    by_reliance, by_bias, by_trust, by_floor = slopes
+    return np.array([by_bias, _SPREAD * by_reliance, _SPREAD * trust * by_trust, floor * by_floor])
+
+
 @dataclass(frozen=True)
 class Vote:
-    """`dials` have standard normal priors, and set the four properties below.
+    """`usual_pull` is the logarithm of a typical query's total pull.
 
-    Without `usual_pull`, the log of a typical query's total, the vote is plain: there is no
-    average case, and it is taken as it is.
+    Without it the vote is plain: there is no average case, and nothing is adapted.
     """
 
     scale: float  # from drops to distances
-    dials: tuple[float, float, float, float]
+    latents: Annotated[tuple[float, ...], Field(alias="dials", min_length=4, max_length=4)]
     usual_pull: float | None
 
+    @classmethod
+    def first(cls, scale: float, neighbours: Neighbours, mass: np.ndarray, *, adapt: bool) -> Self:
+        """At the centre of the priors."""
+        vote = cls(scale, (0.0,) * N_LATENTS, None)
+        if not adapt:
+            return vote
+        totals = vote.pulls(neighbours, mass).sum(axis=1)
+        totals = totals[totals > NOTHING]
+        return replace(vote, usual_pull=float(np.log(totals).mean()) if len(totals) else 0.0)
+
     @property
-    def reliance(self) -> float:
-        """How fast the average case's share falls as the neighbours come nearer."""
-        return _SPREAD * (1 + self.dials[1])
+    def adapts(self) -> bool:
+        return self.usual_pull is not None
 
     @property
     def trust(self) -> float:
-        return 1.0 if self.usual_pull is None else float(np.exp(_SPREAD * self.dials[2]))
+        return float(properties_of(self.latents)[2]) if self.adapts else 1.0
+
+    @property
+    def trust_slope(self) -> float:
+        """By its latent."""
+        return _SPREAD * self.trust
+
+    @property
+    def trust_latent(self) -> float:
+        return self.latents[2]
+
+    def with_trust_latent(self, value: float) -> Self:
+        bias, reliance, _, floor = self.latents
+        return replace(self, latents=(bias, reliance, value, floor))
 
     @property
     def floor(self) -> float:
-        """The vote, relative to its prior, of a class that no neighbour has."""
-        return _FLOOR * float(np.exp(self.dials[3]))
+        return float(properties_of(self.latents)[3])
 
     def pulls(self, neighbours: Neighbours, mass: np.ndarray) -> np.ndarray:
         closeness = 1 / (1 + neighbours.drops * (self.scale / TAIL))
         return np.where(neighbours.cases >= 0, mass[neighbours.cases] * to_tail(closeness), 0)
 
-    def retrieved_share(self, total: np.ndarray) -> np.ndarray:
-        """The share of all the retrieved cases, given their total pull."""
-        if self.usual_pull is None:
-            return (total > NOTHING).astype(float)
-        logit = self.reliance * (np.log(total) - self.usual_pull) - self.dials[0]
-        return expit(logit) * (total > NOTHING)
+    def share_of_a_pull(self, total: np.ndarray) -> np.ndarray:
+        """What multiplies a query's pulls, given their total, to make them its cases' shares."""
+        retrieved = (total > 0).astype(float)
+        if self.usual_pull is not None:
+            reliance, bias, *_ = properties_of(self.latents)
+            retrieved *= expit(reliance * (np.log(total + NOTHING) - self.usual_pull) - bias)
+        return retrieved / (total + NOTHING)
 
     def shares(self, pulls: np.ndarray) -> np.ndarray:
-        total = pulls.sum(axis=1, keepdims=True) + NOTHING
-        return pulls * (self.retrieved_share(total) / total)
+        return pulls * self.share_of_a_pull(pulls.sum(axis=1, keepdims=True))
 
     def scores(
-        self,
-        solutions: Solutions,
-        votes: np.ndarray,
-        corrections: np.ndarray,
-        completeness: Any = 1,
+        self, solutions: Solutions, means: np.ndarray, own: np.ndarray, completeness: Any = 1
     ) -> np.ndarray:
-        """From Σ share × solution, and g(query) − Σ share × g(case).
+        """From Σ share × (solution, g(case)), stacked along the outputs, and g(query).
 
-        A trust above 1 sharpens the vote. That fades with a query's `completeness`.
+        The corrections fade with a query's `completeness`, and so does a trust above 1.
         """
+        votes, effects = np.vsplit(means, 2)
         trust = self.trust - max(self.trust - 1, 0) * (1 - completeness)
-        return solutions.baseline + trust * solutions.support(votes, self.floor) + corrections
-
-    def pooled_scores(self, solutions: Solutions, sums: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """From Σ pull × (solutions, g(case), 1), stacked along the outputs, and g(query)."""
-        total, outputs = sums[..., -1:, :] + NOTHING, len(own)
-        means = sums[..., :-1, :] * (self.retrieved_share(total) / total)
-        return self.scores(solutions, means[..., :outputs, :], own - means[..., outputs:, :])
-
-    @property
-    def trust_slope(self) -> float:
-        return _SPREAD * self.trust
-
-
-def properties_of(dials: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-    """Reliance, bias, trust and floor in lanes; and from slopes by those to slopes by the dials."""
-    trust, floor = np.exp(_SPREAD * dials[2]), _FLOOR * np.exp(dials[3])
-
-    def by_dials(by: np.ndarray) -> np.ndarray:
-        return np.array([by[1], _SPREAD * by[0], _SPREAD * trust * by[2], floor * by[3]])
-
-    return np.array([_SPREAD * (1 + dials[1]), dials[0], trust, floor], np.float32), by_dials
+        support = solutions.support(votes, self.floor)
+        return solutions.baseline + trust * support + (own - effects) * completeness
 
 
 @dataclass(frozen=True)
-class Sureness:
+class Calibration:
     """What rows that were held out say of the scores."""
 
     boost: float = 1.0  # how much harder a case pulls that equals the query in every attribute

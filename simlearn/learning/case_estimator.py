@@ -1,6 +1,6 @@
 """What the classifier and the regressor share."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -32,8 +32,30 @@ _MOST_NEIGHBOURS = 1000
 _OF_THIS_MACHINE = ("n_jobs", "cluster", "checkpoint", "verbose")
 
 
+@dataclass(repr=False, eq=False)
 class CaseEstimator(BaseEstimator):
-    """See `CaseRegressor` for the parameters."""
+    """See `CaseRegressor` for the parameters. scikit-learn reads them from the made `__init__`."""
+
+    knowledge: Any = None
+    _: KW_ONLY
+    adapt: bool = True
+    n_neighbors: Any = "auto"
+    structure: str = "auto"
+    filters: Any = "me"
+    seeds: Any = "auto"
+    refine: bool = True
+    shrinkage: Any = "auto"
+    validation_fraction: Any = "auto"
+    objective: Any = "prediction"
+    population: Any = "auto"
+    generations: Any = "auto"
+    patience: int | None = None
+    front: bool = False
+    n_jobs: int | None = None
+    cluster: str | None = None
+    checkpoint: Any = None
+    random_state: Any = None
+    verbose: int = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -68,7 +90,7 @@ class CaseEstimator(BaseEstimator):
         """
         self._check_settings()
         forget_fit(self)
-        rows = labelled(X, y, sample_weight, groups, is_classifier(self))
+        rows = labelled(X, y, sample_weight, groups, classes=is_classifier(self))
         if rows.groups is not None and not rows.groups.any():
             raise ValueError("all the rows are in one group, so none can predict another")
         if measure is None:
@@ -133,7 +155,7 @@ class CaseEstimator(BaseEstimator):
         frame, known = self._matched(X), self.cases_.index
         if numbered and known.dtype.kind in "iu":  # so that explanations can tell them apart
             frame = frame.set_axis(known.max() + 1 + np.arange(len(frame)))
-        rows = labelled(frame, y, sample_weight, None, is_classifier(self))
+        rows = labelled(frame, y, sample_weight, None, classes=is_classifier(self))
         classes, weights, codes = None, None, rows.y
         if rows.has_classes:
             known = pd.Index(self.coded_classes_)
@@ -188,15 +210,20 @@ class CaseEstimator(BaseEstimator):
         return model
 
     def _become(self, predictor: Predictor, about: About, classes: Any, weights: Any) -> None:
-        self.predictor_, self.about_, self.measure_ = predictor, about, predictor.measure
-        self.cases_, self.n_neighbors_ = predictor.X, predictor.rules.k
-        self.interrupted_, self.n_features_in_ = about.interrupted, len(about.columns)
+        self.predictor_ = predictor
+        self.about_ = about
+        self.measure_ = predictor.measure
+        self.cases_ = predictor.X
+        self.n_neighbors_ = predictor.rules.k
+        self.interrupted_ = about.interrupted
+        self.n_features_in_ = len(about.columns)
         figures = np.array([about.validation_error, about.validation_loss], dtype=float)
         self.validation_error_, self.validation_loss_ = figures.tolist()
         if about.named and all(isinstance(name, str) for name in about.columns):
             self.feature_names_in_ = np.array(about.columns, dtype=object)
         if classes is not None:
-            self.coded_classes_, self.class_weights_ = np.asarray(classes), np.asarray(weights)
+            self.coded_classes_ = np.asarray(classes)
+            self.class_weights_ = np.asarray(weights)
 
     def _matched(self, X: Any) -> pd.DataFrame:
         """Named columns are matched by name, and any others by position."""
@@ -221,6 +248,10 @@ class CaseEstimator(BaseEstimator):
     def _queries(self, X: Any) -> tuple[pd.Index, Encoded]:
         frame = self._matched(X)
         return frame.index, self.measure_.schema.encode_queries(frame, frame.columns)
+
+    def _predicted(self, X: Any) -> np.ndarray:
+        _, queries = self._queries(X)
+        return self._outputs(queries)[0]
 
     def _outputs(self, queries: Encoded) -> tuple[np.ndarray, Retrieved]:
         """Numbers, or probabilities `(classes, queries)`; and the cases behind them."""

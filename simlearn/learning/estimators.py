@@ -1,5 +1,6 @@
 """scikit-learn estimators that predict from cases, with a measure learned from their labels."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from simlearn.learning.case_estimator import CaseEstimator
 _ROWS_TO_TELL_AN_IDENTIFIER = 20
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class CaseRegressor(RegressorMixin, CaseEstimator):
     """Predict a number from the most similar cases, adapted for the differences that remain.
 
@@ -53,31 +55,7 @@ class CaseRegressor(RegressorMixin, CaseEstimator):
     array([555.])
     """
 
-    def __init__(
-        self,
-        knowledge: Any = None,
-        *,
-        loss: str = "squared_error",
-        adapt: bool = True,
-        n_neighbors: Any = "auto",
-        structure: str = "auto",
-        filters: Any = "me",
-        seeds: Any = "auto",
-        refine: bool = True,
-        shrinkage: Any = "auto",
-        validation_fraction: Any = "auto",
-        objective: Any = "prediction",
-        population: Any = "auto",
-        generations: Any = "auto",
-        patience: int | None = None,
-        front: bool = False,
-        n_jobs: int | None = None,
-        cluster: str | None = None,
-        checkpoint: Any = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+    loss: str = "squared_error"
 
     def predict(self, X: Any) -> np.ndarray:
         """A number for each row.
@@ -87,7 +65,7 @@ class CaseRegressor(RegressorMixin, CaseEstimator):
         X : DataFrame or array
             Rows with the columns that `fit` saw. Values may be missing.
         """
-        return self._outputs(self._queries(X)[1])[0]
+        return self._predicted(X)
 
     def explain(self, X: Any) -> pd.DataFrame:
         """The cases behind each prediction.
@@ -106,6 +84,7 @@ class CaseRegressor(RegressorMixin, CaseEstimator):
         return explanation.of_numbers(labels, predictions)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class CaseClassifier(ClassifierMixin, CaseEstimator):
     """Predict a class by the vote of the most similar cases, corrected for their differences.
 
@@ -138,32 +117,7 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
     ['apple']
     """
 
-    def __init__(
-        self,
-        knowledge: Any = None,
-        *,
-        class_weight: Any = None,
-        adapt: bool = True,
-        n_neighbors: Any = "auto",
-        structure: str = "auto",
-        filters: Any = "me",
-        seeds: Any = "auto",
-        refine: bool = True,
-        shrinkage: Any = "auto",
-        validation_fraction: Any = "auto",
-        objective: Any = "prediction",
-        population: Any = "auto",
-        generations: Any = "auto",
-        patience: int | None = None,
-        front: bool = False,
-        n_jobs: int | None = None,
-        cluster: str | None = None,
-        checkpoint: Any = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        # scikit-learn reads parameters from the signature, so the shared ones are listed again.
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+    class_weight: Any = None
 
     @property
     def classes_(self) -> np.ndarray:
@@ -178,7 +132,7 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
         X : DataFrame or array
             Rows with the columns that `fit` saw. Values may be missing.
         """
-        chances = self._outputs(self._queries(X)[1])[0]
+        chances = self._predicted(X)
         return self.coded_classes_[chances.argmax(axis=0)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -189,7 +143,7 @@ class CaseClassifier(ClassifierMixin, CaseEstimator):
         X : DataFrame or array
             Rows with the columns that `fit` saw. Values may be missing.
         """
-        return self._outputs(self._queries(X)[1])[0][np.argsort(self.coded_classes_)].T
+        return self._predicted(X)[np.argsort(self.coded_classes_)].T
 
     def explain(self, X: Any) -> pd.DataFrame:
         """The cases behind each prediction.

@@ -1,6 +1,7 @@
 """From labelled rows and an estimator's parameters to a predictor."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,25 +10,28 @@ from threadpoolctl import threadpool_limits
 
 from simlearn.base.limits import check_limit
 from simlearn.cases.schema import Encoded, Schema
-from simlearn.fitness.objectives import objective_of
+from simlearn.fitness.objectives import Objective, objective_of
 from simlearn.labels.cases import Merged, take
-from simlearn.labels.finishing import Finish, finish
+from simlearn.labels.counters import without_counters
+from simlearn.labels.finishing import Finish, finish, finish_guarded
 from simlearn.labels.neighbours import usual_drop
 from simlearn.labels.predictor import Predictor, Rules
-from simlearn.labels.rows import Labelled, without_counters
+from simlearn.labels.rows import Labelled
 from simlearn.labels.solutions import Classes, Numbers, Solutions
 from simlearn.labels.training import Training
-from simlearn.labels.voting import Electorate, Voting
+from simlearn.labels.voting import Voting, VotingSetup
 from simlearn.learning.fit import fit
 from simlearn.learning.last_stage import Result
 from simlearn.learning.settings import Settings
-from simlearn.learning.task import Task
+from simlearn.learning.task import Task, seeds_of
 from simlearn.learning.votes import VotingProblem
 from simlearn.measure.measure import Measure
+from simlearn.structure.formula import Formula
 from simlearn_filters import Knowledge
 
 _NEIGHBOURS = 30
 _MOST_QUERIES, _LEAST_QUERIES, _MOST_PLACEMENTS = 4000, 300, 12_000_000
+_HARMLESS = 0.005  # given genes for each case, which cannot flatter noticeably
 
 
 class Outcome(NamedTuple):
@@ -40,16 +44,20 @@ class LabelledFit:
     """`model` holds the settings: it is a `CaseClassifier` or a `CaseRegressor`."""
 
     def __init__(self, model: Any, rows: Labelled, measure: Measure | None) -> None:
-        self.model, self.rows, self.given = model, rows, measure
+        self.model = model
+        self.rows = rows
+        self.given = measure
         self.k = None if model.n_neighbors == "auto" else int(model.n_neighbors)
-        numbered = rows.X.reset_index(drop=True) if rows.X.index.has_duplicates else rows.X
+        self._X = X = rows.X.reset_index(drop=True) if rows.X.index.has_duplicates else rows.X
         if measure is None:
-            knowledge = _without_merits(without_counters(model.knowledge, rows.X))
-            self.task = Task(numbered, None, knowledge, model.seeds)
+            self.task = Task(X, None, without_counters(model.knowledge, rows.X), model.seeds)
+            # What a case's own values say of its solution is the adaptation's to learn.
+            self.task.forbid("merits")
             schema, asked, offered = self.task.schema, self.task.asked, self.task.offered
         else:
-            schema, offered = measure.schema, measure.schema.encode_cases(numbered)
-            asked = schema.encode_queries(numbered, numbered.columns)
+            schema = measure.schema
+            offered = schema.encode_cases(X)
+            asked = schema.encode_queries(X, X.columns)
         if schema.requirement:
             raise ValueError(
                 f"every case may vote, so a model cannot keep the must-have "
@@ -57,45 +65,53 @@ class LabelledFit:
             )
         cases = Merged.of(offered, rows.weight, rows.groups)
         self.classes, self.y = rows.coded(cases.of_row)
-        self.electorate = self._electorate(schema, cases, take(asked, cases.first_rows), numbered)
+        self.setup = self._setup(schema, cases, take(asked, cases.first_rows))
 
-    def _electorate(self, schema: Schema, cases: Merged, asked: Encoded, X: Any) -> Electorate:
-        model, weight = self.model, self.rows.weight
-        scales: list[Solutions]
-        if self.classes is None:
-            scales = [*Numbers.scales(self.y, weight, squared=model.loss == "squared_error")]
-        else:
-            size = len(self.y) * len(self.classes)
-            check_limit("cases × classes", size, "is the target a number, or an identifier?")
-            prior = np.bincount(self.y, weight)
-            scales = [Classes(tuple((prior / prior.sum()).tolist()))]
-        k, n_jobs = max(self.k or 0, _NEIGHBOURS), None if model.cluster else model.n_jobs
+    def _setup(self, schema: Schema, cases: Merged, asked: Encoded) -> VotingSetup:
+        model = self.model
+        scales = self._scales()
+        k = max(self.k or 0, _NEIGHBOURS)
+        n_jobs = None if model.cluster else model.n_jobs
         training = Training.of(schema, cases, asked, self.y, k, n_jobs)
         count = np.clip(_MOST_PLACEMENTS // (k * len(schema)), _LEAST_QUERIES, _MOST_QUERIES)
         queries = training.queries(int(count), scales[0])
-        return Electorate(training, X.iloc[cases.first_rows], queries, scales, model.adapt)
+        return VotingSetup(training, self._X.iloc[cases.first_rows], queries, scales, model.adapt)
+
+    def _scales(self) -> list[Solutions]:
+        weight = self.rows.weight
+        if self.classes is None:
+            return [*Numbers.scales(self.y, weight, squared=self.model.loss == "squared_error")]
+        size = len(self.y) * len(self.classes)
+        check_limit("cases × classes", size, "is the target a number, or an identifier?")
+        prior = np.bincount(self.y, weight)
+        return [Classes(tuple((prior / prior.sum()).tolist()))]
 
     def run(self, keep: Callable[[Outcome], None]) -> None:
         """Hand the outcome to `keep`; after Ctrl-C that is the best so far."""
         if self.given is not None:
             with threadpool_limits(1, user_api="blas"):
-                return keep(self._outcome(self.given, self.electorate.under([self.given]), None))
-        model, task = self.model, self.task.only(self.electorate.training.cases.first_rows)
-        settings = Settings.of(model, task.knowledge, usual_objective="prediction")
+                return keep(self._outcome(self.given, self.setup.under([self.given]), None))
+        model = self.model
+        settings = Settings.of(model, self.task.knowledge, usual_objective="prediction")
         objective = None if model.objective == "prediction" else objective_of(model.objective)
         if objective:  # the vote's gradient knows nothing of it
             settings = replace(settings, refine=False)
+        fit(
+            self._problem(self.task, objective),
+            settings,
+            lambda result: keep(self._outcome(result.measure, _voting_of(result), result)),
+        )
 
-        def finished(result: Result) -> None:
-            assert isinstance(result.problem, VotingProblem) and result.problem.voting
-            keep(self._outcome(result.measure, result.problem.voting, result))
-
-        fit(VotingProblem(task, self.rows, self.electorate, objective), settings, finished)
+    def _problem(self, task: Task, objective: Objective | None) -> VotingProblem:
+        distinct = task.only(self.setup.training.cases.first_rows)
+        return VotingProblem(distinct, self.rows, self.setup, objective)
 
     def _outcome(self, measure: Measure, voting: Voting, result: Result | None) -> Outcome:
-        rows, training = self.rows, voting.training
+        training = voting.training
         if result and result.interrupted:
             last = Finish(voting.reuse, self.k or _NEIGHBOURS)
+        elif (n_genes := self._n_given_genes()) > _HARMLESS * len(training.mass):
+            last = finish_guarded(voting, self._unseeded(), n_genes, self.k)
         else:
             last = finish(voting, self.k)
         solutions, vote, basis, adaptation = last.reuse
@@ -109,14 +125,40 @@ class LabelledFit:
             k_with_gaps=self.k or _NEIGHBOURS,
             unit_weight=float(training.cases.weight.mean()),
             variance=last.variance,
-            **vars(last.sureness),
+            trend=last.trend,
+            **vars(last.calibration),
         )
-        X = rows.X[measure.schema.case_columns]
-        return Outcome(Predictor(measure, rules, X, self.y, rows.weight), last, result)
+        X = self.rows.X[measure.schema.case_columns]
+        return Outcome(Predictor(measure, rules, X, self.y, self.rows.weight), last, result)
+
+    def _n_given_genes(self) -> int:
+        """In the user's measure or seeds, which may have learned from these very rows."""
+        if self.given is not None:
+            return _n_moved(self.given)
+        seeds = self.task.seeds
+        return sum(map(_n_moved, seeds.measures)) + sum(map(len, seeds.weights)) if seeds else 0
+
+    def _unseeded(self) -> Voting:
+        """Cross-fitted as by default, from nothing but the kinds of the user's measure or seeds."""
+        if self.given is None:
+            task = copy(self.task)
+        else:
+            task = Task(self._X[self.given.schema.case_columns], None, Knowledge(), [self.given])
+        task.seeds = seeds_of("auto")
+        task.seed_formulas = []
+        default = type(self.model)(n_jobs=self.setup.training.n_jobs, random_state=0)
+        settings = Settings.of(default, task.knowledge, usual_objective="prediction")
+        results: list[Result] = []
+        fit(self._problem(task, None), replace(settings, structure="sum"), results.append)
+        return _voting_of(results[0])
 
 
-def _without_merits(knowledge: Knowledge) -> Knowledge:
-    """What a case's own values say of its solution is the adaptation's to learn."""
-    forbid = [*knowledge.structure.forbid, "merits"]
-    structure = knowledge.structure.model_copy(update={"forbid": forbid})
-    return knowledge.model_copy(update={"structure": structure})
+def _n_moved(measure: Formula) -> int:
+    """How many of its genes and contexts' factors are not the default's."""
+    moved = ~np.isclose(measure.genes, measure.schema.default_genes())
+    return int(moved.sum()) + sum(np.size(table) for table in measure.structure.factors)
+
+
+def _voting_of(result: Result) -> Voting:
+    assert isinstance(result.problem, VotingProblem) and result.problem.voting
+    return result.problem.voting

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.lanes import NARROW
+from simlearn.base.threads import thread_count
 from simlearn.cases.comparisons import other_comparisons
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.evolution.checkpoint import digest
@@ -18,12 +19,13 @@ from simlearn.genome.material import Judged
 from simlearn.genome.priors import Spreads
 from simlearn.labels.cases import take
 from simlearn.labels.finishing import finish
-from simlearn.labels.forest import label_forest_weights
+from simlearn.labels.forest import weight_series
+from simlearn.labels.importance import ForestTable
 from simlearn.labels.likelihood import VotingLikelihood
 from simlearn.labels.ranking import lists_of
 from simlearn.labels.relevance import binned, first_weights
 from simlearn.labels.rows import Labelled
-from simlearn.labels.voting import Electorate, Voting
+from simlearn.labels.voting import Voting, VotingSetup
 from simlearn.learning.task import Task
 from simlearn.structure.formula import Formula
 
@@ -62,12 +64,12 @@ class VotingProblem:
 
     task: Task
     rows: Labelled
-    electorate: Electorate
+    setup: VotingSetup
     objective: Objective | None
     voting: Voting | None = None  # once there is a measure
     by_fold: bool = False
     is_local: bool = True  # whether the pairs are neighbours
-    _seeded: list[list[pd.Series]] = field(default_factory=list)
+    _seeded: list[pd.Series] = field(default_factory=list)
 
     @property
     def likelihood(self) -> Likelihood:
@@ -87,7 +89,7 @@ class VotingProblem:
     @property
     def information(self) -> float:
         worth = _WORTH_OF_A_LIST if self.objective else _WORTH_OF_A_VOTE
-        return worth * len(self.electorate.queries.cases)
+        return worth * len(self.setup.queries.cases)
 
     @property
     def n_groups(self) -> int:
@@ -95,36 +97,33 @@ class VotingProblem:
 
     @property
     def _groups(self) -> np.ndarray:
-        group = self.electorate.training.cases.group
-        return np.arange(len(self.task.cases)) if group is None else group
+        return self.setup.training.cases.groups
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
-        groups = pd.unique(self._groups[self.electorate.queries.cases])
+        groups = pd.unique(self._groups[self.setup.queries.cases])
         count = min(int(np.ceil(fraction * len(groups))), len(groups) - 1)
         held = np.isin(self._groups, rng.permutation(groups)[:count])
         return self._without(held), self._without(~held)
 
     def without(self, folds: np.ndarray) -> Self:
-        return self._without(np.isin(self.electorate.training.fold, folds))
+        return self._without(np.isin(self.setup.training.fold, folds))
 
     def _without(self, held: np.ndarray) -> Self:
-        training, queries = self.electorate.training, self.electorate.queries
+        training, queries = self.setup.training, self.setup.queries
         if held[queries.cases].all():
             return self
         queries = queries.only(~held[queries.cases])
-        electorate = replace(self.electorate, training=training.without(held), queries=queries)
-        return replace(self, electorate=electorate, voting=None, _seeded=[])
+        setup = replace(self.setup, training=training.without(held), queries=queries)
+        return replace(self, setup=setup, voting=None, _seeded=[])
 
     def renewed(self, measures: Sequence[Formula]) -> Self:
-        voting = (self.voting or self.electorate).under(measures)
+        voting = (self.voting or self.setup).under(measures)
         return replace(self, voting=voting, by_fold=len(measures) > 1)
 
     def judging(self, held: Any) -> Self:
-        voting = self._voting.asking(held.electorate.queries)
+        voting = self._voting.asking(held.setup.queries)
         # Errors in one unit, whatever a fit takes the noise to be.
-        reuse = voting.reuse._replace(
-            adaptation=voting.reuse.adaptation._replace(noise=np.ones(()))
-        )
+        reuse = voting.reuse._replace(adaptation=voting.reuse.adaptation._replace(noise=1.0))
         return replace(self, voting=replace(voting, reuse=reuse), by_fold=False)
 
     @property
@@ -151,7 +150,7 @@ class VotingProblem:
         return (alone - losses).sum() > max(_LEAST_LOSS, _LEAST_GAIN * len(losses))
 
     def for_subsets(self, rng: np.random.Generator) -> Self:
-        voting = self._voting.among_strangers(rng)
+        voting = self._voting.among_arbitrary_cases(rng)
         return replace(self, voting=voting, objective=None, is_local=False)
 
     def relevance(self) -> pd.Series:
@@ -163,48 +162,44 @@ class VotingProblem:
         if self.is_local:
             k, most_pairs = _SEARCHED_NEIGHBOURS, min(most_pairs, _MOST_SEARCHED_PAIRS)
         rows = np.sort(rng.permutation(n)[: most_pairs // k])
-        return replace(self, voting=self._voting.sample(rows, k), by_fold=False)
+        return replace(self, voting=self._voting.only(rows, k), by_fold=False)
 
     def shards(self, schema: Schema, asked: Encoded, offered: Encoded) -> Iterator[Any]:
         if self.objective:
             return lists_of(self._voting).shards(schema, asked, offered)
-        return self._voting.shards(schema, asked, offered, self.by_fold)
+        return self._voting.shards(schema, asked, offered, by_fold=self.by_fold)
 
     def forest_weights(self, rng: np.random.Generator) -> pd.Series:
-        return self._forest(self.electorate.training.mass > 0, rng, trees=None)
+        return self._forest(self.setup.training.mass > 0, rng, trees=None)
 
     def fold_weights(self, rng: np.random.Generator) -> list[pd.Series]:
         """From a forest if the seeds name it, and from chi-square tests for a lone "auto"."""
-        training, seeds = self.electorate.training, self.task.seeds
+        training, seeds = self.setup.training, self.task.seeds
         if seeds and not self._seeded:
-            taught = (training.fold != np.arange(NARROW)[:, None]) & (training.mass > 0)
-            taught[~taught.any(axis=1)] = True
+            seen = (training.fold != np.arange(NARROW)[:, None]) & (training.mass > 0)
+            seen[~seen.any(axis=1)] = True
             if "forest" in seeds.names:
                 # Importances are shares of a variance, and a weight multiplies a difference.
-                forests = [self._forest(own, rng, _TREES_FOR_A_FOLD) ** 0.5 for own in taught]
-                self._seeded.append(forests)
+                forests = [self._forest(own, rng, _TREES_FOR_A_FOLD) ** 0.5 for own in seen]
+                self._seeded.extend(forests)
             elif "auto" in seeds.names and not (seeds.weights or seeds.measures):
-                values = training.values(self.electorate.scales[0])
+                values = training.values(self.setup.scales[0])
                 target = values.argmax(axis=0) if self.rows.has_classes else binned(values[0])
-                weights = first_weights(self.task.schema, self.task.offered, target, taught)
-                self._seeded.append(weights)
-        return self._seeded[0] if self._seeded else []
+                schema, cases = self.task.schema, self.task.offered
+                self._seeded.extend(first_weights(schema, cases, target, seen))
+        return self._seeded
 
-    def _forest(self, taught: np.ndarray, rng: np.random.Generator, trees: int | None) -> pd.Series:
-        training = self.electorate.training
-        place, rows = training.cases.rows_of(np.flatnonzero(taught))
-        return label_forest_weights(
-            self.task.schema,
-            take(self.task.offered, np.flatnonzero(taught)[place]),
-            training.y[rows],
-            classes=self.rows.has_classes,
-            weight=self.rows.weight[rows],
-            rng=rng,
-            n_jobs=training.n_jobs,
-            trees=trees,
-        )
+    def _forest(self, seen: np.ndarray, rng: np.random.Generator, trees: int | None) -> pd.Series:
+        training = self.setup.training
+        schema = self.task.schema
+        place, rows = training.cases.rows_of(np.flatnonzero(seen))
+        cases = take(self.task.offered, np.flatnonzero(seen)[place])
+        y, weight = training.y[rows], self.rows.weight[rows]
+        table = ForestTable.of(schema, cases, y, self.rows.has_classes, weight, rng)
+        table = replace(table, threads=thread_count(training.n_jobs))
+        return weight_series(schema, table.importances(np.arange(len(schema)), trees))
 
     def identity(self) -> dict[str, str]:
-        rows, y = self.rows, self.electorate.training.y
+        rows, y = self.rows, self.setup.training.y
         labels = digest(y, rows.weight, rows.groups, not rows.has_classes)
         return {"labels, weights or groups": labels}

@@ -51,12 +51,12 @@ def test_a_class_is_explained_by_its_cases(classifier, queries):
     # The log odds follow from the lines alone.
     chances = dict(zip(classifier.classes_, classifier.predict_proba(queries[:1])[0], strict=True))
     vote, odds = classifier.predictor_.rules.vote, lines["share"] @ lines["correction"]
-    sureness = classifier.predictor_.completeness(
+    calibration = classifier.predictor_.completeness(
         classifier.measure_.schema.encode_queries(queries)
     )[0]
-    assert (sureness == 1) == query.notna().all()
-    trust = min(vote.trust, 1 + (vote.trust - 1) * sureness)
-    trust *= classifier.predictor_.rules.sureness.factors(np.zeros(1), sureness)[0]
+    assert (calibration == 1) == query.notna().all()
+    trust = min(vote.trust, 1 + (vote.trust - 1) * calibration)
+    trust *= classifier.predictor_.rules.calibration.factors(np.zeros(1), calibration)[0]
     for sign, name in (1, lines["prediction"][0]), (-1, lines["runner_up"][0]):
         prior, votes = (y == name).mean(), cited["share"][cited["solution"] == name].sum()
         odds += sign * (np.log(prior / chances[name]) + trust * np.log(votes / prior + vote.floor))

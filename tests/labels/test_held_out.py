@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import printed, run
+from scipy.special import softmax
 from sklearn.metrics import log_loss
 
-from simlearn import CaseClassifier, CaseRegressor
+from simlearn import CaseClassifier, CaseRegressor, Measure, forest_measure
 
 
 def noise(rng, rows, numbers, symbol_columns):
@@ -40,6 +41,37 @@ def test_coin_flips_are_taken_for_what_they_are(n, numbers, symbols, settings):
     assert log_loss(y[n:], model.predict_proba(X[n:])) < 1.03 * constant
     assert model.validation_error_ > 0.38
     assert model.validation_loss_ > 0.66
+
+
+@pytest.mark.parametrize("use", ["seed", "measure", "selection"])
+def test_what_has_learned_from_the_same_coin_flips_does_not_flatter(use):
+    rng = np.random.default_rng(1)
+    X, y = noise(rng, 620, 150 if use == "selection" else 40, 0), rng.integers(2, size=620)
+    if use == "selection":
+        measure = forest_measure(X[:120], y[:120], "chi2", k=8, floor=0)
+    else:  # weights that fit every row's nearest other row
+        gaps = np.abs(X[:120].to_numpy()[:, None] - X[:120].to_numpy())
+        others, weights = ~np.eye(120, dtype=bool), np.ones(40)
+        for _ in range(100):
+            shares = softmax(np.where(others, -gaps @ weights, -np.inf), axis=1)
+            agree = y[:120, None] == y[:120]
+            lead = shares * (agree - (shares * agree).sum(axis=1, keepdims=True))
+            weights = np.maximum(weights - 0.1 * np.einsum("qc,qca->a", lead, gaps), 0)
+        default = Measure.default(X[:120])
+        measure = Measure(default.schema, np.append(weights / weights.sum(), default.genes[40:]))
+    model = CaseClassifier(seeds=[measure] if use == "seed" else "auto", random_state=0)
+    model.fit(X[:120], y[:120], measure=None if use == "seed" else measure)
+    assert model.validation_error_ > 0.4
+    assert log_loss(y[120:], model.predict_proba(X[120:])) < 0.73
+
+
+def test_a_seed_that_knows_more_than_it_could_have_memorised_is_believed():
+    X = noise(np.random.default_rng(0), 900, 40, 0)
+    y = np.sin(3 * X["x0"]) * X["x1"] > 0
+    weights = pd.Series([1.0, 1.0] + [0.001] * 38, X.columns)
+    model = CaseClassifier(seeds=[weights], random_state=0).fit(X[:400], y[:400])
+    assert model.validation_error_ < 0.25
+    assert model.validation_error_ == pytest.approx(1 - model.score(X[400:], y[400:]), abs=0.06)
 
 
 def test_useless_symbols_leave_the_probabilities_sound():

@@ -9,7 +9,7 @@ from labelled_tables import flats
 
 from simlearn import Measure
 from simlearn.fitness.placing import freeze
-from simlearn.labels.kernels import Poll
+from simlearn.labels.kernels import Neighbourhoods
 from simlearn.labels.likelihood import Shard, VotingLikelihood
 from simlearn.labels.solutions import Classes, Numbers
 from simlearn.labels.vote import Vote
@@ -26,24 +26,26 @@ def test_loss_and_gradient(solutions, usual_pull):
     reals += [solutions.prior, ()] if classes else [(), (0.7, *solutions.shape)]
     arrays = [cases, *(np.array(real, np.float32, order="C") for real in reals)]
     freeze(*arrays)
-    poll = Poll(*arrays, usual_pull or np.nan)
-    dials, distances = rng.normal(0, 0.3, (4, 8)), rng.uniform(0, 4, (n * k, 8))
+    batch = Neighbourhoods(*arrays, usual_pull or np.nan)
+    latents, distances = rng.normal(0, 0.3, (4, 8)), rng.uniform(0, 4, (n * k, 8))
 
     def reference(point, lane):
         vote = Vote(1.0, (*point[:2], point[2] * classes, point[3]), usual_pull)
         shares = vote.shares((mass[:, lane] * (1 + point[4:] / 12) ** -12).reshape(n, k))
-        votes, theirs = ((table[:, cases] * shares).sum(axis=2) for table in (truth, effects))
-        scores = vote.scores(solutions, votes, effects - theirs)
+        means = (np.vstack([truth, effects])[:, cases] * shares).sum(axis=2)
+        scores = vote.scores(solutions, means, effects)
         return solutions.loss(scores, truth, 0.7)[0] @ counts[:, lane]
 
-    shard = Shard(None, None, poll, np.zeros((4, 1)), 1.0)
-    value, slopes, by_dials = VotingLikelihood().loss(shard, distances.astype(np.float32), dials)
+    shard = Shard(None, None, batch, np.zeros((4, 1)), 1.0)
+    value, slopes, by_latents = VotingLikelihood().loss(
+        shard, distances.astype(np.float32), latents
+    )
     for lane in 0, 5:
-        point = np.append(dials[:, lane], distances[:, lane])
+        point = np.append(latents[:, lane], distances[:, lane])
         steps = 1e-6 * np.eye(len(point))
         expected = [(reference(point + h, lane) - reference(point - h, lane)) / 2e-6 for h in steps]
         assert value[lane] == pytest.approx(reference(point, lane), rel=1e-4)
-        found = np.append(by_dials[:, lane], slopes[:, lane])
+        found = np.append(by_latents[:, lane], slopes[:, lane])
         assert found == pytest.approx(expected, rel=1e-3, abs=1e-4)
 
 
