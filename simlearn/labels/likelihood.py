@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simlearn.base.lanes import NARROW
-from simlearn.fitness.fitness import Scores
+from simlearn.evolution.descent import descend
 from simlearn.labels.kernels import Neighbourhoods, vote_in_lanes
 from simlearn.labels.vote import N_LATENTS, Vote, properties_of, slopes_by_latents
 from simlearn.structure.kernels import Placed, Scores
