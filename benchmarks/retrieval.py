@@ -36,6 +36,7 @@ SHAPES = {
 
 OTHER_SHAPES = {
     "40 numbers": {"n_numbers": 40, "symbol_counts": ()},
+    "34 numbers, 6 symbols": {"n_numbers": 34, "symbol_counts": (3, 4, 5, 6, 6, 8)},
     "12 symbols": {"n_numbers": 0, "symbol_counts": (2, 5, 9, 20) * 3},
     "large vocabularies": {"n_numbers": 5, "symbol_counts": (6, 50, 400)},
 }
@@ -57,7 +58,7 @@ def split(table):
 def one_hot(table):
     """Scaled so that its Manhattan distance is the default measure's."""
     numbers = table[:CASES].select_dtypes("number")
-    matrix = pd.get_dummies(table, dtype=float)
+    matrix = pd.get_dummies(table, dtype=float).fillna(numbers.mean())
     matrix /= (numbers.max() - numbers.min()).reindex(matrix.columns, fill_value=2)
     return np.ascontiguousarray(matrix)
 
@@ -105,6 +106,15 @@ def workloads():
         if shape:
             own = mixed_table(CASES + QUERIES, rng, **shape)
             found[name] = Measure.default(own[:CASES]), own, own.columns
+    for name in ("learned sum", "all at once", "3 numbers, 2 symbols", "20 numbers, 10 symbols"):
+        measure, own, columns = found[name]
+        gappy = own.mask(rng.random(own.shape) < 0.1).rename(index="case {}".format)
+        found[f"{name}; gaps, text labels"] = measure, gappy, columns
+    wide = found["20 numbers, 10 symbols"]
+    thirds = tuple(Group(tuple(range(first, 30, 3))) for first in range(3))
+    for combine in ("weakest", "product"):
+        measure = Measure(wide[0].schema, wide[0].genes, Structure(thirds, combine))
+        found[f"{combine} of 30"] = measure, *wide[1:]
     return found
 
 
@@ -157,10 +167,15 @@ def one_query():
             "FAISS": each(peer.search, vectors[:n, None]),
             "nearest": each(index.nearest, records),
             "retrieve, dict": each(index.retrieve, records),
-            "retrieve, DataFrame": each(index.retrieve, [queries[q : q + 1] for q in range(n)]),
+            "retrieve, Series": each(index.retrieve, [queries.iloc[q] for q in range(n)]),
+            "retrieve, DataFrame": each(index.retrieve, [queries.iloc[[q]] for q in range(n)]),
         }
         row = {who: seconds / n * 1e3 for who, seconds in race(contestants).items()}
-        rows[name] = row | {"times": row["FAISS"] / row["nearest"]}
+        slowest = max(seconds for who, seconds in row.items() if who.startswith("retrieve"))
+        rows[name] = row | {
+            "times": row["FAISS"] / row["nearest"],
+            "times, retrieve": row["FAISS"] / slowest,
+        }
     show(f"One query in {CASES:,} mixed cases, in ms", rows)
 
 

@@ -28,7 +28,8 @@ from simlearn.base.compiling import subroutine
 
 NARROW, WIDE = 8, 32  # lanes for the refined survivors, and for a tile of the population
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-REGISTER_BITS = 512 if "+avx512bw" in _FEATURES else 256  # LLVM splits those where it must
+_HAS_AVX512 = "+avx512bw" in _FEATURES
+REGISTER_BITS = 512 if _HAS_AVX512 else 256  # LLVM splits those where it must
 _DTYPES = types.float32, types.uint16
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _ROUNDER = 1.5 * 2**_MANTISSA_BITS  # a sum with it keeps no fraction
@@ -162,6 +163,9 @@ def share_of(_: Any, a: Any, b: Any) -> Any:
     """`a * b // 2**16` in uint16 lanes, which is one instruction."""
 
     def build(builder: Any, a: Any, b: Any) -> Any:
+        if _HAS_AVX512 and a.type.count % WIDE == 0:  # LLVM may miss the form below
+            pairs = zip(_registers(builder, a, WIDE), _registers(builder, b, WIDE), strict=True)
+            return _joined(builder, [_avx512(builder, "pmulhu.w", *pair) for pair in pairs])
         wide = ir.VectorType(ir.IntType(32), a.type.count)
         product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
         return builder.trunc(builder.lshr(product, wide(16)), a.type)
@@ -179,22 +183,38 @@ def look_up(_: Any, table: Any, places: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         entries = _registers(builder, values[0], size)
-        found = []
-        for own in _registers(builder, values[1], size):
-            own = builder.and_(own, own.type(table.width - 1))
-            within = builder.and_(own, own.type(size - 1))
-            chosen = _permuted(builder, entries[0], within)
-            for number, further in enumerate(entries[1:], 1):
-                is_past = builder.icmp_signed(">=", own, own.type(number * size))
-                chosen = builder.select(is_past, _permuted(builder, further, within), chosen)
-            found.append(chosen)
-        while len(found) > 1:
-            both = _lane_numbers(range(2 * found[0].type.count))
-            pairs = zip(found[::2], found[1::2], strict=True)
-            found = [builder.shuffle_vector(one, other, both) for one, other in pairs]
-        return found[0]
+        registers = _registers(builder, values[1], size)
+        return _joined(builder, [_looked_up(builder, entries, own) for own in registers])
 
     return lanes(table, places), generate
+
+
+def _looked_up(builder: Any, entries: list[Any], places: Any) -> Any:
+    """For one register of places, in a table of several."""
+    size = places.type.count
+    if _HAS_AVX512 and len(entries) == 1 and size == WIDE:  # it needs no mask
+        return _avx512(builder, "permvar.hi", entries[0], places)
+    places = builder.and_(places, places.type(size * len(entries) - 1))
+    within = builder.and_(places, places.type(size - 1))
+    chosen = _permuted(builder, entries[0], within)
+    for number, further in enumerate(entries[1:], 1):
+        is_past = builder.icmp_signed(">=", places, places.type(number * size))
+        chosen = builder.select(is_past, _permuted(builder, further, within), chosen)
+    return chosen
+
+
+def _avx512(builder: Any, instruction: str, one: Any, other: Any) -> Any:
+    kind = ir.FunctionType(one.type, [one.type, other.type])
+    name = f"llvm.x86.avx512.{instruction}.512"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [one, other])
+
+
+def _joined(builder: Any, registers: list[Any]) -> Any:
+    while len(registers) > 1:
+        both = _lane_numbers(range(2 * registers[0].type.count))
+        pairs = zip(registers[::2], registers[1::2], strict=True)
+        registers = [builder.shuffle_vector(one, other, both) for one, other in pairs]
+    return registers[0]
 
 
 def _lane_numbers(lanes: range) -> Any:
@@ -231,6 +251,7 @@ def _define(symbol: Any, instruction: str) -> None:
 for _name, _instruction in {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div"}.items():
     _define(getattr(operator, _name), _instruction)
     _define(getattr(operator, f"i{_name}"), _instruction)
+_define(operator.rshift, "lshr")
 
 
 def _bits(builder: Any, vector: Any) -> Any:

@@ -25,6 +25,30 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
     return table
 
 
+def as_mapping(row: Mapping[Any, Any] | pd.Series | pd.DataFrame) -> Mapping[Any, Any]:
+    """The values of a Series, or of a table's only row, sooner than pandas' `to_dict`."""
+    if isinstance(row, pd.DataFrame):
+        # Every public way to a row takes longer than a search, or changes the values' types.
+        cells = [_as_list(column)[0] for column in row._iter_column_arrays()]
+        names = row.columns
+    elif isinstance(row, pd.Series):
+        cells = row.tolist()
+        names = row.index
+    else:
+        return row
+    keys = _as_list(names.array if isinstance(names.dtype, pd.StringDtype) else names)
+    values = dict(zip(keys, cells, strict=True))
+    if len(values) < len(cells):
+        as_frame(row, "queries")  # which names the repeated column
+    return values
+
+
+def _as_list(array: Any) -> list[Any]:
+    if isinstance(array, pd.arrays.ArrowStringArray):
+        return array.__arrow_array__().to_pylist()
+    return array.tolist()
+
+
 def check_labels(labels: pd.Index, what: str) -> None:
     if not labels.is_unique:
         repeated = labels[labels.duplicated()].unique()

@@ -153,7 +153,7 @@ def has_several(values: pd.Series) -> bool:
         values = values.cat.categories.to_series()
     if values.dtype != object or not infer_dtype(values).startswith("mixed"):
         return False
-    return any(isinstance(value, Several) for value in values.tolist())
+    return any(issubclass(kind, Several) for kind in set(map(type, values.tolist())))
 
 
 def plain_values(values: pd.Series) -> pd.Series:

@@ -12,7 +12,7 @@ import numpy as np
 from simlearn.base.compiling import kernel, of_one_signature, subroutine
 from simlearn.base.lanes import WIDE, full, load, share_of, store
 from simlearn.cases.kinds.interpolation import locate
-from simlearn.retrieval.aggregation import between, loss, within
+from simlearn.retrieval.aggregation import between, lesser, loss, within
 from simlearn.retrieval.heap import reach
 from simlearn.retrieval.records import ANGLE, LOOKED_UP, Asked, Scoring
 from simlearn.retrieval.scoring import least_on_curve
@@ -231,8 +231,13 @@ def bounding(losses_of: Callable[..., Any], width: int) -> Callable[..., None]:
             share = full(shares[r], width)
             for row in range(n_rows):
                 part = losses_of(source, row, start)
-                for a in range(start + np.uint64(1), stop):
-                    part = within(takes_best, part, losses_of(source, row, a))
+                others = range(start + np.uint64(1), stop)
+                if takes_best:  # LLVM would ask this again for each slot
+                    for a in others:
+                        part = lesser(part, losses_of(source, row, a))
+                else:
+                    for a in others:
+                        part += losses_of(source, row, a)
                 part = share_of(part, share)
                 if not opens:
                     part = within(takes_best, load(partial, row, width), part)

@@ -8,30 +8,27 @@ import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
-from simlearn.cases.frames import as_frame
+from simlearn.cases.frames import as_frame, as_mapping
 from simlearn.cases.kinds import Column
-from simlearn.retrieval.batches import Hits, for_table
+from simlearn.retrieval.batches import for_table
 from simlearn.retrieval.constraints import open_to_all, open_to_one
 from simlearn.retrieval.request import Request, Rows, best_for_one, best_hits
 from simlearn.retrieval.segments import Snapshot, flat_labels
 
 _COLUMNS = pd.Index(["query", "rank", "case", "similarity"])
-_FIRST_LABEL = pd.Index([0])
 
 
 def retrieve(snapshot: Snapshot, queries: Rows, request: Request) -> pd.DataFrame:
     """The best cases for each query."""
-    if not request.is_quick_for(queries) or not (one := _single(queries)):
-        queries = as_frame(queries, "queries")
-        labels = queries.index
-        hits = for_table(snapshot, queries, request)
-    else:
-        query, labels = one
-        cases, scores = _for_one(snapshot, query, request)
+    if _is_single(queries) and request.is_quick_for(queries):
+        cases, scores = _for_one(snapshot, as_mapping(queries), request)
+        asking = _repeated_label(queries, len(cases))
         ranks = np.arange(1, len(cases) + 1)
-        hits = Hits(np.zeros(len(cases), int), ranks, np.array(cases, int), np.array(scores, float))
-    columns = [flat_labels(labels, hits.query), hits.rank, snapshot.labels(hits.case)]
-    return _table([*columns, hits.similarity])
+        return _table([asking, ranks, snapshot.labels_of_few(cases), np.array(scores, float)])
+    queries = as_frame(queries, "queries")
+    hits = for_table(snapshot, queries, request)
+    asking = flat_labels(queries.index, hits.query)
+    return _table([asking, hits.rank, snapshot.labels(hits.case), hits.similarity])
 
 
 def nearest(
@@ -41,7 +38,7 @@ def nearest(
     if not isinstance(query, (dict, pd.Series, Mapping)):
         raise ValueError(f"nearest takes one query as a dict, not {type(query).__name__}")
     if request.is_quick_for(query):
-        cases, scores = _for_one(snapshot, _as_mapping(query), request)
+        cases, scores = _for_one(snapshot, as_mapping(query), request)
     else:
         hits = for_table(snapshot, as_frame(query, "queries"), request)
         cases = hits.case.tolist()
@@ -68,29 +65,20 @@ def nearest_each(
     return [list(islice(pairs, count)) for count in found.sum(axis=1).tolist()]
 
 
-def _single(queries: Rows) -> tuple[Mapping[Any, object], pd.Index] | None:
-    """The values and the label of the only query, unless there are several."""
-    if isinstance(queries, Mapping):
-        return queries, _FIRST_LABEL
-    if isinstance(queries, pd.Series):
-        labels = _FIRST_LABEL if queries.name is None else pd.Index([queries.name])
-        return _as_mapping(queries), labels
-    table = as_frame(queries, "queries")
-    if len(table) != 1:
-        return None
-    # Every public way to a row takes longer than the search, or changes the values' types.
-    columns = table._iter_column_arrays()
-    values = [own.item(0) if isinstance(own, np.ndarray) else own[0] for own in columns]
-    return dict(zip(table.columns.tolist(), values, strict=True)), table.index
+def _is_single(queries: Rows) -> bool:
+    if isinstance(queries, pd.DataFrame):
+        return len(queries) == 1
+    return isinstance(queries, (dict, pd.Series, Mapping))
 
 
-def _as_mapping(query: Mapping[Any, object] | pd.Series) -> Mapping[Any, object]:
-    if not isinstance(query, pd.Series):
-        return query
-    values = dict(zip(query.index.tolist(), query.tolist(), strict=True))
-    if len(values) < len(query):
-        as_frame(query, "queries")  # which names the repeated column
-    return values
+def _repeated_label(query: Rows, count: int) -> Any:
+    """The column `query` of its result."""
+    if isinstance(query, pd.DataFrame):
+        return flat_labels(query.index, np.zeros(count, int))
+    label = query.name if isinstance(query, pd.Series) and query.name is not None else 0
+    if type(label) is np.int64 or (type(label) is int and abs(label) < 2**63):
+        return np.full(count, label)
+    return flat_labels(pd.Index([label]), np.zeros(count, int))
 
 
 def _table(columns: list[Any]) -> pd.DataFrame:
@@ -99,7 +87,7 @@ def _table(columns: list[Any]) -> pd.DataFrame:
     for place, column in enumerate(columns):
         values = column[None] if isinstance(column, np.ndarray) else column
         blocks.append((values, np.array([place])))
-    index = pd.RangeIndex(len(columns[0]))
+    index = pd.RangeIndex.from_range(range(len(columns[0])))
     return create_dataframe_from_blocks(blocks, index, _COLUMNS.view())
 
 

@@ -18,7 +18,6 @@ from simlearn.base.lanes import (
     full,
     load,
     look_up,
-    share_of,
     store,
 )
 from simlearn.retrieval.aggregation import lesser
@@ -64,7 +63,7 @@ def rows_of(slots: Slots) -> Rows:
     n_packed = -(-len(slots.values) // (_PACKED * _ROW))
     places = aligned_zeros((n_packed, len(of_case), _ROW), np.uint16)
     padded = np.zeros((n_packed, _PACKED, _ROW), np.uint16)
-    shifts = 1 + _BITS * np.arange(_PACKED, dtype=np.uint16)[:, None]
+    shifts = _BITS * np.arange(_PACKED, dtype=np.uint16)[:, None]
     for slot, own in enumerate(of_case):
         padded.reshape(-1)[: len(own)] = own
         places[:, slot] = np.bitwise_or.reduce(padded << shifts, axis=1)
@@ -87,8 +86,7 @@ def search(scoring: Scoring, asked: Asked, rows: Rows, wanted: Wanted, hits: np.
 def _losses_of_row(source: tuple[np.ndarray, np.ndarray], row: int, slot: int) -> Any:
     table, places = source
     packed = load(places[np.uint64(row // _PACKED)], slot, _ROW)
-    shifted = share_of(packed, 2**15 >> (_BITS * (row % _PACKED)))
-    return look_up(load(table, slot, WIDE), shifted)
+    return look_up(load(table, slot, WIDE), packed >> _BITS * (row % _PACKED))
 
 
 bound = bounding(_losses_of_row, _ROW)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from simlearn.cases.frames import typed_like
 from simlearn.cases.one_row import Codes
@@ -187,8 +188,24 @@ class Snapshot:
         )
         return flat_labels(first.append(more), np.argsort(np.concatenate(picked)))
 
+    def labels_of_few(self, positions: list[int]) -> Any:
+        """The same in less time, for the usual labels of an index: whole numbers, or texts."""
+        if self.segments[0].labels and (dtype := self._label_dtype) is not None:
+            labels = self.label_list(positions)
+            if isinstance(dtype, np.dtype):
+                return np.array(labels, dtype)
+            return pd.arrays.ArrowStringArray(pa.array(labels, pa.large_string()), dtype=dtype)
+        return self.labels(np.array(positions, int))
+
+    @cached_property
+    def _label_dtype(self) -> Any:
+        first, *others = (segment.cases.index.dtype for segment in self.segments)
+        is_text = isinstance(first, pd.StringDtype) and first.storage == "pyarrow"
+        are_alike = all(first == other for other in others)
+        return first if are_alike and (is_text or first == np.int64) else None
+
     def label_list(self, positions: list[int]) -> list[Hashable]:
-        """The same without pandas, for a few positions in an index."""
+        """As a list, for a few positions in an index."""
         if len(self.segments) == 1:
             return list(map(self.segments[0].labels.__getitem__, positions))
         owners = [bisect_right(self.starts, position) - 1 for position in positions]

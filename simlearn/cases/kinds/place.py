@@ -36,7 +36,7 @@ class Place(Spatial):
     def from_column(cls, name: str | int, values: pd.Series, **options: Any) -> Self:
         place = cls(name=name, points=(0, 1), **options)
         if "first" not in options:
-            seconds = place._matrix(values.map(as_pair), 2)[:, 1]
+            seconds = place._matrix(values.map(as_pair), 2).astype(float)[:, 1]
             says_so = _LATITUDE_FIRST.search(str(name)) or (np.abs(seconds) > 90).any()
             place = place.model_copy(update={"first": "latitude" if says_so else "longitude"})
         return place._spanning(place.encode(values))
@@ -59,7 +59,7 @@ class Place(Spatial):
         return (self.column,) if self.longitude is None else (self.column, self.longitude)
 
     def encode(self, values: pd.Series) -> Column:
-        pairs = self._matrix(values.map(as_pair), 2)
+        pairs = self._matrix(values.map(as_pair), 2).astype(float)
         latitudes, longitudes = pairs.T if self.first == "latitude" else pairs.T[::-1]
         for which, degrees in (("latitude", latitudes), ("longitude", longitudes)):
             wrong = np.abs(degrees) > MOST_DEGREES[which]

@@ -12,6 +12,7 @@ from simlearn.cases.kinds.curve import Curve
 from simlearn.cases.kinds.ruler import Ruler
 
 _LARGEST = 1e150  # so that every squared distance is finite
+_ROWS_AT_ONCE = 128  # so that they stay in the cache
 
 
 class Spatial(Curve):
@@ -40,20 +41,34 @@ class Spatial(Curve):
         return self.with_distances(span) if span[0] else self
 
     def _matrix(self, values: pd.Series, size: int) -> np.ndarray:
-        """A row of `size` numbers for each cell, which is NaN where the cell is missing."""
+        """A row of `size` numbers for each cell, which is NaN where the cell is missing.
+
+        It is in single precision if all the cells are.
+        """
         cells = values.tolist()
         given = values.notna().to_numpy()
-        fits = np.array([is_list_like(cell) and len(cell) == size for cell in cells], bool)
-        if (wrong := given & ~fits).any():
-            self._refuse(values.map(_brief), wrong, f"is not {size} numbers")
-        matrix = np.full((len(cells), size), np.nan)
-        for row in np.flatnonzero(given):
-            try:
-                matrix[row] = cells[row]
-            except (TypeError, ValueError):
-                matrix[row] = np.nan
+        for row in np.flatnonzero(~given):
+            cells[row] = np.full(size, np.nan, np.float32)
+        try:
+            matrix = np.array(cells)
+        except (TypeError, ValueError):
+            matrix = np.empty(0)
+        if matrix.shape != (len(cells), size) or matrix.dtype not in (np.float32, np.float64):
+            matrix = self._cell_by_cell(values, cells, size)
         if (wrong := given & ~np.isfinite(matrix).all(axis=1)).any():
             self._refuse(values.map(_brief), wrong, "holds something other than finite numbers")
+        return matrix
+
+    def _cell_by_cell(self, values: pd.Series, cells: list[Any], size: int) -> np.ndarray:
+        fits = np.array([is_list_like(cell) and len(cell) == size for cell in cells], bool)
+        if not fits.all():
+            self._refuse(values.map(_brief), ~fits, f"is not {size} numbers")
+        matrix = np.empty((len(cells), size))
+        for row, cell in enumerate(cells):
+            try:
+                matrix[row] = cell
+            except (TypeError, ValueError):
+                matrix[row] = np.nan
         return matrix
 
 
@@ -89,22 +104,41 @@ class Vector(Spatial):
         return self.distance == "cosine"
 
     def encode(self, values: pd.Series) -> Column:
-        matrix = np.nan_to_num(self._matrix(values, self.size))
-        largest = np.abs(matrix).max(axis=1, initial=0)
+        matrix = self._matrix(values, self.size)
         rows = np.arange(len(matrix))
-        if self.distance == "euclidean":
-            if (huge := largest > _LARGEST).any():
-                self._refuse(values.map(_brief), huge, "is too large")
-            return Column(np.where(values.notna(), rows, np.nan), matrix)
-        given = largest > 0
-        matrix /= np.where(given, largest, 1)[:, None]  # so that no square overflows or vanishes
-        matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1)
-        return Column(np.where(given, rows, np.nan), matrix.astype(np.float32))
+        if self.distance == "cosine":
+            has_direction = _make_unit(matrix)
+            return Column(np.where(has_direction, rows, np.nan), matrix.astype("f4", copy=False))
+        matrix = matrix.astype(float, copy=False)
+        given = values.notna().to_numpy()
+        matrix[~given] = 0
+        if (huge := np.abs(matrix).max(axis=1, initial=0) > _LARGEST).any():
+            self._refuse(values.map(_brief), huge, "is too large")
+        return Column(np.where(given, rows, np.nan), matrix)
 
     def _position(self, squared_distances: np.ndarray) -> np.ndarray:
         if self.distance == "cosine":  # of unit vectors
             return 0.5 * squared_distances
         return np.sqrt(squared_distances)
+
+
+def _make_unit(matrix: np.ndarray) -> np.ndarray:
+    """Scale rows to the length 1, in place. Returns which have a direction; the others become 0."""
+    has_direction = np.empty(len(matrix), bool)
+    for start in range(0, len(matrix), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        part = matrix[rows].astype(float)
+        lengths = np.sqrt(np.einsum("ij,ij->i", part, part))
+        if (extreme := ~((lengths > 1 / _LARGEST) & (lengths < _LARGEST))).any():
+            # Their squares may have overflowed or vanished.
+            scaled = np.nan_to_num(part[extreme])
+            largest = np.abs(scaled).max(axis=1, keepdims=True, initial=0)
+            part[extreme] = scaled / np.where(largest > 0, largest, 1)
+            lengths[extreme] = np.linalg.norm(part[extreme], axis=1)
+        has_direction[rows] = lengths > 0
+        part *= 1 / np.where(lengths > 0, lengths, 1)[:, None]
+        matrix[rows] = part
+    return has_direction
 
 
 def _brief(value: Any) -> str:
