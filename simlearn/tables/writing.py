@@ -10,16 +10,19 @@ from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from simlearn.base.storage import PathLike, replacing
 from simlearn.base.wording import listing
+from simlearn.tables.reading.cells import by_distinct, is_text
 from simlearn.tables.reading.delimited import FORMULA, SEPARATORS
-from simlearn.tables.reading.layout import LABEL_COLUMN
+from simlearn.tables.reading.layout import LABEL_COLUMN, distinct_names
 
+_FORMULA = re.compile(FORMULA)
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def write_table(table: pd.DataFrame, target: PathLike | TextIO) -> None:
+def write_table(table: pd.DataFrame | pd.Series, target: PathLike | TextIO) -> None:
     """Write a table as CSV, TSV, xlsx, JSON or Parquet, whole or not at all.
 
     Text never becomes a formula: xlsx cells are marked as text, and in CSV an apostrophe goes
@@ -27,7 +30,7 @@ def write_table(table: pd.DataFrame, target: PathLike | TextIO) -> None:
 
     Parameters
     ----------
-    table : DataFrame
+    table : DataFrame or Series
         Its index is written as the first column if it has a name or is not made of integers.
     target : path or text stream
         A path's ending gives the format. A stream gets CSV.
@@ -39,7 +42,7 @@ def write_table(table: pd.DataFrame, target: PathLike | TextIO) -> None:
     note,change
     '=1+1,-2
     """
-    table = _with_labels(table)
+    table = _with_labels(pd.DataFrame(table))
     if not isinstance(target, str | Path) and hasattr(target, "write"):
         _print_delimited(table, target, ",")
         return
@@ -82,22 +85,28 @@ def _flat(value: object) -> object:
 
 
 def _guarded(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _guarded_column(column: pd.Series) -> pd.Series:
+    if is_text(column):
+        return by_distinct(column, lambda texts: texts.map(_guarded))
+    cells = [_guarded(_flat(value)) for value in column]
+    return pd.Series(cells, column.index, dtype=object)  # 7 beside a gap stays 7
 
 
 def _print_delimited(table: pd.DataFrame, stream: Any, separator: str) -> None:
     names = [_guarded(str(name)) for name in table.columns]
     table = table.set_axis(range(table.shape[1]), axis="columns")
-    texts = [" ".join(map(str, names))]
+    texts = [pd.Series(names)]
     for position in table.columns:
         if table[position].dtype.kind == "O":
-            cells = [_guarded(_flat(value)) for value in table[position]]
-            table[position] = pd.Series(cells, table.index, dtype=object)  # 7 beside a gap stays 7
-            texts.append(" ".join(map(str, table[position])))
+            table[position] = _guarded_column(table[position])
+            texts.append(table[position])
     # Quotes keep another separator inside a text from being taken for the file's own, and
     # its further lines for rows.
-    others = set(SEPARATORS + "\r\n") - {separator}
-    doubtful = any(other in text for text in texts for other in others)
+    others = f"[{SEPARATORS.replace(separator, '')}\r\n]"
+    doubtful = any(column.astype("str").str.contains(others).any() for column in texts)
     quoting = csv.QUOTE_NONNUMERIC if doubtful else csv.QUOTE_MINIMAL
     table.to_csv(
         stream, sep=separator, index=False, header=names, quoting=quoting, lineterminator="\n"
@@ -120,19 +129,30 @@ def _write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
 
 def _write_json(table: pd.DataFrame, path: Path) -> None:
     def plain(value: object) -> object:
-        return _listed(value) if isinstance(value, _COLLECTIONS) else str(value)
+        if isinstance(value, _COLLECTIONS):
+            return _listed(value)
+        return value.item() if isinstance(value, np.number | np.bool_) else str(value)
 
-    records = table.astype(object).where(table.notna(), None).to_dict("records")
-    lines = (json.dumps(record, ensure_ascii=False, default=plain) for record in records)
+    names = distinct_names(map(str, table.columns))
+    rows = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    encode = json.JSONEncoder(ensure_ascii=False, default=plain).encode
+    lines = (encode(dict(zip(names, row, strict=True))) for row in rows)
     path.write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:
-    def one_type(column: pd.Series) -> pd.Series:
-        mixed = pd.api.types.infer_dtype(column) == "mixed-integer"  # labels such as 7 and "A7"
-        return column.astype("str") if mixed else column
+    names = distinct_names(map(str, table.columns))
+    table.set_axis(names, axis="columns").apply(_of_one_type).to_parquet(path, index=False)
 
-    table.apply(one_type).to_parquet(path, index=False)
+
+def _of_one_type(column: pd.Series) -> pd.Series:
+    """Parquet needs text for mixed values, such as the labels 7 and "A7"."""
+    if column.dtype == object:
+        try:
+            pa.array(column)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            return column.map(_flat).astype("str")
+    return column
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from simlearn import read_cases
+from simlearn import read_cases, write_table
 
 TABLE = pd.DataFrame(
     {
@@ -274,3 +274,27 @@ def test_a_binary_parquet_column_is_named(tmp_path):
         read_cases(path)
     assert read_cases(path, kinds={"photo": "ignore"})["make"].tolist() == ["VW", "Škoda"]
     assert read_cases(path, "photo").index.tolist() == ["89504e47", "ffd8"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "json", "parquet"])
+def test_mixed_values_repeated_names_and_durations_are_written_whole(ending, tmp_path):
+    path = tmp_path / f"table.{ending}"
+    spans = pd.to_timedelta([90, -4000.5, None], unit="s").as_unit("us")
+    table = pd.DataFrame({"value": [400.5, "ROM", "RW"], "span": spans, "id": [1, 2, 3]})
+    write_table(table.rename_axis("id"), path)
+    for kinds in ({}, {"span": "number"}):
+        found = read_cases(path, kinds=kinds)
+        assert found["value"].tolist() == ["400.5", "ROM", "RW"]
+        assert found["span"].equals(table["span"])
+        assert found["id.1"].tolist() == [1, 2, 3]
+
+
+def test_a_series_is_written_with_its_labels(tmp_path):
+    write_table(pd.Series({"price": 0.75, "drive": 0.25}, name="weight"), tmp_path / "weights.csv")
+    assert (tmp_path / "weights.csv").read_text() == "label,weight\nprice,0.75\ndrive,0.25\n"
+
+
+def test_a_word_among_durations_is_refused_with_its_line(tmp_path):
+    (tmp_path / "t.csv").write_text("span\n0 days 00:01:30\n2 days 00:00:00\nsoon\n")
+    with pytest.raises(ValueError, match=r"line 4.*'soon' is not a duration"):
+        read_cases(tmp_path / "t.csv")

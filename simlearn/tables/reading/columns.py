@@ -10,7 +10,7 @@ import pandas as pd
 
 from simlearn.base.wording import listing
 from simlearn.tables.reading.cells import SAMPLE, Cells, Reading, is_text
-from simlearn.tables.reading.dates import DateReader, is_clock, is_date
+from simlearn.tables.reading.dates import DateReader, is_clock, is_date, is_duration
 from simlearn.tables.reading.labels import label_texts, read_index
 from simlearn.tables.reading.lists import are_vectors, parse_list, read_sets, read_vectors
 from simlearn.tables.reading.notation import CLOCK, Notation
@@ -115,8 +115,10 @@ class ColumnReader:
             return column if column.dtype.kind == "M" else self.dates.read(label_texts(column))
         if kind == "number" and column.dtype.kind not in "iufbmM":
             texts = label_texts(column)
-            clocks = _mostly(is_clock, _value_counts(texts))
-            return self._hours(texts) if clocks else self.numbers.read(texts)
+            sample = _value_counts(texts)
+            if _mostly(is_duration, sample):
+                return self.dates.read_durations(texts)
+            return self._hours(texts) if _mostly(is_clock, sample) else self.numbers.read(texts)
         if not is_text(column):
             return column
         if kind is None:
@@ -156,6 +158,8 @@ class ColumnReader:
             return self._numbers_or_labels(texts, None)
         if _mostly(is_date, sample):
             return self.dates.read(texts)
+        if _mostly(is_duration, sample):
+            return self.dates.read_durations(texts)
         # Where only some cells are times of day, they are scores or ratios.
         if _mostly(is_clock, sample) and all(map(is_clock, _values(texts).unique())):
             return self._hours(texts)

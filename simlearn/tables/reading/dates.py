@@ -1,4 +1,4 @@
-"""Dates and times of day in their usual spellings."""
+"""Dates, times of day and durations in their usual spellings."""
 
 import datetime
 import re
@@ -49,6 +49,7 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _DAY_AND_CLOCK = r"^(?P<day>.*?)(?:,?[T ]+(?P<clock>\d\d?:\d\d.*))?$"
+_DURATION = r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d(?:\.\d+)?"  # as pandas writes one
 _DAY_NUMBER = re.compile(r"\d{5}([.,]\d+)?")  # as a spreadsheet counts days
 _CENTURY_TURNS = 69  # a two-digit year from here on is in the 1900s, as in POSIX
 
@@ -75,6 +76,11 @@ def is_date(text: str) -> bool:
 def is_clock(text: str) -> bool:
     """Whether a cell is a time of day."""
     return _CLOCK.fullmatch(text) is not None
+
+
+def is_duration(text: str) -> bool:
+    """Whether a cell is spelled like `2 days 01:30:00`."""
+    return re.fullmatch(_DURATION, text) is not None
 
 
 def _orders(days: pd.Series) -> dict[bool, int]:
@@ -114,6 +120,15 @@ class DateReader:
     def read_hours(self, texts: pd.Series) -> pd.Series:
         """Times of day as hours since midnight."""
         return by_distinct(texts.mask(is_marker(texts)), self._seconds) / 3600
+
+    def read_durations(self, texts: pd.Series) -> pd.Series:
+        """The column as spans of time."""
+        texts = texts.mask(is_marker(texts))
+        durations = pd.to_timedelta(texts.where(texts.str.fullmatch(_DURATION)), errors="coerce")
+        if len(wrong := texts[durations.isna()].dropna()):
+            problem = f"{wrong.iloc[0]!r:.60} is not a duration; {ADVICE}"
+            raise self.cells.error(wrong.index[0], texts.name, problem)
+        return durations.dt.as_unit("us")
 
     def _timestamps(self, distinct: pd.Series) -> pd.Series:
         days, clocks = _split(distinct[~is_marker(distinct)])
