@@ -1,5 +1,6 @@
 """Learning from the graph's own facts, each asked as a query with that fact hidden."""
 
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -90,7 +91,9 @@ def learn_similarity(
         random_state=seed,
     )
     feedback = Feedback.from_utilities(pd.concat(judgements, ignore_index=True))
-    return learner.fit(pd.concat(tables, ignore_index=True), feedback).measure_
+    # The graph gave this feedback itself, so a user could not act on doubts about it.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return learner.fit(pd.concat(tables, ignore_index=True), feedback).measure_
 
 
 def judge_cases(base: CaseBase, n_lists: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -198,6 +198,13 @@ def test_the_importance_of_a_cell_is_how_often_its_pair_occurs():
     assert cells == ["18%", "6%", "18%", "3%", "6%", "3%"]
 
 
+def test_small_differences_are_drawn_as_the_most_often_consulted():
+    axes = plots.plot_importance("pc", "price").axes[0]
+    assert "squeezed" in axes.get_xlabel()
+    x, density = axes.lines[0].get_data()
+    assert x[density.argmax()] == pytest.approx(0.5, abs=0.15)
+
+
 def test_every_form_of_local_measure_is_drawn_with_names_as_plain_text():
     rng = np.random.default_rng(0)
     cases = pd.DataFrame(

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import share_text
+from simlearn.cases.kinds import Curve
 from simlearn.cases.showing import shorten
 from simlearn.learning.task import Task
 from simlearn.plots import style
@@ -45,8 +46,9 @@ def plot_importance(
         view = view_of(attribute, np.ones(len(share)), _MOST_SYMBOLS, evidence=share)
         title = shorten(attribute.name, 22)
         if isinstance(view, CurveView):
+            assert isinstance(attribute, Curve)
             style_axes(panel, title, caption(view.axis, view.note), "how often consulted")
-            _draw_density(panel, view, share[: attribute.n_core])
+            _draw_density(panel, view, share[: attribute.n_core] / np.gradient(attribute.points))
         elif isinstance(view, TableView):
             label = f"case; equal values take {share[attribute.equal]:.0%}"
             style_axes(panel, title, caption(label, view.note), "query", grid="")
@@ -58,9 +60,8 @@ def plot_importance(
     return figure
 
 
-def _draw_density(axes: Axes, view: CurveView, share: np.ndarray) -> None:
-    """Each sampling point's share is spread over its own stretch of the axis."""
-    density = share / np.gradient(view.x)
+def _draw_density(axes: Axes, view: CurveView, density: np.ndarray) -> None:
+    """`density` is by the unit of the attribute, so that a squeezed end does not tower."""
     axes.fill_between(view.x, density, color=style.BLUE, alpha=0.15, linewidth=0)
     axes.plot(view.x, density, "o-", color=style.BLUE, linewidth=1.2, markersize=3)
     draw_curve_axis(axes, view)
