@@ -1,6 +1,5 @@
 """One run of a study: learn on one split, and score the result beside the default measure."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from itertools import compress
@@ -15,6 +14,7 @@ from simlearn.fitness.evaluation import mean_errors
 from simlearn.genome.seeds import is_learned_ratio
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
+from simlearn.learning.quiet import without_conflict_warnings
 from simlearn.learning.settings import check_settings
 from simlearn.learning.task import Task
 from simlearn.measure.measure import Measure
@@ -119,9 +119,8 @@ class Trial:
             outcome = self._outcome(stated)
         elif filters != DEFAULT:
             self.learner.set_params(filters=filters)
-            with warnings.catch_warnings():
-                # Over many runs, the errors say what disputed knowledge costs.
-                warnings.filterwarnings("ignore", "the .* pushe?s? against")
+            # Over many runs, the errors say what disputed knowledge costs.
+            with without_conflict_warnings():
                 outcome = self._outcome(None)
         row = {
             "domain": self.domain.name,
