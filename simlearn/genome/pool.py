@@ -1,9 +1,7 @@
 """The gene pool: every attribute and context that an individual may have, on one genome."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from math import log
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,17 +13,15 @@ from simlearn.cases.schema import Encoded, Schema, encode_each
 from simlearn.genome import candidates
 from simlearn.genome.blueprint import Blueprint
 from simlearn.genome.candidates import Context
+from simlearn.genome.founding import Founding
 from simlearn.genome.genome import Genes, Genome, Unstretched, Unweighted, filters_of
+from simlearn.genome.inheritance import Inheritance
 from simlearn.genome.material import Judged, Material
 from simlearn.genome.resolution import FEWEST_SEGMENTS
 from simlearn.genome.rules import Rules
-from simlearn.genome.seeds import counterpart, is_learned_ratio
-from simlearn.genome.space import PRICES, Space
-from simlearn.structure.structure import Between, Group, Structure, as_factors
+from simlearn.structure.structure import Structure, as_factors
 from simlearn_filters import Expert, Filter, Knowledge
-from simlearn_filters.expert import naming
 
-_USUAL_CHOICE = 8  # among so many candidates, a part has its plain price
 _MOST_SYMMETRY_CHECKS = 200
 
 
@@ -75,7 +71,8 @@ class GenePool:
         self.filters = filters_of(filters, material.knowledge)
         self.rules = Rules(material, self.filters, searching)
         self.n_plain = len(material.schema)
-        self._seed = material.seed_formulas[0] if inheriting and material.seed_formulas else None
+        seed = material.seed_formulas[0] if inheriting and material.seed_formulas else None
+        self._inheritance = Inheritance(seed, Rules(material, self.filters, searching=True))
         self._stated_merits = [
             candidates.stated_merit(material, merit, f"structure.merits[{number}]")
             for number, merit in enumerate(self.rules.stated.merits)
@@ -107,14 +104,22 @@ class GenePool:
             sparing=mining.sparing or judged.one_scale,
             decisive=judged.decisive() if judged.one_scale else None,
         )
-        self.contexts = self._contexts(unresolved, shifting)
+        self.contexts, n_founding_contexts = self._contexts(unresolved, shifting)
         levels = [context.levels for context in self.contexts]
         self.asked += [encode_context(context, material.queries) for context in levels]
         self.schema = material.schema.with_attributes(self.genes.schema.attributes, levels)
         asking = np.unique(judged.query_rows)
         given = self.schema.given([column[asking] for column in self.asked])
         self._asked_for = np.count_nonzero(given, axis=0) > 0
-        self.space = self._space()
+        self.space = Founding(
+            material=material,
+            schema=self.schema,
+            rules=self.rules,
+            inheritance=self._inheritance,
+            useful=self._useful(),
+            stated_merits={self.schema.position(merit.name) for merit in self._stated_merits},
+            n_founding_contexts=n_founding_contexts,
+        ).space()
 
     @classmethod
     def before_evidence(cls, material: Material, filters: Any) -> Self:
@@ -188,7 +193,8 @@ class GenePool:
 
     def _further_attributes(self, shifting: list[Levels], judged: Judged) -> list[Attribute]:
         material, rules = self.material, self.rules
-        further: list[Attribute | None] = [*self._stated_merits, *self._inherited_attributes()]
+        further: list[Attribute | None] = [*self._stated_merits]
+        further += self._inheritance.attributes(material.schema)
         for attribute in material.schema.attributes:
             if attribute.column in material.queries and rules.may_be_ratio(attribute.column):
                 further.append(candidates.ratio_of(attribute, material))
@@ -197,7 +203,7 @@ class GenePool:
             further += [other for other in others if self._may_compare_by(other, judged)]
         if not (material.shares_columns or self._stated_merits):
             # Nothing else can be learned, so each column has a merit even without a search.
-            further += candidates.merits_to_try(material, Rules(material, self.filters, True))
+            further += candidates.merits_to_try(material, self._inheritance.rules)
         elif rules.allows("merits"):
             further += candidates.merits_to_try(material, rules)
         if rules.allows("merits") and rules.allows("contexts"):
@@ -221,171 +227,35 @@ class GenePool:
         both = np.ix_(~some.missing, ~some.missing)
         return bool(np.allclose(similarity[both], similarity[both].T))
 
-    def _inherited_attributes(self) -> list[Attribute]:
-        """The first seed's ratios, merits and other comparisons that the rules allow."""
-        rules = Rules(self.material, self.filters, searching=True)
-        inherited: list[Attribute] = []
-        for old in self._seed.schema.attributes if self._seed else ():
-            if not all(column in self.material.schema.case_columns for column in old.case_columns):
-                continue
-            if isinstance(old, Merit):
-                selectable = old.by is None or rules.may_be_context(old.by.column)
-                inherited += [old] * (rules.may_have_merit(old.column) and selectable)
-            elif is_learned_ratio(old) and rules.may_be_ratio(old.column):
-                update = {"name": f"{old.column} (ratio)", "reads": old.column}
-                inherited.append(old.model_copy(update=update))
-            elif old.name not in self.material.schema.names and not is_learned_ratio(old):
-                inherited += [old] * rules.may_be_compared_otherwise(old.column)
-        return inherited
-
-    def _contexts(self, schema: Schema, shifting: list[Levels]) -> list[Context]:
-        """The stated ones, then the first seed's, and then those to try."""
-        shifted = np.array([self.rules.may_be_shifted(a.column) for a in schema.attributes])
+    def _founding_contexts(self, schema: Schema, shifted: np.ndarray) -> dict[str, Context]:
+        """The stated ones, and then the first seed's."""
         found: dict[str, Context] = {}
         for number, known in enumerate(self.rules.stated.contexts):
             source = f"structure.contexts[{number}]"
             stated = candidates.stated_context(self.material, known, schema, source)
             free = stated.free if known.attributes else stated.free & shifted
             found[known.column] = stated._replace(free=free)
-        rules = Rules(self.material, self.filters, searching=True)
-        if self._seed and rules.allows("shifts"):
-            heirs = self._heirs(schema)
-            seed = self._seed
-            for levels, factors in zip(seed.schema.contexts, seed.structure.factors, strict=True):
-                centre = np.ones((len(levels), len(schema)))
-                centre[:, list(heirs.values())] = np.array(factors)[:, list(heirs)]
-                centre[:, ~shifted] = 1
-                if rules.may_be_context(levels.column):
-                    found.setdefault(str(levels.column), Context(levels, centre, shifted))
-        self._founding_contexts = len(found)
+        for inherited in self._inheritance.contexts(schema, shifted):
+            found.setdefault(str(inherited.levels.column), inherited)
+        return found
+
+    def _contexts(self, schema: Schema, shifting: list[Levels]) -> tuple[list[Context], int]:
+        """The founder's and then those to try; and how many are the founder's."""
+        shifted = np.array([self.rules.may_be_shifted(a.column) for a in schema.attributes])
+        found = self._founding_contexts(schema, shifted)
+        n_founding = len(found)
         for levels in shifting if self.rules.allows("shifts") and shifted.any() else ():
             centre = np.ones((len(levels), len(schema)))
             found.setdefault(str(levels.column), Context(levels, centre, shifted))
-        return list(found.values())
+        return list(found.values()), n_founding
 
-    def _heirs(self, schema: Schema) -> dict[int, int]:
-        """For each attribute of the first seed that the pool has, its position there."""
-        heirs = {}
-        for a, attribute in enumerate(schema.attributes):
-            if self._seed and (old := counterpart(self._seed, attribute)) is not None:
-                heirs[old] = a
-        return heirs
-
-    def _space(self) -> Space:
-        rules, schema, attributes = self.rules, self.schema, self.schema.attributes
-        twins: dict[int, int] = {}
-        for a, attribute in enumerate(attributes):
-            if a >= self.n_plain and is_learned_ratio(attribute):
-                difference = schema.position(attribute.column)
-                twins |= {a: difference, difference: a}
-        useful = [
+    def _useful(self) -> list[int]:
+        return [
             a
-            for a, attribute in enumerate(attributes)
+            for a, attribute in enumerate(self.schema.attributes)
             if self._asked_for[a] or self.rules.is_mentioned(attribute.name)
-            if a not in self.genes.idle and not rules.has_no_weight(attribute.column)
+            if a not in self.genes.idle and not self.rules.has_no_weight(attribute.column)
         ]
-        stated_groups = self._stated_groups(twins)
-        in_stated = {a for group in stated_groups for a in group.attributes}
-        stated = {schema.position(merit.name) for merit in self._stated_merits}
-        further = [a for a in useful if a >= self.n_plain and a not in twins and a not in stated]
-        needed = []
-        if not (self.material.shares_columns or stated):
-            needed = [a for a in further if not attributes[a].query_columns]
-        inherited = set(self._heirs(schema).values())
-        founders = [a for a in useful if a < self.n_plain or a in stated] + needed
-        founders = [twins[a] if twins.get(a) in inherited else a for a in founders]
-        founders += [a for a in further if a in inherited and a not in needed]
-        if not founders and not self.material.shares_columns:
-            raise ValueError(
-                "the queries share no column with the cases, and no column can have a merit"
-            )
-        founders = founders or list(range(self.n_plain))
-        # Like a column's comparison, a merit that is all that the column has is there to stay.
-        further = [a for a in further if a not in needed]
-        optional = self._prices(further, inherited) if rules.searching else {}
-        merits = [a for a in optional if attributes[a].form == "merit" and a not in in_stated]
-        selected = [a for a in merits if attributes[a].query_columns]
-        plain = {attributes[a].column: a for a in merits if a not in selected}
-        combines = self._combines()
-        space = Space(
-            founder=self._founder(founders, stated_groups, combines),
-            optional={a: price for a, price in optional.items() if a not in in_stated},
-            twins=twins,
-            plainer={
-                a: plain[attributes[a].column] for a in selected if attributes[a].column in plain
-            },
-            contexts=tuple(range(len(rules.stated.contexts), len(self.contexts))),
-            groupable=frozenset(
-                a
-                for a in useful
-                if rules.may_be_grouped(attributes[a].column) and a not in in_stated
-            ),
-            stated_groups=stated_groups,
-            combines=combines,
-            may_take_best=rules.allows("best"),
-            column=np.array([schema.columns.index(attribute.column) for attribute in attributes]),
-        )
-        return replace(space, founder=space.tidy(space.founder))
-
-    def _prices(self, further: list[int], inherited: set[int]) -> dict[int, float]:
-        attributes = self.schema.attributes
-        sorts = {a: _sort_of(attributes[a]) for a in further}
-        rivals = {sort: list(sorts.values()).count(sort) for sort in set(sorts.values())}
-        prices = {
-            a: -1.0 if a in inherited else PRICES[sort] + log(max(rivals[sort] / _USUAL_CHOICE, 1))
-            for a, sort in sorts.items()
-        }
-        # A column's first comparison may give way to its others.
-        rivalled = {attributes[a].column for a in further if sorts[a] == "comparison"}
-        return prices | {a: 0.0 for a in range(self.n_plain) if attributes[a].column in rivalled}
-
-    def _stated_groups(self, twins: dict[int, int]) -> tuple[Group, ...]:
-        stated = {merit.name for merit in self._stated_merits}
-        groups = []
-        for number, group in enumerate(self.rules.stated.groups):
-            with naming(f"structure.groups[{number}]"):
-                named = [candidates.attributes_named(self.schema, n)[0] for n in group.attributes]
-                for a in named:
-                    if a >= self.n_plain and self.schema.names[a] not in stated:
-                        raise ValueError(f"state {self.schema.names[a]!r} among the merits too")
-            both = [*named, *(twins[a] for a in named if a in twins)]
-            groups.append(Group(tuple(both), group.combine))
-        return tuple(groups)
-
-    def _combines(self) -> tuple[Between, ...]:
-        if stated := self.rules.stated.combine:
-            return (stated,)
-        others: tuple[Between, ...] = ("weakest", "product")
-        return ("sum", *filter(self.rules.allows, others))
-
-    def _founder(
-        self, founders: list[int], stated_groups: Sequence[Group], combines: Sequence[Between]
-    ) -> Blueprint:
-        combine = combines[0]
-        blueprint = Blueprint(
-            (Group(tuple(founders)),), combine, tuple(range(self._founding_contexts))
-        )
-        if combine != "sum" and not stated_groups:  # the weakest attribute, or their product
-            blueprint = blueprint._replace(groups=tuple(Group((a,)) for a in founders))
-        rules = Rules(self.material, self.filters, searching=True)
-        if self._seed and not self._seed.structure.is_linear and rules.allows("groups"):
-            heirs, old = self._heirs(self.schema), self._seed.structure
-            if not self.rules.stated.combine and old.combine in ("weakest", "product"):
-                combine = old.combine if rules.allows(old.combine) else combine
-            for members, within in old.groups:
-                own = [heirs[a] for a in members if heirs.get(a) in founders]
-                own = [a for a in own if rules.may_be_grouped(self.schema.attributes[a].column)]
-                if within == "sum" or rules.allows("best"):
-                    blueprint = blueprint.with_group(Group(tuple(own), within))
-        for members, within in stated_groups:
-            blueprint = blueprint.with_group(Group(tuple(set(members) & set(founders)), within))
-        return blueprint._replace(combine=combine)
-
-
-def _sort_of(attribute: Attribute) -> str:
-    if isinstance(attribute, Merit):
-        return "selected merit" if attribute.by else "merit"
-    return "comparison"
 
 
 def _as_column(ratio: Attribute) -> Attribute:

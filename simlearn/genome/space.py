@@ -15,7 +15,7 @@ _FIRST_RATIO, _CONTEXT, _BEST, _GROUP = 1.0, 6.0, 5.0, 2.0
 # A false weakest group does much harm on cases unlike those judged, and a false product little.
 _TOPS = {"weakest": 8.0, "product": 3.0}
 _PLACE_IN_A_GROUP = 0.5  # times the information in the choice of a group
-_INHERITED = -1.0  # for a part of the seed, which stays unless the evidence objects
+INHERITED = -1.0  # for a part of the seed, which stays unless the evidence objects
 MOST_CONTEXTS = 3
 
 
@@ -78,7 +78,7 @@ class Space:
             price += _FIRST_RATIO + PRICES["ratio"] * switched + _PLACE_IN_A_GROUP * choices
         for context in blueprint.contexts:
             new = context not in self.founder.contexts
-            price += _CONTEXT + log(len(self.contexts)) if new else _INHERITED
+            price += _CONTEXT + log(len(self.contexts)) if new else INHERITED
         price += self.departure * (blueprint != self.founder)
         return price + self._price_of_groups(blueprint)
 
@@ -93,7 +93,7 @@ class Space:
 
     def _price_of_groups(self, blueprint: Blueprint) -> float:
         if self.grouping(blueprint) == self.grouping(self.founder):
-            return 0.0 if blueprint.is_linear else _INHERITED
+            return 0.0 if blueprint.is_linear else INHERITED
         own = [group for group in blueprint.groups if not self.is_stated(group)]
         n = len(blueprint.attributes)
         price = 0.0
