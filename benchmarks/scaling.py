@@ -4,9 +4,9 @@ python benchmarks/scaling.py                                         # two threa
 python benchmarks/scaling.py --threads 2 4 8 16 --workers --traced   # Ray need not be installed
 
 The projection replays a fit on one thread, in which every task was timed:
-- In the search, each generation's broods are dealt out as on Ray, and the generation lasts as long
-  as its slowest worker, plus a measured round trip, plus the driver's pickling.
-- In the averaging, each step's shards are shared among the threads of the driver's machine.
+- In the search, each generation's broods go in turn to the first worker that is free. It lasts
+  until the last one ends, plus a measured round trip, plus the driver's pickling.
+- In the averaging, each step's shards are shared likewise among the driver's threads.
 - All else is serial. Workers are as quick as this core, and have started. The network is loopback.
 The same model is shown for the Ray workers that were measured, as a check.
 """
@@ -100,13 +100,16 @@ class Trace:
     def projected(self, workers, threads, round_trip):
         """Seconds of (the search's broods, the averaging's shards, all the rest)."""
         search = sum(slowest_share(seconds, workers) for seconds in self.generations)
-        trips = sum(round_trip(min(workers, len(seconds))) for seconds in self.generations)
+        trips = sum(round_trip(len(seconds)) for seconds in self.generations)
         averaging = sum(slowest_share(seconds, threads) for seconds in self.steps)
         return search + trips + self.pickling, averaging, self.serial
 
 
 def slowest_share(seconds, workers):
-    return max(sum(seconds[first::workers]) for first in range(min(workers, len(seconds))))
+    busy = np.zeros(min(workers, len(seconds)))
+    for task in seconds:
+        busy[busy.argmin()] += task
+    return busy.max()
 
 
 def batch(repeats, n_jobs, cluster=None, **settings):

@@ -18,8 +18,8 @@ from simlearn.base.threads import thread_count
 from simlearn.cluster.connection import connected
 from simlearn.cluster.tasks import (
     Task,
+    as_finished,
     cpus_of_nodes,
-    own_error,
     packed,
     remote,
     unpacked,
@@ -95,31 +95,16 @@ def _on_ray(function: Callable[..., Any], jobs: Sequence[Job], n_jobs: int | Non
 
     cpus_of_nodes(n_jobs)  # refuses a cluster that could never run anything
     work = remote(_work)
-    waiting = _prepared(function, jobs, ray.put)
-    running: dict[ray.ObjectRef, tuple[int, Task]] = {}
+    starting = (Task(work, *inputs) for _, inputs in _prepared(function, jobs, ray.put))
 
-    def top_up() -> None:
+    def at_once() -> int:
         # Few are queued, as none can be taken back: `ray.cancel` may crash the driver, when the
         # task ends at that moment. They are enough for a cluster that grows on demand to grow.
         cpus = int(ray.cluster_resources().get("CPU", 0))
-        at_once = worker_count(n_jobs, cpus) * (2 if n_jobs in (None, -1) else 1)
-        for number, inputs in islice(waiting, max(at_once - len(running), 0)):
-            task = Task(work, *inputs)
-            running[task.reference] = number, task
+        return worker_count(n_jobs, cpus) * (2 if n_jobs in (None, -1) else 1)
 
-    top_up()
-    while running:
-        (done,), _ = ray.wait(list(running))
-        number, task = running.pop(done)
-        try:
-            outcome = ray.get(done)
-        except ray.exceptions.RayError as error:
-            if task.retry(error):
-                running[task.reference] = number, task
-                continue
-            outcome = _failure(own_error(error))
-        top_up()  # the next job starts before the caller turns to this one
-        yield number, outcome
+    for number, outcome in as_finished(starting, at_once):
+        yield number, _failure(outcome) if isinstance(outcome, BaseException) else outcome
 
 
 def _in_processes(function: Callable[..., Any], jobs: Sequence[Job], workers: int) -> Outcomes:

@@ -11,6 +11,7 @@ import ray
 from simlearn.cluster.connection import connected
 from simlearn.cluster.tasks import (
     Task,
+    as_finished,
     cpus_of_nodes,
     packed,
     remote,
@@ -22,14 +23,14 @@ from simlearn.cluster.tasks import (
 _held: dict[Any, Callable[[Any], Any]] = {}  # in a worker: the last task that it has unpacked
 
 
-def _work(shared: list[Any], items: bytes) -> bytes:
+def _work(shared: list[Any], item: bytes) -> bytes:
     """The reference comes in a list, so that Ray does not fetch what the worker already holds."""
     (reference,) = shared
     if (key := reference.hex()) not in _held:
         _held.clear()
         _held[key] = unpacked(ray.get(reference))
     task = _held[key]
-    return cloudpickle.dumps(with_one_blas_thread(lambda: list(map(task, unpacked(items)))))
+    return cloudpickle.dumps(with_one_blas_thread(lambda: task(unpacked(item))))
 
 
 _WORK: Any = remote(_work)
@@ -44,11 +45,12 @@ def ray_workers_for(
         shared = [ray.put(packed(task))]
 
         def mapping(items: Sequence[Any]) -> list[Any]:
-            count = min(workers, len(items))
-            running = [Task(_WORK, shared, packed(items[w::count])) for w in range(count)]
+            starting = (Task(_WORK, shared, packed(item)) for item in items)
             results: list[Any] = [None] * len(items)
-            for worker, share in enumerate(running):
-                results[worker::count] = pickle.loads(share.result())
+            for number, outcome in as_finished(starting, lambda: workers):
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                results[number] = pickle.loads(outcome)
             return results
 
         yield mapping

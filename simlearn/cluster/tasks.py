@@ -3,8 +3,9 @@
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 
 import cloudpickle
@@ -106,6 +107,35 @@ class Task:
             except ray.exceptions.RayError as error:
                 if not self.retry(error):
                     raise own_error(error) from error
+
+
+def as_finished(starting: Iterable[Task], at_once: Callable[[], int]) -> Iterator[tuple[int, Any]]:
+    """Each task's number, with what it returns or its `own_error`, as the tasks finish.
+
+    The next is taken from `starting` whenever fewer than `at_once()` are running.
+    """
+    import ray
+
+    waiting = enumerate(starting)
+    running: dict[ray.ObjectRef, tuple[int, Task]] = {}
+
+    def top_up() -> None:
+        for number, task in islice(waiting, max(at_once() - len(running), 0)):
+            running[task.reference] = number, task
+
+    top_up()
+    while running:
+        (done,), _ = ray.wait(list(running))
+        number, task = running.pop(done)
+        try:
+            outcome = ray.get(done)
+        except ray.exceptions.RayError as error:
+            if task.retry(error):
+                running[task.reference] = number, task
+                continue
+            outcome = own_error(error)
+        top_up()  # the next task starts before the caller turns to this one
+        yield number, outcome
 
 
 def own_error(error: Exception) -> BaseException:

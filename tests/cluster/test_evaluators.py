@@ -4,7 +4,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -148,14 +148,14 @@ def test_a_fit_to_feedback_is_identical(way, several_shards, name):
 
 
 def test_a_default_fit_finds_the_same_structure_on_ray_in_few_round_trips(nodes, monkeypatch):
-    events, start, wait = [], tasks.Task.__init__, tasks.Task.result
-    monkeypatch.setattr(tasks.Task, "__init__", lambda *a: events.append("send") or start(*a))
-    monkeypatch.setattr(tasks.Task, "result", lambda task: events.append("wait") or wait(task))
+    trips = Mock(wraps=tasks.as_finished)
+    monkeypatch.setattr("simlearn.cluster.ray_workers.as_finished", trips)
+    monkeypatch.delattr("simlearn.cluster.ray_evaluator.RayShards.map")  # a trip for each step
     found = MeasureLearner(cluster=nodes.address, random_state=0).fit(*hotels())
     assert found.measure_.schema.contexts
     assert_identical(found, MeasureLearner(n_jobs=1, random_state=0).fit(*hotels()))
     searched = (found.history_["stage"] == "structure").sum()
-    assert searched <= list(pairwise(events)).count(("send", "wait")) <= 100
+    assert searched <= trips.call_count <= 100
 
 
 def test_feedback_too_large_for_one_machine_is_averaged_on_ray(nodes, several_shards, monkeypatch):
