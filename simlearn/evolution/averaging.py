@@ -40,7 +40,7 @@ def latents_like(prior: Prior, wanted: np.ndarray, latents: np.ndarray) -> np.nd
     def unlikeness(genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return 0.5 * (stiffness * (genes - wanted) ** 2).sum(axis=0), stiffness * (genes - wanted)
 
-    return descend(prior.energy(None, unlikeness), latents, steps=5).point
+    return descend(lambda point: prior.energy(point, None, unlikeness), latents, steps=5).point
 
 
 class Averaging:

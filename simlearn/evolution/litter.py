@@ -30,7 +30,7 @@ class Habitat:
     contexts: list[Context]
     space: Space
 
-    @property
+    @cached_property
     def owner(self) -> np.ndarray:
         """The attribute of each of an individual's latents, or −1."""
         return np.append(self.prior.latent_owner, np.full(self.fitness.likelihood.n_latents, -1))
@@ -54,7 +54,9 @@ class Habitat:
 
     def latents_of(self, one: Individual) -> np.ndarray:
         """Which of its latents an individual uses."""
-        return np.isin(self.owner, [-1, *one.blueprint.attributes])
+        used = np.zeros(self.prior.n_weights + 1, bool)
+        used[[-1, *one.blueprint.attributes]] = True
+        return used[self.owner]
 
 
 class Litter:

@@ -101,7 +101,7 @@ class Posterior:
                 by.shifts[:] += self.shifts.backward(latents.shifts, loss.by_log_factors)
             return loss.value, loss.by_theta
 
-        energy, by.genes[:] = self.prior.energy(on_theta, self._walls)(latents.genes)
+        energy, by.genes[:] = self.prior.energy(latents.genes, on_theta, self._walls)
         if len(others := point[self.prior.n_latents :]):
             energy += 0.5 * np.einsum("nl,nl->l", others, others)
         return energy, gradient

@@ -1,6 +1,6 @@
 """Crossover and mutation of structures. Whatever part an offspring gets, it gets with its genes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from math import exp
@@ -43,12 +43,16 @@ class Variation:
         """The mother, with some of the father's attributes, contexts and groups."""
         space, rng, child = self.space, self.rng, mother
         hers, his = set(mother.blueprint.attributes), set(father.blueprint.attributes)
+        switching = []
         for a in sorted(his - hers):
             if space.twins.get(a) in hers:
                 if rng.random() < (_TAKES_A_PART if space.is_ratio(a) else 1 - _KEEPS_A_PART):
-                    child = self._inheriting(self.switched(child, space.twins[a]), father, a)
+                    switching.append(a)
             elif rng.random() < _TAKES_A_PART:
-                child = self._inheriting(self.toggled(child, a), father, a, weight_too=True)
+                child = self._inheriting(self.toggled(child, a), father, [a], weight_too=True)
+        if switching:
+            child = self.switched(child, *(space.twins[a] for a in switching))
+            child = self._inheriting(child, father, switching)
         for a in sorted((hers - his) & space.optional.keys()):
             if rng.random() > _KEEPS_A_PART:
                 child = self.toggled(child, a)
@@ -104,20 +108,21 @@ class Variation:
             blueprint = blueprint.with_group(Group((a,)))
         return self._as(replace(one, latents=latents), blueprint)
 
-    def switched(self, one: Individual, a: int) -> Individual:
-        """With a difference in the place of a ratio, or the reverse. The curve keeps its shape."""
-        twin = self.space.twins[a]
-        old, new = self._rows[a], self._rows[twin]
-        n = len(old) if len(old) == len(new) else 1
+    def switched(self, one: Individual, *numbers: int) -> Individual:
+        """With ratios in the place of differences, or the reverse. The curves keep their shapes."""
+        twins = {a: self.space.twins[a] for a in numbers}
         latents, scales = one.latents.copy(), one.scales.copy()
-        latents[new] = 0
-        latents[new[:n]] = latents[old[:n]]
-        scales[new[:n]] = scales[old[:n]]
+        for a, twin in twins.items():
+            old, new = self._rows[a], self._rows[twin]
+            n = len(old) if len(old) == len(new) else 1
+            latents[new] = 0
+            latents[new[:n]] = latents[old[:n]]
+            scales[new[:n]] = scales[old[:n]]
         shifts = {context: own.copy() for context, own in one.shifts.items()}
         for own in shifts.values():
-            own[:, twin] = own[:, a]
+            own[:, list(twins.values())] = own[:, list(twins)]
         changed = replace(one, latents=latents, scales=scales, shifts=shifts)
-        return self._as(changed, one.blueprint.renumbered({a: twin}))
+        return self._as(changed, one.blueprint.renumbered(twins))
 
     def shifted(self, one: Individual, context: int) -> Individual:
         """With a context switched off, or on."""
@@ -140,7 +145,7 @@ class Variation:
             odds = 3 * _odds(promise.attributes[space.twins[a]]) * (0.1 + promise.losses[a])
             yield odds, partial(self.switched, one, a)
         if len(differences) > 1:
-            yield 2.0 * len(differences), partial(self._all_switched, one, differences)
+            yield 2.0 * len(differences), partial(self.switched, one, *differences)
         for context in space.contexts:
             if context not in one.blueprint.contexts:
                 odds = 0.5 * _odds(promise.contexts[context])
@@ -208,11 +213,6 @@ class Variation:
         latents[rows[:shared]] = latents[self._rows[selected][:shared]]
         return self._as(replace(one, latents=latents), one.blueprint.renumbered({selected: plain}))
 
-    def _all_switched(self, one: Individual, differences: list[int]) -> Individual:
-        for a in differences:
-            one = self.switched(one, a)
-        return one
-
     def _best_of(self, one: Individual, *pair: int) -> Individual:
         """The two in one best-of, with any others that either shares one with."""
         groups = [
@@ -230,7 +230,7 @@ class Variation:
             if a not in on:
                 twin = self.space.twins.get(a)
                 child = self.toggled(child, a) if twin is None else self.switched(child, twin)
-            child = self._inheriting(child, father, a, weight_too=True)
+        child = self._inheriting(child, father, group.attributes, weight_too=True)
         return self._as(child, child.blueprint.with_group(group))
 
     def _with_rival_group(self, child: Individual, father: Individual, group: Group) -> Individual:
@@ -247,17 +247,21 @@ class Variation:
             blueprint = blueprint.joining(a, int(self.rng.choice(others)))
         for a in sorted(members):
             blueprint = blueprint.joining(a, rival)
-            if a in group.attributes:
-                child = self._inheriting(child, father, a, weight_too=True)
+        child = self._inheriting(child, father, members & set(group.attributes), weight_too=True)
         return self._as(child, blueprint)
 
     def _inheriting(
-        self, child: Individual, father: Individual, a: int, weight_too: bool = False
+        self,
+        child: Individual,
+        father: Individual,
+        attributes: Iterable[int],
+        weight_too: bool = False,
     ) -> Individual:
-        rows = self._rows[a][0 if weight_too else 1 :]
         latents, scales = child.latents.copy(), child.scales.copy()
-        latents[rows] = father.latents[rows]
-        scales[rows] = father.scales[rows]
+        for a in attributes:
+            rows = self._rows[a][0 if weight_too else 1 :]
+            latents[rows] = father.latents[rows]
+            scales[rows] = father.scales[rows]
         return replace(child, latents=latents, scales=scales)
 
     def _open_sums(self, blueprint: Blueprint) -> list[int]:

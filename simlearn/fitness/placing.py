@@ -22,9 +22,10 @@ def shard_count(placements: float, n_genes: int = 0) -> int:
 
 def cut(starts: np.ndarray, schema: Schema) -> Iterator[slice]:
     """The lists of each shard. `starts` says where each list's pairs begin, and the last ends."""
-    size = int(starts[-1]) * len(schema)
-    check_limit("judged cases × attributes", size)
-    even = np.linspace(0, starts[-1], shard_count(size, schema.n_genes) + 1)
+    check_limit("judged cases × attributes", int(starts[-1]) * len(schema))
+    # Of all the attributes in a gene pool, an individual reads about one for each column.
+    read = int(starts[-1]) * len(schema.columns)
+    even = np.linspace(0, starts[-1], shard_count(read, schema.n_genes) + 1)
     for first, last in pairwise(np.unique(np.searchsorted(starts, even))):
         yield slice(first, last)
 

@@ -5,11 +5,10 @@ from copy import copy
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from simlearn.base.lanes import NARROW
-from simlearn.genome import latent_kernels
 from simlearn.genome.genome import Genome
+from simlearn.genome.latent_kernels import Mapped, Recipe, Sparse, backward, forward
 from simlearn.genome.priors import MixtureBuilder, Spreads, log_weights
 
 # A seed is trusted to about this share of the priors' spread; the data may revise that.
@@ -46,10 +45,11 @@ class Prior:
         matrix = mixture.matrix / np.sqrt(strength)
         self.latent_owner = mixture.latent_owner
         self.moderation = min(np.sqrt(strength), 1)  # keeps first draws from weak priors sensible
-        self._mix_with(matrix)
-        self._whole_mixing = matrix
+        self._mixing = self._whole_mixing = matrix
         self._of_logits: dict[int, np.ndarray] = {}
-        self._recipe = latent_kernels.Recipe(
+        self._recipe = Recipe(
+            Sparse.of(matrix),
+            Sparse.of(matrix.T),
             mixture.mean,
             mixture.runs,
             mixture.cells,
@@ -91,8 +91,10 @@ class Prior:
         rows = np.concatenate([np.ones(self.n_weights, bool), runs, steps, cells, mapped.repeat(2)])
         prior = copy(self)
         prior.latent_owner = self.latent_owner[latents]
-        prior._mix_with(self._mixing[rows][:, latents])
+        prior._mixing = self._mixing[rows][:, latents]
         prior._recipe = recipe._replace(
+            matrix=Sparse.of(prior._mixing),
+            transposed=Sparse.of(prior._mixing.T),
             mean=recipe.mean[rows],
             runs=recipe.runs[runs],
             cells=recipe.cells[cells],
@@ -100,23 +102,18 @@ class Prior:
         )
         return prior, np.flatnonzero(latents)
 
-    def _mix_with(self, matrix: sparse.csr_array) -> None:
-        self._mixing = matrix
-        self._matrix = latent_kernels.Sparse.of(matrix)
-        self._transposed = latent_kernels.Sparse.of(matrix.T)
-
     def draw(self, rng: np.random.Generator, n: int, spread: float = 1.0) -> np.ndarray:
         """The genes of `n` individuals, not yet repaired."""
         return self.genes(spread * rng.standard_normal((self.n_latents, n)))
 
     def genes(self, latents: np.ndarray) -> np.ndarray:
         tiles = np.split(latents, range(NARROW, latents.shape[1], NARROW), axis=1)
-        drops = np.hstack([self._forward(_lanes(tile))[1] for tile in tiles], dtype=float)
+        drops = np.hstack([self._mapped(tile).drops for tile in tiles], dtype=float)
         return self._readable(drops[:, : latents.shape[1]])[0]
 
     def theta(self, latents: np.ndarray) -> np.ndarray:
         """θ = weight × drop of up to eight columns, with raw weights in their own rows."""
-        return self._forward(_lanes(latents))[2][:, : latents.shape[1]].astype(float)
+        return self._mapped(latents).theta[:, : latents.shape[1]].astype(float)
 
     def covariance(self, cells: np.ndarray, theta: np.ndarray) -> np.ndarray:
         """Of θ in some `cells` of one merit, to first order around one individual's `theta`."""
@@ -131,33 +128,26 @@ class Prior:
         slope = theta[cells] * (1 - theta[cells] / weight)
         return slope[:, None] * self._of_logits[first] * slope
 
-    def energy(self, on_theta: Energy | None, on_genes: Energy | None) -> Energy:
-        """Minus the log posterior of up to eight columns of latents, with its gradient."""
+    def energy(
+        self, latents: np.ndarray, on_theta: Energy | None, on_genes: Energy | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Minus the log posterior of eight columns of latents under two costs, and its gradient."""
+        latents = np.ascontiguousarray(latents, np.float32)
+        mapped = forward(self._recipe, latents)
+        by_drops = np.zeros(mapped.drops.shape, np.float32)
+        cost, by_theta = on_theta(mapped.theta) if on_theta else (0.0, by_drops.copy())
+        if on_genes:
+            genes, to_drops = self._readable(mapped.drops.astype(float))
+            further, by_genes = on_genes(genes)
+            cost = cost + further
+            by_drops[:] = to_drops(by_genes)
+        own, gradient = backward(self._recipe, latents, mapped, by_theta, by_drops)
+        return own + cost, gradient
 
-        def evaluate(latents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            n, lanes = latents.shape[1], _lanes(latents)
-            mixed, drops, theta = self._forward(lanes)
-            total = 0.5 * latent_kernels.squares(lanes)[:n]
-            by_theta, by_drops = np.zeros((2, *theta.shape), np.float32)
-            if on_theta is not None:
-                cost, by_theta[:, :n] = on_theta(np.asarray(theta[:, :n], latents.dtype))
-                total += cost
-            if on_genes is not None:
-                genes, backward = self._readable(drops[:, :n].astype(float))
-                cost, by_genes = on_genes(genes)
-                total, by_drops[:, :n] = total + cost, backward(by_genes)
-            by_mixed, by_own = latent_kernels.backward(
-                self._recipe, lanes, mixed, drops, by_theta, by_drops
-            )
-            by_latents = latent_kernels.product(self._transposed, by_mixed)
-            by_latents[: len(by_own)] = by_own
-            return total, latents + by_latents[:, :n]
-
-        return evaluate
-
-    def _forward(self, lanes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        mixed = latent_kernels.product(self._matrix, lanes)
-        return mixed, *latent_kernels.forward(self._recipe, lanes, mixed)
+    def _mapped(self, columns: np.ndarray) -> Mapped:
+        lanes = np.zeros((len(columns), NARROW), np.float32)
+        lanes[:, : columns.shape[1]] = columns
+        return forward(self._recipe, lanes)
 
     def _readable(self, drops: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
         """Genes as they are reported: local measures reach 0, and weights sum to 1.
@@ -173,7 +163,7 @@ class Prior:
         total = heights.sum(axis=0)
         genes[:n] = heights / total
 
-        def backward(by_genes: np.ndarray) -> np.ndarray:
+        def to_drops(by_genes: np.ndarray) -> np.ndarray:
             by_heights = (by_genes[:n] - (by_genes[:n] * genes[:n]).sum(axis=0)) / total
             by_depth = self._per_attribute(by_genes * drops) / depth**2 + by_heights * drops[:n]
             deepest = anchored == own_depth
@@ -182,13 +172,7 @@ class Prior:
             by_drops[:n] = by_heights * depth
             return by_drops
 
-        return genes, backward
+        return genes, to_drops
 
     def _per_attribute(self, rows: np.ndarray) -> np.ndarray:
         return np.add.reduceat(rows, self.genome.schema.starts[:-1])
-
-
-def _lanes(columns: np.ndarray) -> np.ndarray:
-    lanes = np.zeros((len(columns), NARROW), np.float32)
-    lanes[:, : columns.shape[1]] = columns
-    return lanes

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from simlearn.base.compiling import kernel, subroutine
-from simlearn.base.lanes import NARROW, exp, full, load, log, multiply_add, row_of, store
+from simlearn.base.lanes import NARROW, add_to, exp, full, log, multiply_add, row_of, store
 
 SCALE, TRUST = 0, 1  # the latents for the size of all weights, and for the trust in a seed
 _NEAREST, _USUALLY_APART = 0.1, 3.0  # squared distances on a table's map
@@ -28,8 +28,10 @@ class Sparse(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """A `Mixture`, less its matrix. The trust multiplies what that matrix gives."""
+    """A `Mixture`. The trust multiplies what its matrix gives."""
 
+    matrix: Sparse
+    transposed: Sparse
     mean: np.ndarray
     runs: np.ndarray
     cells: np.ndarray
@@ -41,6 +43,14 @@ class Recipe(NamedTuple):
     scale_spread: float
     trust_mean: float
     trust_spread: float
+
+
+class Mapped(NamedTuple):
+    """What some latents come to. `drops` and `theta` have the raw weights in the weights' rows."""
+
+    mixed: np.ndarray
+    drops: np.ndarray
+    theta: np.ndarray
 
 
 @subroutine
@@ -62,50 +72,29 @@ def _apart(mixed: np.ndarray, row: int) -> Any:
     return multiply_add(x, x, multiply_add(y, y, _NEAREST))
 
 
-def product(matrix: Sparse, lanes: np.ndarray) -> np.ndarray:
-    out = np.empty((len(matrix.starts) - 1, NARROW), np.float32)
-    _multiply(matrix, lanes, out)
-    return out
-
-
-@kernel(_nrt=False)
+@subroutine
 def _multiply(matrix: Sparse, lanes: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         total = full(0, NARROW)
         for entry in range(np.uint64(matrix.starts[row]), np.uint64(matrix.starts[row + 1])):
-            column = load(lanes, matrix.columns[entry], NARROW)
-            total = multiply_add(column, matrix.values[entry], total)
+            total = multiply_add(row_of(lanes, matrix.columns[entry]), matrix.values[entry], total)
         store(out, row, total)
 
 
-def squares(lanes: np.ndarray) -> np.ndarray:
-    """The sum of squares of each lane, in double precision."""
-    total = np.zeros(NARROW)
-    _add_squares(lanes, total)
-    return total
+def forward(recipe: Recipe, latents: np.ndarray) -> Mapped:
+    mapped = Mapped(
+        mixed=np.empty((len(recipe.mean), NARROW), np.float32),
+        drops=np.empty((len(recipe.constant), NARROW), np.float32),
+        theta=np.empty((len(recipe.constant), NARROW), np.float32),
+    )
+    _forward(recipe, latents, mapped)
+    return mapped
 
 
 @kernel(_nrt=False)
-def _add_squares(lanes: np.ndarray, total: np.ndarray) -> None:
-    for row in range(len(lanes)):
-        for lane in range(NARROW):
-            total[lane] += lanes[row, lane] * lanes[row, lane]
-
-
-def forward(
-    recipe: Recipe, latents: np.ndarray, mixed: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Drops and θ. Both have the raw weights in the weights' rows."""
-    drops = np.empty((len(recipe.constant), NARROW), np.float32)
-    theta = np.empty_like(drops)
-    _forward(recipe, latents, mixed, drops, theta)
-    return drops, theta
-
-
-@kernel(_nrt=False)
-def _forward(
-    recipe: Recipe, latents: np.ndarray, mixed: np.ndarray, drops: np.ndarray, theta: np.ndarray
-) -> None:
+def _forward(recipe: Recipe, latents: np.ndarray, mapped: Mapped) -> None:
+    mixed, drops, theta = mapped
+    _multiply(recipe.matrix, latents, mixed)
     depths, steps, cells, offsets = _first_rows(recipe)
     trust, mean, runs = _trust(recipe, latents), recipe.mean, recipe.runs
     for gene in range(len(drops)):
@@ -136,39 +125,34 @@ def _forward(
 
 
 def backward(
-    recipe: Recipe,
-    latents: np.ndarray,
-    mixed: np.ndarray,
-    drops: np.ndarray,
-    by_theta: np.ndarray,
-    by_drops: np.ndarray,
+    recipe: Recipe, latents: np.ndarray, mapped: Mapped, by_theta: np.ndarray, by_drops: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Gradients by `mixed` and by the latents `SCALE` and `TRUST`. Overwrites `by_drops`."""
-    by_mixed, by_own = np.zeros(mixed.shape, np.float32), np.empty((2, NARROW), np.float32)
-    _backward(recipe, latents, mixed, drops, by_theta, by_drops, by_mixed, by_own)
-    return by_mixed, by_own
+    """The energy of the latents' own prior, and the whole gradient. It overwrites `by_drops`."""
+    energy, by_latents = np.zeros(NARROW), np.empty_like(latents)
+    by_mixed = np.zeros(mapped.mixed.shape, np.float32)
+    _backward(recipe, latents, mapped, by_theta, by_drops, by_mixed, by_latents, energy)
+    return energy, by_latents
 
 
 @kernel(_nrt=False)
 def _backward(
     recipe: Recipe,
     latents: np.ndarray,
-    mixed: np.ndarray,
-    drops: np.ndarray,
+    mapped: Mapped,
     by_theta: np.ndarray,
     by_drops: np.ndarray,
     by_mixed: np.ndarray,
-    by_own: np.ndarray,
+    by_latents: np.ndarray,
+    energy: np.ndarray,
 ) -> None:
+    mixed, drops, _ = mapped
     depths, steps, cells, offsets = _first_rows(recipe)
     trust, runs, by_scale = _trust(recipe, latents), recipe.runs, full(0, NARROW)
     for a in range(len(recipe.starts) - 1):
         weight, by_weight = row_of(drops, a), row_of(by_drops, a) + row_of(by_theta, a)
         for gene in range(recipe.starts[a], recipe.starts[a + 1]):
             by_weight = multiply_add(row_of(by_theta, gene), row_of(drops, gene), by_weight)
-            store(
-                by_drops, gene, multiply_add(row_of(by_theta, gene), weight, row_of(by_drops, gene))
-            )
+            add_to(by_drops, gene, row_of(by_theta, gene) * weight)
         store(by_mixed, a, by_weight * weight)
         by_scale += by_weight * weight
     for run in range(len(runs)):
@@ -197,5 +181,10 @@ def _backward(
     for row in range(offsets):
         store(by_mixed, row, row_of(by_mixed, row) * trust)
         by_trust = multiply_add(row_of(by_mixed, row), row_of(mixed, row), by_trust)
-    store(by_own, SCALE, by_scale * recipe.scale_spread)
-    store(by_own, TRUST, by_trust * recipe.trust_spread)
+    _multiply(recipe.transposed, by_mixed, by_latents)
+    store(by_latents, SCALE, by_scale * recipe.scale_spread)
+    store(by_latents, TRUST, by_trust * recipe.trust_spread)
+    for row in range(len(latents)):
+        add_to(by_latents, row, row_of(latents, row))
+        for lane in range(NARROW):
+            energy[lane] += 0.5 * latents[row, lane] * latents[row, lane]

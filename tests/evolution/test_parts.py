@@ -77,8 +77,8 @@ def test_the_priors_gradient_matches_finite_differences(filters, centred):
     genome, rng = shop.genome(CASES, filters, **known), np.random.default_rng(0)
     centre = genome.repair(rng.random((genome.schema.n_genes, 1)))[:, 0] if centred else None
     prior, pull = Prior(genome, centre=centre), rng.normal(size=(genome.schema.n_genes, 1))
-    energy = prior.energy(lambda theta: ((pull * theta).sum(axis=0), pull), KnowledgeCost(prior))
-    latents, along = rng.normal(size=(2, prior.n_latents, 3))
+    pull = pull.astype(np.float32).repeat(8, axis=1)
+    latents, along = rng.normal(size=(2, prior.n_latents, 8))
     theta = plain_theta(prior, latents, centred)
     np.testing.assert_allclose(prior.theta(latents), theta, rtol=1e-4, atol=1e-9)
 
@@ -89,7 +89,9 @@ def test_the_priors_gradient_matches_finite_differences(filters, centred):
         walls = KnowledgeCost(prior)(prior._readable(drops)[0])[0]
         return (latents**2).sum(axis=0) / 2 + (pull * theta).sum(axis=0) + walls
 
-    value, gradient = energy(latents)
+    value, gradient = prior.energy(
+        latents, lambda theta: ((pull * theta).sum(axis=0), pull), KnowledgeCost(prior)
+    )
     slope = (plain_energy(latents + 1e-6 * along) - plain_energy(latents - 1e-6 * along)) / 2e-6
     np.testing.assert_allclose(value, plain_energy(latents), rtol=1e-4)
     np.testing.assert_allclose((gradient * along).sum(axis=0), slope, rtol=1e-3)
