@@ -99,6 +99,21 @@ def store(_: Any, matrix: Any, row: Any, lanes: Any) -> Any:
     return types.void(matrix, row, lanes), generate
 
 
+@intrinsic
+def prefetch(_: Any, vector: Any, index: Any) -> Any:
+    """Begin to bring this element into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        number = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])  # data, read and kept
+
+    return types.void(vector, index), generate
+
+
 @intrinsic(prefer_literal=True)
 def full(_: Any, value: Any, width: Any) -> Any:
     if not isinstance(width, types.IntegerLiteral):

@@ -29,24 +29,30 @@ def as_mapping(row: Mapping[Any, Any] | pd.Series | pd.DataFrame) -> Mapping[Any
     """The values of a Series, or of a table's only row, sooner than pandas' `to_dict`."""
     if isinstance(row, pd.DataFrame):
         # Every public way to a row takes longer than a search, or changes the values' types.
-        cells = [_as_list(column)[0] for column in row._iter_column_arrays()]
+        cells = [_first(column) for column in row._iter_column_arrays()]
         names = row.columns
     elif isinstance(row, pd.Series):
         cells = row.tolist()
         names = row.index
     else:
         return row
-    keys = _as_list(names.array if isinstance(names.dtype, pd.StringDtype) else names)
-    values = dict(zip(keys, cells, strict=True))
+    values = dict(zip(as_list(names), cells, strict=True))
     if len(values) < len(cells):
         as_frame(row, "queries")  # which names the repeated column
     return values
 
 
-def _as_list(array: Any) -> list[Any]:
-    if isinstance(array, pd.arrays.ArrowStringArray):
-        return array.__arrow_array__().to_pylist()
-    return array.tolist()
+def _first(column: Any) -> Any:
+    return column.item(0) if type(column) is np.ndarray else as_list(column)[0]
+
+
+def as_list(values: Any) -> list[Any]:
+    """Of an array or an index. For a few texts, Arrow takes a fifth of pandas' time."""
+    if isinstance(values, pd.Index) and isinstance(values.dtype, pd.StringDtype):
+        values = values.array
+    if isinstance(values, pd.arrays.ArrowStringArray):
+        return values.__arrow_array__().to_pylist()
+    return values.tolist()
 
 
 def check_labels(labels: pd.Index, what: str) -> None:

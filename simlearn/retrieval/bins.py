@@ -11,7 +11,6 @@ import numpy as np
 
 from simlearn.base.compiling import kernel, of_one_signature, subroutine
 from simlearn.base.lanes import WIDE, full, load, share_of, store
-from simlearn.cases.kinds.interpolation import locate
 from simlearn.retrieval.aggregation import between, lesser, loss, within
 from simlearn.retrieval.heap import reach
 from simlearn.retrieval.records import ANGLE, LOOKED_UP, Asked, Scoring
@@ -22,6 +21,8 @@ _ONE = NEVER - 1
 _RUN = 32  # slots that are summed on a scale of their own, so that many lose no precision
 _RUNS = np.dtype([("start", "i4"), ("stop", "i4"), ("group", "i4")])
 _SAMPLED_FOR_EACH_BIN = 32
+_SORTED_AT_ONCE = 1024
+_STRIDE = 4  # among many edges, only every so many are counted at once
 
 
 class Bins(NamedTuple):
@@ -97,14 +98,27 @@ def _by_quantiles(column: np.ndarray, count: int, found: np.ndarray) -> np.ndarr
 def _sort_into(
     column: np.ndarray, edges: np.ndarray, found: np.ndarray, ranges: np.ndarray
 ) -> None:
-    for c in range(len(column)):
-        number = column[c]
-        b = np.uint64(len(edges))
-        if not np.isnan(number):
-            b = np.uint64(locate(edges, np.int64(0), len(edges), number)[0])
-            ranges[b, 0] = min(ranges[b, 0], number)
-            ranges[b, 1] = max(ranges[b, 1], number)
-        found[c] = b
+    for first in range(0, len(column), _SORTED_AT_ONCE):
+        numbers = column[first : first + _SORTED_AT_ONCE]
+        bins = found[first : first + _SORTED_AT_ONCE]
+        # Counting edges for many numbers at once beats a search whose branches are unpredictable.
+        stride = 1 if len(edges) <= WIDE else _STRIDE
+        for c in range(len(numbers)):
+            bins[c] = 0
+        for e in range(stride, len(edges), stride):
+            edge = edges[e]
+            for c in range(len(numbers)):
+                bins[c] += stride * (edge <= numbers[c])
+        for c in range(len(numbers)):
+            number = numbers[c]
+            b = np.uint64(bins[c])
+            for e in range(b + np.uint64(1), min(b + np.uint64(stride), np.uint64(len(edges)))):
+                b += np.uint64(edges[e] <= number)
+            bins[c] = len(edges) if np.isnan(number) else b
+            if number < ranges[b, 0]:
+                ranges[b, 0] = number
+            if number > ranges[b, 1]:
+                ranges[b, 1] = number
 
 
 @subroutine

@@ -12,8 +12,9 @@ from simlearn.cases.frames import as_frame, as_mapping
 from simlearn.cases.kinds import Column
 from simlearn.retrieval.batches import for_table
 from simlearn.retrieval.constraints import open_to_all, open_to_one
+from simlearn.retrieval.labels import flat_labels, repeated_label
 from simlearn.retrieval.request import Request, Rows, best_for_one, best_hits
-from simlearn.retrieval.segments import Snapshot, flat_labels
+from simlearn.retrieval.segments import Snapshot
 
 _COLUMNS = pd.Index(["query", "rank", "case", "similarity"])
 
@@ -22,7 +23,7 @@ def retrieve(snapshot: Snapshot, queries: Rows, request: Request) -> pd.DataFram
     """The best cases for each query."""
     if _is_single(queries) and request.is_quick_for(queries):
         cases, scores = _for_one(snapshot, as_mapping(queries), request)
-        asking = _repeated_label(queries, len(cases))
+        asking = repeated_label(queries, len(cases))
         ranks = np.arange(1, len(cases) + 1)
         return _table([asking, ranks, snapshot.labels_of_few(cases), np.array(scores, float)])
     queries = as_frame(queries, "queries")
@@ -69,16 +70,6 @@ def _is_single(queries: Rows) -> bool:
     if isinstance(queries, pd.DataFrame):
         return len(queries) == 1
     return isinstance(queries, (dict, pd.Series, Mapping))
-
-
-def _repeated_label(query: Rows, count: int) -> Any:
-    """The column `query` of its result."""
-    if isinstance(query, pd.DataFrame):
-        return flat_labels(query.index, np.zeros(count, int))
-    label = query.name if isinstance(query, pd.Series) and query.name is not None else 0
-    if type(label) is np.int64 or (type(label) is int and abs(label) < 2**63):
-        return np.full(count, label)
-    return flat_labels(pd.Index([label]), np.zeros(count, int))
 
 
 def _table(columns: list[Any]) -> pd.DataFrame:

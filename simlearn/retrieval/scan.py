@@ -18,6 +18,7 @@ from simlearn.base.lanes import (
     full,
     load,
     look_up,
+    prefetch,
     store,
 )
 from simlearn.retrieval.aggregation import lesser
@@ -39,6 +40,12 @@ _PARTS = _ROW // WIDE
 _BITS = 5  # of a bin's number
 _PACKED = 3  # rows whose bins share 16 bits, as reading them takes most of the time
 _SLOTS_THAT_TELL_APART = 4
+_CACHED_BYTES = 2**19  # about what the processor's second cache keeps of the bins
+_QUERIES_TOGETHER = 8  # which share each reading of bins that it does not keep
+_ROWS_AT_ONCE = 16 * _PACKED
+_PICKED_AT_ONCE = 32
+_FLOATS_IN_A_CACHE_LINE = 8
+_STAGES = 3
 _NO_PLACES = np.empty((0, 0, _ROW), np.uint16)
 _ANY_ANGLE = np.array([[0.0, 3.0]])  # one minus a cosine, with room for rounding errors
 
@@ -77,9 +84,28 @@ def unbinned(slots: Slots) -> Rows:
 
 def search(scoring: Scoring, asked: Asked, rows: Rows, wanted: Wanted, hits: np.ndarray) -> None:
     """As `blocks.search`, with the same result."""
-    room = np.empty((WIDE + len(rows.bins.ranges) + 2 * (len(rows.values) + _ROW), 1), np.uint16)
-    shares = np.empty(len(rows.bins.runs), np.uint16)
-    _scan(scoring, asked, rows, wanted, hits, np.arange(asked.n), shares, np.empty(WIDE), room)
+    together = min(asked.n, _QUERIES_TOGETHER) if rows.places.nbytes > _CACHED_BYTES else 1
+    n_rows = -(-len(rows.values) // _ROW)
+    for_each = len(rows.bins.ranges) + n_rows * (_ROW + WIDE) + WIDE
+    room = np.empty((WIDE + _ROWS_AT_ONCE * _ROW + together * for_each, 1), np.uint16)
+    shares = np.empty((together, len(rows.bins.runs)), np.uint16)
+    picked = np.empty(_PICKED_AT_ONCE + _ROW, np.int64)
+    _scan(scoring, asked, rows, wanted, hits, room, shares, np.empty(WIDE), picked)
+
+
+class _Work(NamedTuple):
+    """One query's part of the room. Each is a matrix of one column."""
+
+    table: np.ndarray
+    bounds: np.ndarray  # of each case
+    least: np.ndarray  # the least bound in each lane of each row, and then of all rows
+
+
+@subroutine
+def _work_of(rows: Rows, n_rows: int, room: np.ndarray, member: int) -> _Work:
+    n_bins = len(rows.bins.ranges)
+    table = room[member * (n_bins + n_rows * (_ROW + WIDE) + WIDE) :]
+    return _Work(table, table[n_bins:], table[n_bins + n_rows * _ROW :])
 
 
 @subroutine
@@ -93,25 +119,60 @@ bound = bounding(_losses_of_row, _ROW)
 
 
 @subroutine
-def _promising(bounds: np.ndarray, n_rows: int, k: int, least: np.ndarray) -> np.uint16:
-    """A limit that about `k` cases are below. Fills `least` with each row's, over its parts."""
+def _fill_bounds(
+    scoring: Scoring, rows: Rows, shares: np.ndarray, first: int, work: _Work, spare: np.ndarray
+) -> None:
+    """For some rows from the `first` on."""
+    n_cases = len(rows.values) - first * _ROW
+    n_rows = min(-(-n_cases // _ROW), _ROWS_AT_ONCE)
+    bounds = work.bounds[first * _ROW :]
+    source = work.table, rows.places[first // _PACKED :]
+    bound(scoring, rows.bins.runs, shares, source, n_rows, bounds, spare)
+    for case in range(n_cases if len(rows.places) else 0, n_rows * _ROW):
+        bounds[case, 0] = 0 if case < n_cases else NEVER
+    for row in range(n_rows):
+        least = load(bounds, row * _PARTS, WIDE)
+        for part in range(1, _PARTS):
+            least = lesser(least, load(bounds, row * _PARTS + part, WIDE))
+        store(work.least, first + row, least)
+
+
+@subroutine
+def _promising(least: np.ndarray, n_rows: int, k: int) -> int:
+    """A limit that about `k` cases are below: the k-th of the lanes' lowest bounds."""
     lowest = full(np.uint16(NEVER - 1), WIDE)
     for row in range(n_rows):
-        own = load(bounds, row * _PARTS, WIDE)
-        for part in range(1, _PARTS):
-            own = lesser(own, load(bounds, row * _PARTS + part, WIDE))
-        store(least, row, own)
-        lowest = lesser(lowest, own)
+        lowest = lesser(lowest, load(least, row, WIDE))
     store(least, n_rows, lowest)
-    limit = np.int64(NEVER - 1)
-    for lane in range(WIDE):  # the k-th of the lanes' lowest
+    limit = NEVER - 1
+    for lane in range(WIDE):
         candidate = least[n_rows * WIDE + lane, 0]
         within = at_most(lowest, full(candidate, WIDE))
         for _ in range(1, min(k, WIDE)):
             within &= within - 1
-        if within and candidate < limit:
-            limit = np.int64(candidate)
-    return np.uint16(limit + 1)
+        limit = min(limit, int(candidate) if within else NEVER)
+    return limit + 1
+
+
+@subroutine
+def _pick(
+    work: _Work, row: int, n_rows: int, least: int, limit: int, picked: np.ndarray
+) -> tuple[int, int]:
+    """List cases whose bound is from `least` to below `limit`. Returns the next row and a count."""
+    low = full(np.uint16(least), WIDE)
+    high = full(np.uint16(limit), WIDE)
+    count = 0
+    while row < n_rows and count < _PICKED_AT_ONCE:
+        if at_most(high, load(work.least, row, WIDE)) != 2**WIDE - 1:
+            for part in range(row * _PARTS, (row + 1) * _PARTS):
+                own = load(work.bounds, part, WIDE)
+                lanes = at_most(low, own) & ~at_most(high, own)
+                while lanes:
+                    picked[count] = part * WIDE + trailing_zeros(lanes)
+                    count += 1
+                    lanes &= lanes - 1
+        row += 1
+    return row, count
 
 
 @of_one_signature
@@ -122,39 +183,44 @@ def _scan(
     rows: Rows,
     wanted: Wanted,
     hits: np.ndarray,
-    queries: np.ndarray,
+    room: np.ndarray,
     shares: np.ndarray,
     drops: np.ndarray,
-    room: np.ndarray,
+    picked: np.ndarray,
 ) -> None:
     n_rows = -(-len(rows.values) // _ROW)
-    table = room[-np.int64(room.ctypes.data) % 64 // 2 :]  # starts on a cache line
-    bounds = table[len(rows.bins.ranges) :]
-    spare = bounds[n_rows * _ROW :]
-    for q in queries:
-        fill_losses(scoring, asked, rows.bins, queries[q : q + 1], table, shares, drops)
-        bound(scoring, rows.bins.runs, shares, (table, rows.places), n_rows, bounds, spare)
-        for case in range(len(rows.values) if len(rows.places) else 0, n_rows * _ROW):
-            bounds[case, 0] = 0 if case < len(rows.values) else NEVER
-        # At first nothing is out of reach, so about k promising cases are scored beforehand.
-        low = full(np.uint16(0), WIDE)
-        ceiling = full(_promising(bounds, n_rows, hits.shape[1], spare), WIDE)
-        for _ in range(2):
-            high = ceiling
-            for row in range(n_rows):
-                if at_most(high, load(spare, row, WIDE)) == 2**WIDE - 1:
-                    continue
-                if is_perfect(scoring, hits[q]):  # and every case from here on comes later
-                    break
-                limit = out_of_reach(scoring.combine, wanted.least_score, hits[q])
-                high = lesser(high, full(limit, WIDE))
-                for part in range(row * _PARTS, (row + 1) * _PARTS):
-                    own = load(bounds, part, WIDE)
-                    lanes = at_most(low, own) & ~at_most(high, own)
-                    while lanes:
-                        case = part * WIDE + trailing_zeros(lanes)
-                        offer(scoring, asked, wanted, hits[q], q, case, rows.values[case])
-                        lanes &= lanes - 1
-            low = ceiling
-            ceiling = full(np.uint16(NEVER), WIDE)
-        sort(hits[q])
+    spare = room[-np.int64(room.ctypes.data) % 64 // 2 :]  # starts on a cache line
+    room = spare[_ROWS_AT_ONCE * _ROW :]
+    for first in range(0, asked.n, len(shares)):
+        members = range(min(len(shares), asked.n - first))
+        for member in members:
+            picked[0] = first + member
+            table = _work_of(rows, n_rows, room, member).table
+            fill_losses(scoring, asked, rows.bins, picked[:1], table, shares[member], drops)
+        for row in range(0, n_rows, _ROWS_AT_ONCE):
+            for member in members:
+                work = _work_of(rows, n_rows, room, member)
+                _fill_bounds(scoring, rows, shares[member], row, work, spare)
+        for member in members:
+            work = _work_of(rows, n_rows, room, member)
+            q = first + member
+            own = hits[q]
+            # The cases with the lowest bounds come first, as they put most others out of reach.
+            floor = 0
+            ceiling = _promising(work.least, n_rows, len(own))
+            limit = np.int64(out_of_reach(scoring.combine, wanted.least_score, own))
+            for stage in range(1, _STAGES + 1):
+                row = 0
+                # Once the hits are perfect, every further case loses by coming later.
+                while row < n_rows and floor < limit and not is_perfect(scoring, own):
+                    row, count = _pick(work, row, n_rows, floor, min(ceiling, limit), picked)
+                    for case in picked[:count]:
+                        for slot in range(0, rows.values.shape[1], _FLOATS_IN_A_CACHE_LINE):
+                            prefetch(rows.values[case], slot)
+                    for case in picked[:count]:
+                        if work.bounds[case, 0] < limit:
+                            offer(scoring, asked, wanted, own, q, case, rows.values[case])
+                            limit = np.int64(out_of_reach(scoring.combine, wanted.least_score, own))
+                floor = ceiling
+                ceiling = (ceiling + max(ceiling, limit)) // 2 if stage < _STAGES - 1 else NEVER
+            sort(own)

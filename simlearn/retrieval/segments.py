@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from simlearn.cases.frames import typed_like
 from simlearn.cases.one_row import Codes
+from simlearn.retrieval.labels import flat_labels, is_usual, label_array
 from simlearn.retrieval.search import Search
 
 SearchOf = Callable[[pd.DataFrame], Search]
@@ -189,20 +189,15 @@ class Snapshot:
         return flat_labels(first.append(more), np.argsort(np.concatenate(picked)))
 
     def labels_of_few(self, positions: list[int]) -> Any:
-        """The same in less time, for the usual labels of an index: whole numbers, or texts."""
-        if self.segments[0].labels and (dtype := self._label_dtype) is not None:
-            labels = self.label_list(positions)
-            if isinstance(dtype, np.dtype):
-                return np.array(labels, dtype)
-            return pd.arrays.ArrowStringArray(pa.array(labels, pa.large_string()), dtype=dtype)
+        """The same, in less time for an index."""
+        if self.segments[0].labels and self._label_type is not None:
+            return label_array(self.label_list(positions), self._label_type)
         return self.labels(np.array(positions, int))
 
     @cached_property
-    def _label_dtype(self) -> Any:
+    def _label_type(self) -> Any:
         first, *others = (segment.cases.index.dtype for segment in self.segments)
-        is_text = isinstance(first, pd.StringDtype) and first.storage == "pyarrow"
-        are_alike = all(first == other for other in others)
-        return first if are_alike and (is_text or first == np.int64) else None
+        return first if is_usual(first) and all(first == other for other in others) else None
 
     def label_list(self, positions: list[int]) -> list[Hashable]:
         """As a list, for a few positions in an index."""
@@ -271,14 +266,6 @@ def _tidied(search_of: SearchOf, segments: list[Segment]) -> Snapshot:
         while len(runs) > 1 and _GROWTH * sum(map(len, runs[-1])) > sum(map(len, runs[-2])):
             runs[-2:] = [runs[-2] + runs[-1]]
     return Snapshot((*(_merged(search_of, run, n_in_all) for run in runs), *growing))
-
-
-def flat_labels(index: pd.Index, rows: np.ndarray) -> Any:
-    """A new array of these labels, as a DataFrame holds a column. Several levels make tuples."""
-    if isinstance(index, pd.MultiIndex):
-        return index.take(rows).to_numpy()
-    is_plain = isinstance(index.dtype, np.dtype) and index.dtype.kind not in "mM"
-    return (index.to_numpy() if is_plain else index.array).take(rows)
 
 
 def _for_threads(cases: pd.DataFrame) -> pd.DataFrame:

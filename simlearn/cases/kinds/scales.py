@@ -20,7 +20,8 @@ from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_t
 
 _EXACT_IN_A_FLOAT = 2**53
 _LARGEST = 1e300  # so that every difference is finite
-_NUMBERS = {float, int, np.float64, np.float32, np.int64, np.int32}
+_LARGEST_PLAIN = float(_EXACT_IN_A_FLOAT)  # floats compare sooner with a float
+_NUMPY_NUMBERS = {np.float64, np.float32, np.int64, np.int32}
 _DAY = pd.Timedelta(days=1)
 _MICROSECOND = timedelta(microseconds=1)
 _MICROSECONDS_IN_A_DAY = 86_400e6
@@ -40,9 +41,10 @@ def _hours(clock: time) -> float:
 
 def _plain_number(value: Any) -> float | None:
     """NaN for a gap, and None for all but a number that a float holds exactly."""
-    if type(value) in _NUMBERS:
-        number = float(value) if type(value) is not int else value
-        return None if abs(number) >= _EXACT_IN_A_FLOAT else number
+    if type(value) is float or type(value) is int:
+        return value if -_LARGEST_PLAIN < value < _LARGEST_PLAIN or value != value else None
+    if type(value) in _NUMPY_NUMBERS:
+        return _plain_number(value.item())
     return nan if value is None else None
 
 
@@ -162,6 +164,8 @@ class Number(Difference, _Numeric):
         if (number := _plain_number(value)) is None:
             return None
         number = float(number - self.origin)
+        if self.scale == "log" and number + self.shift > (self.linear_below or 0):
+            return float(np.log(number + self.shift))
         return None if self._needs_positive and number + self.shift <= 0 else self._on_scale(number)
 
     @property
