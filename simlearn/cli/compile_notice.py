@@ -1,6 +1,7 @@
 """Telling the user, once, why a command's first run is slow."""
 
 import logging
+import sys
 
 import click
 
@@ -11,7 +12,9 @@ _log = logging.getLogger("simlearn.compiling")
 class _Once(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         _log.removeHandler(self)
-        click.echo(_NOTICE, err=True)
+        from tqdm import tqdm
+
+        tqdm.write(_NOTICE, sys.stderr)  # above any progress bar
 
 
 _handler = _Once()

@@ -22,7 +22,7 @@ _MOST_COLUMNS = 200
 _TRIED_QUERIES = 100
 _SHOWN_QUERIES = 3
 _TOP = 5
-_SLIGHT_WEIGHT = 0.005
+_SLIGHT_WEIGHT = 0.01  # a smaller change may not show in whole percents
 _PACKAGE = "simlearn.service"
 
 Place = dict[str, Any]

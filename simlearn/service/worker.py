@@ -12,6 +12,8 @@ from multiprocessing.process import BaseProcess
 from traceback import print_exc
 from typing import Any
 
+from tqdm import tqdm
+
 from simlearn.service.refusals import Conflict
 
 _NICENESS = 10  # not the most, as writers wait while a worker reads the store
@@ -46,6 +48,8 @@ class Worker:
             except (EOFError, OSError):
                 process.kill()
                 process.join()
+                if self._closed:
+                    raise Conflict("the server is stopping") from None
                 raise WorkerFailure(
                     f"the worker process ended with the status {process.exitcode}"
                 ) from None
@@ -72,6 +76,7 @@ def _start() -> tuple[BaseProcess, Connection]:
 
 def _work(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server to handle
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     with suppress(EOFError, BrokenPipeError):
         while True:

@@ -27,6 +27,8 @@ def test_the_examples_run_and_ctrl_c_stops_the_server(tmp_path, monkeypatch):
             assert reply.is_success, reply.text
         export, learn = re.findall(r"^simlearn (.*backup.*)", MANUAL.replace("\\\n", ""), re.M)
         run(*shlex.split(export.replace("shop.db", "pc.db"), comments=True))
+        server.client.post("/learning")
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait() == 130
+    assert not any("leaked" in line or "status -9" in line for line in server.said)
     run(*shlex.split(learn), "--generations", 2, "--jobs", 1)

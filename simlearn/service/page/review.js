@@ -89,7 +89,7 @@ async function submitCorrection() {
 }
 
 function comparisonText({ comparison }) {
-  if (!comparison) return "There are too few answers to test it: that takes about 12 requests, of which the live measure has not learned from 6.";
+  if (!comparison) return "There are too few answers to test it. That takes about 12 requests, 6 of them new to the live measure.";
   const verdicts = {
     better: "It is better, by more than chance.",
     worse: "It is worse, by more than chance.",
