@@ -68,7 +68,7 @@ class Material:
         kinds = with_seed_kinds(self.knowledge, self.seed_formulas, self.cases.columns)
         schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries)
         self._check_own_columns(own, schema)
-        self.schema = with_seed_symbols(schema, self.seed_formulas).knowing(own)
+        self.schema = with_seed_symbols(schema, self.seed_formulas, self.knowledge).knowing(own)
         self.offered = self.asked = self.schema.encode_cases(self.cases)
         self.shares_columns = any(name in self.queries.columns for name in schema.case_columns)
         if not self.shares_columns:

@@ -14,12 +14,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize
 
+from simlearn.cases.alternatives import encode_attribute
 from simlearn.cases.kinds import Attribute, Column, Curve, Partners, Set, Symbol
 from simlearn.cases.kinds.partners import Meetings
-from simlearn.cases.schema import Encoded, Schema
+from simlearn.cases.query_values import plain_values
+from simlearn.genome.material import Judged, Material
 from simlearn.genome.mining import MOST_CELLS
-
-Judged = tuple[np.ndarray, np.ndarray, np.ndarray]  # each pair's query, case and gain
 
 _SPREAD = 0.3  # of a score around its default
 _MIRROR_SPREAD = 0.15  # between a cell and the one that swaps query and case
@@ -33,44 +33,38 @@ _FOLDS = 3
 _CLEAR_GAIN = 2.0  # standard errors
 
 
-def with_learned_partners(
-    schema: Schema, asked: Encoded, offered: Encoded, judged: Judged
-) -> Schema:
-    """The schema whose sets by best partner have learned scores. Its encoding stays valid."""
-    attributes = list(schema.attributes)
+def with_learned_partners(material: Material, judged: Judged) -> list[Attribute]:
+    """The material's attributes, where sets by best partner have learned scores.
+
+    Their encoding stays valid.
+    """
+    attributes = list(material.schema.attributes)
     for a, attribute in enumerate(attributes):
-        if isinstance(attribute, Partners):
-            others = [b for b in range(len(schema)) if b != a]
-            pairs = _Pairs.of(attribute, asked[a], offered[a], judged)
-            attributes[a] = _fitted(
-                attribute, pairs, _explained(schema, others, asked, offered, pairs)
-            )
-    return schema.with_attributes(attributes, schema.contexts)
+        if isinstance(attribute, Partners) and judged.gains.any():
+            others = [b for b in range(len(attributes)) if b != a]
+            pairs = _Pairs.of(attribute, material.asked[a], material.offered[a], judged)
+            attributes[a] = _fitted(attribute, pairs, _explained(material, others, pairs))
+    return attributes
 
 
-def partners_to_try(
-    schema: Schema,
-    tables: tuple[pd.DataFrame, pd.DataFrame],
-    asked: Encoded,
-    offered: Encoded,
-    judged: Judged,
-) -> Iterator[Partners]:
+def partners_to_try(material: Material, judged: Judged) -> Iterator[Partners]:
     """For each plain set, one by best partner, if its table helps on queries that are held back.
 
-    Evolution cannot tell that, as the table has seen the same evidence. `tables` are the queries
-    and the cases.
+    Evolution cannot tell that, as the table has seen the same evidence.
     """
-    queries, cases = tables
-    for own in schema.attributes:
+    queries, cases = material.queries, material.cases
+    for own in material.schema.attributes if judged.gains.any() else ():
         if not isinstance(own, Set) or own.column not in queries.columns:
             continue
-        values = pd.concat([cases[own.column].astype(object), queries[own.column].astype(object)])
+        both = cases[own.column], plain_values(queries[own.column])
+        values = pd.concat([column.astype(object) for column in both])
         name = f"{own.column} (best partner)"
         plain = Partners.from_column(name, values, reads=own.column, separator=own.separator)
         if not 1 < len(plain.items.vocabulary.symbols) <= _MOST_ITEMS_TO_TRY:
             continue
-        pairs = _Pairs.of(plain, plain.encode_queries(queries), plain.encode_cases(cases), judged)
-        explained = _explained(schema, range(len(schema)), asked, offered, pairs)
+        asked = encode_attribute(plain, queries)
+        pairs = _Pairs.of(plain, asked, plain.encode_cases(cases), judged)
+        explained = _explained(material, range(len(material.schema)), pairs)
         if _helps(plain, pairs, explained):
             yield _fitted(plain, pairs, explained)
 
@@ -86,7 +80,7 @@ class _Pairs:
     @classmethod
     def of(cls, attribute: Partners, asked: Column, offered: Column, judged: Judged) -> Self:
         """All the pairs of as many queries as is quick."""
-        query_rows, case_rows, gains = judged
+        query_rows, case_rows, gains, _ = judged
         pairs = cls(query_rows, case_rows, gains, asked[query_rows], offered[case_rows])
         meetings = attribute.meeting_counts(pairs.query, pairs.case).sum()
         every = int(max(len(gains) / _MOST_PAIRS, meetings / _MOST_MEETINGS)) + 1
@@ -124,15 +118,13 @@ class _Pairs:
         return values - (averaging @ values)[lists]
 
 
-def _explained(
-    schema: Schema, attributes: Sequence[int], asked: Encoded, offered: Encoded, pairs: _Pairs
-) -> np.ndarray:
+def _explained(material: Material, attributes: Sequence[int], pairs: _Pairs) -> np.ndarray:
     """Columns whose sums can stand for what these attributes do to each pair."""
     columns = [np.zeros(len(pairs.gains))]
     for a in attributes:
-        query = asked[a][pairs.query_rows]
-        case = offered[a][pairs.case_rows]
-        columns += _shapes(schema.attributes[a], query, case)
+        query = material.asked[a][pairs.query_rows]
+        case = material.offered[a][pairs.case_rows]
+        columns += _shapes(material.schema.attributes[a], query, case)
     return np.column_stack(columns)
 
 

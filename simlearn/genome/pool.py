@@ -17,6 +17,7 @@ from simlearn.genome.founding import Founding
 from simlearn.genome.genome import Genes, Genome, Unstretched, Unweighted, filters_of
 from simlearn.genome.inheritance import Inheritance
 from simlearn.genome.material import Judged, Material
+from simlearn.genome.partners import partners_to_try, with_learned_partners
 from simlearn.genome.resolution import FEWEST_SEGMENTS
 from simlearn.genome.rules import Rules
 from simlearn.structure.structure import Structure, as_factors
@@ -79,7 +80,8 @@ class GenePool:
         ]
         shifting = candidates.context_levels(material, self.rules, judged)
         further = self._further_attributes(shifting, judged)
-        unresolved = material.schema.with_attributes([*material.schema.attributes, *further])
+        plain = with_learned_partners(material, judged)
+        unresolved = material.schema.with_attributes([*plain, *further])
         offered = encode_each(further, lambda one: one.encode_cases(material.cases))
         as_cases = {one.name: column for one, column in zip(further, offered, strict=True)}
         self.offered = material.offered + offered
@@ -200,6 +202,7 @@ class GenePool:
                 further.append(candidates.ratio_of(attribute, material))
         if rules.allows("comparisons") and material.shares_columns:
             others = other_comparisons(material.schema, material.cases, material.queries)
+            others += partners_to_try(material, judged)
             further += [other for other in others if self._may_compare_by(other, judged)]
         if not (material.shares_columns or self._stated_merits):
             # Nothing else can be learned, so each column has a merit even without a search.

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from simlearn.cases.frames import rows_of
-from simlearn.cases.kinds import Attribute, Column, Curve, Merit, Number, Symbol, Taxonomy
+from simlearn.cases.kinds import Attribute, Column, Curve, Merit, Number, Partners, Symbol, Taxonomy
 from simlearn.cases.schema import Schema
 from simlearn.structure.formula import Formula
+from simlearn_filters import AttributeKnowledge, Knowledge
 from simlearn_filters.knowledge import KIND_OPTIONS
 
 # An attribute that a seed measure does without starts at this share of the mean weight.
@@ -123,6 +124,8 @@ def with_seed_kinds(knowledge: Any, measures: list[Formula], columns: pd.Index) 
                 mode="json", include=set(KIND_OPTIONS), exclude_defaults=True
             )
             options = {} if is_learned_ratio(attribute) else options
+            if isinstance(attribute, Partners):  # this option tells it from a plain set
+                options["partners"] = attribute.partners
             stated.setdefault(str(attribute.name), {}).update(kind=attribute.kind, **options)
     weighed = {name for names in knowledge.weights.order for name in names}
     for name in measures[0].schema.ignored if measures else ():
@@ -133,14 +136,33 @@ def with_seed_kinds(knowledge: Any, measures: list[Formula], columns: pd.Index) 
     return knowledge.of({**dict(knowledge), "attributes": stated, "must_have": must_haves})
 
 
-def with_seed_symbols(schema: Schema, measures: list[Formula]) -> Schema:
-    """The schema with the symbols in the first seed's cells, which later queries may still use."""
+def with_seed_symbols(schema: Schema, measures: list[Formula], knowledge: Knowledge) -> Schema:
+    """The schema with the symbols in the first seed's cells, which later queries may still use.
+
+    A set by best partner also keeps the seed's similarities of its items, as those are no genes.
+    """
     attributes = list(schema.attributes)
     for old in measures[0].schema.attributes if measures else ():
-        if isinstance(old, Symbol) and old.cells and old.name in schema.names:
-            new = attributes[a := schema.position(old.name)]
-            if isinstance(new, Symbol):
-                named = pd.Series([old.symbols[code] for code in np.unique(old.cells)])
-                symbols = sorted([*new.symbols, *new.vocabulary.unseen(named)])
-                attributes[a] = Symbol(name=new.name, symbols=tuple(symbols))
+        if old.name not in schema.names:
+            continue
+        new = attributes[a := schema.position(old.name)]
+        if isinstance(old, Symbol) and old.cells and isinstance(new, Symbol):
+            named = pd.Series([old.symbols[code] for code in np.unique(old.cells)])
+            symbols = sorted([*new.symbols, *new.vocabulary.unseen(named)])
+            attributes[a] = Symbol(name=new.name, symbols=tuple(symbols))
+        elif isinstance(old, Partners) and isinstance(new, Partners):
+            known = knowledge.attributes.get(str(old.name), AttributeKnowledge())
+            attributes[a] = new if known.tree else _with_items_of(old, new).knowing(known)
     return schema.with_attributes(attributes)
+
+
+def _with_items_of(old: Partners, new: Partners) -> Partners:
+    """A table gains the items that only `new` has. To a taxonomy they are unseen."""
+    items, scores = old.items, list(old.scores)
+    if isinstance(items, Symbol):
+        unseen = items.vocabulary.unseen(pd.Series(new.items.vocabulary.symbols, dtype=object))
+        grown = Symbol(name=items.name, symbols=(*items.symbols, *unseen), cells=items.cells)
+        if grown.has_other_pairs and not items.has_other_pairs:
+            scores.insert(items.n_core, scores[items.n_core])
+        items = grown
+    return new.model_copy(update={"items": items, "scores": tuple(scores), "stated": ()})

@@ -1,6 +1,5 @@
 """The settings that learning from feedback and learning from labels share."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -82,12 +81,6 @@ class Settings:
 
 def is_auto(value: Any) -> bool:
     return value in ("auto", None)
-
-
-def population_and_generations(model: Any, usual: Mapping[str, int]) -> tuple[int, int]:
-    """The model's own, or else the `usual` ones."""
-    size = usual["population"] if is_auto(model.population) else model.population
-    return size, usual["generations"] if is_auto(model.generations) else model.generations
 
 
 def has_own_filters(model: Any, knowledge: Knowledge) -> bool:

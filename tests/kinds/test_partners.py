@@ -1,13 +1,14 @@
 """Several symbols in one cell, compared by best partner."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simlearn import Measure
-from simlearn.genome.partners import partners_to_try, with_learned_partners
+from simlearn import AnyOf, Feedback, Measure, MeasureLearner
 
 ITEMS = ["pool", "beach", "lake", "sauna", "spa", "gym", "golf", "bar"]
 TREE = {"water": ["pool", "beach", "lake"], "rest": ["sauna", "spa"], "any": ["water", "rest"]}
@@ -32,15 +33,21 @@ def teacher(table, query, case):
     return extras - 0.5 * abs(query["price"] - case["price"])
 
 
-def judged(table, queries, cases):
-    rng = np.random.default_rng(0)
-    query_rows = np.arange(len(queries)).repeat(10)
-    case_rows = np.concatenate([rng.choice(len(cases), 10, replace=False) for _ in queries.index])
-    asked = queries.to_dict("records")
-    offered = cases.to_dict("records")
-    pairs = zip(query_rows, case_rows, strict=True)
-    scores = pd.Series([teacher(table.to_dict(), asked[q], offered[c]) for q, c in pairs])
-    return query_rows, case_rows, (scores.groupby(query_rows).rank().to_numpy() - 5.5) / 10
+def learned(table, n_queries, **settings):
+    queries, cases = hotels(n_queries, seed=0), hotels(80, seed=1)
+    scores = table.to_dict()
+
+    def judge(query, shown):
+        return [teacher(scores, query, case) for case in shown.to_dict("records")]
+
+    feedback = Feedback.from_teacher(judge, queries, cases, random_state=0)
+    learner = MeasureLearner(generations=12, random_state=0, **settings)
+    return learner.fit(cases, feedback, queries).measure_
+
+
+def table_of(measure, name="extras"):
+    local = measure.local(name)
+    return np.array([[local([query], [case]) for case in ITEMS] for query in ITEMS])
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)
@@ -73,23 +80,39 @@ def test_stated_pairs_of_items_hold():
     assert found["case"].tolist() == [0]
 
 
-def test_a_table_is_recovered_from_rankings():
-    queries = hotels(150, seed=0)
-    cases = hotels(80, seed=1)
-    schema = Measure.default(cases, {"attributes": {"extras": {"partners": "query"}}}).schema
-    encoded = schema.encode_queries(queries), schema.encode_cases(cases)
-    schema = with_learned_partners(schema, *encoded, judged(TABLE, queries, cases))
-    local = Measure(schema, schema.default_genes()).local("extras")
-    learned = [[local([query], [case]) for case in ITEMS] for query in ITEMS]
-    np.testing.assert_allclose(learned, TABLE, atol=0.15)
+def test_a_table_is_learned_from_rankings():
+    measure = learned(TABLE, 150, knowledge={"attributes": {"extras": {"partners": "query"}}})
+    np.testing.assert_allclose(table_of(measure), TABLE, atol=0.15)
+    assert Measure.from_dict(measure.to_dict()) == measure
 
 
 @pytest.mark.parametrize("alike", [True, False])
-def test_a_table_is_offered_only_where_items_are_alike(alike):
-    queries = hotels(60, seed=0)
-    cases = hotels(80, seed=1)
-    schema = Measure.default(cases).schema
-    encoded = schema.encode_queries(queries), schema.encode_cases(cases)
-    evidence = judged(TABLE if alike else TABLE // 1, queries, cases)
-    offered = partners_to_try(schema, (queries, cases), *encoded, evidence)
-    assert [attribute.name for attribute in offered] == ["extras (best partner)"] * alike
+def test_a_plain_set_gets_a_table_only_where_items_are_alike(alike):
+    measure = learned(TABLE if alike else TABLE // 1, 60)
+    assert ("extras (best partner)" in measure.describe()) == alike
+
+
+@pytest.mark.parametrize(
+    "known",
+    [
+        {"tree": TREE | {"other": ["gym", "golf", "bar"]}},
+        {"partners": "query", "estimates": [{"query": "pool", "case": "bar", "similarity": 0.7}]},
+    ],
+)
+def test_a_seed_brings_its_items_and_their_similarities(known):
+    seed = Measure.from_knowledge({"attributes": {"extras": known}}, hotels(80, seed=1))
+    cases = pd.DataFrame({"extras": [["pool"], ["bar"], ["zoo"], ["spa"]], "price": [1, 2, 3, 4]})
+    feedback = Feedback.from_rankings({0: [1, 2]})
+    learner = MeasureLearner(seeds=seed, generations=1, random_state=0).fit(cases, feedback)
+    np.testing.assert_allclose(table_of(learner.measure_), table_of(seed), atol=0.1)
+
+
+def test_queries_may_ask_for_any_of_several_sets():
+    queries, cases = hotels(20, seed=0), hotels(30, seed=1)
+    queries.at[0, "extras"] = AnyOf(["pool", "spa"], ["golf"])
+    feedback = Feedback.from_rankings({query: range(query, query + 5) for query in range(20)})
+    for known in ({}, {"partners": "query"}):
+        learner = MeasureLearner({"attributes": {"extras": known}}, generations=3, random_state=0)
+        with warnings.catch_warnings(action="ignore"):  # the rankings are arbitrary
+            scores = learner.fit(cases, feedback, queries).measure_.similarity(queries, cases)
+        assert np.isfinite(scores).all()
