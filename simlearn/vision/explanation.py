@@ -73,7 +73,7 @@ def trace(
         ],
         columns=["prototype", "presence", "present", *BOX],
     )
-    probability, verdict = tree.leaves[leaf].max(0)
+    probability, verdict = tree.tempered()[leaf].max(0)
     steps.attrs = {"label": classes.tolist()[int(verdict)], "probability": float(probability)}
     return steps
 

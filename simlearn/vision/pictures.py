@@ -83,7 +83,7 @@ def plot_tree(tree: Tree, parts: Parts, classes: np.ndarray) -> Figure:
             if turn not in drawn:
                 drawn.add(turn)
                 _branch(axes, places[turn.node], target, turn.present)
-        probability, verdict = tree.leaves[leaf].max(0)
+        probability, verdict = tree.tempered()[leaf].max(0)
         frame = {"boxstyle": "round", "facecolor": "#f2f2f2", "edgecolor": "none"}
         text = f"{_wrapped(classes[int(verdict)], 30)}  {probability:.0%}"
         axes.text(*end, text, va="center", fontsize=8, bbox=frame, parse_math=False)

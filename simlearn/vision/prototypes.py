@@ -17,6 +17,7 @@ from simlearn.base.randomness import generator
 from simlearn.base.storage import PathLike
 from simlearn.vision import pictures
 from simlearn.vision.backbone import DEFAULT_BACKBONE
+from simlearn.vision.crossfit import deal_folds
 from simlearn.vision.explanation import Parts, describe_parts, trace
 from simlearn.vision.files import Tensors, prefixed, section
 from simlearn.vision.images import ImageLike, Images, Source, encode_labels, list_images
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 _SPARE_LEVELS = 3  # beyond those of a balanced tree with one leaf a class
 _LEAST_LATENT = 48
 _FINE_GRID = 12  # from this many patches a side, one patch is too small to show a part
+
+_Match = tuple[Tree, Tensor, Tensor]  # with each prototype's closeness, and its nearest region
 
 
 class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
@@ -60,6 +63,9 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         Replace each prototype by its nearest training region. Without that, pictures show only
         the nearest region, not what the tree compares with.
     epochs : int
+    folds : int or None
+        The probabilities, and the training images' presences, come from add-on layers that
+        were trained without an image's fold. None turns that off.
     random_state, verbose
         As in scikit-learn.
 
@@ -95,6 +101,7 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         prune: str | float | None = "auto",
         project: bool = True,
         epochs: int = 40,
+        folds: int | None = 5,
         image_size: int | None = None,
         device: str | None = None,
         cache: bool | PathLike = True,
@@ -113,6 +120,7 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         self.prune = prune
         self.project = project
         self.epochs = epochs
+        self.folds = folds
         self.image_size = image_size
         self.device = device
         self.cache = cache
@@ -142,17 +150,24 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
             places.extend(where.tolist())
             return descriptions
 
-        described = self._extractor(backbone).gather(images, "patches", describe)[1]
+        digests, described = self._extractor(backbone).gather(images, "patches", describe)
         chance = 1 / len(classes)
         prune: Any = chance + min(chance, 0.05) if self.prune == "auto" else self.prune
         depth = self.max_depth or math.ceil(math.log2(len(classes))) + _SPARE_LEVELS
         n_latent, trees = max(_LEAST_LATENT, min(len(classes), 256)), []
+        folds = deal_folds(digests, None, labels, self.folds, rng) if self.folds else None
+        presences = []
         for number, own_rng in enumerate(rng.spawn(self.n_trees), 1):
             shown_as = f"Training tree {number} of {self.n_trees}" if self.verbose else None
             trainer = TreeTrainer(described, labels, n_latent, backbone.device, own_rng, shown_as)
             trees.append(trainer.train(self.gate, depth, self.epochs, prune, self.project))
+            if folds is not None:
+                nearest = trainer.held_out(trees[-1], folds, self.epochs)
+                trees[-1].temper(nearest, torch.from_numpy(labels))
+                presences.append(trees[-1].presence(nearest))
         parts = describe_parts(trees, places, images, index, classes[labels], backbone, regions)
         self._keep(classes, regions, trees, parts)
+        self._held_out = dict(zip(digests, np.hstack(presences), strict=True)) if presences else {}
         self.backbone_ = backbone
         return self
 
@@ -166,7 +181,7 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         check_choice("inference", self.inference, INFERENCES)
         batches = [
             sum(tree.probabilities(nearest, self.inference) for tree, nearest, _ in matches)
-            for matches in self._matches(list_images(X)[0])
+            for _, matches in self._matches(list_images(X)[0])
         ]
         totals = np.concatenate(batches, dtype=float)
         return totals / totals.sum(axis=1, keepdims=True)
@@ -184,16 +199,18 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
     def transform(self, X: Images) -> pd.DataFrame:
         """How present each prototype is in each image, from 0 to 1, as named attributes.
 
+        An image that was in the training set gets its held-out presences.
+
         Parameters
         ----------
         X : paths, PIL images or arrays
         """
         images, index = list_images(X)
-        batches = [
-            torch.cat([tree.presence(nearest) for tree, nearest, _ in matches], 1)
-            for matches in self._matches(images)
-        ]
-        return pd.DataFrame(np.concatenate(batches), index, self.get_feature_names_out())
+        rows = []
+        for digests, matches in self._matches(images):
+            presences = np.hstack([tree.presence(nearest) for tree, nearest, _ in matches])
+            rows += map(self._held_out.get, digests, presences)
+        return pd.DataFrame(np.array(rows), index, self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The prototypes' names.
@@ -220,7 +237,7 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
             Which tree of an ensemble, from 0.
         """
         self._check_tree(tree)
-        member, nearest, where = next(self._matches([image]))[tree]
+        member, nearest, where = next(self._matches([image]))[1][tree]
         window = self.backbone_.preprocessing.window(*Source(image).picture().size)
         boxes = [self._regions.box(place, window) for place in where[0].tolist()]
         names = self._parts.of_tree(tree).table.index
@@ -248,21 +265,24 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         """
         return pictures.plot_path(self.explain(image, tree), Source(image).picture(), self._parts)
 
-    def _matches(self, images: list[ImageLike]) -> Iterator[list[tuple[Tree, Tensor, Tensor]]]:
+    def _matches(self, images: list[ImageLike]) -> Iterator[tuple[list[str], list[_Match]]]:
         check_is_fitted(self)
-        for _, patches in self._extractor(self.backbone_).batches(images, "patches"):
+        for digests, patches in self._extractor(self.backbone_).batches(images, "patches"):
             regions, places = self._regions.describe(torch.from_numpy(patches))
             found = [(tree, *tree.match(regions.float())) for tree in self._trees]
-            yield [(tree, nearest, places.gather(1, which)) for tree, nearest, which in found]
+            yield (
+                digests,
+                [(tree, nearest, places.gather(1, which)) for tree, nearest, which in found],
+            )
 
     def _check_settings(self) -> None:
         check_choice("gate", self.gate, GATES)
         check_choice("inference", self.inference, INFERENCES)
         check_count("n_trees", self.n_trees)
         check_count("epochs", self.epochs)
-        for name in ("max_depth", "region_size"):
+        for name, least in (("max_depth", 1), ("region_size", 1), ("folds", 2)):
             if (value := getattr(self, name)) is not None:
-                check_count(name, value)
+                check_count(name, value, least)
         if self.region_size and self.region_size % 2 == 0:
             raise ValueError(f"region_size must be odd, not {self.region_size}")
         shares = {
@@ -288,8 +308,10 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
             "regions": [self._regions.size, self._regions.context],
             "gates": [tree.gate for tree in self._trees],
             "prototypes": self.prototypes_.to_dict("tight"),
+            "training_images": list(self._held_out),
         }
         tensors = {"pictures": torch.from_numpy(self._parts.pictures)}
+        tensors["held_out"] = torch.from_numpy(np.array(list(self._held_out.values())))
         for number, tree in enumerate(self._trees):
             tensors |= prefixed(f"tree{number}", tree.state_dict())
         return description, tensors
@@ -303,3 +325,5 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         regions = Regions(self.backbone_.grid, *description["regions"])
         classes = pd.Series(description["classes"]).to_numpy()
         self._keep(classes, regions, trees, Parts(table, tensors["pictures"].numpy()))
+        digests = description.get("training_images", [])  # version 1 has none
+        self._held_out = {one: tensors["held_out"][at].numpy() for at, one in enumerate(digests)}

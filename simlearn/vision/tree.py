@@ -9,6 +9,7 @@ from torch.nn import functional
 
 GATES = ("cosine", "distance")
 INFERENCES = ("soft", "best_leaf", "greedy")
+_LEAST_TRUST = 0.05  # so that a leaf keeps its verdict
 
 
 class Turn(NamedTuple):
@@ -28,6 +29,7 @@ class Tree(nn.Module):
 
     turns: Tensor
     leaves: Tensor  # leaves × classes: each leaf's distribution
+    trust: Tensor  # for each inference, the share of a leaf's lead over chance that holds up
     sources: Tensor  # nodes × 2: the training image and the region that each prototype is
 
     def __init__(self, gate: str, state: dict[str, Tensor]):
@@ -35,6 +37,7 @@ class Tree(nn.Module):
         self.gate = gate
         for name in ("turns", "leaves", "sources"):
             self.register_buffer(name, state[name])
+        self.register_buffer("trust", state.get("trust", torch.ones(len(INFERENCES))))
         self.weight, self.bias = nn.Parameter(state["weight"]), nn.Parameter(state["bias"])
         self.prototypes = nn.Parameter(state["prototypes"])
         self.thresholds = nn.Parameter(state["thresholds"])
@@ -73,8 +76,21 @@ class Tree(nn.Module):
 
     def probabilities(self, nearest: Tensor, inference: str) -> Tensor:
         if inference == "soft":
-            return self.log_reach(nearest).exp() @ self.leaves
-        return self.leaves[self.leaf(nearest, inference)]
+            return self.log_reach(nearest).exp() @ self.tempered(inference)
+        return self.tempered(inference)[self.leaf(nearest, inference)]
+
+    def tempered(self, inference: str = "best_leaf") -> Tensor:
+        """The leaves, mixed with chance."""
+        trust = self.trust[INFERENCES.index(inference)]
+        return trust * self.leaves + (1 - trust) / self.leaves.shape[1]
+
+    def temper(self, nearest: Tensor, labels: Tensor) -> None:
+        """Claim no more than these held-out images bear out."""
+        chance = 1 / self.leaves.shape[1]
+        for number, inference in enumerate(INFERENCES):
+            claimed, verdict = self.probabilities(nearest, inference).max(1)
+            lead = (verdict == labels).float().mean() - chance
+            self.trust[number] = (lead / (claimed.mean() - chance + 1e-9)).clamp(_LEAST_TRUST, 1)
 
     def paths(self) -> list[Path]:
         """The turns from the root to each leaf."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from simlearn.vision.crossfit import held_out_features
 from simlearn.vision.growth import grow
 from simlearn.vision.training import descend, normal
 from simlearn.vision.tree import Tree, closeness, onto_latent
@@ -37,7 +38,6 @@ class TreeTrainer:
         shown_as: str | None = None,
     ):
         self.regions, self.device, self.rng = regions, device, rng
-        self.gate = "cosine"  # the shape is always found with this one
         self.shown_as = shown_as
         self.labels = torch.from_numpy(labels).to(device)
         self.members = functional.one_hot(self.labels).float()
@@ -45,19 +45,13 @@ class TreeTrainer:
         drawn = np.sort(rng.permutation(n_images * n_regions)[:_MOST_SAMPLED])
         sample = torch.from_numpy(regions.reshape(-1, channels)[drawn]).float()
         self.centre, self.whitening = sample.mean(0).to(device), _whitening(sample).to(device)
-        self.weight = self._parameter(0.3 / math.sqrt(channels), channels, n_latent)
-        self.bias = self._parameter(0, n_latent)
-        # One point for each class. They shape the add-on layer, and are no part of the tree.
-        n_classes = self.members.shape[1]
-        self.anchors = self._parameter(0.1, n_classes, n_latent)
-        self.mixing = self._parameter(0, n_classes, n_classes)  # for classes made of several parts
+        self.n_latent = n_latent
 
     def train(
         self, gate: str, max_depth: int, epochs: int, prune: float | None, project: bool
     ) -> Tree:
         """Half the epochs shape the add-on layer; a quarter come before projection, and after."""
-        add_on = [self.weight, self.bias, self.anchors, self.mixing]
-        self._descend([(add_on, _FIRST_RATE)], self._class_loss_of, math.ceil(epochs / 2))
+        self._learn_add_on(np.arange(len(self.regions)), epochs)
         tree = self._grow(max_depth)
         if gate == "distance":
             # exp(−distance) has no threshold to adapt, so the latent space is learned afresh.
@@ -77,6 +71,31 @@ class TreeTrainer:
         tree.weight.data = (self.whitening @ self.weight).detach()
         tree.bias.data = (self.bias - self.centre @ tree.weight).detach()
         return (tree if prune is None else tree.pruned(prune)).cpu().requires_grad_(False)
+
+    def held_out(self, tree: Tree, folds: np.ndarray, epochs: int) -> Tensor:
+        """Each image's closeness to the prototypes, by an add-on layer that did not see it."""
+        final = torch.cat([tree.match((batch + self.centre).cpu())[0] for batch in self._all()])
+        images, places = tree.sources.numpy().T
+        sources = self._load(self.regions[images, places])
+
+        def train(rows: np.ndarray) -> np.ndarray:
+            self._learn_add_on(rows, epochs)
+            with torch.no_grad():
+                return self._match(self._embed(sources))[0].numpy()
+
+        return torch.from_numpy(held_out_features(final.numpy(), folds, train)).minimum(final.max())
+
+    def _learn_add_on(self, rows: np.ndarray, epochs: int) -> None:
+        """Afresh, from these images."""
+        channels, n_classes = self.regions.shape[2], self.members.shape[1]
+        self.gate = "cosine"  # the shape is always found with this one
+        self.weight = self._parameter(0.3 / math.sqrt(channels), channels, self.n_latent)
+        self.bias = self._parameter(0, self.n_latent)
+        # One point for each class. They shape the add-on layer, and are no part of the tree.
+        self.anchors = self._parameter(0.1, n_classes, self.n_latent)
+        self.mixing = self._parameter(0, n_classes, n_classes)  # for classes made of several parts
+        add_on = [self.weight, self.bias, self.anchors, self.mixing]
+        self._descend([(add_on, _FIRST_RATE)], self._class_loss_of, rows, math.ceil(epochs / 2))
 
     @torch.no_grad()
     def _grow(self, max_depth: int) -> Tree:
@@ -123,7 +142,7 @@ class TreeTrainer:
             ([self.weight, self.bias, self.anchors, self.mixing], _ADD_ON_RATE),
             ([tree.prototypes, tree.thresholds, tree.log_sharpness], _GATE_RATE),
         ]
-        self._descend(rates, loss, epochs, update_leaves)
+        self._descend(rates, loss, np.arange(len(self.regions)), epochs, update_leaves)
 
     @torch.no_grad()
     def _nearest_regions(self, tree: Tree) -> Tensor:
@@ -176,10 +195,10 @@ class TreeTrainer:
         self,
         rates: list,
         loss: Callable[[np.ndarray], Tensor],
+        rows: np.ndarray,
         epochs: int,
         after_epoch: Callable[[], None] = lambda: None,
     ) -> None:
-        rows = np.arange(len(self.regions))
         descend(
             rates,
             loss,

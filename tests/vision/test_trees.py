@@ -89,7 +89,7 @@ def test_every_prototype_is_a_region_of_its_training_image(forest, train):
     for number in range(2):
         parts = forest.prototypes_.query(f"tree == {number}")
         images = [train["image"][int(name)] for name in parts["image"]]
-        nearest = torch.cat([matches[number][1] for matches in forest._matches(images)])
+        nearest = torch.cat([found[number][1] for _, found in forest._matches(images)])
         np.testing.assert_allclose(nearest.diagonal(), 1, atol=1e-4)
 
 
@@ -110,6 +110,22 @@ def test_marked_regions_lie_on_what_decides():
     left, top, right, bottom = steps.loc[0, BOX]
     assert steps.loc[0, "present"] and steps.attrs["label"] == colour
     assert 54 <= (left + right) / 2 <= 70 and 10 <= (top + bottom) / 2 <= 26
+
+
+def test_training_images_look_no_surer_than_new_ones(small, train, new):
+    """With labels that are pure noise, whatever a tree claims has been memorised."""
+    noise = np.random.default_rng(0).integers(2, size=len(train))
+
+    def claims(folds):
+        model = PrototypeTree(small, epochs=30, folds=folds, random_state=0)
+        presence = model.fit(train["image"], noise).transform(train["image"]).iloc[:, 0]
+        leaves = [model.explain(image).attrs["probability"] for image in new["image"][:10]]
+        return np.mean(leaves), abs(np.corrcoef(presence, noise)[0, 1]), model.predict(new["image"])
+
+    leaf, correlation, verdicts = claims(folds=5)
+    memorised_leaf, memorised_correlation, same_verdicts = claims(folds=None)
+    assert leaf < 0.7 < memorised_leaf and correlation < 0.7 * memorised_correlation
+    np.testing.assert_array_equal(verdicts, same_verdicts)
 
 
 def test_depth_is_limited_and_seeds_repeat(transformer_folder, train):
@@ -172,7 +188,7 @@ def test_bad_use_is_refused(forest, small, train):
         with pytest.raises(ValueError, match=next(iter(options))):
             PrototypeTree(small, **options).fit(train["image"], train["label"])
     with pytest.raises(ValueError, match="no difference"):
-        PrototypeTree(small, epochs=1).fit([train["image"][0]] * 4, [0, 1, 0, 1])
+        PrototypeTree(small, folds=None, epochs=1).fit([train["image"][0]] * 4, [0, 1, 0, 1])
     with pytest.raises(ValueError, match="from 0 to 1"):
         forest.plot(2)
     with pytest.raises(NotFittedError):
