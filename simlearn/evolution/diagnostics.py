@@ -14,7 +14,6 @@ _AT_THE_BOUND = 0.03
 _TRIED = np.array([0.15, 0.35, 0.65, 1.0])  # shares of the way from a bound to 0 or 1
 _MOST_TESTED = 96
 _CONVINCING = 5.0  # log likelihood: the feedback is then 150 times as likely
-_SIDE_EFFECT = 0.1  # a badly wrong entry bends the rest, which then press a little on sound ones
 
 
 def describe(
@@ -56,7 +55,9 @@ def conflicts(
 ) -> pd.DataFrame:
     """The entries of the knowledge that the feedback would be much likelier without.
 
-    Each gene that rests against an entry is moved past it, and its neighbours follow.
+    Each gene that rests against an entry is moved past it, and its neighbours follow. A badly
+    wrong entry bends the rest, which then press on sound ones. So the worst is overruled before the
+    next is judged.
     """
     columns = ["entry", "attribute", "part", "value", "feedback_prefers", "log_likelihood_gain"]
     constraints, n = genome.chain.constraints, len(genome.schema)
@@ -74,15 +75,20 @@ def conflicts(
     rows, ends, sources = (np.repeat(part, len(_TRIED)) for part in zip(*pushes, strict=True))
     ends = np.where(rows < n, ends * np.minimum(0.9, 0.1 + 4 * genes[rows]), ends)
     tried = genes[rows] + np.tile(_TRIED, len(pushes)) * (ends - genes[rows])
-    held = np.arange(len(genes))[:, None] == rows
+    trials = parts.iloc[rows].assign(entry=sources, feedback_prefers=tried, gene=rows)
     monotone = Chain([Monotony()], genome.layout).projection
-    moved = monotone.following(np.where(held, tried, genes[:, None]), held)
-    theta = genome.schema.drops(np.column_stack([genes, moved]))
-    values = losses(theta * likeliest_scale(genome, genes, losses))
-    found = parts.iloc[rows].assign(
-        entry=sources, feedback_prefers=tried, log_likelihood_gain=values[0] - values[1:]
-    )
-    gains = found["log_likelihood_gain"]
-    found = found[gains >= max(_CONVINCING, _SIDE_EFFECT * gains.max())]
-    found = found.sort_values("log_likelihood_gain", ascending=False).drop_duplicates("entry")
-    return found[columns].reset_index(drop=True)
+    found = []
+    while len(trials):
+        held = np.arange(len(genes))[:, None] == trials["gene"].to_numpy()
+        wanted = np.where(held, trials["feedback_prefers"].to_numpy(), genes[:, None])
+        moved = monotone.following(wanted, held)
+        theta = genome.schema.drops(np.column_stack([genes, moved]))
+        values = losses(theta * likeliest_scale(genome, genes, losses))
+        gains = values[0] - values[1:]
+        worst = gains.argmax()
+        if gains[worst] < _CONVINCING:
+            break
+        found.append(trials.iloc[worst].to_dict() | {"log_likelihood_gain": gains[worst]})
+        genes = moved[:, worst]
+        trials = trials[(gains >= _CONVINCING) & (trials["entry"] != found[-1]["entry"])]
+    return pd.DataFrame(found, columns=columns)

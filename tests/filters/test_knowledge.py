@@ -121,3 +121,11 @@ def test_a_bad_file_is_refused(tmp_path, text, message):
     (tmp_path / "k.toml").write_text(text)
     with pytest.raises(ValueError, match=message):
         Knowledge.load(tmp_path / "k.toml")
+
+
+@pytest.mark.filterwarnings("ignore:the feedback pushes")
+def test_a_conflict_is_still_found_once_a_worse_one_is_overruled():
+    small = {"estimates": [{"query": "red", "case": "pink", "similarity": 0.1, "confidence": 0.9}]}
+    large = {"estimates": [at(300, 0.95, confidence=0.95)]}
+    conflicts = learn(colour=small, price=large).conflicts_
+    assert conflicts["attribute"].tolist() == ["price", "colour"]
