@@ -102,6 +102,7 @@ def main():
     names = ["random order", "biased", "gap", "no positions", "warned"]
     table = pd.DataFrame(rows, columns=["user", "engine", *names])
     print(table.groupby(["user", "engine"], sort=False).mean().round(1).to_string())
+    print(f"The widest gap of a single log is {table['gap'].max():.1f}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Each form of feedback file, as rows of a query, a list, a case and a utility."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -244,19 +243,17 @@ class FormReader:
         """`Item 2` above a 3 may put case 3 second, or case 2 third."""
         if len(places) < 2 or not all(map(case_number, places)):
             return
-        texts = pd.concat(label_texts(self.cells.frame[name]) for name in places).dropna()
-        numbers = pd.to_numeric(texts, errors="coerce")
-        if not (numbers <= len(places)).all():
+        texts = pd.concat([label_texts(self.cells.frame[name]) for name in places], axis=1)
+        numbers = texts.apply(pd.to_numeric, errors="coerce").astype(float)
+        if not ((numbers <= len(places)) | texts.isna()).all(axis=None):
             return
-        problem = (
+        in_order = list(places.values()) == list(range(1, len(places) + 1))
+        if in_order and np.array_equal(numbers.to_numpy().argsort(axis=1) + 1, numbers):
+            return  # both readings give the same rankings
+        raise ValueError(
             f"{self.cells.source}: the columns {listing(places)} may be places that hold cases, or "
             "cases that hold their ranks; set the option grid to cases, ranks or utilities"
         )
-        # Bare numbers from 1 are the usual way to head places, if no row repeats a value.
-        usual = list(places) == [str(place) for place in range(1, len(places) + 1)]
-        if not usual or numbers.reset_index().duplicated().any():
-            raise ValueError(problem)
-        warnings.warn(f"{problem}. They are read as places", stacklevel=2)
 
     def _case_a_column(self) -> pd.DataFrame:
         lists = self._list_a_row()

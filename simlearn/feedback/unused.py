@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.wording import listing
-from simlearn.feedback.roles import Roles, spaced
+from simlearn.feedback.roles import KNOWN_NAMES, Roles, spaced
 from simlearn.tables.reading.labelling import TELLING_ROWS
 from simlearn.tables.reading.labels import label_texts
 
@@ -14,6 +14,7 @@ _TRUE = ("1", "1.0", "true", "t", "yes", "y", "x", "✓", "✔", "match", "same"
 _FALSE = ("0", "0.0", "false", "f", "no", "n", "-", "no match", "non-match", "different")
 TRUTHS = dict.fromkeys(_TRUE, 1.0) | dict.fromkeys(_FALSE, 0.0)
 _OUR_SCORES = ("similarity", "probability")  # which `retrieve` and `match` print
+_BY_CHANCE = 0.01
 _SENTENCE = r"\S+ \S+ \S"
 
 
@@ -40,6 +41,12 @@ def question_unused(roles: Roles, rows: pd.DataFrame) -> None:
             raise ValueError(
                 f"{source}: the column {name!r} may be the outcome, and {rival!r} only what was "
                 f"shown; say so with the option column, as in {role}={name}, {advice}"
+            )
+        if _limits_choices(roles, values, rows):
+            raise ValueError(
+                f"{source}: no case is chosen where the column {name!r} has one of its values; if "
+                "1 means that a case could be picked, say so with the option column, as in "
+                f"available={name}, {advice}"
             )
         doubtful.append(name)
     if doubtful:
@@ -116,5 +123,24 @@ def _rival_outcome(roles: Roles, values: pd.Series, rows: pd.DataFrame) -> str |
         rivalled = True
     else:
         by_engine = spaced(name) in ("rank", "score", "similarity", "distance")
-        rivalled = by_engine and _is_flag(values) and not _describes_cases(values, rows)
+        is_verdict = _is_flag(values) or _holds_grades(values)
+        rivalled = by_engine and is_verdict and not _describes_cases(values, rows)
     return name if rivalled and _varies(values, rows["list"]) else None
+
+
+def _holds_grades(values: pd.Series) -> bool:
+    """Whether it has whole numbers up to 10, under a name that is not another role's."""
+    numbers = pd.to_numeric(values.dropna(), errors="coerce")
+    return numbers.isin(range(11)).all() and spaced(str(values.name)) not in KNOWN_NAMES
+
+
+def _limits_choices(roles: Roles, values: pd.Series, rows: pd.DataFrame) -> bool:
+    """Whether a flag is the same for all the chosen cases, as it hardly would be by chance."""
+    if roles.outcome() != "chosen" or "available" in roles or not _is_flag(values):
+        return False
+    flags = values.str.lower().map(TRUTHS).fillna(0).to_numpy()
+    is_chosen = rows["utility"].to_numpy() == 1
+    if len(np.unique(flags[is_chosen])) != 1:
+        return False
+    is_alike = flags == flags[is_chosen][0]
+    return is_alike[~is_chosen].any() and is_alike.mean() ** is_chosen.sum() < _BY_CHANCE

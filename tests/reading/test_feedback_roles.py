@@ -116,6 +116,22 @@ def test_ranks_that_fit_two_readings_are_refused(read, ranks):
         read("query,case,rank / q,a,{} / q,b,{} / q,c,{}".format(*ranks))
 
 
+def test_grades_beside_an_engines_score_may_be_the_outcome(read):
+    text = "query,case,score,label / q,a,0.9,0 / q,b,0.5,3 / q,c,0.1,2"
+    with pytest.raises(ValueError, match="utility=label"):
+        read(text)
+    assert orders(read(text, columns={"utility": "label", "ignore": "score"})) == ["b > c > a"]
+
+
+@pytest.mark.parametrize(("name", "yes", "no"), [("in_stock", 1, 0), ("sold_out", 0, 1)])
+def test_a_flag_that_every_chosen_case_shares_may_be_its_availability(read, name, yes, no):
+    lists = [f"{q},a,1,{yes} / {q},b,0,{no} / {q},c,0,{(yes, no)[q % 2]}" for q in range(12)]
+    text = " / ".join([f"query,case,chosen,{name}", *lists])
+    with pytest.raises(ValueError, match=f"available={name}"):
+        read(text)
+    assert len(read(text, columns={"ignore": name})) == 12
+
+
 def test_a_grid_is_read_either_way_once_that_is_said(read):
     text = "query,Item 1,Item 2,Item 3,Item 4 / a,2,3,4,1"
     with pytest.raises(ValueError, match="option grid"):
@@ -125,8 +141,9 @@ def test_a_grid_is_read_either_way_once_that_is_said(read):
     assert orders(read(text, grid="utilities")) == ["3 > 2 > 1 > 4"]
     cases = pd.DataFrame(index=["a", "Item 1", "Item 2", "Item 3", "Item 4"])
     assert orders(read(text, cases, grid="ranks")) == ["Item 4 > Item 1 > Item 2 > Item 3"]
-    with pytest.warns(UserWarning, match="read as places"):
-        assert orders(read(text.replace("Item ", ""))) == ["2 > 3 > 4 > 1"]
+    with pytest.raises(ValueError, match="option grid"):
+        read(text.replace("Item ", ""))
+    assert orders(read("query,1,2,3 / a,3,2,1")) == ["3 > 2 > 1"]
     assert orders(read("query,Item 1,Item 2 / a,17,2")) == ["17 > 2"]
 
 
