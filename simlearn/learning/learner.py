@@ -78,7 +78,7 @@ class MeasureLearner(BaseEstimator):
     ----------
     measure_ : Measure
     history_ : DataFrame
-        One row for each generation of each `stage`.
+        One row for each generation of each `stage`, with its errors on the training feedback.
     n_evaluations_ : int
         How many individuals were scored.
     uncertainty_ : DataFrame
@@ -100,6 +100,7 @@ class MeasureLearner(BaseEstimator):
         The factor on similarities that explains the feedback best; large for a consistent teacher.
     front_ : DataFrame
         With `front`: `n_attributes`, `attributes`, `error` and `measure`, a row for each size.
+        The error is on the training feedback, so it is lower than on new queries.
     refined_ : bool
         Whether the result comes from refinement.
     interrupted_ : bool

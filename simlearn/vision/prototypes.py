@@ -206,7 +206,7 @@ class PrototypeTree(ClassifierMixin, TransformerMixin, ImageModel):
         X : paths, PIL images or arrays
         """
         images, index = list_images(X)
-        rows = []
+        rows: list[np.ndarray] = []
         for digests, matches in self._matches(images):
             presences = np.hstack([tree.presence(nearest) for tree, nearest, _ in matches])
             rows += map(self._held_out.get, digests, presences)
