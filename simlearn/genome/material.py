@@ -1,11 +1,15 @@
 """What a measure is made from: the user's tables, knowledge and seeds, checked and encoded once."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from simlearn.base.wording import near_names
+from simlearn.cases.alternatives import encode_attribute
+from simlearn.cases.comparisons import other_comparisons
+from simlearn.cases.kinds import Attribute, Column, Text
 from simlearn.cases.matching import Matcher
 from simlearn.cases.schema import Schema
 from simlearn.fitness.lists import tables
@@ -84,6 +88,28 @@ class Material:
             )
             self.asked = self.schema.encode_queries(asking, self.cases.columns)
         self._check_statements()
+        self.forget_texts()
+
+    def forget_texts(self) -> None:
+        """Finding tokens is slow, so the attempts of a fit share them while the tables stay."""
+        self._other_comparisons: list[Attribute] | None = None
+        self._texts: dict[Hashable, tuple[Column, Column]] = {}
+
+    def other_comparisons(self) -> list[Attribute]:
+        if self._other_comparisons is None:
+            self._other_comparisons = other_comparisons(self.schema, self.cases, self.queries)
+        return list(self._other_comparisons)
+
+    def encoded(self, attribute: Attribute) -> tuple[Column, Column]:
+        """The queries and the cases, for an attribute that the schema lacks."""
+        if attribute.encoding in self._texts:
+            return self._texts[attribute.encoding]
+        asked = offered = attribute.encode_cases(self.cases)
+        if self.queries is not self.cases or attribute.form == "merit":
+            asked = encode_attribute(attribute, self.queries)
+        if isinstance(attribute, Text):
+            self._texts[attribute.encoding] = asked, offered
+        return asked, offered
 
     def _set_aside(self, names: set[str], why_no_claims: str) -> None:
         """Move the entries on columns that are never compared to `query_knowledge`."""

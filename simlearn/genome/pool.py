@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from simlearn.cases.alternatives import encode_attribute, encode_context
-from simlearn.cases.comparisons import other_comparisons
+from simlearn.cases.alternatives import encode_context
 from simlearn.cases.kinds import Attribute, Levels, Merit
-from simlearn.cases.schema import Encoded, Schema, encode_each
+from simlearn.cases.schema import Encoded, Schema
 from simlearn.genome import candidates
 from simlearn.genome.blueprint import Blueprint
 from simlearn.genome.candidates import Context
@@ -82,17 +81,9 @@ class GenePool:
         further = self._further_attributes(shifting, judged)
         plain = with_learned_partners(material, judged)
         unresolved = material.schema.with_attributes([*plain, *further])
-        offered = encode_each(further, lambda one: one.encode_cases(material.cases))
-        as_cases = {one.name: column for one, column in zip(further, offered, strict=True)}
-        self.offered = material.offered + offered
-        self.asked = material.asked + encode_each(
-            further,
-            lambda one: (
-                as_cases[one.name]
-                if material.queries is material.cases and one.form != "merit"
-                else encode_attribute(one, material.queries)
-            ),
-        )
+        columns = [material.encoded(attribute) for attribute in further]
+        self.asked = material.asked + [asked for asked, _ in columns]
+        self.offered = material.offered + [offered for _, offered in columns]
         self.genes = Genes.mine(
             unresolved,
             self.offered,
@@ -201,7 +192,7 @@ class GenePool:
             if attribute.column in material.queries and rules.may_be_ratio(attribute.column):
                 further.append(candidates.ratio_of(attribute, material))
         if rules.allows("comparisons") and material.shares_columns:
-            others = other_comparisons(material.schema, material.cases, material.queries)
+            others = material.other_comparisons()
             others += partners_to_try(material, judged)
             further += [other for other in others if self._may_compare_by(other, judged)]
         if not (material.shares_columns or self._stated_merits):

@@ -37,6 +37,7 @@ class Task(Material):
         part = copy(self)
         part.cases = part.queries = self.cases.iloc[rows]
         part.offered = part.asked = [column[rows] for column in self.offered]
+        part.forget_texts()
         return part
 
     def genome(self, filters: Any, segments: int = FEWEST_SEGMENTS) -> Genome:
