@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.wording import listing
-from simlearn.feedback.feedback import are_choices, are_matches
 from simlearn.feedback.ranks import rank_utilities
 from simlearn.feedback.roles import Roles, case_number
+from simlearn.feedback.rows import are_choices, are_matches
 from simlearn.feedback.unused import TRUTHS
 from simlearn.tables.reading.cells import Reading
 from simlearn.tables.reading.columns import ColumnReader

@@ -174,16 +174,23 @@ def rows_of_judged(labels: pd.Series, cases: pd.DataFrame) -> np.ndarray:
     return rows_of(labels, cases.index, "case in the feedback:", advice)
 
 
+def judged_pairs(
+    rows: pd.DataFrame, cases: pd.DataFrame, queries: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """For rows of a `Feedback`, where each one's query and case lie in their tables."""
+    query_rows = rows_of(rows["query"], queries.index, "query in the feedback:")
+    return query_rows, rows_of_judged(rows["case"], cases)
+
+
 def _records_by_value(
     rows: pd.DataFrame, cases: pd.DataFrame, queries: pd.DataFrame | None, schema: Schema | None
 ) -> list[np.ndarray]:
-    """The same, with one number for all the queries and cases that are equal."""
+    """Like `_records_by_label`, with one number for all the queries and cases that are equal."""
     cases = as_frame(cases, "cases")
     queries = cases if queries is None else as_frame(queries, "queries")
     check_labels(cases.index, "cases")
     check_labels(queries.index, "queries")
-    query_rows = rows_of(rows["query"], queries.index, "query in the feedback:")
-    case_rows = rows_of_judged(rows["case"], cases)
+    query_rows, case_rows = judged_pairs(rows, cases, queries)
     if schema is None:
         schema = Schema.infer(cases, Knowledge(), queries)
     asked, query_of = np.unique(query_rows, return_inverse=True)

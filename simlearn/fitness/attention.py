@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from simlearn.cases.schema import Encoded
 from simlearn.fitness.lists import Lists
@@ -28,7 +29,8 @@ def features_of(
     """For each pair its similarity, and then the heaviest local similarities."""
     n = len(formula.schema)
     heaviest = np.argsort(-formula.genes[:n], kind="stable")[:_MOST_ATTRIBUTES]
-    n_batches, found = 1 + len(pairs[0]) * n // _PLACEMENTS_AT_ONCE, []
+    n_batches = 1 + len(pairs[0]) * n // _PLACEMENTS_AT_ONCE
+    found = []
     for batch in np.array_split(np.arange(len(pairs[0])), n_batches):
         asking = [column[pairs[0][batch]] for column in asked]
         local = formula.local_similarities(asking, [column[pairs[1][batch]] for column in offered])
@@ -69,7 +71,7 @@ def _effects_of_places(lists: Lists, features: np.ndarray) -> np.ndarray:
     def shares_and_loss(latents: np.ndarray) -> tuple[np.ndarray, float]:
         scores = design @ latents
         totals = np.logaddexp.reduceat(scores, firsts)
-        return np.exp(scores - totals.repeat(sizes)), float(float(lists.weight @ totals))
+        return np.exp(scores - totals.repeat(sizes)), float(lists.weight @ totals)
 
     def energy(latents: np.ndarray) -> tuple[float, np.ndarray]:
         shares, loss = shares_and_loss(latents)
@@ -82,5 +84,6 @@ def _effects_of_places(lists: Lists, features: np.ndarray) -> np.ndarray:
         return squares - means.T * lists.weight @ means + np.eye(len(latents))
 
     start = np.zeros(design.shape[1])
-    found = minimize(energy, start, jac=True, hess=curvature, method="trust-exact", tol=1e-3)
+    with threadpool_limits(1, user_api="blas"):  # more only wait for each other
+        found = minimize(energy, start, jac=True, hess=curvature, method="trust-exact", tol=1e-3)
     return shapes @ found.x[: shapes.shape[1]]

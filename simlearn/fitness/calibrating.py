@@ -118,7 +118,8 @@ def _on_scale_of(wanted: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def _logistic_fit(scores: np.ndarray, same: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     """The intercept and the slope. Platt's targets keep them finite where no pair is wrong."""
     target = np.where(same, 1 - 1 / (weight[same].sum() + 2), 1 / (weight[~same].sum() + 2))
-    centre, spread = scores.mean(), max(scores.std(), 1e-6)
+    centre = scores.mean()
+    spread = max(scores.std(), 1e-6)
     inputs = np.column_stack([np.ones(len(scores)), (scores - centre) / spread])
 
     def loss(line: np.ndarray) -> tuple[float, np.ndarray]:

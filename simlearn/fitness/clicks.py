@@ -47,11 +47,13 @@ class Habits(NamedTuple):
         depth = np.nan_to_num(depth, nan=np.nanmean(depth))
         mean = np.zeros((_PLACES + 2 * n, 1), np.float32)
         loadings = np.zeros((len(mean), 6 + n), np.float32)
-        looks, attraction = slice(_PLACES, None, 2), slice(_PLACES + 1, None, 2)
+        looks = slice(_PLACES, None, 2)
+        attraction = slice(_PLACES + 1, None, 2)
         loadings[_STOPPING, 0] = 2.5
         mean[_RELATIVE], loadings[_RELATIVE, 1] = 0.5, 0.5
         mean[looks, 0] = 1.5 - 0.7 * depth
-        loadings[looks, 2], loadings[looks, 3] = 1.5, depth - depth.mean()
+        loadings[looks, 2] = 1.5
+        loadings[looks, 3] = depth - depth.mean()
         loadings[looks, 6:] = np.diag(0.4 + 0.8 * np.exp(-2 * depth))  # the top is a case apart
         loadings[attraction, 4] = 2.5
         loadings[attraction, 5] = 0.5 * (depth - depth.mean())  # trust in what comes first
@@ -69,7 +71,8 @@ def _chances(logit: Any) -> tuple[Any, Any]:
 @subroutine
 def _nearest(distance: np.ndarray, shares: np.ndarray) -> Any:
     """A soft minimum, which leaves its slopes in `shares`."""
-    least, mass = row_of(distance, 0), full(0, NARROW)
+    least = row_of(distance, 0)
+    mass = full(0, NARROW)
     for i in range(1, len(distance)):
         least = if_less(row_of(distance, i), least, row_of(distance, i), least)
     for i in range(len(distance)):
@@ -95,8 +98,10 @@ def _session_loss(
     for i in range(n):
         place = 2 * shard.place[start + i]
         attracted, unmoved = _chances(row_of(habits, _PLACES + place + 1) - row_of(gaps, i))
-        look, overlooked = row_of(looks, place), row_of(looks, place + 1)
-        click, no_click = look * attracted, multiply_add(look, unmoved, overlooked)
+        look = row_of(looks, place)
+        overlooked = row_of(looks, place + 1)
+        click = look * attracted
+        no_click = multiply_add(look, unmoved, overlooked)
         any_click = multiply_add(1 - any_click, click, any_click)
         store(by, 2 * i, click / no_click)
         store(by, 2 * i + 1, unmoved)
@@ -136,8 +141,10 @@ def add_clicks(
     """
     starts, slopes = shard.placed.starts, tally.slopes
     sessions = [q for q in range(len(shard.weight)) if shard.place[starts[q]] >= 0]
-    by_habits, looks = np.zeros_like(habits), np.empty_like(habits)
-    shares, nearest = np.empty_like(distances), np.empty_like(tally.careless)
+    by_habits = np.zeros_like(habits)
+    looks = np.empty_like(habits)
+    shares = np.empty_like(distances)
+    nearest = np.empty_like(tally.careless)
     gaps = np.empty((shard.longest, NARROW), np.float32)
     by = np.empty((2 * shard.longest, NARROW), np.float32)
     for place in range(0, len(habits) - _PLACES, 2):
@@ -149,10 +156,12 @@ def add_clicks(
         pairs = slice(starts[q], starts[q + 1])
         store(nearest, q, _nearest(distances[pairs], shares[pairs]))
         usual += row_of(nearest, q) / len(sessions)
-    common, relative = care.common_odds(latents), row_of(habits, _RELATIVE)
+    common = care.common_odds(latents)
+    relative = row_of(habits, _RELATIVE)
     for q in sessions:
         start, n = starts[q], starts[q + 1] - starts[q]
-        factor, lead = care.consistency(latents, shard.seat[q]), row_of(nearest, q) - usual
+        factor = care.consistency(latents, shard.seat[q])
+        lead = row_of(nearest, q) - usual
         standard = multiply_add(relative, lead, usual)
         for i in range(n):
             store(gaps, i, (row_of(distances, start + i) - standard) * factor)
@@ -160,10 +169,8 @@ def add_clicks(
         weight = care.add_list(shard, q, loss, common, latents, pull, tally)
         by_standard, by_log_factor = full(0, NARROW), full(0, NARROW)
         for i in range(n):
-            place, by_attraction = (
-                _PLACES + 2 * shard.place[start + i],
-                row_of(by, 2 * i + 1) * weight,
-            )
+            place = _PLACES + 2 * shard.place[start + i]
+            by_attraction = row_of(by, 2 * i + 1) * weight
             add_to(by_habits, place, row_of(by, 2 * i) * weight)
             add_to(by_habits, place + 1, by_attraction)
             store(slopes, start + i, 0 - by_attraction * factor)

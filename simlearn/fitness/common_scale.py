@@ -44,7 +44,8 @@ def _first_threshold(shard: PairShard, folds: np.ndarray, distances: np.ndarray,
     stopped, passed = full(0, NARROW), full(0, NARROW)
     n_stopped, n_passed = full(_TINY, NARROW), full(_TINY, NARROW)
     for pair in range(len(distances)):
-        weight, distance = _weight(shard, folds, pair), load(distances, pair, NARROW)
+        weight = _weight(shard, folds, pair)
+        distance = load(distances, pair, NARROW)
         if shard.level[pair] == level:
             stopped = multiply_add(weight, distance, stopped)
             n_stopped += weight
@@ -69,7 +70,8 @@ def _threshold(shard: PairShard, folds: np.ndarray, distances: np.ndarray, level
             if shard.level[pair] < level:
                 continue
             odds = exp(threshold - load(distances, pair, NARROW))
-            weight, stops = _weight(shard, folds, pair), 1 / (1 + odds)
+            weight = _weight(shard, folds, pair)
+            stops = 1 / (1 + odds)
             if shard.level[pair] == level:
                 passing = multiply_add(weight, odds * stops, passing)
                 by_passing = multiply_add(weight * stops, odds * stops, by_passing)
@@ -134,7 +136,8 @@ class CommonScaleLikelihood:
         if self.lists and not isinstance(shard, PairShard):
             return self.lists.loss(shard, distances, latents)
         folds = 1 - self.folded * np.eye(NARROW, dtype=np.float32)
-        total, slopes = np.zeros(NARROW), np.zeros(distances.shape, np.float32)
+        total = np.zeros(NARROW)
+        slopes = np.zeros(distances.shape, np.float32)
         _add_levels(shard, folds, distances, np.empty((1, NARROW), np.float32), total, slopes)
         return total, slopes, np.zeros_like(latents)
 

@@ -89,8 +89,14 @@ def errors_by_list(
     return scored.errors(objectives or {name: name for name in NAMED})
 
 
-def mean_errors(*arguments: Any) -> pd.Series:
-    """The weighted mean of `errors_by_list(*arguments)` for each objective."""
-    table = errors_by_list(*arguments).drop(columns="query")
+def mean_errors(
+    formula: Formula,
+    cases: pd.DataFrame,
+    feedback: Feedback,
+    queries: pd.DataFrame | None = None,
+    objectives: Mapping[str, Any] | None = None,
+) -> pd.Series:
+    """The weighted mean of `errors_by_list` for each objective."""
+    table = errors_by_list(formula, cases, feedback, queries, objectives).drop(columns="query")
     weight = table.pop("weight")
     return (table.mul(weight, axis=0).sum() / weight.sum()).rename("error")

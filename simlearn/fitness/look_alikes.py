@@ -76,7 +76,8 @@ class LookAlikes:
 
     def _non_matches_in_tables(self) -> Pairs:
         """Marked or not, and weighted to stand beside the marked matches as they do there."""
-        matches, order = self._marked[self._marked.utility == 1], shuffled(len(self._queries))
+        matches = self._marked[self._marked.utility == 1]
+        order = shuffled(len(self._queries))
         found = self._search(order[np.isin(order, matches.query_rows)])
         is_match = matches.holds(*found.rows)
         if not is_match.any():
@@ -128,7 +129,8 @@ def _typicality(local: np.ndarray, of_matches: np.ndarray, is_one: np.ndarray | 
 
     Each pair is counted among them once, whether or not it `is_one` of them.
     """
-    total, itself = np.zeros(len(local)), np.logical_not(is_one)
+    total = np.zeros(len(local))
+    itself = np.logical_not(is_one)
     for values, known in zip(local.T, np.sort(of_matches, axis=0).T, strict=True):
         known = known[~np.isnan(known)]
         no_better = np.searchsorted(known, values, side="right")  # all of them, for a gap

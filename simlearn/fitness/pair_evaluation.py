@@ -80,7 +80,8 @@ def scored_matches(formula: Formula, cases: Any, feedback: Feedback, queries: An
 
 def _scored(formula: Formula, cases: Any, rows: pd.DataFrame, queries: Any) -> pd.DataFrame:
     cases, queries = tables(cases, queries)
-    pairs, schema = Pairs.of(rows, cases, queries), formula.schema
+    pairs = Pairs.of(rows, cases, queries)
+    schema = formula.schema
     met = pairs_that_meet(schema, queries, cases, pairs.query_rows, pairs.case_rows)
     agreement = met * agreements(formula, *pairs.encoded(schema, cases, queries))
     return rows.assign(query_row=pairs.query_rows, case_row=pairs.case_rows, agreement=agreement)
@@ -88,7 +89,8 @@ def _scored(formula: Formula, cases: Any, rows: pd.DataFrame, queries: Any) -> p
 
 def match_figures(scored: pd.DataFrame) -> dict[str, float]:
     """From `scored_matches`. A figure that these pairs cannot give is NaN."""
-    same, weight = scored["match"].to_numpy(), scored["weight"].to_numpy()
+    same = scored["match"].to_numpy()
+    weight = scored["weight"].to_numpy()
     order = scored["probability" if "probability" in scored else "agreement"].to_numpy()
     found, taken = counts_above(order, same, weight)
     with np.errstate(invalid="ignore"):

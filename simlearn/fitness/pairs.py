@@ -10,12 +10,11 @@ import pandas as pd
 
 from simlearn.base.lanes import NARROW
 from simlearn.base.limits import check_limit
-from simlearn.cases.frames import rows_of
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.cases.schema import Encoded, Schema
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.parts import parts_of
-from simlearn.feedback.splitting import rows_of_judged
+from simlearn.feedback.splitting import judged_pairs
 from simlearn.fitness.placing import freeze, place, shard_count
 from simlearn.structure.kernels import Placed
 
@@ -48,8 +47,7 @@ class Pairs:
     @classmethod
     def of(cls, rows: pd.DataFrame, cases: pd.DataFrame, queries: pd.DataFrame) -> Self:
         """From rows of a `Feedback`. Repeats of a pair, either way round, share a fold."""
-        query_rows = rows_of(rows["query"], queries.index, "query in the feedback:")
-        case_rows = rows_of_judged(rows["case"], cases)
+        query_rows, case_rows = judged_pairs(rows, cases, queries)
         ends = np.array([query_rows, case_rows])
         one, other = np.sort(ends, axis=0) if queries is cases else ends
         _, first, pair = np.unique(_keys(one, other), return_index=True, return_inverse=True)
@@ -123,7 +121,8 @@ class Pairs:
         check_limit("judged cases × attributes", size := len(self) * len(schema))
         query = shuffled(self.query_rows.max() + 1)[self.query_rows]
         order = np.argsort(query, kind="stable")
-        pairs, level = self[order], self.levels()[order]
+        pairs = self[order]
+        level = self.levels()[order]
         starts = np.append(np.flatnonzero(np.diff(query[order], prepend=-1)), len(self))
         most = max(np.bincount(level).min() // _RAREST_IN_A_SHARD, 1)
         even = np.linspace(0, len(self), min(shard_count(size, schema.n_genes), most) + 1)

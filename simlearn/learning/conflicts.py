@@ -27,7 +27,8 @@ def conflicts_of(
     """The `conflicts_` of the fit that gave this measure. Nothing here is random."""
     schema = measure.schema
     genome = Genome(schema, np.ones(schema.n_genes), [Expert(knowledge)])
-    genes, wiring = measure.genes, wiring_of(measure.structure, schema, measure.genes > 0)
+    genes = measure.genes
+    wiring = wiring_of(measure.structure, schema, measure.genes > 0)
     likelihood = RankingLikelihood.of(lists, objective_of("index_error"))
     latents = care_of(lists, features_of(measure, asked, offered, lists.pairs)[:, 0]).latents
     with open_evaluator(lists.shards(schema, asked, offered), 1) as evaluator:

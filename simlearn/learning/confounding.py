@@ -21,7 +21,8 @@ def confounding(scored: ScoredLists) -> Iterator[str]:
     """The reason why not, if there is one."""
     if scored.lists.are_clicks.sum() < _FEWEST_LISTS:
         return
-    rng, whole = np.random.default_rng(0), scored.lists.only(scored.lists.are_clicks)
+    rng = np.random.default_rng(0)
+    whole = scored.lists.only(scored.lists.are_clicks)
     lists = whole.sample(_MOST_PAIRS, rng)
     clicks = np.add.reduceat(lists.utility, lists.starts[:-1]) * len(whole) / len(lists)
     of_list = np.arange(len(lists)).repeat(lists.sizes)

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.frames import rows_of
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.cases.schema import Schema
 from simlearn.feedback.feedback import Feedback
-from simlearn.feedback.splitting import rows_of_judged, scorable
+from simlearn.feedback.splitting import judged_pairs, scorable
 
 
 class Qualified(NamedTuple):
@@ -26,8 +25,7 @@ def qualified(
     if schema.requirement is None or not isinstance(feedback, Feedback):
         return Qualified(feedback)
     rows = feedback.to_frame()
-    query_rows = rows_of(rows["query"], queries.index, "query in the feedback:")
-    met = pairs_that_meet(schema, queries, cases, query_rows, rows_of_judged(rows["case"], cases))
+    met = pairs_that_meet(schema, queries, cases, *judged_pairs(rows, cases, queries))
     if not scorable(rows[met]).any():
         raise ValueError(
             f"among the cases that meet the must-have {schema.requirement.text!r}, the feedback "

@@ -116,7 +116,8 @@ class PairProblem:
         return training, held
 
     def sample(self, most_pairs: int, rng: np.random.Generator) -> Self:
-        part, share = copy(self), most_pairs / len(self.judged.gains)
+        part = copy(self)
+        share = most_pairs / len(self.judged.gains)
         part.scales = {
             name: pairs.sample(int(np.ceil(share * len(pairs))) + 1, rng)
             for name, pairs in self.scales.items()
@@ -135,7 +136,8 @@ class PairProblem:
 
     def forest_weights(self, rng: np.random.Generator) -> pd.Series:
         """From a forest that predicts each pair's level from its local similarities."""
-        schema, attributes = self.task.schema, np.arange(len(self.task.schema))
+        schema = self.task.schema
+        attributes = np.arange(len(self.task.schema))
         found = [self.rankings.forest_weights(rng).to_numpy()] if self.rankings else []
         for pairs in self.scales.values():
             pairs = pairs.sample(_PAIRS_FOR_A_FOREST, rng)

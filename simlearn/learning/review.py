@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.lanes import NARROW
-from simlearn.cases.frames import rows_of
 from simlearn.cases.must_haves import pairs_that_meet
 from simlearn.evolution.descent import descend
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.parts import parts_of
-from simlearn.feedback.splitting import rows_of_judged, scorable
+from simlearn.feedback.splitting import judged_pairs, scorable
 from simlearn.fitness.care import log_consistencies, suspecting
 from simlearn.fitness.evaluation import ScoredLists
 from simlearn.fitness.lists import Lists, tables
@@ -69,13 +68,13 @@ def review_of(
     rows = feedback.to_frame()
     rows = rows[parts_of(rows).lists]
     if formula.schema.requirement is not None:
-        query_rows = rows_of(rows["query"], queries.index, "query in the feedback:")
-        case_rows = rows_of_judged(rows["case"], cases)
+        query_rows, case_rows = judged_pairs(rows, cases, queries)
         rows = rows[pairs_that_meet(formula.schema, queries, cases, query_rows, case_rows)]
     if not scorable(rows).any():
         return Review(*(pd.DataFrame(columns=list(names)) for names in _COLUMNS))
     scored = ScoredLists(formula, cases, Feedback(rows), queries)
-    lists, care = scored.lists, care_of(scored.lists, scored.similarity)
+    lists = scored.lists
+    care = care_of(scored.lists, scored.similarity)
     table = scored.errors({"wrong_pairs": "wrong_pairs"}).assign(careless=care.careless)
     table.index = pd.Index(rows["list"].unique()[lists.numbers], name="list")
     table.insert(
@@ -100,7 +99,8 @@ def care_of(lists: Lists, similarity: np.ndarray) -> Care:
         return distances[pairs] * np.exp(_SCALE_SPREAD * point[0])
 
     def energy(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        total, gradient = 0.5 * (point.astype(float) ** 2).sum(axis=0), point.copy()
+        total = 0.5 * (point.astype(float) ** 2).sum(axis=0)
+        gradient = point.copy()
         for pairs, shard in shards:
             loss, slopes, by_latents = likelihood.loss(
                 shard, own := scaled(pairs, point), point[1:]
@@ -116,7 +116,8 @@ def care_of(lists: Lists, similarity: np.ndarray) -> Care:
     start[1:] = suspecting(likelihood.n_latents, likelihood.n_seats)[:, None]
     steps = _STEPS if len(similarity) <= _MOST_PAIRS_FOR_ALL_STEPS else _FEWER_STEPS
     found = descend(energy, start, steps)
-    point, lane = found.point, found.energy.argmin()
+    point = found.point
+    lane = found.energy.argmin()
     tallies = (likelihood.tally(shard, scaled(pairs, point), point[1:]) for pairs, shard in shards)
     careless = np.concatenate([tally.careless[:, lane] for tally in tallies], dtype=float)
     return Care(point[1:, lane], careless)
@@ -124,7 +125,8 @@ def care_of(lists: Lists, similarity: np.ndarray) -> Care:
 
 def _judges(lists: Lists, table: pd.DataFrame, latents: np.ndarray) -> pd.DataFrame:
     """Those who agree least come first."""
-    named, n_seats = lists.judge >= 0, len(lists.seated)
+    named = lists.judge >= 0
+    n_seats = len(lists.seated)
     weighted = table.assign(wrong_pairs=table["wrong_pairs"] * table["weight"], lists=1)
     sums = weighted.loc[named, ["lists", "weight", "wrong_pairs", "careless"]]
     sums = sums.groupby(lists.judge[named]).sum()
@@ -145,7 +147,8 @@ def _judges(lists: Lists, table: pd.DataFrame, latents: np.ndarray) -> pd.DataFr
 
 
 def _positions(lists: Lists, attention: np.ndarray) -> pd.DataFrame:
-    shown, n = lists.place >= 0, len(lists.places)
+    shown = lists.place >= 0
+    n = len(lists.places)
     return pd.DataFrame(
         {
             "shown": np.bincount(lists.place[shown], minlength=n),

@@ -142,7 +142,8 @@ class Linkage:
         n_found = 0
         while batches:
             size = min(len(found) + 1, _BATCHES_IN_A_TASK)  # each pair may match, so begin small
-            queries, batches = np.concatenate(batches[:size]), batches[size:]
+            queries = np.concatenate(batches[:size])
+            batches = batches[size:]
             found.append(search(queries))
             n_found += len(found[-1].queries)
             if n_found >= enough:

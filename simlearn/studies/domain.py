@@ -18,7 +18,8 @@ from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.inference import kind_of
 from simlearn.evolution.checkpoint import digest
 from simlearn.exchange.knowledge import read_knowledge
-from simlearn.feedback.feedback import Feedback, Teacher
+from simlearn.feedback.feedback import Feedback
+from simlearn.feedback.rows import Teacher
 from simlearn.feedback.splitting import Seed
 from simlearn.labels.rows import has_classes
 from simlearn.studies.folder import read_folder

@@ -154,11 +154,10 @@ class Trial:
         else:
             measure = given or learner.fit(train.cases, train.feedback, train.queries).measure_
             objective = {"error": learner.objective}
+            assert train.feedback is not None and test.feedback is not None
             errors = [
-                mean_errors(
-                    measure, part.cases, part.feedback, _queries_to_score(part), objective
-                ).iloc[0]
-                for part in (train, test)
+                mean_errors(measure, part.cases, said, _queries_to_score(part), objective).iloc[0]
+                for part, said in ((train, train.feedback), (test, test.feedback))
             ]
         history = pd.DataFrame() if given else learner.history_
         return _Outcome(measure, float(errors[0]), float(errors[1]), history)
