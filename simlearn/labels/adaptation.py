@@ -106,7 +106,8 @@ def fit(
         seen = scores - optimism if has_classes else scores
         curvature = solutions.curvature(seen, truth, noise, score_variance)
         if update + 1 < updates:
-            determined = solutions.freedom * posterior.determined
+            # The classes share one curvature, but a row informs only the few that it could be.
+            determined = np.sqrt(solutions.freedom) * posterior.determined
             variances = np.append(_evidence(basis, coefficients, determined), variances[-1])
     return Adaptation(coefficients, variances, optimism, curvature, noise), vote
 

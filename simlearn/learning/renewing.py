@@ -30,6 +30,7 @@ from simlearn.genome.start import prior_and_population
 from simlearn.learning.attempt import Attempt
 from simlearn.learning.last_stage import FrontRow, LastStage, Plan, Result, front_row
 from simlearn.learning.problem import Retrieving
+from simlearn.learning.promise import shows_promise
 from simlearn.learning.search import Search
 from simlearn.measure.measure import Measure
 from simlearn.structure.formula import Formula
@@ -208,6 +209,8 @@ class RenewingAttempt(Attempt):
                 return
             assert self.result is not None
             plain, search = self.result, self._search_on(first)
+            if not shows_promise(search, first, self.plan.settings):
+                return
             try:
                 search.evolve(self.run)
                 if search.winner.blueprint != self.pool.space.founder:

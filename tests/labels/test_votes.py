@@ -11,8 +11,10 @@ from simlearn import Measure
 from simlearn.fitness.placing import freeze
 from simlearn.labels.kernels import Neighbourhoods
 from simlearn.labels.likelihood import Shard, VotingLikelihood
+from simlearn.labels.neighbours import find
 from simlearn.labels.solutions import Classes, Numbers
 from simlearn.labels.vote import Vote
+from simlearn.retrieval.search import Search
 
 
 @pytest.mark.parametrize("solutions", [Numbers(), Numbers(squared=True), Classes((0.5, 0.3, 0.2))])
@@ -63,3 +65,16 @@ def test_the_sweep_retrieves_exactly(seed, n, k):
     assert found["similarity"].tolist() == (-np.sort(-scores.to_numpy())[:, :k]).ravel().tolist()
     scanned = measure.retrieve(queries[:15], cases, k, where=allowed)
     assert found["case"][: len(scanned)].tolist() == scanned["case"].tolist()
+
+
+@pytest.mark.parametrize("n_attributes", [3, 100])
+@pytest.mark.parametrize("group", [None, np.arange(30) % 5, (np.arange(30) < 4).astype(int)])
+def test_neighbours_are_the_nearest_outside_the_own_group(n_attributes, group):
+    cases = pd.DataFrame(np.random.default_rng(0).normal(size=(30, n_attributes)))
+    measure, rows = Measure.default(cases), np.arange(30)
+    columns = measure.schema.encode_cases(cases)
+    found = find(Search(measure, columns), columns, rows, group, 6).cases
+    groups = rows if group is None else group
+    for row, similarities in enumerate(np.asarray(measure.similarity(cases, cases))):
+        others = [case for case in np.argsort(-similarities) if groups[case] != groups[row]]
+        assert found[row].tolist() == (others + [-1] * 6)[:6]
