@@ -23,7 +23,8 @@ SHAPES = {  # rows, numbers, symbol columns, symbols in each, classes
     "400 × 4 symbols of 3": (400, 0, 4, 3, 2),
     "100 × mixed, a number": (100, 20, 5, 20, 0),
 }
-SAMPLES = {"abalone": 100, "adult": 200, "airfoil": 100, "car": 200, "credit_g": 100, "splice": 150}
+SMALL = {"abalone": 100, "adult": 200, "airfoil": 100, "car": 200, "credit_g": 100, "splice": 150}
+RARELY_WRONG = {"balance_scale": 400, "car": 1000, "nursery": 1000, "segment": 700, "splice": 1500}
 
 
 def noise(shape, rng):
@@ -47,12 +48,14 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--real", action="store_true", help="sample real tables instead")
+    parser.add_argument("--rare", action="store_true", help="or those on which mistakes are rare")
     options, results = parser.parse_args(), {}
     trials = {name: (s[0], bool(s[-1]), partial(noise, s)) for name, s in SHAPES.items()}
-    if options.real:
-        tables = {name: load_table(options.data, name) for name in SAMPLES}
+    if options.real or options.rare:
+        sizes = SMALL if options.real else RARELY_WRONG
+        tables = {name: load_table(options.data, name) for name in sizes}
         trials = {
-            f"{SAMPLES[name]} of {name}": (SAMPLES[name], table[2], partial(shuffled, table))
+            f"{sizes[name]} of {name}": (sizes[name], table[2], partial(shuffled, table))
             for name, table in tables.items()
         }
     for name, (n, classes, draw) in trials.items():

@@ -6,6 +6,7 @@ long as the lanes get better on the folds that they do without. The result is th
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,11 @@ _FIRST_STRENGTH, _LAST_STRENGTH = 1.5, 0.06
 # A generation that gains less than this is the last: in nats, and for each query or nat of loss.
 _GAIN, _SHARE_GAINED = 1.0, 0.005
 _NOTHING_TO_GAIN = 2.0  # which pays for a move of two spreads at most, shared among all the genes
+
+
+class _Visit(NamedTuple):
+    point: np.ndarray  # (latents, lanes)
+    loss: float  # on the held-out folds
 
 
 class CrossFitting:
@@ -50,13 +56,18 @@ class CrossFitting:
         generations: int | None,
         rng: np.random.Generator,
     ) -> None:
-        self.expression, self.genome, self.posterior = expression, expression.genome, posterior
-        self.rng, self._renew, self._centre = rng, renew, centre
-        self.generations, self._may_stop = generations or _GENERATIONS, generations is None
+        self.expression = expression
+        self.genome = expression.genome
+        self.posterior = posterior
+        self.rng = rng
+        self._renew = renew
+        self._centre = centre
+        self._may_stop = generations is None
+        self.generations = generations or _GENERATIONS
         self.generation = self.n_evaluations = 0
         self._scales: np.ndarray | None = None
         posterior.centre_shifts(centre)
-        self._path: list[tuple[np.ndarray, float]] = []  # each point, with its held-out loss
+        self._path: list[_Visit] = []
         self._visit(centre)
 
     def advance(self) -> None:
@@ -70,7 +81,7 @@ class CrossFitting:
             value = value + 0.5 * (precision * away**2 - point**2).sum(axis=0)
             return value, gradient + precision * away - point
 
-        start = self._path[-1][0].copy()
+        start = self._path[-1].point.copy()
         self.posterior.parts(start).likelihood[:] = 0  # the renewed evidence has taken them in
         descent = descend(energy, start, _STEPS, self._scales)
         self._visit(descent.point)
@@ -86,7 +97,7 @@ class CrossFitting:
         ]
         losses = self._renew(measures)
         self._n_queries = len(losses)
-        self._path.append((point, float(losses.sum())))
+        self._path.append(_Visit(point, float(losses.sum())))
 
     def _genes(self, point: np.ndarray) -> np.ndarray:
         return self.genome.repair(self.posterior.prior.genes(self.posterior.parts(point).genes))
@@ -105,8 +116,8 @@ class CrossFitting:
         return replace(self.expression.structure, factors=tuple(tables))
 
     @property
-    def _best(self) -> tuple[np.ndarray, float]:
-        return min(self._path, key=lambda visit: visit[1])
+    def _best(self) -> _Visit:
+        return min(self._path, key=lambda visit: visit.loss)
 
     @property
     def finished(self) -> bool:
@@ -117,18 +128,19 @@ class CrossFitting:
 
     @property
     def samples(self) -> np.ndarray:
-        return self._genes(self._best[0])
+        return self._genes(self._best.point)
 
     def result(self) -> np.ndarray:
         return self.genome.mean(self.samples)
 
     def structure(self) -> Structure:
-        return self._structure(self._factors(self._best[0]))
+        return self._structure(self._factors(self._best.point))
 
     def summary(self) -> dict[str, float]:
         """The least held-out loss of a query so far, this generation's, and the latter's sum."""
-        latest, n = self._path[-1][1], self._n_queries
-        return {"best_error": self._best[1] / n, "mean_error": latest / n, "cost": latest}
+        n = self._n_queries
+        latest = self._path[-1].loss
+        return {"best_error": self._best.loss / n, "mean_error": latest / n, "cost": latest}
 
     def save(self) -> State:
         return {"path": np.array([point for point, _ in self._path[1:]]), "scales": self._scales}

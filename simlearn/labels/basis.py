@@ -16,6 +16,7 @@ from simlearn.labels.terms import Term, terms_of
 _RAMPS, _RAMPS_IN_ALL = 8, 400
 _INTERACTING, _MOST_INTERACTING, _ROWS_FOR_ONE_MORE = 8, 14, 400
 _FACTOR_LIMIT = 2.5  # in standard deviations; a product of two outliers would be wild
+_FLAT = 0.05  # a factor that spreads less is left out
 _MOST_COLUMNS, _MOST_CELLS = 2200, 100_000_000
 _SAMPLE, _ROWS_AT_ONCE = 4000, 4096
 
@@ -135,27 +136,31 @@ class Basis:
         `in_measure` says how much each attribute matters to the measure.
         """
         sample = plain[:_SAMPLE].astype(float)
-        effects = {}
-        for a in np.unique(self.owner).tolist():
-            effects[a] = sample[:, self.owner == a] @ coefficients[self.owner == a]
-        sizes = {a: np.linalg.norm(effect) for a, effect in effects.items()}
+        sizes = {
+            a: np.linalg.norm(sample[:, self.owner == a] @ coefficients[self.owner == a])
+            for a in np.unique(self.owner).tolist()
+        }
         total = sum(sizes.values()) or 1
         in_measure = in_measure / (in_measure.sum() or 1)
         ranked = sorted(sizes, key=lambda a: -sizes[a] / total - in_measure[a])
-        factors = []
+        factors: list[Factor] = []
         count = min(_INTERACTING + len(plain) // _ROWS_FOR_ONE_MORE, _MOST_INTERACTING)
         for a in sorted(ranked[: min(count, int(np.sqrt(len(plain) / 2)))]):
-            own = sample[:, self.owner == a]
-            mix = (
-                coefficients[self.owner == a] @ np.linalg.svd(effects[a], full_matrices=False)[2][0]
-            )
-            mixes = [mix / (np.std(own @ mix) or 1)]
-            if any(term.attribute == a and term.form == "line" for term in self.terms):
-                line = np.eye(len(mix))[0]
-                bend = mixes[0] - line * (own @ mixes[0] @ own[:, 0]) / (own[:, 0] @ own[:, 0] or 1)
-                mixes = [line, bend]
-            factors += [Factor(a, tuple(m.tolist())) for m in mixes if np.std(own @ m) > 0.05]
+            own = self.owner == a
+            factors += self._factors(a, sample[:, own], coefficients[own])
         basis = replace(self, factors=tuple(factors))
         if not basis.products:
             return self
         return replace(basis, product_means=tuple(basis._multiplied(sample).mean(axis=0).tolist()))
+
+    def _factors(self, a: int, columns: np.ndarray, coefficients: np.ndarray) -> list[Factor]:
+        """An attribute's main effect; or for a number, its line and how that effect bends."""
+        *_, directions = np.linalg.svd(columns @ coefficients, full_matrices=False)
+        effect = coefficients @ directions[0]
+        effect /= np.std(columns @ effect) or 1
+        mixes = [effect]
+        if any(term.attribute == a and term.form == "line" for term in self.terms):
+            line = np.eye(len(effect))[0]
+            slope = (columns @ effect @ columns[:, 0]) / (columns[:, 0] @ columns[:, 0] or 1)
+            mixes = [line, effect - slope * line]
+        return [Factor(a, tuple(mix.tolist())) for mix in mixes if np.std(columns @ mix) > _FLAT]

@@ -102,7 +102,8 @@ def _model_of(measure: Measure, entry: Any) -> tuple[Predictor, About]:
     columns = {name: pd.Series(record.cases[str(name)], labels, object) for name in measure.kinds}
     y, weight = np.array(record.solutions), np.array(record.weights)
     if isinstance(rules.solutions, Classes):
-        y, count = y.astype(int), len(rules.solutions.prior)
+        y = y.astype(int)
+        count = len(rules.solutions.prior)
         sizes = {len(about.classes or ()), len(about.class_weights or ())}
         if sizes != {count} or y.max() >= count:
             raise ValueError("its classes and its solutions do not fit together")
@@ -121,11 +122,9 @@ def _model_of(measure: Measure, entry: Any) -> tuple[Predictor, About]:
 
 def _narrowed(column: pd.Series) -> pd.Series:
     """Whole numbers beside gaps stay as they are, since floats may not hold them."""
-    return (
-        column
-        if types.infer_dtype(column) == "integer" and column.hasnans
-        else column.infer_objects()
-    )
+    if types.infer_dtype(column) == "integer" and column.hasnans:
+        return column
+    return column.infer_objects()
 
 
 def _cells(column: pd.Series, kind: str) -> list[Any]:

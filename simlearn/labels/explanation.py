@@ -24,7 +24,9 @@ class Explanation:
 
     def __init__(self, predictor: Predictor, queries: Encoded, retrieved: Retrieved) -> None:
         self.predictor, self.queries, self.retrieved = predictor, queries, retrieved
-        cases, n, cited = predictor.cases, len(retrieved.cases), retrieved.cited
+        cases = predictor.cases
+        cited = retrieved.cited
+        n = len(cited)
         check_citations(int(np.bincount(cases.of_row)[retrieved.cases[cited]].sum()), len(queries))
         pair, self.rows = cases.rows_of(retrieved.cases[cited])
         self.query = np.nonzero(cited)[0][pair]

@@ -35,7 +35,6 @@ def finish(voting: Voting, k: int | None) -> Finish:
     voting = _with_more_queries(voting).only(slice(None), k)
     rows = HeldOutRows(voting, fewest)
     reuse = voting.only(slice(None), fewest).adapted_afresh(_UPDATES).reuse
-    reuse = reuse.with_products(rows.products)
     calibration = rows.calibration()
     error, loss = rows.errors(reuse.solutions, calibration)
     if rounding := _rounding(voting):

@@ -28,7 +28,6 @@ _COVARIANCES = [
 _ADAPTATIONS, _SHARES = (1.0, 0.75, 0.5), (0.3, 0.5, 0.7)
 _PRICE_OF_A_TREND = 1.0  # nats
 
-_PRODUCTS, _ODDS_OF_PRODUCTS = np.linspace(0, 1, 5), np.array([1, 1, 1, 1, 4])
 _BOOSTS = np.arange(8.0)  # logarithms
 _CONFIDENCES = np.append(np.arange(0, 1.3, 0.05), np.arange(1.3, 3, 0.15))
 _CHANCE_OF_FLATTERY = 0.3
@@ -67,8 +66,7 @@ class HeldOutRows:
         fold = training.fold[voting.queries.cases]
         numbers = np.unique(fold)
         enough = np.searchsorted(np.cumsum(np.bincount(fold)[numbers]), _ENOUGH) + 1
-        votings = [self._fitted_without(number, k) for number in numbers[:enough]]
-        self._folds = [self._fold(one, k) for one in votings]
+        self._folds = [self._fold(_fitted_without(voting, one, k), k) for one in numbers[:enough]]
         self._rows = rows = np.concatenate([fold.rows for fold in self._folds])
         self._weight = np.concatenate([fold.weight for fold in self._folds])
         self._y = training.y[rows]
@@ -78,24 +76,9 @@ class HeldOutRows:
         share = cases.row_weight[rows] / cases.weight[cases.of_row[rows]]
         self._observations = np.where(self._separate, self._count, share).sum()
         self._trends = np.zeros(len(rows))
-        self.products = 1.0
-        if any(one.reuse.basis.products for one in votings):
-            self._shrink_products(votings, k)
         self.trend: Trend | None = None
         if isinstance(self._solutions, Numbers) and voting.reuse.basis.terms:
             self._choose_trend()
-
-    def _fitted_without(self, number: int, k: int) -> Voting:
-        """That of one fold's queries."""
-        voting, training = self._voting, self._voting.training
-        held = training.fold[voting.queries.cases] == number
-        without = replace(
-            voting.only(held if held.all() else ~held, k),  # a single case has no neighbours anyway
-            training=training.without(training.fold == number),
-            measures=[voting.measures[number % len(voting.measures)]],
-        ).adapted_afresh(_UPDATES)
-        reuse = without.reuse.for_new_queries()
-        return replace(voting.only(held), measures=without.measures, reuse=reuse)
 
     def _fold(self, voting: Voting, k: int) -> _Fold:
         training, cases = voting.training, voting.training.cases
@@ -124,18 +107,6 @@ class HeldOutRows:
         """On the solutions' own scale, where wild values do not drown the rest."""
         losses = self._solutions.log_losses(scores, self._truth, self._weight)
         return _INDEPENDENCE * self._observations * np.average(losses, weights=self._weight)
-
-    def _shrink_products(self, votings: list[Voting], k: int) -> None:
-        """Of so many interactions, some seem to matter by luck. Their factor is a posterior mean."""
-
-        def shrink(factor: float) -> float:
-            shrunk = (replace(one, reuse=one.reuse.with_products(factor)) for one in votings)
-            self._folds = [self._fold(one, k) for one in shrunk]
-            return self._nats(self._scores(self._separate)[0])
-
-        nats = np.array([shrink(factor) for factor in _PRODUCTS])
-        self.products = float(softmax(np.log(_ODDS_OF_PRODUCTS) - nats) @ _PRODUCTS)
-        shrink(self.products)
 
     def _choose_trend(self) -> None:
         training = self._voting.training
@@ -220,6 +191,17 @@ class HeldOutRows:
             errors = np.mean([solutions.errors(one, self._y) for one in shifted], axis=0)
         error = float(np.average(errors, weights=self._weight))
         return error, solutions.mean_loss(scores, self._y, self._weight)
+
+
+def _fitted_without(voting: Voting, fold: int, k: int) -> Voting:
+    """For the queries of one fold, with an adaptation that has learned from the others."""
+    training = voting.training
+    held = training.fold[voting.queries.cases] == fold
+    measures = [voting.measures[fold % len(voting.measures)]]
+    others = voting.only(held if held.all() else ~held, k)  # one case has no neighbours anyway
+    others = replace(others, training=training.without(training.fold == fold), measures=measures)
+    reuse = others.adapted_afresh(_UPDATES).reuse.for_new_queries()
+    return replace(voting.only(held), measures=measures, reuse=reuse)
 
 
 def _by_column(voting: Voting) -> np.ndarray:

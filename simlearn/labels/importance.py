@@ -47,13 +47,13 @@ class ForestTable:
         basis = Basis.of(schema, cases, np.flatnonzero(~ordered))
         basis = basis.most_relevant(cases, (y - y.mean())[None])
         matrix = np.column_stack([*ranks, basis.matrix(cases)]).astype(np.float32)
-        return cls(
-            matrix, np.append(np.flatnonzero(ordered), basis.owner), y, has_classes, weight, rng
-        )
+        owner = np.append(np.flatnonzero(ordered), basis.owner)
+        return cls(matrix, owner, y, has_classes, weight, rng)
 
     def importances(self, attributes: np.ndarray, trees: int | None = None) -> np.ndarray:
         """One for each attribute, summed over its columns. They are equal if nothing matters."""
-        table, trees = self._only(attributes), trees or _TREES
+        table = self._only(attributes)
+        trees = trees or _TREES
         if not table.owner.size:
             return np.ones(len(attributes))
         if self.permuting and len(self.y) >= 2 * _FOLDS:
@@ -102,7 +102,8 @@ class ForestTable:
     def _permuted(self, attributes: np.ndarray, trees: int) -> np.ndarray:
         """How much the held-out error grows when an attribute's columns are shuffled together."""
         training, test = next(self._folds())
-        forest, growth = training._forest(trees), np.zeros(len(attributes))
+        forest = training._forest(trees)
+        growth = np.zeros(len(attributes))
         for place, a in enumerate(attributes):
             rows = np.tile(np.arange(len(test.y)), _PERMUTATIONS)
             shuffled, own = test._rows(rows), self.owner == a

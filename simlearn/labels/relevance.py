@@ -44,11 +44,15 @@ def dependence(values: np.ndarray, target: np.ndarray) -> float:
 
 def dependences(values: np.ndarray, target: np.ndarray, subsets: np.ndarray) -> np.ndarray:
     """The same within each of the `subsets`, which are rows of marks."""
-    one, other = (pd.factorize(codes, use_na_sentinel=False)[0] for codes in (values, target))
-    cell, cells = pd.factorize(one * (width := other.max() + 1) + other)
-    rows, columns, counts = (
-        np.array([np.bincount(codes, subset) for subset in subsets]) for codes in (one, other, cell)
-    )
+
+    def counted(codes: np.ndarray) -> np.ndarray:
+        return np.array([np.bincount(codes, subset) for subset in subsets])
+
+    row, _ = pd.factorize(values, use_na_sentinel=False)
+    column, _ = pd.factorize(target, use_na_sentinel=False)
+    width = column.max() + 1
+    cell, cells = pd.factorize(row * width + column)  # only those that occur
+    rows, columns, counts = counted(row), counted(column), counted(cell)
     n = subsets.sum(axis=1)
     margins = np.maximum(rows[:, cells // width] * columns[:, cells % width], 1)
     statistic = n * ((counts**2 / margins).sum(axis=1) - 1)

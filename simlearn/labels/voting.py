@@ -39,12 +39,6 @@ class Reuse(NamedTuple):
     def with_optimism(self, optimism: np.ndarray) -> "Reuse":
         return self._replace(adaptation=self.adaptation._replace(optimism=optimism))
 
-    def with_products(self, factor: float) -> "Reuse":
-        """With the coefficients of the interactions multiplied by `factor`."""
-        coefficients = self.adaptation.coefficients.copy()
-        coefficients[len(self.basis.owner) : -1] *= factor
-        return self._replace(adaptation=self.adaptation._replace(coefficients=coefficients))
-
     def for_new_queries(self) -> "Reuse":
         """Those that the adaptation has not learned from."""
         return self.with_optimism(np.zeros(1))

@@ -139,7 +139,8 @@ class VotingProblem:
 
     def is_worth_a_search(self) -> bool:
         """Where the adaptation predicts as well on its own, a better measure would not show."""
-        task, losses = self.task, self.held_out_losses()
+        task = self.task
+        losses = self.held_out_losses()
         if len(losses) < _FEWEST_TO_SEARCH or losses.sum() < _LEAST_LOSS:
             return False
         if other_comparisons(task.schema, task.cases):
@@ -160,7 +161,8 @@ class VotingProblem:
     def sample(self, most_pairs: int, rng: np.random.Generator) -> Self:
         n, k = self._voting.found.cases.shape
         if self.is_local:
-            k, most_pairs = _SEARCHED_NEIGHBOURS, min(most_pairs, _MOST_SEARCHED_PAIRS)
+            k = _SEARCHED_NEIGHBOURS
+            most_pairs = min(most_pairs, _MOST_SEARCHED_PAIRS)
         rows = np.sort(rng.permutation(n)[: most_pairs // k])
         return replace(self, voting=self._voting.only(rows, k), by_fold=False)
 
