@@ -24,7 +24,8 @@ class Options(NamedTuple):
 
     def starts(self) -> np.ndarray:
         """Each owner's first option."""
-        return np.flatnonzero(np.diff(self.owner, prepend=-1))
+        counts = np.bincount(self.owner)  # every owner has one
+        return counts.cumsum() - counts
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +36,13 @@ class Alternatives(Column):
     count: np.ndarray
     low: np.ndarray
     high: np.ndarray
+
+    @classmethod
+    def of(cls, options: Options, store: Any) -> "Alternatives":
+        first = options.starts()
+        count = np.bincount(options.owner)
+        values = _middles(options)[first]
+        return cls(values, store, first=first, count=count, low=options.low, high=options.high)
 
     def __getitem__(self, rows: Any) -> "Alternatives":
         return replace(
@@ -147,14 +155,7 @@ def encode_attribute(attribute: Attribute, queries: pd.DataFrame) -> Column:
     if not any(has_several(queries[name]) for name in columns):
         return attribute.encode_queries(queries)
     reader = attribute.by if isinstance(attribute, Merit) and attribute.by else attribute
-    options, store = _encode(reader, queries[columns])
-    starts = options.starts()
-    count = np.diff(starts, append=len(options.owner))
-    low = options.low
-    high = options.high
-    return Alternatives(
-        _middles(options)[starts], store, first=starts, count=count, low=low, high=high
-    )
+    return Alternatives.of(*_encode(reader, queries[columns]))
 
 
 def encode_context(levels: Levels, queries: pd.DataFrame) -> Column:
@@ -175,10 +176,11 @@ def _encode(reader: Attribute | Levels, queries: pd.DataFrame) -> tuple[Options,
     owners = np.repeat(np.arange(len(queries)), [len(own) for own in by_query])
     choices = [choice for own in by_query for choice in own]
     axis = _axis(reader)
+    names = queries.columns.tolist()
     ranges = {
         (row, name): option
         for row, choice in enumerate(choices)
-        for name, option in zip(queries.columns, choice, strict=True)
+        for name, option in zip(names, choice, strict=True)
         if isinstance(option, Between)
     }
     labels = queries.index[owners]

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simlearn.cases.alternatives import encode_attribute, encode_context
+from simlearn.cases.alternatives import Alternatives, Options, encode_attribute, encode_context
 from simlearn.cases.frames import as_frame
-from simlearn.cases.kinds import Attribute, Column, Levels, Merit
-from simlearn.cases.query_values import Several
+from simlearn.cases.kinds import Attribute, Column, Difference, Levels, Merit
+from simlearn.cases.kinds.attribute import never_directly
+from simlearn.cases.query_values import Between, Several
 from simlearn.cases.schema import Encoded, Schema
 
 Values = Mapping[Any, Any]
@@ -26,7 +27,7 @@ _UNCHANGING = int | float | date | np.generic | Several
 class RowEncoder:
     """Gives what the schema gives for a table of one row. Threads may share it.
 
-    Plain numbers and dates are converted directly. Other values go through a table the first time.
+    Plain numbers, dates and symbols are converted directly. Others go through a table at first.
     """
 
     def __init__(self, schema: Schema) -> None:
@@ -96,38 +97,40 @@ class _Reader:
         encode_table: Callable[[pd.DataFrame], Column],
     ) -> None:
         self.name = columns[0] if columns else _ABSENT
-        direct = None if scale is None else scale.direct_encoder()
-        self.directly = direct or self._by_its_text
+        self.directly = never_directly if scale is None else scale.direct_encoder()
+        self._takes_ranges = isinstance(scale, Difference)
         self._columns = columns
         self._encode_table = encode_table
         self._remembered: dict[Hashable, Column] = {}
-        self._of_texts: dict[str, float] = {}
 
     def column(self, row: Values) -> Column:
-        code = self.directly(row.get(self.name))
-        return self._through_a_table(row) if code is None else Column(np.array([code], float))
+        value = row.get(self.name)
+        if (code := self.directly(value)) is not None:
+            return Column(np.array([code], float))
+        if self._takes_ranges and isinstance(value, Between):
+            low = -np.inf if value.low is None else self.directly(value.low)
+            high = np.inf if value.high is None else self.directly(value.high)
+            if low is not None and high is not None and low <= high:
+                ends = np.array([[low], [high]], float)
+                return Alternatives.of(Options(np.zeros(1, int), *ends), store=None)
+        return self._through_a_table(row)
 
     def code(self, row: Values) -> float | None:
         """For what cannot be encoded `directly`."""
-        column = self._through_a_table(row)
-        if type(column) is not Column or column.store is not None:
+        if isinstance(row.get(self.name), Several):
             return None
-        code = column.values.item()
-        text = row.get(self.name)
-        if len(self._columns) == 1 and type(text) is str and len(text) <= _LONGEST_REMEMBERED:
-            _remember(self._of_texts, text, code)
-        return code
-
-    def _by_its_text(self, value: object) -> float | None:
-        return self._of_texts.get(value) if type(value) is str else None
+        column = self._through_a_table(row)
+        return column.values.item() if type(column) is Column and column.store is None else None
 
     def _through_a_table(self, row: Values) -> Column:
         key = tuple([_key(row.get(name, _ABSENT)) for name in self._columns])
         if (column := self._remembered.get(key)) is None:
             given = {name: row[name] for name in self._columns if name in row}
             column = self._encode_table(as_frame(given, "queries"))
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
             if None not in key:
-                _remember(self._remembered, key, column)
+                self._remembered[key] = column
         return column
 
 
@@ -139,12 +142,6 @@ def _codes(readers: list[_Reader], row: Values) -> Codes | None:
             return None
         codes.append(code)
     return codes
-
-
-def _remember(memory: dict[Any, Any], key: Hashable, value: object) -> None:
-    if len(memory) >= _MOST_REMEMBERED:
-        memory.clear()
-    memory[key] = value
 
 
 def _key(value: object) -> Hashable:

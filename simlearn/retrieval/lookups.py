@@ -45,7 +45,7 @@ class Lookup:
     def rows(self, queries: Column) -> tuple[np.ndarray, np.ndarray]:
         """Where each query's row starts, and all rows in turn as `(values, 2)`."""
         if isinstance(queries, Alternatives):
-            return np.arange(len(queries)) * len(self), self._table(queries)
+            return np.arange(len(queries)) * len(self), self._table_of_options(queries)
         numbers, distinct = factorised(queries)
         if len(distinct) > _FEW_QUERIES or distinct.store is not None:
             return numbers * len(self), self._table(distinct)
@@ -80,6 +80,14 @@ class Lookup:
                 self._remembered.update(zip(map(_key, new), table, strict=True))
             fresh = iter(table)
         return [next(fresh) if row is None else row for row in rows]
+
+    def _table_of_options(self, queries: Alternatives) -> np.ndarray:
+        options = queries.options()
+        if (options.low < options.high).any() or len(options.low) * len(self) > _REMEMBERED_VALUES:
+            return self._table(queries)
+        starts, table = self.rows(Column(options.low, queries.store))
+        of_options = table[starts[:, None] + np.arange(len(self))]
+        return np.minimum.reduceat(of_options, options.starts()).reshape(-1, 2)
 
     def _table(self, queries: Column) -> np.ndarray:
         table = np.empty((len(queries), len(self._cases), 2))

@@ -40,6 +40,7 @@ _PARTS = _ROW // WIDE
 _BITS = 5  # of a bin's number
 _PACKED = 3  # rows whose bins share 16 bits, as reading them takes most of the time
 _SLOTS_THAT_TELL_APART = 4
+_SLOTS_THAT_BLUR = 80  # the widths of so many coarse bins add up to more than the cases differ
 _CACHED_BYTES = 2**19  # about what the processor's second cache keeps of the bins
 _QUERIES_TOGETHER = 8  # which share each reading of bins that it does not keep
 _ROWS_AT_ONCE = 16 * _PACKED
@@ -62,7 +63,8 @@ def outruns_the_sweep(scoring: Scoring, n_given: float) -> bool:
     """For many queries: if a table fits one register, and its few bins tell the cases apart."""
     slots = scoring.slots
     is_tight = ANGLE not in slots["form"] and (slots["distinct"] <= WIDE).all()
-    return bool(is_tight and n_given >= _SLOTS_THAT_TELL_APART and REGISTER_BITS >= 16 * WIDE)
+    tells_apart = _SLOTS_THAT_TELL_APART <= n_given < _SLOTS_THAT_BLUR
+    return bool(is_tight and tells_apart and REGISTER_BITS >= 16 * WIDE)
 
 
 def rows_of(slots: Slots) -> Rows:

@@ -13,7 +13,7 @@ from simlearn.cases.one_row import Codes, RowEncoder
 from simlearn.cases.schema import Encoded
 from simlearn.retrieval import blocks, scan, sweep
 from simlearn.retrieval.heap import Wanted, empty_heaps
-from simlearn.retrieval.records import ANGLE, Asked
+from simlearn.retrieval.records import ANGLE, LOOKED_UP, Asked
 from simlearn.retrieval.scoring import score_all
 from simlearn.retrieval.slots import Slots
 from simlearn.structure.formula import Formula
@@ -22,7 +22,8 @@ _LOOKED_UP_AT_ONCE = 2**20
 _QUERIES_AT_ONCE = 512
 _QUERIES_THAT_PAY_FOR_BUILDING = 16
 _QUERIES_THAT_PAY_FOR_A_TILE = 12
-_CASES_THAT_PAY_FOR_A_TREE = 1000  # with one attribute; each further one about doubles it
+_CASES_THAT_PAY_FOR_A_TREE = 3000  # with one number
+_FOR_A_FURTHER_NUMBER = 3.3  # times as many; a symbol counts as half a number
 _NONE_BARRED = np.empty(0, dtype=int)
 _NO_STARTS = np.zeros(2, dtype=int)
 
@@ -147,7 +148,8 @@ class Search:
     def _suits_a_tree(self, n_cases: int) -> bool:
         """With more attributes, or fewer cases, its blocks are too wide to be ruled out."""
         slots = self._scoring.slots
-        enough = _CASES_THAT_PAY_FOR_A_TREE * 2.3 ** min(len(slots) - 1, 40)
+        numbers = len(slots) - np.count_nonzero(slots["form"] == LOOKED_UP) / 2
+        enough = _CASES_THAT_PAY_FOR_A_TREE * _FOR_A_FURTHER_NUMBER ** min(numbers - 1, 40)
         return n_cases >= enough and ANGLE not in slots["form"]
 
     def _method(self, queries: Encoded) -> tuple[Callable[..., None], Any]:

@@ -220,10 +220,10 @@ def test_cases_that_are_put_one_by_one_are_like_a_table(writes, size):
     check_like_a_table(MEASURE, pickle.loads(pickle.dumps(index)), held, queries)
 
 
-@pytest.mark.parametrize("size", [400, 3000])  # by the scan, and by the tree
+@pytest.mark.parametrize("size", [400, 6000])  # by the scan, and by the tree
 def test_many_cases_are_put_with_new_symbols(size):
     rng = np.random.default_rng(size)
-    table = pd.DataFrame({"x": rng.integers(9, size=4000), "colour": rng.integers(500, size=4000)})
+    table = pd.DataFrame({"x": rng.integers(9, size=7000), "colour": rng.integers(500, size=7000)})
     table = table.astype({"colour": str})
     measure = Measure.default(table[:size], {"attributes": {"colour": {"kind": "symbol"}}})
     index = measure.index(table[:size])

@@ -15,6 +15,10 @@ NO_PAIRS = np.empty((0, 2), dtype=np.int64)
 DirectEncoder = Callable[[Any], float | None]
 
 
+def never_directly(value: Any) -> None:
+    return None
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """Encoded values: a float each, NaN where missing.
@@ -188,9 +192,9 @@ class Attribute(BaseModel):
             placement.gene[absent], placement.fraction[absent] = instead, 0.0
         return placement
 
-    def direct_encoder(self) -> DirectEncoder | None:
-        """For single values, of a kind in which they are too many to be remembered."""
-        return None
+    def direct_encoder(self) -> DirectEncoder:
+        """For single values, as a table of one row takes far longer than a search."""
+        return never_directly
 
     def encode_cases(self, cases: pd.DataFrame) -> Column:
         return self.encode(cases[self.column])

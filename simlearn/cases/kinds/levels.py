@@ -103,11 +103,11 @@ class Levels(BaseModel):
         """Numbers or dates, in the units of `points`."""
         return _read(self.column, self.scale, values)
 
-    def direct_encoder(self) -> DirectEncoder | None:
+    def direct_encoder(self) -> DirectEncoder:
         """Gaps are left out, as queries and cases give them different places."""
+        if not self.blends:
+            return self.vocabulary.code_of_text
         number_of = _reader(self.column, self.scale).direct_encoder()
-        if not self.blends or number_of is None:
-            return None
         points = np.array(self.points)
         places = np.arange(len(self), dtype=float)
 

@@ -211,9 +211,11 @@ class Date(Difference):
         days = (coarse - pd.Timestamp(self.origin)) / _DAY + (times - coarse) / _DAY
         return Column(days.to_numpy(dtype=float, na_value=np.nan))
 
-    def direct_encoder(self) -> DirectEncoder | None:
+    def direct_encoder(self) -> DirectEncoder:
         origin = pd.Timestamp(self.origin)
-        return None if origin.nanosecond else partial(_plain_days, origin.to_pydatetime())
+        if origin.nanosecond:
+            return super().direct_encoder()
+        return partial(_plain_days, origin.to_pydatetime())
 
     def _times(self, values: pd.Series) -> pd.Series:
         if isinstance(values.dtype, pd.PeriodDtype):
@@ -243,6 +245,9 @@ class _Ranked(Curve):
 
     def encode(self, values: pd.Series) -> Column:
         return Column(self.vocabulary.encode(values))
+
+    def direct_encoder(self) -> DirectEncoder:
+        return self.vocabulary.code_of_text
 
     def encode_known(self, value: Any) -> Column:
         if self.order:
@@ -349,8 +354,8 @@ class Cyclic(_Ranked, _Numeric):
     def encode(self, values: pd.Series) -> Column:
         return super().encode(values) if self.order else Column(self._numbers(values))
 
-    def direct_encoder(self) -> DirectEncoder | None:
-        return None if self.order else _plain_number
+    def direct_encoder(self) -> DirectEncoder:
+        return super().direct_encoder() if self.order else _plain_number
 
     def positions(self, query: Column, case: Column) -> np.ndarray:
         steps = super().positions(query, case)

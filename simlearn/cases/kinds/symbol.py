@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import model_validator
 
-from simlearn.cases.kinds.attribute import NO_PAIRS, Attribute, Column, Placement
+from simlearn.cases.kinds.attribute import NO_PAIRS, Attribute, Column, DirectEncoder, Placement
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts
 
 _MOST_SYMBOLS_IN_A_MATRIX = 256
@@ -34,6 +34,9 @@ class Symbolic(Attribute):
 
     def encode(self, values: pd.Series) -> Column:
         return Column(self.vocabulary.encode(values))
+
+    def direct_encoder(self) -> DirectEncoder:
+        return self.vocabulary.code_of_text
 
     def encode_known(self, value: Any) -> Column:
         return Column(np.array([float(self.vocabulary.known(value))]))

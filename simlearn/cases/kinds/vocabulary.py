@@ -75,6 +75,10 @@ class Vocabulary:
             codes[unseen] = len(self.symbols) + hashes
         return codes[rows]
 
+    def code_of_text(self, value: Any) -> int | None:
+        """As `encode`, for the exact text of a known symbol; None for any other value."""
+        return self.codes.get(value) if type(value) is str and value.strip() else None
+
     @classmethod
     def of(cls, values: pd.Series) -> "Vocabulary":
         """The symbols that a column holds."""
