@@ -1,7 +1,7 @@
 """Retrieval beside FAISS's flat index and scikit-learn's searches. One thread, in CPU seconds.
 
-The contestants take turns, and each one's best turn counts. Name parts to run only those:
-one_query, embeddings, structures, scikit_learn, compiling.
+The contestants take turns, and each one's best turn counts. Name the parts to run:
+one_query, changes, embeddings and structures, which run by default, or scikit_learn and compiling.
 """
 
 import os
@@ -179,6 +179,23 @@ def one_query():
     show(f"One query in {CASES:,} mixed cases, in ms", rows)
 
 
+def changes():
+    table = mixed_table(2 * CASES + QUERIES, np.random.default_rng(2))
+    index = Measure.default(table).index(table[QUERIES:])
+    records = table[:QUERIES].to_dict("records")
+    calls = {
+        "put, a new case": lambda n: index.put(n, records[n]),
+        "put, in place of one": lambda n: index.put(QUERIES + 7 * n, records[n]),
+        "nearest, after those": lambda n: index.nearest(records[n], K),
+        "remove": index.remove,
+    }
+    rows = {}
+    for name, call in calls.items():
+        times = [timeit(partial(call, n), timer=process_time, number=1) for n in range(QUERIES)]
+        rows[name] = (pd.Series(times) * 1e3).describe([0.5, 0.99])[["mean", "50%", "99%", "max"]]
+    show(f"One call on an index of {2 * CASES:,} mixed cases, in ms", rows)
+
+
 def three_ways(peer, vectors, measure, index, queries, cases):
     return {
         "FAISS": partial(peer.search, vectors, K),
@@ -285,10 +302,11 @@ def compiling():
 
 
 def main(names=()):
-    parts = {f.__name__: f for f in (one_query, embeddings, structures, scikit_learn, compiling)}
+    usual = {f.__name__: f for f in (one_query, changes, embeddings, structures)}
+    parts = usual | {f.__name__: f for f in (scikit_learn, compiling)}
     faiss.omp_set_num_threads(1)
     with threadpool_limits(1):
-        for name in names or parts:
+        for name in names or usual:
             parts[name]()
 
 

@@ -3,24 +3,37 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from datetime import tzinfo
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from simlearn.base.wording import near_names
-from simlearn.cases.conditions import Condition, Constant, Field, Node, Operation, fields, refusal
-from simlearn.cases.kinds import Column, Date, Merit, Number, Set
+from simlearn.cases.condition_tree import Constant, Field, Node, Operation, fields
+from simlearn.cases.conditions import Condition, refusal
+from simlearn.cases.kinds import Column, Merit, Set
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
+from simlearn.cases.operands import (
+    TICKS_IN_A_DAY,
+    Encoder,
+    as_days,
+    as_floats,
+    as_gaps,
+    as_numbers,
+    as_seconds,
+    as_ticks,
+    as_truths,
+    days_to_ticks,
+    encode_constant,
+    in_zone,
+    rank_encoder,
+)
 from simlearn.cases.query_values import corners_of, has_several
 from simlearn.cases.schema import Schema, kind_of
 
 # From a query's position to one value for each case, or to a single value for all of them.
 Term = Callable[[int], np.ndarray]
-Encoder = Callable[[pd.Series], np.ndarray]
 
 _FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "and": operator.and_,
@@ -41,9 +54,6 @@ _FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "negative": operator.neg,
     "abs": operator.abs,
 }
-_POINTS = (-1, 0, 1)  # of attributes that only encode
-_EXACT_IN_A_FLOAT = 2**53
-_TICKS_IN_A_DAY = 86_400 * 10**5  # coarser than the rounding errors of days as floats
 
 
 class Matcher:
@@ -136,21 +146,21 @@ class Matcher:
     def _missing(self, node: Node) -> Term:
         if isinstance(node, Operation):
             return _applied(np.isnan, [self._quantity(node, self._is_date(node))])
-        return self._leaf(node, _gaps)
+        return self._leaf(node, as_gaps)
 
     def _unless_unasked(self, node: Operation, answer: bool) -> Term:
         test = self._comparison(node)
-        gaps = [self._leaf(field, _gaps) for field in fields(node) if field.of_query]
+        gaps = [self._leaf(field, as_gaps) for field in fields(node) if field.of_query]
         return lambda q: np.array([answer]) if any(gap(q)[0] for gap in gaps) else test(q)
 
     def _comparison(self, node: Operation) -> Term:
         for field in fields(node):
             if isinstance(dtype := self._columns[field].dtype, pd.DatetimeTZDtype):
-                node = _in_zone(node, dtype.tz)
+                node = in_zone(node, dtype.tz)
                 break
         left, *others = node.operands
         if node.operator == "true":
-            return self._leaf(left, _truths)
+            return self._leaf(left, as_truths)
         if node.operator == "within":
             return self._within(left, others[0])
         encode = self._encoder(node)
@@ -165,8 +175,8 @@ class Matcher:
     def _side(self, node: Node, encode: Encoder) -> Term:
         if not isinstance(node, Operation):
             return self._leaf(node, encode)
-        if encode is _ticks:
-            return _applied(_as_ticks, [self._quantity(node, date=True)])
+        if encode is as_ticks:
+            return _applied(days_to_ticks, [self._quantity(node, date=True)])
         return self._quantity(node, date=False)
 
     def _encoder(self, comparison: Operation) -> Encoder:
@@ -176,15 +186,15 @@ class Matcher:
         if {"date", "duration"} <= kinds:
             raise ValueError("durations cannot be mixed with dates; add days as a number")
         if any(map(self._is_date, sides)):
-            return _ticks
+            return as_ticks
         if "duration" in kinds:
-            return _seconds
+            return as_seconds
         if any(isinstance(side, Operation) for side in sides):
-            return _numbers
+            return as_numbers
         columns = sorted(fields(comparison), key=lambda field: field.of_query)
         equality = comparison.operator in ("==", "!=", "in")
         if columns and self._kinds[columns[0]] == "number":
-            return _numbers
+            return as_numbers
         if equality and "set" in kinds:
             raise ValueError("test a set for its items, like: 'pool' in facilities")
         if equality:
@@ -192,12 +202,12 @@ class Matcher:
         values = [self._values(side) for side in sides]
         for column in columns:
             if order := self._order(column):
-                return _rank_encoder(Vocabulary(column.name, order), sides)
+                return rank_encoder(Vocabulary(column.name, order), sides)
         if any(kind_of(side.dropna()) == "number" and side.notna().any() for side in values):
-            return _numbers
+            return as_numbers
         texts = {text for side in values for text in distinct_texts(side)[1]}
         if not np.isnan(pd.to_numeric([t for t in texts if t.strip()], errors="coerce")).any():
-            return _numbers
+            return as_numbers
         return Vocabulary("", sorted(texts)).encode
 
     def _kind(self, field: Field) -> str:
@@ -243,7 +253,7 @@ class Matcher:
     def _quantity(self, node: Node, date: bool) -> Term:
         """Floats: a number, or a date in days. Dates differ by days, and move by days."""
         if not isinstance(node, Operation):
-            return self._leaf(node, _days if date else _floats)
+            return self._leaf(node, as_days if date else as_floats)
         dates = [self._is_date(operand) or _is_text(operand) for operand in node.operands]
         if not date:
             difference = node.operator == "-" and any(map(self._is_date, node.operands))
@@ -255,7 +265,7 @@ class Matcher:
         parts = list(map(self._quantity, node.operands, dates))
         term = _applied(_FUNCTIONS[node.operator], parts)
         if any(dates) and not date:
-            return lambda q: _as_ticks(term(q)) / _TICKS_IN_A_DAY
+            return lambda q: days_to_ticks(term(q)) / TICKS_IN_A_DAY
         return term
 
     def _within(self, items: Node, container: Node) -> Term:
@@ -292,7 +302,7 @@ class Matcher:
 
     def _leaf(self, leaf: Node, encode: Encoder) -> Term:
         if not isinstance(leaf, Field):
-            return _fixed(_encode_constant(leaf, self._values(leaf), encode))
+            return _fixed(encode_constant(leaf, self._values(leaf), encode))
         if (leaf, encode) not in self._encoded:
             self._encoded[leaf, encode] = encode(self._columns[leaf])
         return self._term(leaf, self._encoded[leaf, encode])
@@ -334,100 +344,3 @@ def _folded(function: Callable[..., np.ndarray], terms: list[Term]) -> Term:
 
 def _is_text(node: Node) -> bool:
     return isinstance(node, Constant) and isinstance(node.value, str)
-
-
-def _in_zone(node: Operation, zone: tzinfo) -> Operation:
-    """With each written date that names no zone taken to be in this one."""
-
-    def placed(operand: Node) -> Node:
-        if isinstance(operand, Operation):
-            return _in_zone(operand, zone)
-        if not isinstance(operand, Constant) or not isinstance(operand.value, str):
-            return operand
-        time = pd.to_datetime(operand.value, format="ISO8601", errors="coerce")
-        if pd.isna(time) or time.tz is not None:
-            return operand
-        local = time.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-        return Constant(local.isoformat())
-
-    return Operation(node.operator, tuple(map(placed, node.operands)))
-
-
-def _encode_constant(constant: Node, values: pd.Series, encode: Encoder) -> np.ndarray:
-    assert isinstance(constant, Constant)
-    wanted: dict[Encoder, str] = {_numbers: "a number", _floats: "a number"}
-    wanted |= dict.fromkeys([_days, _ticks], "a date; write dates in quotes, like '2024-02-01'")
-    try:
-        return encode(values)
-    except ValueError:
-        if encode not in wanted:
-            raise
-        raise ValueError(f"{constant.value!r} is not {wanted[encode]}") from None
-
-
-def _gaps(values: pd.Series) -> np.ndarray:
-    """Blank text is a gap, as it is in a similarity."""
-    if isinstance(values.dtype, pd.StringDtype | pd.CategoricalDtype):
-        return distinct_texts(values)[0] < 0
-    gaps = values.isna().to_numpy()
-    if values.dtype != object:
-        return gaps
-    return gaps | np.array([isinstance(v, str) and not v.strip() for v in values.tolist()], bool)
-
-
-def _truths(values: pd.Series) -> np.ndarray:
-    codes = Vocabulary(str(values.name), ("0", "1")).encode(values)
-    if (codes > 1).any():
-        raise ValueError(f"{values.name!r} is not True or False; compare it with a value")
-    return codes == 1
-
-
-def _floats(values: pd.Series) -> np.ndarray:
-    if values.dtype.kind == "f" and getattr(values.dtype, "itemsize", 8) < 8:
-        # By its digits, so that a single-precision 0.1 equals the 0.1 that is written.
-        return values.to_numpy(dtype=np.float32, na_value=np.nan).astype(str).astype(float)
-    if values.dtype.kind in "iufb":
-        return values.to_numpy(dtype=float, na_value=np.nan)
-    return Number(name=str(values.name), points=_POINTS).encode(values).values
-
-
-def _numbers(values: pd.Series) -> np.ndarray:
-    """Floats, or Python's integers where floats would make two of them equal."""
-    floats = _floats(values)
-    if (np.abs(floats) >= _EXACT_IN_A_FLOAT).any() and types.infer_dtype(values) == "integer":
-        return values.astype(object).to_numpy(na_value=np.nan)
-    return floats
-
-
-def _seconds(values: pd.Series) -> np.ndarray:
-    def read(value: Any) -> Any:
-        if isinstance(value, str) and pd.isna(pd.to_numeric(value, errors="coerce")):
-            return pd.Timedelta(value).total_seconds()
-        return value
-
-    return _floats(values.map(read) if types.infer_dtype(values) == "string" else values)
-
-
-def _days(values: pd.Series) -> np.ndarray:
-    return Date(name=str(values.name), points=_POINTS).encode(values).values
-
-
-def _as_ticks(days: np.ndarray) -> np.ndarray:
-    return np.rint(days * _TICKS_IN_A_DAY)
-
-
-def _ticks(values: pd.Series) -> np.ndarray:
-    return _as_ticks(_days(values))
-
-
-def _rank_encoder(order: Vocabulary, sides: Sequence[Node]) -> Encoder:
-    """A symbol outside the order is an error in the condition, and a gap in a table."""
-    for side in sides:
-        if isinstance(side, Constant):
-            order.known(side.value)
-
-    def ranks(values: pd.Series) -> np.ndarray:
-        codes = order.encode(values)
-        return np.where(codes < len(order.symbols), codes, np.nan)
-
-    return ranks

@@ -197,10 +197,12 @@ class Schema:
     ) -> Placement:
         """Place pairs of rows on the genome, in matrices `(pairs, attributes)`."""
         shape = len(self), len(query_rows)
-        gene, fraction = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        gene = np.empty(shape, np.int32)
+        fraction = np.empty(shape, np.float32)
         for a, attribute in enumerate(self.attributes):
             local = attribute.place(queries[a][query_rows], cases[a][case_rows])
-            gene[a], fraction[a] = local.gene + self.starts[a], local.fraction
+            gene[a] = local.gene + self.starts[a]
+            fraction[a] = local.fraction
         return Placement(np.ascontiguousarray(gene.T), np.ascontiguousarray(fraction.T))
 
 

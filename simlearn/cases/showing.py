@@ -22,7 +22,8 @@ def value_text(value: Any) -> str:
     if isinstance(value, AnyOf):
         return " or ".join(map(value_text, value.options))
     if isinstance(value, Between):
-        low, high = value_text(value.low), value_text(value.high)
+        low = value_text(value.low)
+        high = value_text(value.high)
         if value.low is None or value.high is None:
             return f"up to {high}" if value.low is None else f"from {low}"
         return f"{low} to {high}"

@@ -302,7 +302,8 @@ class Measure(Formula):
         weights : dict, optional
             As for `retrieve`.
         """
-        queries, cases = as_frame(queries, "queries"), as_frame(cases, "cases")
+        queries = as_frame(queries, "queries")
+        cases = as_frame(cases, "cases")
         if len(queries) != len(cases):
             raise ValueError(
                 f"expected a case for each of {len(queries)} queries, not {len(cases)}"

@@ -2,7 +2,7 @@
 
 A query's weights are scaled so that the *distance* of a case, which combines its losses, is from 0
 to 1. It never falls as a local drop rises, so the same equations turn bounds on drops into a bound
-on the distance. They take floats, or lanes of 16 bits in which 2**16 stands for 1.
+on the distance. They take floats, arrays, or lanes of 16 bits in which 2**16 stands for 1.
 """
 
 from collections.abc import Callable
@@ -23,19 +23,30 @@ RESOLUTION = 10.0**DIGITS
 _ROUNDING_ERROR = 1e-14
 
 
-def _for_both(of_floats: Callable[..., Any], of_lanes: Callable[..., Any]) -> Callable[..., Any]:
-    choose = overload(of_floats, jit_options=SUBROUTINE_OPTIONS)
+def _for_all(
+    of_arrays: Callable[..., Any], of_floats: Callable[..., Any], of_lanes: Callable[..., Any]
+) -> Callable[..., Any]:
+    """A function for Python's arrays, and for the kernels' floats and lanes."""
+
+    def function(a: Any, b: Any) -> Any:
+        return of_arrays(a, b)
+
+    choose = overload(function, jit_options=SUBROUTINE_OPTIONS, strict=False)
     choose(lambda a, b: of_lanes if isinstance(a, Lanes) else of_floats)
-    return of_floats
+    return function
 
 
-lesser = _for_both(lambda a, b: a if a < b else b, lambda a, b: if_less(a, b, a, b))
-_greater = _for_both(lambda a, b: b if a < b else a, lambda a, b: if_less(a, b, b, a))
-_share_of_rest = _for_both(lambda a, b: (1 - a) * b, lambda a, b: share_of(2**16 - 1 - a, b))
+def _share_of_float(a: Any, b: Any) -> Any:
+    return (1 - a) * b
+
+
+lesser = _for_all(np.minimum, lambda a, b: a if a < b else b, lambda a, b: if_less(a, b, a, b))
+_greater = _for_all(np.maximum, lambda a, b: b if a < b else a, lambda a, b: if_less(a, b, b, a))
+_share_of_rest = _for_all(_share_of_float, _share_of_float, lambda a, b: share_of(2**16 - 1 - a, b))
 
 
 @subroutine
-def loss(combine: int, weight: float, drop: float) -> float:
+def loss(combine: int, weight: Any, drop: Any) -> Any:
     return weight * (drop * (2 - drop) if combine == _EUCLIDEAN else drop)
 
 
@@ -62,7 +73,7 @@ def similarity(combine: int, distance: float) -> float:
 
 
 @subroutine
-def farthest(combine: int, score: float) -> float:
+def farthest(combine: int, score: Any) -> Any:
     """A distance that no case with at least this score exceeds."""
     return 1 - (score * score if combine == _EUCLIDEAN else score) + 4 / RESOLUTION
 
@@ -81,7 +92,7 @@ def aggregating(drop_of: Callable[..., float]) -> Callable[..., float]:
             for a in range(group.start, group.stop):
                 term = asked.terms[first + a]
                 if term.weight > 0:
-                    drop = drop_of(scoring, asked, term, a, subject)
+                    drop = drop_of(scoring, asked, term, np.int64(a), subject)
                     part = within(group.takes_best, part, loss(scoring.combine, term.weight, drop))
                     if not group.takes_best and between(scoring.combine, total, part) > limit:
                         break

@@ -27,6 +27,13 @@ class Tree(NamedTuple):
     marks: np.ndarray  # (nodes, slots): a bit for each bucket of values, or 1 for a gap
 
 
+def one_block(slots: Slots) -> Tree:
+    """A tree with nothing to descend. For a few queries or cases, no other is worth building."""
+    values = slots.values
+    nodes = np.array([[0, len(values), -1]])
+    return Tree(np.arange(len(values)), values, nodes, np.empty((0, 0, 2)), np.empty((0, 0), int))
+
+
 def tree_of(slots: Slots) -> Tree:
     scoring = slots.scoring
     values = slots.values

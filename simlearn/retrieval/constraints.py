@@ -11,7 +11,8 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_list_like
 
 from simlearn.base.wording import listing, near_names
-from simlearn.cases.conditions import Condition, Constant, Field, Operation
+from simlearn.cases.condition_tree import Constant, Field, Operation
+from simlearn.cases.conditions import Condition
 from simlearn.cases.frames import as_frame, as_labels, find_rows, rows_of
 from simlearn.cases.matching import Matcher
 from simlearn.retrieval.segments import Segment, Snapshot
@@ -29,7 +30,8 @@ Exclude = Hashable | Iterable[Hashable] | Mapping[Any, Hashable | Iterable[Hasha
 # From positions of queries to groups of them, each with a mask of cases.
 Groups = Callable[[np.ndarray], Iterable[tuple[np.ndarray, np.ndarray]]]
 
-_MOST_MASKS, _BYTES_OF_MASKS = 1024, 2**25
+_MOST_MASKS = 1024
+_BYTES_OF_MASKS = 2**25
 
 
 def depends_on_query(exclude: object) -> bool:

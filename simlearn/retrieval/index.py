@@ -141,7 +141,6 @@ class CaseIndex:
             exclude=exclude,
             min_similarity=min_similarity,
             weights=weights,
-            n_jobs=1,
         )
         return nearest(snapshot, query, request)
 
@@ -156,10 +155,7 @@ class CaseIndex:
         k : int
         """
         snapshot = self._snapshot
-        request = Request.of(
-            snapshot, k, where=None, exclude=None, min_similarity=None, weights=None, n_jobs=1
-        )
-        return nearest_each(snapshot, queries, request)
+        return nearest_each(snapshot, queries, Request.of(snapshot, k))
 
     def add(self, cases: Rows) -> Self:
         """Add cases, after those that are here in the order of ties.

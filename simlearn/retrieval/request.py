@@ -35,11 +35,11 @@ class Request(NamedTuple):
         snapshot: Snapshot,
         k: int,
         *,
-        where: Where | None,
-        exclude: Exclude | None,
-        min_similarity: float | None,
-        weights: Weights | None,
-        n_jobs: int | None,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
+        min_similarity: float | None = None,
+        weights: Weights | None = None,
+        n_jobs: int | None = 1,
     ) -> Self:
         check_count("k", k)
         least = 0.0 if min_similarity is None else min_similarity

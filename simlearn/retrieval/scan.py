@@ -80,7 +80,7 @@ def rows_of(slots: Slots) -> Rows:
 
 
 def unbinned(slots: Slots) -> Rows:
-    """Rows in which every case is scored. For a few queries or cases, bins are not worth it."""
+    """Rows in which every case is scored. For a few cases, bins are not worth building."""
     return Rows(slots.values, NO_BINS, _NO_PLACES)
 
 
@@ -147,12 +147,12 @@ def _promising(least: np.ndarray, n_rows: int, k: int) -> int:
         lowest = lesser(lowest, load(least, row, WIDE))
     store(least, n_rows, lowest)
     limit = NEVER - 1
-    for lane in range(WIDE):
-        candidate = least[n_rows * WIDE + lane, 0]
+    for candidate in least[n_rows * WIDE : (n_rows + 1) * WIDE, 0]:
         within = at_most(lowest, full(candidate, WIDE))
         for _ in range(1, min(k, WIDE)):
             within &= within - 1
-        limit = min(limit, int(candidate) if within else NEVER)
+        if within and candidate < limit:
+            limit = candidate
     return limit + 1
 
 

@@ -17,7 +17,8 @@ from simlearn.cases.kinds.sets import runs_of
 
 _STEPS = 512  # of a likeness from 0 to 1, or of the cases' numbers
 _ROUNDING = 1e-3  # more than single precision loses in any sum of a text's tokens
-_COST_OF_A_PLACEMENT, _COST_OF_A_SPELLING = 30, 3  # in looks at a table
+_COST_OF_A_PLACEMENT = 30  # in looks at a table
+_COST_OF_A_SPELLING = 3
 _PREFIX_BONUS = 0.4  # the most that Winkler adds to Jaro's similarity, as a share of the rest
 
 Shared = dict[Any, np.ndarray]  # what the screens have worked out for the current queries
@@ -55,7 +56,9 @@ class _Lookup:
     """Exact, from each distinct value of the cases."""
 
     def __init__(self, attribute: Attribute, genes: np.ndarray, queries: Column, cases: Column):
-        self._attribute, self._genes, self._queries = attribute, genes, queries
+        self._attribute = attribute
+        self._genes = genes
+        self._queries = queries
         self._codes, distinct = pd.factorize(cases.values, use_na_sentinel=False)
         self._distinct = Column(distinct, cases.store)
         self.cost = 1 + _COST_OF_A_PLACEMENT * len(distinct) / len(cases)
@@ -78,11 +81,13 @@ class _Ranges:
     cost = 1.0
 
     def __init__(self, curve: Curve, genes: np.ndarray, queries: Column, cases: Column):
-        self._curve, self._queries = (curve.points, _least_drops(curve, genes)), queries.values
+        self._curve = (curve.points, _least_drops(curve, genes))
+        self._queries = queries.values
         known = cases.values[~cases.missing]
         self._edges = np.quantile(known, np.linspace(0, 1, _STEPS + 1), method="nearest")
         bins = np.searchsorted(self._edges[1:-1], cases.values)
-        self._bins, self._of_a_gap = np.where(cases.missing, _STEPS, bins), 1 - genes[-1]
+        self._bins = np.where(cases.missing, _STEPS, bins)
+        self._of_a_gap = 1 - genes[-1]
 
     def drops(self, rows: np.ndarray, shared: Shared) -> np.ndarray:
         asked = self._queries[rows, None]
@@ -118,7 +123,8 @@ class _Postings(NamedTuple):
 
     @classmethod
     def of(cls, queries: Column, cases: Column) -> "_Postings":
-        asked, offered = runs_of(queries), runs_of(cases)
+        asked = runs_of(queries)
+        offered = runs_of(cases)
         tokens, distinct = pd.factorize(offered.items)
         before = np.cumsum(offered.sizes) - offered.sizes
         owners = np.arange(len(cases), dtype=np.uint32).repeat(offered.sizes)
@@ -139,7 +145,8 @@ class _Postings(NamedTuple):
 @kernel(_nrt=False)
 def _add_shared(postings: _Postings, rows: np.ndarray, power: int, out: np.ndarray) -> None:
     for q in range(len(rows)):
-        shared, first = out[q], postings.query_starts[rows[q]]
+        shared = out[q]
+        first = postings.query_starts[rows[q]]
         for token in postings.query_tokens[first : first + postings.query_sizes[rows[q]]]:
             weight = np.float32(postings.weights[token] ** abs(power))
             for case in postings.cases[postings.starts[token] : postings.starts[token + 1]]:
@@ -151,7 +158,9 @@ def _overlap_drops(
     shared: np.ndarray, asked: np.ndarray, offered: np.ndarray, table: np.ndarray, out: np.ndarray
 ) -> None:
     for q in range(len(asked)):
-        scale, own, drops = asked[q], shared[q], out[q]
+        scale = asked[q]
+        own = shared[q]
+        drops = out[q]
         for c in range(len(offered)):
             drops[c] = table[_step(own[c] * scale * offered[c], offered[c] < 0)]
 
@@ -162,7 +171,8 @@ class _Overlap:
     def __init__(
         self, text: Text, genes: np.ndarray, queries: Column, cases: Column, postings: _Postings
     ):
-        self._postings, self._power = postings, text.power
+        self._postings = postings
+        self._power = text.power
         self._table = _by_likeness(text, genes)
         of_query = {"query_share": 1.0, "case_share": 0.0}.get(text.metric, 0.5)
         asked, offered = (np.maximum(text.total_weights(runs_of(c)), 1) for c in (queries, cases))
@@ -171,7 +181,8 @@ class _Overlap:
         self.cost = 1 + postings.visits / len(cases)
 
     def drops(self, rows: np.ndarray, shared: Shared) -> np.ndarray:
-        shape, key = (len(rows), len(self._offered)), (id(self._postings), self._power)
+        shape = (len(rows), len(self._offered))
+        key = (id(self._postings), self._power)
         if key not in shared:
             shared[key] = np.zeros(shape, np.float32)
             _add_shared(self._postings, rows, self._power, shared[key])
@@ -186,7 +197,8 @@ def _rarest_drops(
 ) -> None:
     """`out` comes with the weight of the rarest shared token. The sets come as fingerprints."""
     for q in range(len(asked)):
-        own, drops = asked[q], out[q]
+        own = asked[q]
+        drops = out[q]
         for c in range(len(offered)):
             rarity = max(line[0] + line[1] * drops[c], np.float32(own == offered[c]))
             drops[c] = table[_step(rarity, offered[c] == 0)]
@@ -198,7 +210,9 @@ class _Rarest:
     def __init__(
         self, text: Text, genes: np.ndarray, queries: Column, cases: Column, postings: _Postings
     ):
-        self._postings, self._power, self._table = postings, text.power, _by_likeness(text, genes)
+        self._postings = postings
+        self._power = text.power
+        self._table = _by_likeness(text, genes)
         self._asked, self._offered = (text.total_weights(runs_of(c)) for c in (queries, cases))
         self._line = np.diff(text.rarity(np.arange(2)), prepend=0).astype(np.float32)
         self.cost = 1 + postings.visits / len(cases)
@@ -221,7 +235,8 @@ class _Letters(NamedTuple):
     def of(cls, texts: Column) -> "_Letters":
         lengths = np.array([len(text) for text in texts.store])
         joined = ("".join(texts.store) + " ").encode("utf-32-le", "surrogatepass")
-        letters, starts = np.frombuffer(joined, np.uint32), np.append(0, np.cumsum(lengths))
+        letters = np.frombuffer(joined, np.uint32)
+        starts = np.append(0, np.cumsum(lengths))
         rows = texts.rows
         initials = letters[starts[:-1]]
         return cls(
@@ -257,12 +272,18 @@ def _count_bits(bits: np.uint64) -> np.float32:
 def _spelling_drops(
     asked: _Letters, offered: _Letters, by_edits: bool, table: np.ndarray, out: np.ndarray
 ) -> None:
-    one, third, bonus = np.float32(1), np.float32(1 / 3), np.float32(_PREFIX_BONUS)
+    one = np.float32(1)
+    third = np.float32(1 / 3)
+    bonus = np.float32(_PREFIX_BONUS)
     for q in range(len(asked.bits)):
-        bits, length, initial, drops = asked.bits[q], asked.length[q], asked.initial[q], out[q]
+        bits = asked.bits[q]
+        length = asked.length[q]
+        initial = asked.initial[q]
+        drops = out[q]
         length = max(length, one)
         for c in range(len(offered.bits)):
-            other, other_length = offered.bits[c], max(offered.length[c], one)
+            other = offered.bits[c]
+            other_length = max(offered.length[c], one)
             # A bit that only one text has stands for a letter without a partner.
             common = min(
                 length - _count_bits(bits & ~other), other_length - _count_bits(other & ~bits)
@@ -283,8 +304,10 @@ class _Spelling:
     cost = float(_COST_OF_A_SPELLING)
 
     def __init__(self, text: Text, genes: np.ndarray, queries: Column, cases: Column):
-        self._asked, self._offered = _Letters.of(queries), _Letters.of(cases)
-        self._by_edits, self._table = text.metric == "edit", _by_likeness(text, genes)
+        self._asked = _Letters.of(queries)
+        self._offered = _Letters.of(cases)
+        self._by_edits = text.metric == "edit"
+        self._table = _by_likeness(text, genes)
 
     def drops(self, rows: np.ndarray, shared: Shared) -> np.ndarray:
         asked = _Letters(*(part[rows] for part in self._asked))

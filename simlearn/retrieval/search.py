@@ -53,7 +53,7 @@ class Search:
         other = copy(self)
         other._hold(self._slots.with_case(codes, kept, row))
         if self._tree:
-            other._tree = blocks.tree_of(other._slots)
+            other._tree = blocks.one_block(other._slots)
         else:
             other._rows = scan.unbinned(other._slots)
         return other
@@ -166,9 +166,9 @@ class Search:
         return self._method_for_few()
 
     def _method_for_few(self) -> tuple[Callable[..., None], Any]:
-        if self._tree:
-            return blocks.search, self._tree
-        return scan.search, self._rows or scan.unbinned(self._slots)
+        if self._rows:
+            return scan.search, self._rows
+        return blocks.search, self._tree or blocks.one_block(self._slots)
 
     def _batch_size(self) -> int:
         fitting = _LOOKED_UP_AT_ONCE // max(int(self._scoring.slots["distinct"].sum()), 1)

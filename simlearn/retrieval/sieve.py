@@ -4,12 +4,13 @@ A few queries at a time meet all the cases. Screens bound the attributes' losses
 the most telling first, until so few pairs are left that scoring them exactly is quicker.
 """
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simlearn.cases.schema import Encoded
+from simlearn.retrieval.aggregation import COMBINATIONS, between, farthest, lesser, loss
 from simlearn.retrieval.screens import Screen, Shared, screen_of
 from simlearn.structure.agreement import shifted_weights
 from simlearn.structure.formula import Formula
@@ -32,9 +33,10 @@ class Sieve:
     """For fixed queries and cases. Threads may share it."""
 
     def __init__(self, formula: Formula, queries: Encoded, cases: Encoded) -> None:
-        self._formula, self._queries, self._n_cases = formula, queries, len(cases[0])
-        self._combine = formula.structure.combine
-        self._adds_up = self._combine in ("sum", "euclidean")
+        self._formula = formula
+        self._queries = queries
+        self._n_cases = len(cases[0])
+        self._combine = COMBINATIONS.index(formula.structure.combine)
         self._weights = self._scaled_weights().astype(np.float32)
         self._given = formula.schema.given(queries)
         self._drop_of_gaps = 1 - formula.genes[formula.schema.starts[1:] - 1]
@@ -43,9 +45,7 @@ class Sieve:
 
     def candidates(self, rows: np.ndarray, least: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The queries and cases of the pairs that may agree by `least`, for these queries."""
-        least = least.clip(0, 1)[:, None]
-        kept = least**2 if self._combine == "euclidean" else least
-        farthest = (1 - kept + _ROUNDING).astype(np.float32)
+        limit = (farthest(self._combine, least.clip(0, 1)[:, None]) + _ROUNDING).astype(np.float32)
         is_open = np.ones((len(rows), self._n_cases), bool)
         losses: dict[int, np.ndarray] = {}
         shared: Shared = {}
@@ -53,12 +53,13 @@ class Sieve:
         for stage in self._stages:
             if stage.cost * is_open.size > n_open * _COST_OF_SCORING * self._weights.shape[1]:
                 continue
-            loss = reduce(np.minimum, (self._loss(a, stage, rows, shared) for a in stage.screens))
+            lost = reduce(lesser, (self._loss(a, stage, rows, shared) for a in stage.screens))
             if stage.group in losses:
-                losses[stage.group] += loss
+                losses[stage.group] += lost
             else:
-                losses[stage.group] = loss
-            np.less_equal(reduce(self._joined, losses.values()), farthest, out=is_open)
+                losses[stage.group] = lost
+            distances = reduce(partial(between, self._combine), losses.values())
+            np.less_equal(distances, limit, out=is_open)
             n_open = int(np.count_nonzero(is_open))
         queries, cases = np.divmod(np.flatnonzero(is_open), self._n_cases)
         return rows[queries], cases
@@ -70,25 +71,17 @@ class Sieve:
         else:
             drops = np.empty((len(rows), self._n_cases), np.float32)
         drops[~given] = self._drop_of_gaps[a]
-        if self._combine == "euclidean":
-            drops *= 2 - drops
-        drops *= self._weights[rows, a, None]
-        return drops
-
-    def _joined(self, loss: np.ndarray, other: np.ndarray) -> np.ndarray:
-        if self._combine == "weakest":
-            return np.maximum(loss, other)
-        return 1 - np.maximum(1 - loss, 0) * np.maximum(1 - other, 0)
+        return loss(self._combine, self._weights[rows, a, None], drops)
 
     def _scaled_weights(self) -> np.ndarray:
         """Such that the losses combine to 1 − agreement."""
         weights = shifted_weights(self._formula, self._queries)
-        of_groups = self._formula.structure.group_weights(weights)
-        whole = of_groups.sum(axis=1) if self._adds_up else of_groups.max(axis=1)
+        whole = self._formula.structure.totals(weights)
         return weights / np.where(whole > 0, whole, 1)[:, None]
 
     def _stages_for(self, cases: Encoded) -> list[_Stage]:
-        formula, schema = self._formula, self._formula.schema
+        formula = self._formula
+        schema = self._formula.schema
         indexes: dict[Any, Any] = {}
         screens = {
             a: screen_of(*formula.part(name), self._queries[a], cases[a], indexes)
@@ -102,7 +95,7 @@ class Sieve:
                 own = {a: screen for a in together if (screen := screens[a])}
                 if own and len(own) == len(together):
                     cost = sum(screen.cost for screen in own.values())
-                    stages.append(_Stage(0 if self._adds_up else number, own, cost))
+                    stages.append(_Stage(0 if formula.structure.adds_up else number, own, cost))
         return stages
 
     def _most_telling_first(self, stages: list[_Stage], cases: Encoded) -> list[_Stage]:

@@ -17,7 +17,12 @@ from simlearn.retrieval import blocks, scan, sweep
 from simlearn.retrieval.heap import Wanted, empty_heaps
 from simlearn.retrieval.slots import Slots
 
-SEARCHES = {blocks: blocks.tree_of, scan: scan.rows_of, sweep: sweep.swept_of}
+SEARCHES = [
+    (blocks, blocks.tree_of),
+    (scan, scan.rows_of),
+    (scan, scan.unbinned),
+    (sweep, sweep.swept_of),
+]
 
 
 def compiled(measure, queries, cases):
@@ -34,12 +39,12 @@ def check_each_search(measure, queries, cases, k, allowed=None, least=0.0):
     scores = reference(measure, queries, cases)
     scores[(scores < least) | ~allowed | np.eye(*scores.shape, dtype=bool)] = -1
     plain = empty_heaps(asked.n, k)
-    scan.search(scoring, asked, scan.unbinned(slots), wanted, plain)
+    blocks.search(scoring, asked, blocks.one_block(slots), wanted, plain)
     np.testing.assert_allclose(plain["score"], -np.sort(-scores)[:, :k], atol=1e-12)
-    for method, prepared in SEARCHES.items():
+    for method, prepared in SEARCHES:
         hits = empty_heaps(asked.n, k)
         method.search(scoring, asked, prepared(slots), wanted, hits)
-        np.testing.assert_array_equal(hits, plain, err_msg=method.__name__)
+        np.testing.assert_array_equal(hits, plain, err_msg=prepared.__name__)
 
 
 @pytest.mark.parametrize("combine", COMBINATIONS)
@@ -158,3 +163,11 @@ def test_looking_up_with_registers_of_either_size(bits, monkeypatch):
     out = np.empty(size, np.uint16)
     looked_up(table, places, out)
     np.testing.assert_array_equal(out, table[places % WIDE])
+
+
+def test_a_scan_of_more_bins_than_the_cache_keeps():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(20_011, 42)).round(1))
+    measure = Measure.default(table)
+    assert scan.rows_of(compiled(measure, table[:1], table)[2]).places.nbytes > scan._CACHED_BYTES
+    check_each_search(measure, table[:11].mask(rng.random((11, 42)) < 0.3), table[11:], k=40)

@@ -189,7 +189,8 @@ class Attribute(BaseModel):
 
     def _with_gaps(self, placement: Placement, not_asked: Any, not_offered: Any) -> Placement:
         for absent, instead in ((not_offered, self.n_genes - 1), (not_asked, self.equal)):
-            placement.gene[absent], placement.fraction[absent] = instead, 0.0
+            placement.gene[absent] = instead
+            placement.fraction[absent] = 0.0
         return placement
 
     def direct_encoder(self) -> DirectEncoder:
@@ -231,6 +232,7 @@ class Attribute(BaseModel):
     def _refuse(self, values: pd.Series, wrong: np.ndarray, why: str) -> None:
         if wrong.any():
             first = values.iloc[[int(np.argmax(wrong))]]
-            row, value = first.index.tolist()[0], first.tolist()[0]
+            row = first.index.tolist()[0]
+            value = first.tolist()[0]
             more = f" (and {wrong.sum() - 1:,} more rows)" if wrong.sum() > 1 else ""
             raise ValueError(f"column {self.column!r}, row {row!r}: {value!r} {why}{more}")

@@ -29,7 +29,8 @@ def sort_runs(starts: np.ndarray, items: np.ndarray) -> np.ndarray:
             if at == start or items[at] != items[kept - 1]:
                 items[kept] = items[at]
                 kept += 1
-        start, starts[run] = starts[run], kept
+        start = starts[run]
+        starts[run] = kept
     return items[:kept]
 
 
@@ -139,7 +140,8 @@ def squared_distances(
     distances = np.zeros((query_rows.shape[1], len(case_rows)))
     for c in range(len(case_rows)):
         for q in range(query_rows.shape[1]):
-            one, other = query_rows[min(c, len(query_rows) - 1), q], case_rows[c]
+            one = query_rows[min(c, len(query_rows) - 1), q]
+            other = case_rows[c]
             if one >= 0 and other >= 0:
                 distances[q, c] = squared_distance(queries[one], cases[other])
     return distances

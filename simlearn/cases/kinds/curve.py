@@ -84,7 +84,8 @@ class Curve(Attribute):
         return [f"{self.axis} = {point:.6g}" for point in self.shown(self.points)]
 
     def slopes(self) -> np.ndarray:
-        left, right = np.arange(self.equal, 0, -1), np.arange(self.equal, self.n_core - 1)
+        left = np.arange(self.equal, 0, -1)
+        right = np.arange(self.equal, self.n_core - 1)
         return np.vstack([np.column_stack([left, left - 1]), np.column_stack([right, right + 1])])
 
     def mirrors(self) -> np.ndarray:

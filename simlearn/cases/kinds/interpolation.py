@@ -10,7 +10,8 @@ _COUNTED = 32  # among so few points, counting beats a search whose branches can
 @subroutine
 def locate(points: np.ndarray, start: int, stop: int, position: float) -> tuple[int, float]:
     """The last of `points[start:stop]` at or before `position`, and how far it is to the next."""
-    gene, size = start, stop - start
+    gene = start
+    size = stop - start
     while size > _COUNTED:
         half = size >> 1
         gene += half * (points[gene + half] <= position)
@@ -31,7 +32,8 @@ def fraction_past(points: np.ndarray, gene: int, stop: int, position: float) -> 
 
 
 def place_on_curve(points: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    gene, fraction = np.empty(len(positions), np.int64), np.empty(len(positions))
+    gene = np.empty(len(positions), np.int64)
+    fraction = np.empty(len(positions))
     _place(points, positions, gene, fraction)
     return gene, fraction
 

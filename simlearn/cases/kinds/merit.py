@@ -78,7 +78,8 @@ class Merit(Attribute):
         return self.by.encode_query(queries) if self.by else Column(np.zeros(len(queries)))
 
     def _place(self, query: Column, case: Column) -> Placement:
-        row, level = np.nan_to_num(query.values), np.nan_to_num(case.values)
+        row = np.nan_to_num(query.values)
+        level = np.nan_to_num(case.values)
         unseen = level >= len(self.of)
         gene = self.grid[row.astype(np.int64), np.where(unseen, 0, level).astype(np.int64)]
         fraction = row % 1 + level % 1

@@ -128,7 +128,8 @@ class Number(Difference, _Numeric):
         known = values.dropna()
         whole = len(known) and types.infer_dtype(known) == "integer"
         if whole and options.get("scale") != "log":
-            least, most = int(known.min()), int(known.max())
+            least = int(known.min())
+            most = int(known.max())
             options["origin"] = least if max(-least, most) > _EXACT_IN_A_FLOAT else 0
         return cls(name=name, points=(-1, 0, 1), **options)._spanning(values)
 

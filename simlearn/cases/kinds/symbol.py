@@ -131,7 +131,8 @@ class Symbol(Symbolic):
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> tuple[Self, list[float]]:
-        table, other = record.pop("table"), record.pop("other_pairs", 0.0)
+        table = record.pop("table")
+        other = record.pop("other_pairs", 0.0)
         bare = cls(**record)
         code = bare.vocabulary.known
         cells = {(code(q), code(c)): s for q, row in table.items() for c, s in row.items()}

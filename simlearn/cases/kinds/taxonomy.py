@@ -67,7 +67,9 @@ class Taxonomy(Symbolic):
         return 1 + len(self.tree)
 
     def genes_of(self, query: np.ndarray, case: np.ndarray) -> np.ndarray:
-        parents, one, other = np.array(self.parents), query, case
+        parents = np.array(self.parents)
+        one = query
+        other = case
         while (one != other).any():  # an ancestor has the smaller code, so the larger one climbs
             one, other = np.minimum(one, other), np.maximum(one, other)
             other = np.where(one == other, other, parents[other])

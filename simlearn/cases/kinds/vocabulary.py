@@ -54,7 +54,8 @@ class Vocabulary:
     """Codes 0 to n − 1 for the known symbols. An unseen one gets a larger code of its own."""
 
     def __init__(self, attribute: str | int, symbols: Sequence[str]) -> None:
-        self.attribute, self.symbols = attribute, symbols
+        self.attribute = attribute
+        self.symbols = symbols
         self.codes = {symbol: code for code, symbol in enumerate(symbols)}
         if len(self.codes) < len(symbols):
             repeated = pd.Index(symbols)[pd.Index(symbols).duplicated()]

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from simlearn.cases.conditions import Condition, Constant, Field, Node, Operation, fields, refusal
+from simlearn.cases.condition_tree import Constant, Field, Node, Operation, fields
+from simlearn.cases.conditions import Condition, refusal
 from simlearn.cases.kinds import Merit
 from simlearn.cases.kinds.vocabulary import Vocabulary, folded, symbol_text
 from simlearn.cases.schema import Schema
