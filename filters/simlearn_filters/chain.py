@@ -70,7 +70,8 @@ class Chain:
 
     def _compile(self) -> None:
         constraints = Constraints(self.layout)
-        constraints.shaped.update(np.flatnonzero(self._given_up >= _SHAPE).tolist())
+        constraints.overruled.update(np.flatnonzero(self._given_up >= _SHAPE).tolist())
+        constraints.shaped.update(constraints.overruled)
         constraints.reaches_zero &= self._given_up < _REACHING_ZERO
         for part in self.layout.parts:
             if part.kind == "taxonomy":

@@ -51,6 +51,7 @@ class Constraints:
         self.leeway = np.full(n, np.inf)  # and how far from there
         self.reaches_zero = np.ones(len(layout.parts), dtype=bool)
         self.shaped: set[int] = set()  # attributes that default shapes leave alone
+        self.overruled: set[int] = set()  # those of them that a user's filter shapes
         self.bounds: list[Bound] = []  # required ones, like `orders`
         self.orders: list[Order] = []
         self.below: dict[int, dict[int, str]] = defaultdict(dict)  # higher → lower → source

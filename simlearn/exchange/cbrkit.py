@@ -12,6 +12,7 @@ import pandas as pd
 from simlearn.base.storage import PathLike, replacing
 from simlearn.cases.kinds import Curve
 from simlearn.cases.must_haves import pairs_that_meet
+from simlearn.cases.query_values import Several
 from simlearn.structure.document import to_document
 from simlearn.structure.formula import Formula
 
@@ -107,6 +108,7 @@ class SimilarityFunction:
         is_usual = (
             self._locals
             and not schema.must_haves
+            and not any(isinstance(value, Several) for value in query.values())
             and case.keys() >= self._case_columns
             and query.keys() - case.keys() <= self._known_columns
             and not self._case_columns.isdisjoint(query)

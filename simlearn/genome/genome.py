@@ -205,7 +205,7 @@ class Unweighted(Filter):
     precedence = 5
 
     def constrain(self, layout: Layout, constraints: Constraints) -> None:
-        free = set(self.attributes) - constraints.shaped
+        free = set(self.attributes) - constraints.overruled
         orders = [set(order[:2]) for order in constraints.orders]
         while tied := [pair for pair in orders if len(pair & free) == 1]:
             free = free.difference(*tied)  # an order with one that keeps its weight

@@ -135,7 +135,7 @@ class GenePool:
     def express(self, blueprint: Blueprint, whole: bool = True) -> Expression:
         """The genome that has just the blueprint's attributes, named as the user knows them.
 
-        A comparison that is off stays if it may yet be asked for, or if a filter could name it. It
+        An attribute that is off stays if it may yet be asked for, or if a filter could name it. It
         has no weight if the blueprint is not `whole`, and so has dropped columns on purpose.
         """
         on, attributes = blueprint.attributes, self.schema.attributes
@@ -146,6 +146,8 @@ class GenePool:
             for a in range(self.n_plain)
             if a not in on and a not in ratios and self._stays(a, columns_on)
         ]
+        stated = [self.schema.position(merit.name) for merit in self._stated_merits]
+        staying += [a for a in stated if a not in on]
         kept = sorted([*on, *staying], key=self.space.plain_twin)
         contexts = [self.contexts[c].only(kept) for c in blueprint.contexts]
         schema = self.material.schema.with_attributes(

@@ -42,7 +42,8 @@ def doubts_about_pairs(
         yield from _conflicts(conflicts, measure)
     task = problem.task
     plain = Measure(task.schema, task.schema.default_genes())
-    for name, pairs in problem.scales.items():
+    compared = problem.scales if task.shares_columns else {}
+    for name, pairs in compared.items():
         agreement = agreements(plain, *pairs.encoded(task.schema, task.cases, task.queries))
         if np.ptp(agreement) and spearmanr(agreement, pairs.utility, alternative="less")[1] < 1e-3:
             yield f"the {name} favour the pairs that are less alike, so they may be reversed"

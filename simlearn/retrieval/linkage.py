@@ -152,7 +152,7 @@ class Linkage:
 
     def default_similarities(self, rows: Rows) -> np.ndarray:
         """The local ones `(pairs, attributes)`, before learning; NaN where a record has a gap."""
-        schema = self.formula.schema
+        schema = self.formula.schema.with_attributes(self.formula.schema.attributes)  # no contexts
         plain = Formula(schema, schema.default_genes())
         parts = [
             np.where(schema.given(one) & schema.given(two), plain.local_similarities(one, two), nan)

@@ -8,7 +8,7 @@ import pytest
 from mixed_measures import mixed_cases, random_measure, with_gaps
 from structured_measures import COMBINATIONS, slow_similarity, structured_measure
 
-from simlearn import Measure
+from simlearn import AnyOf, Between, Measure
 from simlearn.exchange.cbrkit import write_module
 
 MEASURE = random_measure(mixed_cases())
@@ -103,3 +103,9 @@ def test_every_structure_scores_as_its_file_says(seed, combine):
     objects = [tuple(SimpleNamespace(**side) for side in pair) for pair in pairs]
     np.testing.assert_allclose(similarity(objects), expected, atol=1e-12)
     np.testing.assert_allclose([similarity(*pair) for pair in pairs], expected, atol=1e-12)
+
+
+def test_one_pair_takes_ranges_and_choices():
+    query = {"price": Between(100, 9000), "drive": AnyOf("FWD", "RWD")}
+    scores = [MEASURE.to_cbrkit()(case, query) for case in CASES.to_dict("records")]
+    np.testing.assert_allclose(scores, MEASURE.similarity(query, CASES)[0])

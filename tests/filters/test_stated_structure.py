@@ -219,3 +219,15 @@ def test_a_wrong_statement_is_refused(structure, message):
         Measure.from_knowledge({"structure": structure}, CASES, QUERIES)
     with pytest.raises(ValueError, match=message):
         learned({"structure": structure})
+
+
+@pytest.mark.parametrize("refine", [True, False])
+@pytest.mark.parametrize(
+    "knowledge",
+    [{"structure": {"merits": [STARS]}}, {"attributes": {"days": {"shape": "peak"}}}],
+)
+def test_a_front_drops_columns_with_a_stated_merit_or_shape(knowledge, refine):
+    data = trips.judged(lambda query, cases: -abs(cases["price"] - query["price"]), n_queries=10)
+    options = trips.QUICK | {"generations": 3, "refine": refine}
+    front = MeasureLearner(knowledge, front=True, **options).fit(*data).front_
+    assert front["attributes"].iloc[0] == ("price",)
