@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from simlearn.base.limits import check_limit
 from simlearn.base.wording import listing, near_names
-from simlearn.cases.kinds import Attribute, Column, Curve, Levels, Merit, Symbol
+from simlearn.cases.kinds import Attribute, Column, Curve, Levels, Merit, Partners, Symbol
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.cases.schema import Schema
 from simlearn.structure.formula import Formula
@@ -133,6 +133,23 @@ def with_curve(local: Local, points: Mapping[float, float]) -> Local:
     return _changed(curve, points=positions), np.array([*core, *genes[curve.n_core :]])
 
 
+def table_in(local: Local) -> Local:
+    """The local measure itself or, for a set by best partner, that of its items."""
+    attribute, _ = local
+    if isinstance(attribute, Partners):
+        return attribute.items, np.array(attribute.scores)
+    return local
+
+
+def with_table(local: Local, table: Local) -> Local:
+    """With this in place of `table_in(local)`."""
+    attribute, genes = local
+    if not isinstance(attribute, Partners):
+        return table
+    items, scores = table
+    return _changed(attribute, items=items, scores=tuple(scores.tolist()), stated=()), genes
+
+
 def table_of(local: Local) -> tuple[tuple[str, ...], np.ndarray]:
     """The symbols of a table, a tree or an order, and each one's similarity to each."""
     attribute, genes = local
@@ -150,6 +167,8 @@ def symbols_of(attribute: Attribute) -> tuple[str, ...]:
 def with_cells(local: Local, changed: Mapping[tuple[Any, Any], float]) -> Local:
     """With these similarities, by (query, case). An order or a tree becomes a table for that."""
     attribute, genes = local
+    if isinstance(attribute, Partners):
+        return with_table(local, with_cells(table_in(local), changed))
     if not symbols_of(attribute):
         raise _wrong_form(attribute)
     if isinstance(attribute, Symbol):
@@ -171,10 +190,10 @@ def with_cells(local: Local, changed: Mapping[tuple[Any, Any], float]) -> Local:
 
 
 def with_node(local: Local, node: Any, similarity: float) -> Local:
-    tree, genes = local
+    tree, genes = table_in(local)
     if tree.form != "tree":
         raise _wrong_form(tree)
-    return tree, _with_gene(genes, tree.gene(node, None), similarity)
+    return with_table(local, (tree, _with_gene(genes, tree.gene(node, None), similarity)))
 
 
 def with_fallback(local: Local, fallback: str, similarity: float) -> Local:

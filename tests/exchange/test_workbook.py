@@ -167,6 +167,23 @@ def test_knowledge_keeps_every_kind_and_refuses_what_it_cannot_state():
         read_knowledge(edited(PLAIN, ("weights", "E3", 0.5)))
 
 
+@pytest.mark.parametrize(
+    ("known", "edit", "change"),
+    [
+        ({"partners": "query"}, "C4", ("with_cell", "pool", "lake")),
+        ({"tree": {"water": ["pool", "lake"], "in": ["bar"]}}, "C3", ("with_node", "water")),
+    ],
+)
+def test_the_items_of_a_set_by_best_partner_are_edited(known, edit, change):
+    hotels = pd.DataFrame({"extras": [["pool", "bar"], ["lake"], ["bar"]]})
+    measure = Measure.default(hotels, {"attributes": {"extras": known}})
+    path = edited(measure, ("extras", edit, 0.8))
+    method, *place = change
+    assert Measure.load(path) == getattr(measure, method)("extras", *place, 0.8)
+    for found in Measure.load(path), Measure.from_knowledge(read_knowledge(path), hotels):
+        assert found.local("extras")(["pool", "bar"], ["lake", "bar"]) == pytest.approx(0.9)
+
+
 def test_the_commands_take_a_workbook():
     SHOP.to_csv("shop.csv", index_label="id")
     edited(PLAIN, ("drive", "C2", 0.7))

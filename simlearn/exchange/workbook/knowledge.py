@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from simlearn.base.storage import PathLike
-from simlearn.cases.kinds import Attribute, Merit
+from simlearn.cases.kinds import Attribute, Merit, Partners, Taxonomy
 from simlearn.exchange.workbook.edits import Entry
 from simlearn.exchange.workbook.reading import read_edited
 from simlearn.structure.editing import checked
@@ -82,6 +82,10 @@ class _Statements:
         if entry.role == "factor":
             self._add_context(entry.place["context"])
             return True
+        if isinstance(attribute, Partners) and "node" in entry.place:
+            entry = entry._replace(place=_pair_under(attribute.items, entry.place["node"]))
+            if not entry.place:
+                return False
         if isinstance(attribute, Merit):
             is_last_row = attribute.by and entry.role == "merit" and entry.place["query"] is None
             if entry.role not in ("weight", "merit") or is_last_row:
@@ -124,8 +128,18 @@ class _Statements:
             self._contexts[column] = {"column": str(column), "factors": factors}
 
 
+def _pair_under(items: Attribute, node: str) -> dict[str, str]:
+    """Two items that meet at this node, if it has them. Knowledge names no node of a set."""
+    assert isinstance(items, Taxonomy)
+    children = items.tree[node]
+    return {"query": children[0], "case": children[1]} if len(children) > 1 else {}
+
+
 def _kind(attribute: Attribute) -> dict[str, Any]:
     options = attribute.model_dump(mode="json", include=set(KIND_OPTIONS), exclude_defaults=True)
     if "linear_below" in options:  # a ratio that was learned is not the expert's
         options = {}
+    if isinstance(attribute, Partners):
+        branches = attribute.items.model_dump(mode="json", include={"tree", "ancestors_match"})
+        options |= {"partners": attribute.partners, **branches}
     return {"kind": attribute.kind, **options}

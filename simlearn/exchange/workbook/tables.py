@@ -8,24 +8,22 @@ from simlearn.exchange.workbook import writing
 from simlearn.exchange.workbook.edits import Edits
 from simlearn.exchange.workbook.sheets import Cell, Sheet
 from simlearn.structure import editing
-
-_Changed = dict[tuple[str, str], float]  # similarities by (query, case)
+from simlearn.structure.editing import Local
 
 
 def read_tables(edits: Edits) -> None:
     for name, title in writing.table_titles(edits.written).items():
-        attribute, _ = edits.local_measures[name]
-        sheet = edits.book[title]
-        if isinstance(attribute, Taxonomy):
-            _read_tree(edits, attribute, sheet)
-            continue
+        local = edits.local_measures[name]
+        attribute, _ = table = editing.table_in(local)
         read = _read_matrix if writing.has_matrix(attribute) else _read_pairs
-        if changed := read(edits, name, sheet):
-            edits.local_measures[name] = editing.with_cells(edits.local_measures[name], changed)
+        if isinstance(attribute, Taxonomy):
+            read = _read_tree
+        edited = read(edits, name, table, edits.book[title])
+        edits.local_measures[name] = editing.with_table(local, edited)
 
 
-def _read_matrix(edits: Edits, name: Hashable, sheet: Sheet) -> _Changed:
-    attribute, _ = written = edits.written.part(name)
+def _read_matrix(edits: Edits, name: Hashable, local: Local, sheet: Sheet) -> Local:
+    attribute, _ = written = editing.table_in(edits.written.part(name))
     symbols, old = editing.table_of(written)
     vocabulary = Vocabulary(attribute.name, symbols)
     own_cells = set(attribute.cells) if isinstance(attribute, Symbol) else set()
@@ -46,12 +44,12 @@ def _read_matrix(edits: Edits, name: Hashable, sheet: Sheet) -> _Changed:
                 changed[query, case] = entry.value
             elif attribute.form == "curve":
                 edits.entries.pop()  # its point says the same
-    return changed
+    return editing.with_cells(local, changed) if changed else local
 
 
-def _read_pairs(edits: Edits, name: Hashable, sheet: Sheet) -> _Changed:
+def _read_pairs(edits: Edits, name: Hashable, local: Local, sheet: Sheet) -> Local:
     """A large table. A pair whose row is gone scores as any other pair does."""
-    table, genes = edits.local_measures[name]
+    table, genes = local
     assert isinstance(table, Symbol)
     genes = genes.copy()
     pairs = ((table.symbols[query], table.symbols[case]) for query, case in table.cells)
@@ -77,16 +75,17 @@ def _read_pairs(edits: Edits, name: Hashable, sheet: Sheet) -> _Changed:
             continue
         entry = edits.enter(cell, name, "comparison", before, query=query, case=case)
         found[query, case] = entry.value
-    edits.local_measures[name] = table, genes
     for query, case in old.keys() - found.keys():
         of_others = genes[others] if table.has_other_pairs else 0.0
         found[query, case] = 1.0 if query == case else of_others
-    return {pair: value for pair, value in found.items() if value != old.get(pair)}
+    changed = {pair: value for pair, value in found.items() if value != old.get(pair)}
+    return editing.with_cells((table, genes), changed) if changed else (table, genes)
 
 
-def _read_tree(edits: Edits, tree: Taxonomy, sheet: Sheet) -> None:
-    local = edits.local_measures[tree.name]
-    written = writing.nodes(tree, local[1]).set_index("node")
+def _read_tree(edits: Edits, name: Hashable, local: Local, sheet: Sheet) -> Local:
+    tree, genes = local
+    assert isinstance(tree, Taxonomy)
+    written = writing.nodes(tree, genes).set_index("node")
     rows = sheet.records(["node", "parent", "similarity"])
     named = [(_symbol(tree.vocabulary, row["node"]), row) for row in rows]
     for node, row in sheet.each_once(named, tree.nodes):
@@ -94,11 +93,11 @@ def _read_tree(edits: Edits, tree: Taxonomy, sheet: Sheet) -> None:
         cell = row["similarity"]
         if node in tree.tree:
             old = written.at[node, "similarity"]
-            entry = edits.enter(cell, tree.name, "comparison", old, node=node)
+            entry = edits.enter(cell, name, "comparison", old, node=node)
             local = editing.with_node(local, node, entry.value)
         elif not cell.is_blank:
             raise cell.fault(f"{node!r} is a leaf, and only branches have a similarity")
-    edits.local_measures[tree.name] = local
+    return local
 
 
 def _symbol(vocabulary: Vocabulary, cell: Cell) -> str:

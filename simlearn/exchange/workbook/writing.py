@@ -12,7 +12,7 @@ from simlearn.base.storage import PathLike
 from simlearn.cases.kinds import Attribute, Curve, Merit, Symbol, Taxonomy
 from simlearn.structure.description import deciding_groups, describe, group_name
 from simlearn.structure.document import to_document
-from simlearn.structure.editing import symbols_of, table_of
+from simlearn.structure.editing import symbols_of, table_in, table_of
 from simlearn.structure.formula import Formula
 from simlearn.tables.writing import write_sheets
 
@@ -69,7 +69,8 @@ def write_workbook(measure: Formula, path: PathLike) -> None:
     }
     sheets = {"weights": summary(measure)}
     sheets |= {title: pd.concat(rows, ignore_index=True) for title, rows in shared.items() if rows}
-    sheets |= {title: _table(*measure.part(name)) for name, title in table_titles(measure).items()}
+    for name, title in table_titles(measure).items():
+        sheets[title] = _table(*table_in(measure.part(name)))
     lines = [*str(describe(measure)).splitlines(), *_HOW_TO_EDIT]
     sheets[_ABOUT] = pd.DataFrame({"The measure in words": lines})
     # In base 64, it has nothing that a spreadsheet would trim, escape or compute.
@@ -105,9 +106,10 @@ def summary(measure: Formula) -> pd.DataFrame:
 def table_titles(measure: Formula) -> dict[Hashable, str]:
     """The title of the sheet of each attribute that has one of its own."""
     titles: dict[Hashable, str] = {}
-    for attribute in measure.schema.attributes:
+    for name in measure.schema.names:
+        attribute, _ = table_in(measure.part(name))
         if attribute.form in ("table", "tree") or has_matrix(attribute):
-            titles[attribute.name] = _title(str(attribute.name), [*_TAKEN_TITLES, *titles.values()])
+            titles[name] = _title(str(name), [*_TAKEN_TITLES, *titles.values()])
     return titles
 
 
