@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from simlearn.cases.alternatives import Alternatives
 from simlearn.evolution.checkpoint import digest
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import Splitter
@@ -63,6 +64,7 @@ class Task(Material):
         """Fingerprints of what a checkpoint depends on, other than the evidence and settings."""
         attributes = [a.model_dump_json(exclude_defaults=True) for a in self.schema.attributes]
         own_columns = self.queries[self.schema.unused].astype(str).to_numpy()
+        options = [column.options() for column in self.asked if isinstance(column, Alternatives)]
         knowledge = [self.knowledge, *(known for _, known in sorted(self.query_knowledge.items()))]
         seeds = self.seeds and [
             [to_document(formula) for formula in self.seeds.measures],
@@ -71,7 +73,7 @@ class Task(Material):
         ]
         return {
             "cases": digest(attributes, [(c.values, c.store) for c in self.offered]),
-            "queries": digest([(c.values, c.store) for c in self.asked], own_columns),
+            "queries": digest([(c.values, c.store) for c in self.asked], own_columns, *options),
             "knowledge": digest([one.model_dump_json(exclude_defaults=True) for one in knowledge]),
             "seeds": digest(seeds),
         }

@@ -62,7 +62,9 @@ def retrieve(
         shown = [name for name in parts if name in queries or parts[name].any()]
         found = found.join(parts[shown].add_prefix("from "))
     if details:
-        found = found.join(cases.loc[found["case"]].set_axis(found.index), rsuffix=" (case)")
+        values = cases.loc[found["case"]].set_axis(found.index)
+        taken = {name: f"{name} (case)" for name in found.columns}
+        found = found.join(values.rename(columns=taken))
     return found
 
 

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ray_nodes import best_case_missed, flats, wait_until
 
-from simlearn import Feedback, Measure, MeasureLearner
+from simlearn import Between, Feedback, Measure, MeasureLearner
 from simlearn.evolution.averaging import Averaging
 from simlearn.evolution.checkpoint import VERSION, Checkpoint, digest
 from simlearn.evolution.loop import Evolution
@@ -118,6 +118,13 @@ def test_a_checkpoint_from_another_fit_is_refused_and_kept(saved, change, named)
     with pytest.raises(ValueError, match=f"comes from a fit with other.* {named}"):
         learner(checkpoint=saved, **change).fit(*data)
     assert saved.read_bytes() == before
+
+
+def test_queries_with_other_ranges_are_refused(tmp_path):
+    fit = learner(checkpoint=tmp_path / "fit").fit
+    fit(*TASK, TASK[0].assign(x3=Between(0.25, 0.75)))
+    with pytest.raises(ValueError, match="other queries"):
+        fit(*TASK, TASK[0].assign(x3=Between(0, 1)))
 
 
 def test_another_function_or_generator_is_refused(tmp_path):
