@@ -20,6 +20,7 @@ from simlearn.cases.kinds.partners import Meetings
 from simlearn.cases.query_values import plain_values
 from simlearn.genome.material import Judged, Material
 from simlearn.genome.mining import MOST_CELLS
+from simlearn.genome.rules import Rules
 
 _SPREAD = 0.3  # of a score around its default
 _MIRROR_SPREAD = 0.15  # between a cell and the one that swaps query and case
@@ -33,7 +34,7 @@ _FOLDS = 3
 _CLEAR_GAIN = 2.0  # standard errors
 
 
-def with_learned_partners(material: Material, judged: Judged) -> list[Attribute]:
+def with_learned_partners(material: Material, judged: Judged, rules: Rules) -> list[Attribute]:
     """The material's attributes, where sets by best partner have learned scores.
 
     Their encoding stays valid.
@@ -41,6 +42,8 @@ def with_learned_partners(material: Material, judged: Judged) -> list[Attribute]
     attributes = list(material.schema.attributes)
     for a, attribute in enumerate(attributes):
         if isinstance(attribute, Partners) and judged.gains.any():
+            symmetric = attribute.symmetric or rules.is_symmetric(attribute.column)
+            attribute = attribute.model_copy(update={"symmetric": symmetric})
             others = [b for b in range(len(attributes)) if b != a]
             pairs = _Pairs.of(attribute, material.asked[a], material.offered[a], judged)
             attributes[a] = _fitted(attribute, pairs, _explained(material, others, pairs))

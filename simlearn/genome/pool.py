@@ -79,7 +79,7 @@ class GenePool:
         ]
         shifting = candidates.context_levels(material, self.rules, judged)
         further = self._further_attributes(shifting, judged)
-        plain = with_learned_partners(material, judged)
+        plain = with_learned_partners(material, judged, self.rules)
         unresolved = material.schema.with_attributes([*plain, *further])
         columns = [material.encoded(attribute) for attribute in further]
         self.asked = material.asked + [asked for asked, _ in columns]

@@ -259,4 +259,4 @@ def front_row(measure: Measure, error: float) -> FrontRow:
     schema = measure.schema.with_attributes(attributes, measure.schema.contexts)
     genes = measure.genes[measure.schema.rows_of(kept)]
     smaller = Measure(schema, genes, measure.structure.only(kept), measure.calibration)
-    return len(schema.columns), tuple(schema.columns), error, smaller
+    return len(schema.case_columns), tuple(schema.case_columns), error, smaller

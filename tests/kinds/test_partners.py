@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simlearn import AnyOf, Feedback, Measure, MeasureLearner
+from simlearn import AnyOf, Feedback, Measure, MeasureLearner, Symmetry
 
 ITEMS = ["pool", "beach", "lake", "sauna", "spa", "gym", "golf", "bar"]
 TREE = {"water": ["pool", "beach", "lake"], "rest": ["sauna", "spa"], "any": ["water", "rest"]}
@@ -84,6 +84,13 @@ def test_a_table_is_learned_from_rankings():
     measure = learned(TABLE, 150, knowledge={"attributes": {"extras": {"partners": "query"}}})
     np.testing.assert_allclose(table_of(measure), TABLE, atol=0.15)
     assert Measure.from_dict(measure.to_dict()) == measure
+
+
+def test_the_symmetry_filter_holds_for_a_learned_table():
+    knowledge = {"attributes": {"extras": {"partners": "all"}}}
+    table = table_of(learned(TABLE, 15, knowledge=knowledge, filters=["me", Symmetry()]))
+    np.testing.assert_allclose(table, table.T)
+    assert table[0, 1:].any()
 
 
 @pytest.mark.parametrize("alike", [True, False])

@@ -82,6 +82,13 @@ def test_a_model_of_places_predicts_and_is_saved(tmp_path):
     assert CaseRegressor.load(tmp_path / "model.json").score(X[120:], y[120:]) > 0.8
 
 
+def test_a_front_names_both_columns_of_a_place():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(0, 10, (40, 3)), columns=["lat", "lon", "z"])
+    y = np.hypot(X["lat"] - 5, X["lon"] - 5)
+    front = CaseRegressor(generations=3, front=True, n_jobs=1, random_state=0).fit(X, y).front_
+    assert set(front.loc[2, "attributes"]) == {"lat", "lon"}
+
+
 def test_short_vectors_go_by_distance_and_may_go_by_angle():
     colours = np.array([[0.0, 0, 0], [0.1, 0.1, 0.1], [0.9, 0.9, 0.9], [1, 0, 0]])
     cases = pd.DataFrame({"rgb": list(colours)})
