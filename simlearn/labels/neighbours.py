@@ -11,7 +11,6 @@ from simlearn.structure.formula import Formula
 
 _LARGE_GROUP, _PAIRS_SAMPLED = 256, 500
 _ARBITRARY_CASES = 60
-_MANY_ATTRIBUTES, _FEW_CASES = 100, 3000  # then an index rules out too few cases to pay for itself
 
 
 class Neighbours(NamedTuple):
@@ -68,10 +67,7 @@ def find(
     search: Search, asked: Encoded, queries: np.ndarray, group: np.ndarray | None, k: int
 ) -> Neighbours:
     """The `k` nearest cases of the cases `queries`, other than themselves and their own groups."""
-    if len(search.schema) >= _MANY_ATTRIBUTES and search.n_cases <= _FEW_CASES:
-        groups = np.arange(search.n_cases) if group is None else group
-        found, similarity = _among_all(search, asked, groups != groups[queries, None], k)
-    elif group is None:
+    if group is None:
         found, similarity = search.best(asked, k + 1, n_jobs=1)
         others = np.argsort(found == queries[:, None], axis=1, kind="stable")[:, :k]
         found = np.take_along_axis(found, others, axis=1)
@@ -80,15 +76,6 @@ def find(
     else:
         found, similarity = _outside_groups(search, asked, group, group[queries], k)
     return Neighbours(found, drops_of(np.where(found < 0, 1, similarity), search.formula, asked))
-
-
-def _among_all(
-    search: Search, asked: Encoded, allowed: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray]:
-    scores = np.where(allowed, search.scores(asked, n_jobs=1), -np.inf)
-    found = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-    similarity = np.take_along_axis(scores, found, axis=1)
-    return np.where(similarity > -np.inf, found, -1), similarity
 
 
 def _outside_groups(

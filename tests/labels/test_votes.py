@@ -67,10 +67,9 @@ def test_the_sweep_retrieves_exactly(seed, n, k):
     assert found["case"][: len(scanned)].tolist() == scanned["case"].tolist()
 
 
-@pytest.mark.parametrize("n_attributes", [3, 100])
 @pytest.mark.parametrize("group", [None, np.arange(30) % 5, (np.arange(30) < 4).astype(int)])
-def test_neighbours_are_the_nearest_outside_the_own_group(n_attributes, group):
-    cases = pd.DataFrame(np.random.default_rng(0).normal(size=(30, n_attributes)))
+def test_neighbours_are_the_nearest_outside_the_own_group(group):
+    cases = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)))
     measure, rows = Measure.default(cases), np.arange(30)
     columns = measure.schema.encode_cases(cases)
     found = find(Search(measure, columns), columns, rows, group, 6).cases
