@@ -4,8 +4,8 @@ python benchmarks/scaling.py                                         # two threa
 python benchmarks/scaling.py --threads 2 4 8 16 --workers --traced   # Ray need not be installed
 
 The projection replays a fit on one thread, in which every task was timed:
-- In the search, each generation's broods go in turn to the first worker that is free. It lasts
-  until the last one ends, plus a measured round trip, plus the driver's pickling.
+- In the search, each generation's broods go to the first free worker once the driver has bred them.
+  It lasts until the last one ends, plus a measured round trip, plus the driver's unpickling.
 - In the averaging, each step's shards are shared likewise among the driver's threads.
 - All else is serial. Workers are as quick as this core, and have started. The network is loopback.
 The same model is shown for the Ray workers that were measured, as a check.
@@ -70,27 +70,40 @@ class Trace:
     """The CPU seconds of each task of a fit on one thread, and of all that lies between them."""
 
     def __init__(self, work):
-        self.generations, self.steps = [], []  # the seconds of each brood, and of each shard
-        self.pickling = 0.0
+        self.generations = []  # for each brood, when the driver has sent it, and its seconds
+        self.steps = []  # the seconds of each shard
+        self.packing = self.unpacking = self.breeding = 0.0
         with (
             patch("simlearn.learning.search.workers_for", self._workers),
             patch.object(Threads, "map", lambda *arguments: self._map(*arguments)),
         ):
             self.fit, seconds = cpu_timed(lambda: work.fit(n_jobs=1))
-        self.seconds = seconds - self.pickling
-        self.searching, self.averaging = (sum(map(sum, s)) for s in (self.generations, self.steps))
+        self.seconds = seconds - self.packing - self.unpacking
+        raising = sum(seconds for broods in self.generations for _, seconds in broods)
+        self.searching, self.averaging = self.breeding + raising, sum(map(sum, self.steps))
         self.serial = self.seconds - self.searching - self.averaging
 
     @contextmanager
     def _workers(self, task, *_):
         def mapping(broods):
-            raised, seconds = zip(*(cpu_timed(task, brood) for brood in broods), strict=True)
-            self.generations.append(seconds)
-            # The driver packs the broods and unpacks the results, which are about as large.
-            self.pickling += cpu_timed(lambda: pickle.loads(pickle.dumps(raised)))[1]
-            return list(raised)
+            broods, sent, timed, raised = iter(broods), 0.0, [], []
+            while True:
+                brood, breeding = cpu_timed(next, broods, None)
+                self.breeding += breeding
+                if brood is None:
+                    break
+                _, packing = cpu_timed(pickle.dumps, brood)
+                result, seconds = cpu_timed(task, brood)
+                # A worker packs its result, and the driver unpacks it. Both count as the driver's.
+                self.unpacking += cpu_timed(lambda one: pickle.loads(pickle.dumps(one)), result)[1]
+                self.packing += packing
+                sent += breeding + packing
+                timed.append((sent, seconds))
+                raised.append(result)
+            self.generations += [timed] if timed else []
+            return raised
 
-        yield lambda broods: mapping(broods) if broods else []
+        yield mapping
 
     def _map(self, threads, task, *arguments):
         timed = [cpu_timed(task, shard, *arguments) for shard in threads.shards]
@@ -98,18 +111,19 @@ class Trace:
         return [result for result, _ in timed]
 
     def projected(self, workers, threads, round_trip):
-        """Seconds of (the search's broods, the averaging's shards, all the rest)."""
-        search = sum(slowest_share(seconds, workers) for seconds in self.generations)
-        trips = sum(round_trip(len(seconds)) for seconds in self.generations)
-        averaging = sum(slowest_share(seconds, threads) for seconds in self.steps)
-        return search + trips + self.pickling, averaging, self.serial
+        """Seconds of (the search, the averaging's shards, all the rest)."""
+        search = sum(last_end(broods, workers) for broods in self.generations)
+        trips = sum(round_trip(len(broods)) for broods in self.generations)
+        averaging = sum(last_end([(0, own) for own in step], threads) for step in self.steps)
+        return search + trips + self.unpacking, averaging, self.serial
 
 
-def slowest_share(seconds, workers):
-    busy = np.zeros(min(workers, len(seconds)))
-    for task in seconds:
-        busy[busy.argmin()] += task
-    return busy.max()
+def last_end(tasks, workers):
+    """Each task is (when it may start, its seconds), and goes to the first worker that is free."""
+    free = np.zeros(min(workers, len(tasks)))
+    for earliest, seconds in tasks:
+        free[free.argmin()] = max(free.min(), earliest) + seconds
+    return free.max()
 
 
 def batch(repeats, n_jobs, cluster=None, **settings):

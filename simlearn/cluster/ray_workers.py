@@ -1,7 +1,7 @@
 """Whole offspring as Ray tasks. What they share is stored once, and unpacked once in a worker."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -39,18 +39,18 @@ _WORK: Any = remote(_work)
 @contextmanager
 def ray_workers_for(
     task: Callable[[Any], Any], n_jobs: int | None, cluster: str
-) -> Iterator[Callable[[Sequence[Any]], list[Any]]]:
+) -> Iterator[Callable[[Iterable[Any]], list[Any]]]:
     with connected(cluster, n_jobs):
         workers = worker_count(n_jobs, sum(cpus_of_nodes(n_jobs).values()))
         shared = [ray.put(packed(task))]
 
-        def mapping(items: Sequence[Any]) -> list[Any]:
+        def mapping(items: Iterable[Any]) -> list[Any]:
             starting = (Task(_WORK, shared, packed(item)) for item in items)
-            results: list[Any] = [None] * len(items)
+            results = {}
             for number, outcome in as_finished(starting, lambda: workers):
                 if isinstance(outcome, BaseException):
                     raise outcome
                 results[number] = pickle.loads(outcome)
-            return results
+            return [results[number] for number in range(len(results))]
 
         yield mapping

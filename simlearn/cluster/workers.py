@@ -1,13 +1,13 @@
 """Independent tasks that share one large input, on threads or on Ray, with the same result."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 from simlearn.base.threads import thread_count
 
-Map = Callable[[Sequence[Any]], list[Any]]
+Map = Callable[[Iterable[Any]], list[Any]]
 
 
 @contextmanager

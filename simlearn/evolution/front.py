@@ -4,7 +4,7 @@ An offspring has a subset of the winner's columns. Like any other, it inherits i
 refined, so that a column can take over the work of one that is gone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -75,10 +75,11 @@ class FrontEvolution(StructureEvolution):
             offspring.append(self._with(self.population[mother], on))
         return [Brood(offspring, STEPS)]
 
-    def mutate(self, offspring: list[Brood]) -> list[Brood]:
+    def mutate(self, offspring: Iterable[Brood]) -> list[Brood]:
         """One that is not new loses a column, gains one, or both."""
         children = []
-        for child in offspring[0].offspring:
+        (crossed,) = offspring
+        for child in crossed.offspring:
             if child.blueprint in self._tried:
                 on, move = self.columns_of(child), self.rng.integers(3)
                 spare = ~on[self._columns]
@@ -93,7 +94,7 @@ class FrontEvolution(StructureEvolution):
                 children.append(child)
         return broods_of(children, STEPS, to_beat=-np.inf)
 
-    def survive(self, offspring: list[Brood]) -> list[Individual]:
+    def survive(self, offspring: Iterable[Brood]) -> list[Individual]:
         before = {one.blueprint for one in self.best_of_each_size()}
         rivals = self.population + [one for brood in offspring for one in brood.offspring]
         tradeoffs = [_Tradeoff(one, int(self.columns_of(one).sum())) for one in rivals]

@@ -1,7 +1,7 @@
 """Evolution of structures. Selection judges them, and a gradient fits their genes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain, islice
@@ -17,7 +17,7 @@ from simlearn.evolution.nursery import Brood, Leap
 from simlearn.evolution.variation import Variation
 from simlearn.genome.blueprint import Blueprint
 
-Raise = Callable[[Sequence[Brood]], list[Brood]]  # develops broods, on threads or on workers
+Raise = Callable[[Iterable[Brood]], list[Brood]]  # develops broods, on threads or on workers
 
 STEPS, FOUNDER_STEPS = 24, 80
 _RACE_STEPS, _ROUGH_STEPS = 48, 12
@@ -29,8 +29,10 @@ _PAST_CHANCE = 4.5  # a score test's standard deviations, which show that the li
 _TRIES = 20  # to find a mutant that is new
 
 
-class StructureEvolution(Evolution[list[Individual], list[Brood]]):
+class StructureEvolution(Evolution[list[Individual], Iterable[Brood]]):
     """Evolves from the `founders`, until it stalls or has had its `generations`.
+
+    Broods are bred as they are asked for, so workers raise the first while the rest are bred.
 
     Parameters
     ----------
@@ -85,7 +87,7 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         mothers[::2] = 0  # the champion has half of the offspring
         return mothers, fathers
 
-    def cross(self, mothers: np.ndarray, fathers: np.ndarray) -> list[Brood]:
+    def cross(self, mothers: np.ndarray, fathers: np.ndarray) -> Iterable[Brood]:
         offspring = []
         for mother, father in zip(mothers, fathers, strict=True):
             child = self.population[mother]
@@ -94,25 +96,27 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
             if mother == 0 and self.rng.random() < _POOLED:  # gains made side by side add up
                 child = reduce(self.variation.cross, self.population[1:4], child)
             offspring.append(child)
-        return [Brood(offspring, STEPS)]
+        yield Brood(offspring, STEPS)
 
-    def mutate(self, offspring: list[Brood]) -> list[Brood]:
+    def mutate(self, offspring: Iterable[Brood]) -> Iterable[Brood]:
         """An offspring whose structure is not new makes a move.
 
         The champion is also tried without each of its parts, and races against its contenders, so
         that it never leads only because it has been refined for longer.
         """
+        to_beat = self.champion.cost
+        yield from self._leaps()  # the longest tasks start first
+        yield Brood([self.champion, *self._contenders()][:NARROW], _RACE_STEPS, to_beat)
+        (crossed,) = offspring
         children = list(islice(self.variation.simplifications(self.champion), NARROW))
         mutants: dict[Blueprint, Iterator[Individual]] = {}
-        for child in offspring[0].offspring[len(children) :]:
+        for child in crossed.offspring[len(children) :]:
             own = mutants.setdefault(child.blueprint, self.variation.mutants(child))
             tries = chain([child], islice(own, _TRIES))
             if new := next((one for one in tries if one.blueprint not in self._tried), None):
                 self._tried.add(new.blueprint)
                 children.append(new)
-        to_beat = self.champion.cost
-        race = Brood([self.champion, *self._contenders()][:NARROW], _RACE_STEPS, to_beat)
-        return [*self._leaps(), race, *broods_of(children, STEPS, to_beat)]
+        yield from broods_of(children, STEPS, to_beat)
 
     def _contenders(self) -> list[Individual]:
         """Those that may overtake the champion once they have been refined for as long."""
@@ -137,12 +141,12 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         self._regrouped += [champion.blueprint] * is_due
         return [Brood([champion], STEPS, champion.cost, leap) for leap in leaps]
 
-    def develop(self, offspring: list[Brood]) -> list[Brood]:
+    def develop(self, offspring: Iterable[Brood]) -> list[Brood]:
         raised = self._raise(offspring)
         self.n_evaluations += sum(len(brood.offspring) for brood in raised)
         return raised
 
-    def survive(self, offspring: list[Brood]) -> list[Individual]:
+    def survive(self, offspring: Iterable[Brood]) -> list[Individual]:
         """The best, with one of each structure, and with room for other ways to combine."""
         rivals = [one for brood in offspring for one in brood.offspring]
         self._tried.update(one.blueprint for one in rivals)
@@ -150,6 +154,9 @@ class StructureEvolution(Evolution[list[Individual], list[Brood]]):
         best: dict[Blueprint, Individual] = {}
         for one in sorted(self.population + rivals, key=lambda one: one.cost):
             best.setdefault(one.blueprint, one)
+        for one in rivals:  # one that further refinement has not made fitter has no more hope
+            if (kept := best[one.blueprint]) in self.population:
+                best[one.blueprint] = replace(kept, decline=0.0)
         champion = next(iter(best.values()))
         if champion.blueprint.combine == "weakest":
             rival = next((o for o in best.values() if o.blueprint.combine != "weakest"), champion)
