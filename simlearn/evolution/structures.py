@@ -26,6 +26,7 @@ _CROSSED, _POOLED = 0.5, 0.25
 _GAIN = 1.5  # in nats; a generation that gains less has stalled
 _CLEAR_LEAD = 5.0  # of a contender's hope; then a generation has only half stalled
 _PAST_CHANCE = 4.5  # a score test's standard deviations, which show that the lists are not random
+_OFFSPRING_FOR_A_LEAP = 32
 _TRIES = 20  # to find a mutant that is new
 
 
@@ -136,7 +137,8 @@ class StructureEvolution(Evolution[list[Individual], Iterable[Brood]]):
         leaps: list[Leap] = [recompared] if is_due and space.twins else []
         if len(space.groupable) > 1 and space.combines != ("sum",):
             is_stuck = self._stalled > 0 and champion.blueprint.combine == "weakest"
-            seeds = self.rng.integers(2**63, size=2 if is_stuck else int(is_due))
+            starts = max(self.size // _OFFSPRING_FOR_A_LEAP, 1) * (2 if is_stuck else is_due)
+            seeds = self.rng.integers(2**63, size=starts)
             leaps += [partial(regrouped, seed=int(seed)) for seed in seeds]
         self._regrouped += [champion.blueprint] * is_due
         return [Brood([champion], STEPS, champion.cost, leap) for leap in leaps]
