@@ -19,10 +19,8 @@ from simlearn_filters import Filter
 FORMAT, VERSION = "simlearn checkpoint", 2
 _LEAST_SECONDS_APART = 0.5
 _SHARE_OF_TIME = 0.03
-_IN_THE_TASK, _WITHOUT_EFFECT = (
-    {"knowledge", "seeds"},
-    {"front", "n_jobs", "cluster", "checkpoint", "verbose"},
-)
+_IN_THE_TASK = {"knowledge", "seeds"}
+_WITHOUT_EFFECT = {"front", "n_jobs", "cluster", "checkpoint", "verbose"}
 
 # For these, `migration.py` checks that the stored individuals still score as they did.
 _FINGERPRINTED_OTHERWISE_IN_1 = {"simlearn version", "cases", "queries", "knowledge", "seeds"}
@@ -68,12 +66,11 @@ def _stable(setting: Any) -> str:
 class Checkpoint:
     """A file to resume from and save to. `identity` names what must be the same to resume."""
 
-    def __init__(
-        self, path: PathLike, identity: Mapping[str, Any], seed: int, suffix: str = ""
-    ) -> None:
+    def __init__(self, path: PathLike, identity: Mapping[str, Any], seed: int) -> None:
         if not isinstance(path, str | os.PathLike) or os.path.isdir(path) or not str(path):
             raise ValueError(f"checkpoint must be the path of a file, not {path!r}")
-        self.path, self.seed = Path(os.fspath(path) + suffix).expanduser(), seed
+        self.path = Path(path).expanduser()
+        self.seed = seed
         self.identity = json.loads(json.dumps(identity))
         self.version = VERSION  # of the file as it was found
         self.saved: State = self._read() if self.path.exists() else {}

@@ -1,14 +1,12 @@
 """L-BFGS for eight individuals at once, each on its own path."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simlearn.base.compiling import kernel, subroutine
 from simlearn.base.lanes import NARROW, full, if_less, multiply_add, row_of, store
-
-Energy = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # a value and a gradient by lane
+from simlearn.genome.latent import Energy
 
 _MEMORY = 8
 _LONGEST_STEP = 1.0  # of any latent, in standard deviations of its prior

@@ -20,11 +20,8 @@ class Operators:
 
     def __init__(self, genome: Genome, rng: np.random.Generator) -> None:
         self.rng, self.owner, self.n_weights = rng, genome.schema.owner, len(genome.schema)
-        self.row, constraints, bounds = (
-            _rows(genome),
-            genome.chain.constraints,
-            genome.chain.projection,
-        )
+        self.row = _rows(genome)
+        constraints, bounds = genome.chain.constraints, genome.chain.projection
         effort = constraints.effort * (bounds.lower < bounds.upper) + 1e-12
         odds = np.cumsum(effort[: self.n_weights]), np.cumsum(effort[self.n_weights :])
         hints = constraints.target, constraints.leeway

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from simlearn.base.lanes import NARROW
-from simlearn.evolution.descent import Energy
+from simlearn.genome.latent import Energy
 
 _WANTED_ACCEPTANCE = 0.7
 _FIRST_STEP, _LONGEST_STEP = 0.1, 0.5

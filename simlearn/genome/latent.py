@@ -14,7 +14,7 @@ from simlearn.genome.priors import MixtureBuilder, Spreads, log_weights
 # A seed is trusted to about this share of the priors' spread; the data may revise that.
 _TRUST_MEAN, _TRUST_SPREAD = -0.7, 0.5
 
-Energy = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+Energy = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # a value and a gradient by lane
 
 
 class Prior:

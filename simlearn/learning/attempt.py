@@ -15,7 +15,8 @@ from simlearn.evolution.run import Run
 from simlearn.fitness.fitness import Fitness
 from simlearn.genome.pool import GenePool, Mining
 from simlearn.genome.resolution import segments_for
-from simlearn.learning.last_stage import FrontRow, LastStage, Plan, Result
+from simlearn.learning.last_stage import FrontRow, LastStage
+from simlearn.learning.plan import Plan, Result
 from simlearn.learning.problem import Problem
 from simlearn.learning.search import Search
 from simlearn.measure.measure import Measure

@@ -16,7 +16,7 @@ from simlearn.cluster import connected
 from simlearn.evolution.checkpoint import Checkpoint
 from simlearn.evolution.migration import was_refined
 from simlearn.learning.attempt import Attempt
-from simlearn.learning.last_stage import Plan, Result
+from simlearn.learning.plan import Plan, Result
 from simlearn.learning.problem import Calibrating, Problem, Retrieving
 from simlearn.learning.renewing import RenewingAttempt
 from simlearn.learning.settings import Settings

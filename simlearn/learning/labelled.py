@@ -21,7 +21,7 @@ from simlearn.labels.solutions import Classes, Numbers, Solutions
 from simlearn.labels.training import Training
 from simlearn.labels.voting import Voting, VotingSetup
 from simlearn.learning.fit import fit
-from simlearn.learning.last_stage import Result
+from simlearn.learning.plan import Result
 from simlearn.learning.settings import Settings
 from simlearn.learning.task import Task, seeds_of
 from simlearn.learning.votes import VotingProblem

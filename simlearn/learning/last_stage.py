@@ -1,17 +1,14 @@
 """The last stage of a fit, which learns the genes of one structure, and what is read from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from simlearn.base.lanes import NARROW
 from simlearn.evolution import diagnostics
 from simlearn.evolution.averaging import FIRST_SCALE, Averaging, latents_like
-from simlearn.evolution.checkpoint import Checkpoint
 from simlearn.evolution.exact_matches import with_exact_matches_kept
 from simlearn.evolution.migration import migrate
 from simlearn.evolution.posterior import Latents, Posterior
@@ -23,9 +20,9 @@ from simlearn.genome.latent_kernels import SCALE
 from simlearn.genome.penalties import KnowledgeCost, PriorCost
 from simlearn.genome.pool import Expression
 from simlearn.genome.start import prior_and_population
-from simlearn.learning.problem import Calibrating, Problem
+from simlearn.learning.plan import Plan, Result
+from simlearn.learning.problem import Calibrating
 from simlearn.learning.rankings import RankingProblem
-from simlearn.learning.settings import Settings
 from simlearn.measure.measure import Measure
 from simlearn.structure.kernels import Wiring
 from simlearn.structure.structure import Structure
@@ -39,38 +36,6 @@ _FIRST_POPULATION, _MOVES = 32, 27
 # With this many judged cases, the plausible measures differ little, and fewer need averaging.
 _MUCH_EVIDENCE, _MOVES_FOR_MUCH = 50_000, 14
 _PENALTY = 0.0006  # error that one unit of prior cost is worth, with a single ranking
-
-
-class Plan(NamedTuple):
-    """How one attempt at a fit goes about it."""
-
-    name: str  # within the checkpoint
-    problem: Problem
-    held: Problem | None
-    settings: Settings
-    refine: bool
-    checkpoint: Checkpoint | None
-    rng: np.random.Generator
-    forest: Callable[[], pd.Series]
-    n_pairs: int
-
-
-@dataclass(frozen=True)
-class Result:
-    """What `MeasureLearner` documents, each as its attribute of that name."""
-
-    measure: Measure
-    samples: np.ndarray
-    uncertainty: pd.DataFrame
-    conflicts: pd.DataFrame
-    consistency: float
-    likelihood_latents: np.ndarray
-    history: pd.DataFrame
-    n_evaluations: int
-    refined: bool
-    interrupted: bool = False
-    front: pd.DataFrame | None = None
-    problem: Problem | None = None  # one that is renewed, as the fit has left it
 
 
 class LastStage:
@@ -125,7 +90,6 @@ class LastStage:
             uncertainty=uncertainty,
             conflicts=diagnostics.conflicts(genome, measure.genes, uncertainty, losses),
             consistency=diagnostics.likeliest_scale(genome, measure.genes, losses),
-            likelihood_latents=latents[:, 0],
             history=self.run.history(),
             n_evaluations=self.run.n_evaluations,
             refined=self.plan.refine,

@@ -17,8 +17,8 @@ from simlearn.fitness.pair_evaluation import figures
 from simlearn.learning import suggestions
 from simlearn.learning.doubts import doubts_about, doubts_about_pairs, doubts_in
 from simlearn.learning.fit import fit
-from simlearn.learning.last_stage import Result
 from simlearn.learning.pairs import PairProblem
+from simlearn.learning.plan import Result
 from simlearn.learning.rankings import RankingProblem
 from simlearn.learning.review import review_of
 from simlearn.learning.settings import Settings, check_settings, forget_fit

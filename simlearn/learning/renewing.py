@@ -28,7 +28,8 @@ from simlearn.genome.pool import Expression, GenePool, Mining
 from simlearn.genome.seeds import Seeds
 from simlearn.genome.start import prior_and_population
 from simlearn.learning.attempt import Attempt
-from simlearn.learning.last_stage import FrontRow, LastStage, Plan, Result, front_row
+from simlearn.learning.last_stage import FrontRow, LastStage, front_row
+from simlearn.learning.plan import Plan, Result
 from simlearn.learning.problem import Retrieving
 from simlearn.learning.promise import shows_promise
 from simlearn.learning.search import Search
@@ -115,7 +116,6 @@ class RenewingStage(LastStage):
             uncertainty=pd.DataFrame(),
             conflicts=pd.DataFrame(),
             consistency=np.nan,
-            likelihood_latents=self._latents()[:, 0],
             history=self.run.history(),
             n_evaluations=self.run.n_evaluations,
             refined=self.plan.refine,
