@@ -15,9 +15,9 @@ _PLACEMENTS_FOR_A_GENE = 16  # or clearing and summing gradients would cost more
 
 
 def shard_count(placements: float, n_genes: int = 0) -> int:
-    """A power of two. Past 16 the shards grow too, as each sends back a gradient to be summed."""
+    """A power of two. Past 4 the shards grow too, as each costs some Python under the global lock."""
     smallest = max(placements / max(_PLACEMENTS_IN_A_SHARD, _PLACEMENTS_FOR_A_GENE * n_genes), 1)
-    return 2 ** int(np.log2(min(smallest, 4 * np.sqrt(smallest))))
+    return 2 ** int(np.log2(min(smallest, 2 * np.sqrt(smallest))))
 
 
 def cut(starts: np.ndarray, schema: Schema) -> Iterator[slice]:
