@@ -12,8 +12,8 @@ from simlearn.cli.options import INPUT, OUTPUT, grouped
 from simlearn.cli.outputs import printed_notices
 
 if TYPE_CHECKING:
+    from simlearn.loading.tables import FeedbackSource
     from simlearn.tables.reading import Reading
-    from simlearn.workflows.loading import FeedbackSource
 
 _FOR_FEEDBACK = (
     "queries", "columns", "favourite_as_query", "grid", "first_rank", "skip_unknown_cases",

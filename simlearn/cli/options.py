@@ -11,8 +11,8 @@ import click
 from simlearn.cli.compile_notice import silence_if_quiet
 
 if TYPE_CHECKING:
+    from simlearn.loading.tables import FeedbackSource
     from simlearn.tables.reading import Reading
-    from simlearn.workflows.loading import FeedbackSource
 
 Command = Callable[..., Any]
 
@@ -60,7 +60,7 @@ def _reading(kinds: tuple[tuple[str, str], ...], **others: Any) -> "Reading":
 def _feedback_source(
     path: Path | None, columns: tuple[tuple[str, str], ...], **others: Any
 ) -> "FeedbackSource | None":
-    from simlearn.workflows.loading import FeedbackSource
+    from simlearn.loading.tables import FeedbackSource
 
     mapped: dict[str, list[str]] = {}
     for role, name in columns:

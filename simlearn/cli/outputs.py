@@ -12,7 +12,7 @@ from simlearn.workflows.destinations import check_output
 if TYPE_CHECKING:
     import pandas as pd
 
-    from simlearn.workflows.notices import Notices
+    from simlearn.loading.notices import Notices
 
 # A terminal obeys control characters, and those that change the direction of writing.
 _OBEYED = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -25,7 +25,7 @@ def tell(message: str) -> None:
 
 def printed_notices() -> "Notices":
     """Notices that are told as they arise."""
-    from simlearn.workflows.notices import Notices
+    from simlearn.loading.notices import Notices
 
     return Notices(tell)
 

@@ -10,8 +10,8 @@ from simlearn.cli.options import INPUT, OUTPUT
 from simlearn.cli.outputs import printed_notices
 
 if TYPE_CHECKING:
+    from simlearn.loading.tables import FeedbackSource
     from simlearn.tables.reading import Reading
-    from simlearn.workflows.loading import FeedbackSource
 
 
 @click.command()

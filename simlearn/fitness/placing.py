@@ -15,7 +15,7 @@ _PLACEMENTS_FOR_A_GENE = 16  # or clearing and summing gradients would cost more
 
 
 def shard_count(placements: float, n_genes: int = 0) -> int:
-    """A power of two. Past 4 the shards grow too, as each costs some Python under the global lock."""
+    """A power of two. Past 4 the shards grow too, as each costs some Python under the GIL."""
     smallest = max(placements / max(_PLACEMENTS_IN_A_SHARD, _PLACEMENTS_FOR_A_GENE * n_genes), 1)
     return 2 ** int(np.log2(min(smallest, 2 * np.sqrt(smallest))))
 

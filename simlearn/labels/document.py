@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
+from simlearn.base.errors import check_not_newer
 from simlearn.base.limits import check_limit
 from simlearn.base.storage import PathLike
 from simlearn.base.wording import faults
@@ -94,8 +95,7 @@ def _model_of(measure: Measure, entry: Any) -> tuple[Predictor, About]:
         raise ValueError("it holds a measure without cases; learn one from a target to predict")
     if type(version := entry.pop("version", None)) is not int or version < 1:
         raise ValueError(f"its format version {version!r} is damaged")
-    if version > VERSION:
-        raise ValueError(f"its format version {version} is newer than {VERSION}; upgrade simlearn")
+    check_not_newer(version, VERSION)
     record = _RECORD.validate_python(entry)
     about, rules = record.about, record.rules
     labels = pd.Index([tuple(v) if isinstance(v, list) else v for v in record.labels])

@@ -9,6 +9,7 @@ import numpy as np
 from simlearn.base.lanes import NARROW
 from simlearn.evolution import diagnostics
 from simlearn.evolution.averaging import FIRST_SCALE, Averaging, latents_like
+from simlearn.evolution.crossfitting import CrossFitting
 from simlearn.evolution.exact_matches import with_exact_matches_kept
 from simlearn.evolution.migration import migrate
 from simlearn.evolution.posterior import Latents, Posterior
@@ -53,7 +54,7 @@ class LastStage:
         self.plan, self.expression, self.genome = plan, expression, expression.genome
         self.fitness, self.judge, self.run = fitness, judge, run
         self._stated = self._wiring(expression.structure)
-        self.stage: Averaging | Selection
+        self.stage: Averaging | CrossFitting | Selection
         self.stage = self._averaging(heirs) if plan.refine else self._selection()
         self._evidence = self._consulted()
 
@@ -184,21 +185,18 @@ class LastStage:
         self._expect(selection.population.scores[0])
         return selection
 
-    def _averaging(self, heirs: Heirs | None) -> Averaging:
+    def _posterior(self, prior: Prior, fitness: Fitness) -> Posterior:
+        blueprints, contexts = [self.expression.blueprint], self.expression.contexts
+        walls = KnowledgeCost(prior) or None
+        return Posterior(prior, fitness, blueprints, contexts, walls, may_sum_all=True)
+
+    def _averaging(self, heirs: Heirs | None) -> Averaging | CrossFitting:
         plan, settings, expression = self.plan, self.plan.settings, self.expression
         prior, first = self._first(_FIRST_POPULATION)
-        walls = KnowledgeCost(prior) or None
         fitness = self.fitness
         if isinstance(plan.problem, Calibrating) and not plan.held:
             fitness = replace(fitness, likelihood=plan.problem.folded_likelihood)
-        posterior = Posterior(
-            prior,
-            fitness,
-            [expression.blueprint],
-            expression.contexts,
-            walls,
-            may_sum_all=True,
-        )
+        posterior = self._posterior(prior, fitness)
         if heirs:
             start = heirs(expression, posterior, plan.rng)
         else:

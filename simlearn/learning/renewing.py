@@ -1,184 +1,36 @@
-"""The stages of a fit for a `Retrieving` problem, whose pairs change as the measure moves."""
+"""The order of the stages for a `Retrieving` problem: learn, search, and learn the winner."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from simlearn.base.interrupts import plain_interrupts
 from simlearn.base.lanes import NARROW
-from simlearn.cluster.evaluators import Evaluator, ShardTask, open_evaluator
-from simlearn.evolution.crossfitting import CrossFitting
 from simlearn.evolution.front import Subsets
 from simlearn.evolution.individual import Individual
-from simlearn.evolution.migration import migrate_to_selection
 from simlearn.evolution.nursery import Brood
-from simlearn.evolution.posterior import Posterior
 from simlearn.evolution.run import Run
-from simlearn.evolution.selection import GeneNursery, RenewedSelection
 from simlearn.evolution.structures import FOUNDER_STEPS
-from simlearn.fitness.fitness import Fitness
-from simlearn.genome.latent import Prior
-from simlearn.genome.penalties import KnowledgeCost
-from simlearn.genome.pool import Expression, GenePool, Mining
-from simlearn.genome.seeds import Seeds
-from simlearn.genome.start import prior_and_population
+from simlearn.genome.pool import GenePool, Mining
 from simlearn.learning.attempt import Attempt
-from simlearn.learning.last_stage import FrontRow, LastStage, front_row
-from simlearn.learning.plan import Plan, Result
+from simlearn.learning.last_stage import FrontRow, front_row
+from simlearn.learning.plan import Plan
 from simlearn.learning.problem import Retrieving
 from simlearn.learning.promise import shows_promise
+from simlearn.learning.renewed import Renewed
+from simlearn.learning.renewing_stage import RenewingStage
 from simlearn.learning.search import Search
 from simlearn.measure.measure import Measure
 from simlearn.structure.formula import Formula
 
 _MINING = Mining(segments=7, follows_evidence=False)
-_SELECTING_POPULATION, _SELECTING_GENERATIONS = 32, 100
 _OFFSPRING, _SEARCHING_GENERATIONS, _PATIENCE = 8, 2, 1
 # What a structure must gain on held-out folds, which had a part in choosing it.
 _SUPPORT, _DOUBT = 3.0, 1.5  # in nats, and in standard errors
 _REFITS, _NESTED_SIZES = 4, 10
-
-
-class Renewed(ExitStack):
-    """An evaluator for the problem as the latest measures left it, and for what is held back."""
-
-    def __init__(self, plan: Plan, expression: Expression) -> None:
-        super().__init__()
-        assert isinstance(plan.problem, Retrieving)
-        self.plan, self._expression = plan, expression
-        self.problem = self.best = plan.problem
-        self._evaluator: Evaluator | None = None
-
-    def renew(self, measures: Sequence[Formula]) -> np.ndarray:
-        self.close()
-        is_first = self.problem is self.plan.problem
-        self._evaluator, self.problem = None, self.problem.renewed(measures)
-        if is_first or self.problem.held_out_losses().sum() < self.best.held_out_losses().sum():
-            self.best = self.problem
-        return self.problem.held_out_losses()
-
-    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
-        if self._evaluator is None:
-            settings = self.plan.settings
-            # A descent's steps follow one another, and each is too short to be worth a round trip.
-            cluster = None if self.plan.refine else settings.cluster
-            n_jobs = None if settings.cluster and not cluster else settings.n_jobs
-            shards = self._shards(self.problem)
-            self._evaluator = self.enter_context(open_evaluator(shards, n_jobs, cluster))
-        return self._evaluator.map(task, *arguments)
-
-    def _shards(self, problem: Retrieving) -> Iterator[Any]:
-        expression = self._expression
-        return problem.shards(expression.genome.schema, expression.asked, expression.offered)
-
-
-class _HeldBack:
-    """An evaluator for what is held back, under the latest measures."""
-
-    def __init__(self, renewed: Renewed) -> None:
-        self._renewed = renewed
-        self._placed: tuple[Retrieving | None, list[Any]] = None, []
-
-    def map(self, task: ShardTask, *arguments: Any) -> list[Any]:
-        problem = self._renewed.problem
-        if self._placed[0] is not problem:
-            held = problem.judging(self._renewed.plan.held)
-            self._placed = problem, list(self._renewed._shards(held))
-        return [task(shard, *arguments) for shard in self._placed[1]]
-
-
-class RenewingStage(LastStage):
-    """Cross-fitting or selection within one structure."""
-
-    def __init__(self, plan: Plan, expression: Expression, renewed: Renewed, run: Run) -> None:
-        schema, likelihood = expression.genome.schema, plan.problem.likelihood
-        self.renewed = renewed
-        judge = Fitness(schema, _HeldBack(renewed), likelihood) if plan.held else None
-        super().__init__(plan, expression, Fitness(schema, renewed, likelihood), judge, run, None)
-
-    def _migrate(self) -> None:
-        assert self.plan.checkpoint is not None
-        migrate_to_selection(self.plan.checkpoint, self.plan.name, self.genome)
-
-    def _consulted(self) -> np.ndarray:
-        return self.genome.layout.importance
-
-    def result(self) -> Result:
-        """Without diagnostics, which would be those of flattering evidence."""
-        return Result(
-            measure=self.measure(),
-            samples=self.stage.samples,
-            uncertainty=pd.DataFrame(),
-            conflicts=pd.DataFrame(),
-            consistency=np.nan,
-            history=self.run.history(),
-            n_evaluations=self.run.n_evaluations,
-            refined=self.plan.refine,
-            problem=self.renewed.best if self.plan.refine else self.renewed.problem,
-        )
-
-    def front_row(self, measure: Measure) -> FrontRow:
-        return front_row(measure, self.renewed.best.held_out_error())
-
-    def _averaging(self, heirs: Any) -> Any:
-        plan, expression, seeds = self.plan, self.expression, self.plan.problem.task.seeds
-        stated = seeds and seeds._replace(names=[])
-        prior, _ = prior_and_population(
-            self.genome,
-            stated,
-            plan.forest,
-            1,
-            plan.settings.shrinkage,
-            plan.rng,
-            plan.problem.spreads,
-        )
-        posterior = Posterior(
-            prior,
-            self.fitness,
-            [expression.blueprint],
-            expression.contexts,
-            KnowledgeCost(prior) or None,
-            may_sum_all=True,
-        )
-        centre = posterior.zeros()
-        if stated:
-            centre.genes[prior.weight_latents] = self._seeded_latents(prior, stated)
-        return CrossFitting(
-            expression,
-            posterior,
-            centre.point(),
-            self.renewed.renew,
-            plan.settings.generations,
-            plan.rng,
-        )
-
-    def _seeded_latents(self, prior: Prior, stated: Seeds) -> np.ndarray:
-        """Each lane's weights are centred on the mean of all the seeds', its own among them."""
-        schema, n = self.genome.schema, len(self.genome.schema)
-        guesses = [own[:, None] for own in stated.genes(schema, self.plan.forest)[:n, :-1].T]
-        if by_fold := self.renewed.problem.fold_weights(self.plan.rng):
-            guesses.append(Seeds([], by_fold, []).genes(schema, self.plan.forest)[:n, :-1])
-        latents = [prior.latents_of_weights(weights) for weights in guesses]
-        return sum(latents, np.zeros((n, NARROW))) / max(len(latents), 1)
-
-    def _selection(self) -> RenewedSelection:
-        plan, schema, structure = self.plan, self.genome.schema, self.expression.structure
-        prior, first = self._first(_SELECTING_POPULATION)
-
-        def renew(genes: np.ndarray) -> None:
-            self.renewed.renew([Formula(schema, self.genome.repair(genes)[:, 0], structure)])
-
-        renew(prior.genes(np.zeros((prior.n_latents, 1))))
-        nursery = GeneNursery(self.genome, self._errors, self._penalty(prior))
-        generations = plan.settings.generations or _SELECTING_GENERATIONS
-        selection = RenewedSelection(nursery, first, generations, plan.rng, renew)
-        self._expect(selection.population.scores[0])
-        return selection
 
 
 class RenewingAttempt(Attempt):

@@ -11,6 +11,9 @@ from pandas.api.types import infer_dtype
 from simlearn.base.wording import near_names
 from simlearn.cases.inference import kind_of
 from simlearn.cases.query_values import AnyOf, Between, Several, plain_values
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import load_queries
 from simlearn.measure.measure import Measure
 from simlearn.service.refusals import MOST_OPTIONS, MOST_TEXTS, Refusal, check_size
 from simlearn.service.values import (
@@ -28,9 +31,6 @@ from simlearn.service.values import (
 )
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.notation import Notation
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import load_queries
-from simlearn.workflows.notices import Notices
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta", "timedelta64"}
 

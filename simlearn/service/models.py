@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from simlearn.cases.kinds.vocabulary import symbol_text
+from simlearn.loading.notices import Notices
 from simlearn.service.refusals import Conflict
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.notation import Notation
 from simlearn.workflows.model_files import Model, load_model, load_solved_cases, target_of
-from simlearn.workflows.notices import Notices
 
 
 def model_of(text: str) -> Model:

@@ -16,6 +16,8 @@ from filelock import FileLock, Timeout
 
 from simlearn.base.storage import replacing
 from simlearn.feedback.feedback import Feedback
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
 from simlearn.measure.measure import Measure
 from simlearn.service.fields import Field, Fields, fields_of
 from simlearn.service.models import first_cases
@@ -25,10 +27,8 @@ from simlearn.service.values import Label
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.notation import Notation
 from simlearn.workflows import loading
-from simlearn.workflows.known_columns import KnownColumns
 from simlearn.workflows.learner_setup import LearnerSetup
 from simlearn.workflows.model_files import Model, load_model
-from simlearn.workflows.notices import Notices
 from simlearn_filters import Knowledge
 
 

@@ -7,11 +7,11 @@ import sys
 import uvicorn
 
 from simlearn.cases.showing import counted
+from simlearn.loading.notices import Notices
 from simlearn.service.application import application
 from simlearn.service.guard import Access
 from simlearn.service.service import Service
 from simlearn.service.store import Store
-from simlearn.workflows.notices import Notices
 
 # A thread that writes hands the interpreter back to the one that answers queries after this long.
 _SECONDS_OF_A_TURN = 1e-4

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from simlearn.base.errors import blaming, check_not_newer
 from simlearn.service.refusals import StorageFailure
 from simlearn.service.tables import SCHEMA, Tables
 
@@ -32,10 +33,8 @@ class Store:
             application, version = tables.format()
         if application != APPLICATION_ID:
             raise ValueError(f"{self.path} is not a store of simlearn")
-        if version > VERSION:
-            raise ValueError(
-                f"{self.path} has the format {version}, newer than {VERSION}; upgrade simlearn"
-            )
+        with blaming(str(self.path)):
+            check_not_newer(version, VERSION)
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:

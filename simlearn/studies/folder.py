@@ -10,11 +10,12 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from simlearn.base.errors import blaming, check_not_newer
 from simlearn.base.toml_files import read_toml
 from simlearn.base.wording import listing
-from simlearn.cases.inference import kind_of
-from simlearn.feedback.files import FeedbackFile
 from simlearn.feedback.forms import Grid
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import FeedbackSource, load_queries, load_tables
 from simlearn.tables.reading import Reading, read_cells, type_columns
-from simlearn.tables.reading.labelling import column_beside, column_for_feedback
+from simlearn.tables.reading.labelling import column_beside
 from simlearn_filters import Knowledge
 
 FORMAT_VERSION = 1
@@ -89,27 +90,22 @@ def read_described(content: dict[str, Any], folder: Path, source: str) -> dict[s
 
     inline = file.model_dump(include=_KNOWLEDGE_KEYS)
     knowledge = Knowledge.of(beside(file.knowledge) if file.knowledge else inline, source)
-    reading = Reading(file.index, knowledge.kinds, **file.reading.model_dump())
-    others = replace(reading, header=None, sheet=None)  # those two describe the cases' file
+    reading = Reading(file.index, **file.reading.model_dump())
+    others = replace(reading, index=None, header=None, sheet=None)  # those describe the cases' file
+    known = KnownColumns.for_learning(knowledge, seeds=[])
+    if file.groups:
+        known = replace(known, kinds={**known.kinds, file.groups: "label"})
+    notices = Notices()
     feedback = queries = None
-    if file.feedback is not None:
-        feedback = FeedbackFile.read(
-            beside(file.feedback),
-            others,
-            file.columns,
-            file.favourite_as_query,
-            grid=file.grid,
-            first_rank=file.first_rank,
-            skip_unknown_cases=file.skip_unknown_cases,
-        )
-    labels = [file.groups, file.target if file.task == "classification" else None]
-    # A column's name may differ in letter case from the one here, which it then takes.
-    kinds = {**knowledge.kinds, **{name: "label" for name in labels if name}}
-    cases = _read(beside(file.cases), replace(reading, kinds=kinds), feedback, "case", file.target)
+    if file.feedback is None:
+        cases = _labelled_cases(beside(file.cases), reading, known, file)
+    else:
+        options = file.model_dump(include=set(FeedbackSource._fields))
+        feedback = FeedbackSource(beside(file.feedback), **options).read(others)
+        cases, _ = load_tables(beside(file.cases), None, reading, known, notices, feedback)
     if file.queries is not None:
-        found = {name: kind_of(column) for name, column in cases.items() if column.count()}
-        asking = replace(others, index=file.query_index, kinds=found | kinds, role="queries")
-        queries = _read(beside(file.queries), asking, feedback, "query")
+        path = beside(file.queries)
+        queries = load_queries(path, others, known, cases, notices, feedback, file.query_index)
     return {
         "name": file.name or folder.resolve().name,
         "cases": cases,
@@ -128,21 +124,15 @@ def _toml_in(folder: Path) -> Path:
     return folder / (_USUAL_NAME if _USUAL_NAME in found else found[0])
 
 
-def _read(
-    path: Path,
-    reading: Reading,
-    feedback: FeedbackFile | None,
-    side: str,
-    target: str | None = None,
+def _labelled_cases(
+    path: Path, reading: Reading, known: KnownColumns, file: _DomainFile
 ) -> pd.DataFrame:
-    """A table, labelled by the column that is named, or else whose labels the feedback uses."""
-    targets = [] if target is None else [target]
-    cells = read_cells(path, reading).spelled_as(targets)
-    if reading.index is not None or cells.frame.empty:
-        index = reading.index
-    elif feedback is None:
-        index = column_beside(cells, [*reading.kinds, *targets], by_name_only=True)
-    else:
-        rows = feedback.rows
-        index = column_for_feedback(cells, rows[side], rows[f"{side}_from"].unique())
-    return type_columns(cells, replace(reading, index=index))
+    """A table with a target. Unless `index` names a column, only one like `id` labels its rows."""
+    kinds = {**known.kinds, file.target: known.kinds.get(file.target)}
+    if file.task == "classification":
+        kinds[file.target] = "label"
+    reading = replace(reading, kinds=kinds)
+    cells = read_cells(path, reading).spelled_as(kinds)
+    if reading.index is None and not cells.frame.empty:
+        reading = replace(reading, index=column_beside(cells, kinds, by_name_only=True))
+    return type_columns(cells, reading)

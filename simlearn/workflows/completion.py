@@ -9,8 +9,8 @@ import pandas as pd
 from simlearn.graphs import PathReasoner, read_triples
 from simlearn.graphs.archive import is_archive
 from simlearn.graphs.graph import Graph, look_up
+from simlearn.loading.notices import Notices
 from simlearn.workflows.destinations import check_output
-from simlearn.workflows.notices import Notices
 
 
 class Request(NamedTuple):

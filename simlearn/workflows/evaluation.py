@@ -13,12 +13,12 @@ from simlearn.learning.baseline import baselines
 from simlearn.learning.pair_quality import has_both_answers
 from simlearn.learning.review import ABOUT_CLICKS, review_of
 from simlearn.learning.task import seeds_of
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import FeedbackSource, Judged, load_judged
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import FeedbackSource, Judged, load_judged
 from simlearn.workflows.model_files import load_model, load_solved_cases
-from simlearn.workflows.notices import Notices
 
 
 def evaluate_on_feedback(

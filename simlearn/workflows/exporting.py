@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from simlearn.base.storage import replacing
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import load_cases
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.destinations import check_output
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import load_cases
-from simlearn.workflows.notices import Notices
 
 _FORMS = {
     ".prj": "a myCBR project",

@@ -15,8 +15,8 @@ from simlearn.learning.comparison import Quality
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.task import seeds_of
 from simlearn.learning.validation import USUAL_FOLDS, Validation
-from simlearn.workflows.loading import Judged
-from simlearn.workflows.notices import Notices
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import Judged
 
 
 class HeldBackErrors(NamedTuple):

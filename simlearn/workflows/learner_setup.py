@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from simlearn.exchange.knowledge import read_knowledge
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices, describe_table
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
 from simlearn.workflows.destinations import domain_files
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.notices import Notices, describe_table
 from simlearn_filters import Knowledge
 
 if TYPE_CHECKING:

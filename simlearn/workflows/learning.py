@@ -16,14 +16,14 @@ from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import without_conflict_warnings
 from simlearn.learning.review import Review
 from simlearn.learning.sizes import attribute_columns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import FeedbackSource, Judged, load_judged, load_tables
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.workflows.destinations import check_front_folder, check_measure_outputs, front_file
 from simlearn.workflows.held_back import HeldBackErrors, held_back_errors
 from simlearn.workflows.learner_setup import LearnerSetup
-from simlearn.workflows.loading import FeedbackSource, Judged, load_judged, load_tables
 from simlearn.workflows.model_files import Model
-from simlearn.workflows.notices import Notices
 from simlearn.workflows.targets import TargetOptions, load_labelled, new_model, prediction_errors
 
 if TYPE_CHECKING:

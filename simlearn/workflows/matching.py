@@ -9,11 +9,11 @@ import pandas as pd
 
 from simlearn.cases.showing import counted
 from simlearn.feedback.files import FeedbackFile
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import load_tables
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import load_tables
-from simlearn.workflows.notices import Notices
 
 _SUSPICIOUSLY_MANY = 2  # matches for a query that has any
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from simlearn.learning.estimators import load_estimator
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import QuerySource
 from simlearn.tables.reading import Reading
-from simlearn.workflows.loading import QuerySource
 from simlearn.workflows.model_files import load_unsolved_cases
-from simlearn.workflows.notices import Notices
 
 
 def predict(

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from simlearn.feedback.feedback import Feedback
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import FeedbackSource
 from simlearn.measure.measure import Measure
 from simlearn.report.page import write_report
 from simlearn.tables.reading import Reading
 from simlearn.workflows import loading
 from simlearn.workflows.destinations import check_output
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import FeedbackSource
 from simlearn.workflows.model_files import Model, load_model, load_solved_cases
-from simlearn.workflows.notices import Notices
 from simlearn_filters import Knowledge
 
 

@@ -9,12 +9,12 @@ import pandas as pd
 
 from simlearn.cases.conditions import Condition
 from simlearn.cases.schema import kind_of
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import QuerySource, load_cases, load_queries
 from simlearn.measure.measure import Measure
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.labels import label_positions, label_texts
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import QuerySource, load_cases, load_queries
-from simlearn.workflows.notices import Notices
 
 
 def retrieve(

@@ -8,12 +8,12 @@ import pandas as pd
 
 from simlearn.base.wording import listing
 from simlearn.learning.estimators import estimator_for
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import load_cases
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.cells import fold
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import load_cases
 from simlearn.workflows.model_files import Model
-from simlearn.workflows.notices import Notices
 
 
 class TargetOptions(NamedTuple):

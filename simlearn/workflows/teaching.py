@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from simlearn.learning.learner import MeasureLearner
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import FeedbackSource, load_judged, load_tables
 from simlearn.tables.reading import Reading
 from simlearn.teaching.lesson import Teaching
 from simlearn.workflows.destinations import check_measure_outputs, check_output
 from simlearn.workflows.learner_setup import LearnerSetup
-from simlearn.workflows.loading import FeedbackSource, load_judged, load_tables
-from simlearn.workflows.notices import Notices
 
 
 def start_teaching(

@@ -8,10 +8,10 @@ from commands import printed, refusal, run, write_shop
 
 from simlearn import Measure, MeasureLearner
 from simlearn.evolution.averaging import Averaging
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import load_cases
 from simlearn.tables.reading import Reading
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import load_cases
-from simlearn.workflows.notices import Notices
 
 FILES = ("cases.csv", "--feedback", "feedback.csv", "--queries", "queries.csv")
 LEARN = ("learn", *FILES, "--out", "measure.json", "--jobs", 1)

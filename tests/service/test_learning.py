@@ -25,6 +25,8 @@ from simlearn.cases.kinds import Number
 from simlearn.cases.schema import Schema
 from simlearn.feedback.files import read_feedback, write_feedback
 from simlearn.feedback.splitting import scorable
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import FeedbackSource
 from simlearn.plots.annotations import Annotations
 from simlearn.plots.cards import cards
 from simlearn.service import answers, asking, bodies, corrections, judgements, review, worker
@@ -34,8 +36,6 @@ from simlearn.service.opening import Sources, open_store
 from simlearn.service.refusals import Conflict
 from simlearn.service.service import Service
 from simlearn.tables.reading import Reading
-from simlearn.workflows.loading import FeedbackSource
-from simlearn.workflows.notices import Notices
 
 CASES = shop()
 

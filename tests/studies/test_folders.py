@@ -1,6 +1,6 @@
 import pytest
 
-from simlearn import load_domain
+from simlearn import AnyOf, Between, load_domain
 
 CASES = "sku;price;colour\n1;1,5;red\n2;2,5;blue\n3;4,0;red\n4;7,5;blue\n"
 LABELLED = 'cases = "cases.csv"\ntarget = "colour"\n'
@@ -38,6 +38,28 @@ def test_one_file_holds_queries_columns_and_knowledge(folder):
     assert (domain.name, domain.task) == ("shop", "ranking")
     assert domain.queries.loc["ann", "price"] == 3
     assert domain.knowledge.attributes["price"].shape == "less_is_better"
+
+
+def test_queries_are_read_in_the_way_of_the_cases(folder):
+    toml = RANKED + 'queries = "asked.csv"\n'
+    files = {
+        "cases": "sku;price;disk;colour\n1;1.400,50;500 GB;red\n2;650,00;250 GB;blue\n",
+        "ranks": "query,ranking\nann,1 > 2\nbo,2 > 1\n",
+    }
+    asked = "who,price,colour\nann,1.400,red|blue\nbo,600..700,red\n"
+    queries = load_domain(folder(toml, asked=asked, **files)).queries
+    assert queries["price"].tolist() == [1400, Between(600, 700)]
+    assert queries.loc["ann", "colour"] == AnyOf("red", "blue")
+    with pytest.raises(ValueError, match="in TB, but the cases give it in GB"):
+        load_domain(folder(toml, asked="who,disk\nann,1 TB\nbo,2 TB\n", **files))
+
+
+def test_query_index_names_the_queries_labels(folder):
+    toml = RANKED + 'queries = "asked.csv"\nquery_index = "{}"\n'
+    asked = "visit,price\n2,3\n1,5\n"
+    assert load_domain(folder(toml.format("visit"), asked=asked)).queries.loc[1, "price"] == 5
+    with pytest.raises(ValueError, match="customer"):
+        load_domain(folder(toml.format("customer"), asked=asked))
 
 
 def test_a_target_with_groups_missing_codes_and_a_knowledge_file(folder):

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simlearn import CaseRegressor, Measure, read_cases
+from simlearn.loading.known_columns import KnownColumns
+from simlearn.loading.notices import Notices
+from simlearn.loading.tables import load_cases, load_queries
 from simlearn.tables.reading import Reading
-from simlearn.workflows.known_columns import KnownColumns
-from simlearn.workflows.loading import load_cases, load_queries
-from simlearn.workflows.notices import Notices
 from simlearn.workflows.retrieval import retrieve
 
 GERMAN = ["1.100,5", "5.250", "8.900"]

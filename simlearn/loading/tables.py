@@ -1,4 +1,4 @@
-"""Files as cases, queries and feedback that fit each other."""
+"""Choosing the labels and kinds of each table, and reading queries in the way of their cases."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +14,9 @@ from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.files import FeedbackFile
 from simlearn.feedback.forms import Grid
 from simlearn.feedback.parts import parts_of
+from simlearn.loading.known_columns import Kinds, KnownColumns
+from simlearn.loading.notices import Notices, describe_table, doubtful_columns, odd_queries
+from simlearn.loading.query_cells import QueryCells
 from simlearn.tables.reading import Cells, Reading, read_cells, type_columns
 from simlearn.tables.reading.cells import fold, is_text
 from simlearn.tables.reading.json_tables import json_cells
@@ -23,9 +26,6 @@ from simlearn.tables.reading.labelling import (
     column_for_feedback,
 )
 from simlearn.tables.reading.notation import Notation, in_units
-from simlearn.workflows.known_columns import Kinds, KnownColumns
-from simlearn.workflows.notices import Notices, describe_table, doubtful_columns, odd_queries
-from simlearn.workflows.query_cells import QueryCells
 
 QuerySource: TypeAlias = Path | Mapping[str, str]  # a file, or one query as it was typed
 
@@ -88,10 +88,11 @@ def load_queries(
     cases: pd.DataFrame,
     notices: Notices,
     feedback: FeedbackFile | None = None,
+    labelled_by: str | None = None,
 ) -> pd.DataFrame:
     """Queries, read as the cases were: with their kinds, units, decimal mark and date order."""
     like = Like(cases, Notation.of(cases))
-    return load_queries_like(source, reading, known, like, notices, feedback)
+    return load_queries_like(source, reading, known, like, notices, feedback, labelled_by)
 
 
 def load_judged(
@@ -145,13 +146,17 @@ def load_queries_like(
     like: Like,
     notices: Notices,
     feedback: FeedbackFile | None = None,
+    labelled_by: str | None = None,
 ) -> pd.DataFrame:
     cases = like.cases
     known = replace(known, kinds=_query_kinds(cases, reading, known))
     reading = replace(_with_kinds(reading, known.kinds), role="queries", header=None)
     cells = read_cells(source, reading) if isinstance(source, Path) else _as_cells(source, reading)
     case_labels = cells.find(reading.index or cases.index.name)
-    labels = _query_labels(cells, reading, case_labels, feedback)
+    if labelled_by is None:
+        labels = _query_labels(cells, reading, case_labels, feedback)
+    else:
+        labels = cells.require(labelled_by)
     cells = cells.spelled_as(reading.kinds)
     asking = cells.frame.columns.drop([labels, cells.labelled_by, case_labels], errors="ignore")
     for name in asking:

@@ -9,9 +9,9 @@ from simlearn.base.wording import listing, near_names
 from simlearn.cases.inference import kind_of
 from simlearn.cases.kinds.vocabulary import Vocabulary
 from simlearn.cases.showing import counted
+from simlearn.loading.known_columns import Kinds, KnownColumns
 from simlearn.tables.reading.cells import is_text
 from simlearn.tables.reading.labelling import looks_like_identifier
-from simlearn.workflows.known_columns import Kinds, KnownColumns
 
 _MOST_NAMES_SHOWN = 40
 _NAMED_VALUES = ("symbol", "ordinal", "cyclic", "taxonomy")
