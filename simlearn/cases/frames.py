@@ -14,7 +14,9 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
     """A DataFrame with distinct column names. A Series or a dict is one row."""
     if isinstance(table, pd.Series):
         label = 0 if table.name is None else table.name
-        table = pd.DataFrame([table.tolist()], index=[label], columns=table.index)
+        row = pd.DataFrame([table.tolist()], index=[label], columns=table.index)
+        row.attrs = table.attrs
+        table = row
     elif isinstance(table, Mapping):
         table = pd.DataFrame([table])
     elif not isinstance(table, pd.DataFrame):

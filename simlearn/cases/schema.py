@@ -1,6 +1,6 @@
 """The attributes of a measure together: their kinds, their encoding and their rows of genes."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from simlearn.cases.inference import infer_attributes
 from simlearn.cases.inference import kind_of as kind_of
 from simlearn.cases.kinds import Attribute, Column, Levels, Placement
 from simlearn.cases.query_values import has_several
+from simlearn.tables.reading.notation import are_one_unit, units_of
 from simlearn_filters import Knowledge
 from simlearn_filters.expert import naming
 
@@ -35,6 +36,8 @@ class Schema:
         The cases' columns that were left out on purpose, as they are when this seeds another fit.
     must_haves : conditions
         A case that fails one of them scores 0, and is never retrieved.
+    units : mapping
+        Of the columns whose file gave one. A table that was read in another unit is refused.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class Schema:
         unused: Iterable[str | int] = (),
         ignored: Iterable[str] = (),
         must_haves: Iterable[Condition] = (),
+        units: Mapping[str, str] | None = None,
     ) -> None:
         self.attributes = tuple(attributes)
         self.contexts = tuple(contexts)
@@ -59,6 +63,8 @@ class Schema:
         read = [column for attribute in self.attributes for column in attribute.query_columns]
         self.query_columns = list(dict.fromkeys([*read, *(c.column for c in self.contexts)]))
         self.unused = [name for name in dict.fromkeys(unused) if name not in self.query_columns]
+        used = set(map(str, [*self.case_columns, *self.tested_case_columns]))
+        self.units = {name: unit for name, unit in (units or {}).items() if name in used}
         sizes = [attribute.n_genes for attribute in self.attributes]
         self.starts = len(self) + np.concatenate([[0], np.cumsum(sizes)])
         self.n_genes = int(self.starts[-1])
@@ -79,7 +85,7 @@ class Schema:
         for number, text in enumerate(knowledge.must_have):
             with naming(f"must_have[{number}]"):
                 must_haves.append(Condition.parse(text))
-        return cls(attributes, ignored=ignored, must_haves=must_haves)
+        return cls(attributes, ignored=ignored, must_haves=must_haves, units=units_of(cases))
 
     @property
     def tested_case_columns(self) -> list[str]:
@@ -104,12 +110,12 @@ class Schema:
         read = {column for attribute in attributes for column in attribute.case_columns}
         known = [*self.unused, *(c for c in self.query_columns if c not in self.case_columns)]
         unused = [column for column in known if column not in read]
-        return Schema(attributes, contexts, unused, self.ignored, self.must_haves)
+        return Schema(attributes, contexts, unused, self.ignored, self.must_haves, self.units)
 
     def requiring(self, must_haves: Iterable[Condition]) -> "Schema":
         """The same, with other must-haves."""
         unused = [*self.unused, *(c for c in self.tested_query_columns if c not in self.ignored)]
-        return Schema(self.attributes, self.contexts, unused, self.ignored, must_haves)
+        return Schema(self.attributes, self.contexts, unused, self.ignored, must_haves, self.units)
 
     def knowing(self, query_columns: Iterable[str | int]) -> "Schema":
         """The same, with more columns that queries may have."""
@@ -164,6 +170,7 @@ class Schema:
 
     def encode_cases(self, cases: Any) -> Encoded:
         cases = as_frame(cases, "cases")
+        self.check_units(cases, "cases")
         if absent := [name for name in self.case_columns if name not in cases.columns]:
             hint = near_names(absent[0], cases.columns)
             raise ValueError(f"the cases lack the column {listing(absent)}{hint}")
@@ -176,9 +183,19 @@ class Schema:
         """Queries may lack attributes. Any other column of theirs must be in `case_columns`."""
         queries = as_frame(queries, "queries")
         self.check_query_columns(queries.columns, case_columns)
+        self.check_units(queries, "queries")
         with _naming("queries"):
             asked = encode_each(self.attributes, lambda one: encode_attribute(one, queries))
             return asked + [encode_context(context, queries) for context in self.contexts]
+
+    def check_units(self, table: object, what: str) -> None:
+        """Refuse numbers that were read in other units than those of the first cases."""
+        for name, given in units_of(table).items():
+            if not are_one_unit(given, wanted := self.units.get(name, given)):
+                raise ValueError(
+                    f"the {what} give {name!r} in {given}, but the measure takes it in {wanted}; "
+                    "in Python, read_cases(..., like=cases) converts a table to the cases' units"
+                )
 
     def check_query_columns(self, columns: Collection[Any], case_columns: Iterable[Any]) -> None:
         """Refuse queries with a column that nobody knows, or with none that is compared."""

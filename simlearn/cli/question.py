@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from simlearn.cases.showing import one_line, value_text
+from simlearn.tables.reading.notation import units_of
 
 _NARROWEST = 10  # holds a date; five cases, the query and the names then take 80 characters
 _GAP = 2
@@ -57,7 +58,7 @@ def _text(value: object) -> str:
 
 
 def _rows(query: pd.DataFrame, cases: pd.DataFrame) -> Iterator[Row]:
-    units = query.attrs.get("units", {}) | cases.attrs.get("units", {})
+    units = units_of(query) | units_of(cases)
     for name in dict.fromkeys([*query.columns.difference(cases.columns, sort=False), *cases]):
         wanted = _text(query[name].iloc[0]) if name in query else ""
         values = map(_text, cases[name]) if name in cases else [""] * len(cases)

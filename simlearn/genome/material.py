@@ -59,6 +59,8 @@ class Material:
         self.cases, self.queries = tables(cases, queries)
         self.seeds = seeds
         self.seed_formulas = seeds.measures if seeds else []
+        for seed in self.seed_formulas:
+            seed.schema.check_units(self.cases, "cases")
         own = [name for name in self.queries.columns if name not in self.cases.columns]
         named = {context.column for context in knowledge.structure.contexts}
         named |= {merit.by for merit in knowledge.structure.merits if merit.by}

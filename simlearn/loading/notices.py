@@ -12,6 +12,7 @@ from simlearn.cases.showing import counted
 from simlearn.loading.known_columns import Kinds, KnownColumns
 from simlearn.tables.reading.cells import is_text
 from simlearn.tables.reading.labelling import looks_like_identifier
+from simlearn.tables.reading.notation import units_of
 
 _MOST_NAMES_SHOWN = 40
 _NAMED_VALUES = ("symbol", "ordinal", "cyclic", "taxonomy")
@@ -50,7 +51,7 @@ def describe_table(
         labelled = f", labelled by {table.index.name!r}" if table.index.name else ""
         yield f"{source}: {counted(len(table), noun)}{labelled}"
     kinds = {name: known.get(str(name)) or kind_of(column) for name, column in table.items()}
-    units = table.attrs.get("units", {})
+    units = units_of(table)
     for kind in dict.fromkeys(kinds.values()):
         names = [f"{n} ({units[n]})" if n in units else str(n) for n in kinds if kinds[n] == kind]
         shown = ", ".join(names[:_MOST_NAMES_SHOWN])

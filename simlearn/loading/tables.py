@@ -17,15 +17,16 @@ from simlearn.feedback.parts import parts_of
 from simlearn.loading.known_columns import Kinds, KnownColumns
 from simlearn.loading.notices import Notices, describe_table, doubtful_columns, odd_queries
 from simlearn.loading.query_cells import QueryCells
-from simlearn.tables.reading import Cells, Reading, read_cells, type_columns
-from simlearn.tables.reading.cells import fold, is_text
+from simlearn.tables.reading import Cells, Reading, read_cells
+from simlearn.tables.reading.alike import Like, type_columns_like
+from simlearn.tables.reading.cells import fold
 from simlearn.tables.reading.json_tables import json_cells
 from simlearn.tables.reading.labelling import (
     TELLING_ROWS,
     column_beside,
     column_for_feedback,
 )
-from simlearn.tables.reading.notation import Notation, in_units
+from simlearn.tables.reading.notation import Notation
 
 QuerySource: TypeAlias = Path | Mapping[str, str]  # a file, or one query as it was typed
 
@@ -59,13 +60,6 @@ class Judged(NamedTuple):
     cases: pd.DataFrame
     feedback: Feedback
     queries: pd.DataFrame | None
-
-
-class Like(NamedTuple):
-    """The cases in whose way another table is read. A model of version 1 has no `notation`."""
-
-    cases: pd.DataFrame
-    notation: Notation | None
 
 
 def load_cases(
@@ -222,19 +216,10 @@ def _typed(
 ) -> pd.DataFrame:
     """Type the columns, in the way of the cases `like` if there are any, and describe them."""
     unused = [] if known.learning else [n for n in cells.frame if not _is_among(n, reading.kinds)]
-    table = type_columns(cells, reading, lenient=unused, usual=like.notation if like else None)
+    table = type_columns_like(cells, reading, like, unused)
     # A measure that was learned from an array names its attributes by number.
     table = table.rename(columns={str(name): name for name in known.kinds})
     kinds = {**reading.kinds, **dict.fromkeys(unused, "ignore")}
-    if like is not None and like.notation is not None:
-        spelled = cells.spelled_as(reading.kinds).frame
-        stored = [name for name, column in spelled.items() if not is_text(column)]
-        used = [name for name in table if kinds.get(str(name)) != "ignore"]
-        units = {str(n): unit for n in used if (unit := like.notation.units.get(str(n)))}
-        try:
-            table = in_units(table, units, like.cases, stored)
-        except ValueError as error:
-            raise ValueError(f"{cells.source} {error}") from None
     noun = "query" if reading.role == "queries" else "case"
     notices.add_all(describe_table(cells.source, table, kinds, noun))
     if known.learning and like is None:

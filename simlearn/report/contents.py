@@ -34,6 +34,7 @@ from simlearn.report.predictions import Model
 from simlearn.report.relearning import Relearning
 from simlearn.report.statements import add_knowledge, with_stated_places
 from simlearn.structure.phrases import in_plain_words
+from simlearn.tables.reading.notation import units_of
 from simlearn_filters import Knowledge
 
 _MOST_SYMBOLS = 32
@@ -85,7 +86,7 @@ class Contents:
             raise ValueError("there are no cases")
         self.offered = schema.encode_cases(cases)
         self.asked = schema.encode_queries(askers, cases.columns)
-        self.units = cases.attrs.get("units", {})
+        self.units = units_of(cases)
         self.sizes["case"] = len(cases)
         read = schema.known_columns
         self.cases = cases.loc[:, cases.columns.isin(read)]

@@ -165,7 +165,7 @@ class CaseIndex:
         cases : DataFrame, or a Series whose name is its label
             Their labels must be new.
         """
-        cases = _checked(cases)
+        cases = self._checked_changes(cases)
         with self._writing:
             snapshot = self._snapshot
             if taken := [label for label in cases.index if label in snapshot]:
@@ -185,7 +185,7 @@ class CaseIndex:
         """
         if isinstance(cases, Mapping) or (isinstance(cases, pd.Series) and cases.name is None):
             raise ValueError("update needs the case's label: give pd.Series(values, name=label)")
-        changes = _checked(cases)
+        changes = self._checked_changes(cases)
         labels = changes.index.tolist()
         with self._writing:
             snapshot = self._snapshot
@@ -242,6 +242,10 @@ class CaseIndex:
             _check_present(self._snapshot, removed)
             self._snapshot = self._snapshot.without(self._search_of, removed)
         return self
+
+    def _checked_changes(self, cases: Rows) -> pd.DataFrame:
+        self._snapshot.segments[0].search.schema.check_units(cases, "cases")
+        return _checked(cases)
 
     def _put(self, cases: pd.DataFrame, places: np.ndarray) -> None:
         """Publish `cases`, instead of any with their labels. The caller holds the lock."""

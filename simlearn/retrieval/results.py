@@ -22,7 +22,7 @@ _COLUMNS = pd.Index(["query", "rank", "case", "similarity"])
 def retrieve(snapshot: Snapshot, queries: Rows, request: Request) -> pd.DataFrame:
     """The best cases for each query."""
     if _is_single(queries) and request.is_quick_for(queries):
-        cases, scores = _for_one(snapshot, as_mapping(queries), request)
+        cases, scores = _for_one(snapshot, queries, request)
         asking = repeated_label(queries, len(cases))
         ranks = np.arange(1, len(cases) + 1)
         return _table([asking, ranks, snapshot.labels_of_few(cases), np.array(scores, float)])
@@ -39,7 +39,7 @@ def nearest(
     if not isinstance(query, (dict, pd.Series, Mapping)):
         raise ValueError(f"nearest takes one query as a dict, not {type(query).__name__}")
     if request.is_quick_for(query):
-        cases, scores = _for_one(snapshot, as_mapping(query), request)
+        cases, scores = _for_one(snapshot, query, request)
     else:
         hits = for_table(snapshot, as_frame(query, "queries"), request)
         cases = hits.case.tolist()
@@ -82,11 +82,12 @@ def _table(columns: list[Any]) -> pd.DataFrame:
     return create_dataframe_from_blocks(blocks, index, _COLUMNS.view())
 
 
-def _for_one(
-    snapshot: Snapshot, query: Mapping[Any, object], request: Request
-) -> tuple[list[int], list[float]]:
+def _for_one(snapshot: Snapshot, row: Rows, request: Request) -> tuple[list[int], list[float]]:
     """The positions and the similarities of the best cases, for a query that needs no table."""
-    encoder = snapshot.segments[0].search.encoder
+    search = snapshot.segments[0].search
+    search.schema.check_units(row, "queries")
+    encoder = search.encoder
+    query = as_mapping(row)
     codes = encoder.query_codes(query, snapshot.columns)
     allowed = open_to_one(snapshot, query, request.exclude)
     if codes is None:

@@ -52,6 +52,7 @@ class _Document(_Entry):
     must_have: list[str] = []
     unused_query_columns: list[Name] = []
     ignored_columns: list[str] = []
+    units: dict[str, str] = {}
     calibration: Calibration | None = None
     predictor: Any = None  # the rest of a classifier or a regressor
 
@@ -74,12 +75,13 @@ def to_document(formula: Formula) -> dict[str, Any]:
         }
         for levels, factors in zip(schema.contexts, structure.factors, strict=True)
     ]
-    optional: dict[str, list[Any]] = {
+    optional: dict[str, Any] = {
         "groups": groups,
         "contexts": contexts,
         "must_have": [condition.text for condition in schema.must_haves],
         "unused_query_columns": schema.unused,
         "ignored_columns": schema.ignored,
+        "units": schema.units,
     }
     calibration = {"calibration": formula.calibration.model_dump()} if formula.calibration else {}
     return {
@@ -123,6 +125,7 @@ def from_document(content: Any) -> tuple[Schema, np.ndarray, Structure, Calibrat
         unused=document.unused_query_columns,
         ignored=document.ignored_columns,
         must_haves=map(Condition.parse, document.must_have),
+        units=document.units,
     )
     groups = tuple(
         Group(tuple(map(schema.position, group.attributes)), group.combine)

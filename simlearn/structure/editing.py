@@ -302,7 +302,9 @@ def _with_level(
 
 
 def _like(schema: Schema, attributes: Iterable[Attribute], contexts: Iterable[Levels]) -> Schema:
-    return Schema(attributes, contexts, schema.unused, schema.ignored, schema.must_haves)
+    return Schema(
+        attributes, contexts, schema.unused, schema.ignored, schema.must_haves, schema.units
+    )
 
 
 def _with_gene(genes: np.ndarray, gene: int, similarity: float) -> np.ndarray:

@@ -9,9 +9,10 @@ import pandas as pd
 from simlearn.base.wording import listing, near_names
 from simlearn.loading.known_columns import KnownColumns
 from simlearn.loading.notices import Notices, odd_queries
-from simlearn.loading.tables import Like, QuerySource, load_cases, load_queries_like
+from simlearn.loading.tables import QuerySource, load_cases, load_queries_like
 from simlearn.structure.document import read_document
 from simlearn.tables.reading import Reading
+from simlearn.tables.reading.alike import Like
 
 if TYPE_CHECKING:
     from simlearn.learning.estimators import CaseClassifier, CaseRegressor

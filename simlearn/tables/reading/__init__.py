@@ -5,9 +5,11 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from simlearn.base.storage import PathLike
+from simlearn.tables.reading.alike import Like, type_columns_like
 from simlearn.tables.reading.cells import Cells, Reading
 from simlearn.tables.reading.columns import type_columns
 from simlearn.tables.reading.formats import read_cells
+from simlearn.tables.reading.notation import Notation
 
 __all__ = ["Cells", "Reading", "read_cases", "read_cells", "type_columns"]
 
@@ -16,6 +18,7 @@ def read_cases(
     path: PathLike,
     index: str | None = None,
     *,
+    like: pd.DataFrame | None = None,
     kinds: Mapping[str, str] | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -38,6 +41,9 @@ def read_cases(
     index : str, optional
         The column of labels. They stay as typed, and are integers only if all are plain integers.
         Without it, labels that the file marks as such are used, or else rows count from 0.
+    like : DataFrame, optional
+        Cases that were read before. This table takes their units and their spelling of names, and
+        their decimal mark and date order where it leaves those open. Give it for queries.
     kinds : mapping, optional
         The kind of any column, such as ``measure.kinds``. Names match in any letter case, and
         the columns take this spelling. Names that the file lacks are passed over.
@@ -74,9 +80,12 @@ def read_cases(
     {'price': 1299.5, 'extras': 'None'}
     """
     codes = [missing] if isinstance(missing, str | int | float) else missing
+    if not isinstance(like, pd.DataFrame | None):
+        raise ValueError(f"like must be a pandas DataFrame, not {type(like).__name__}")
+    names = [] if like is None else map(str, like.columns)
     reading = Reading(
         index,
-        kinds={} if kinds is None else dict(kinds),
+        kinds={**dict.fromkeys(names), **(kinds or {})},
         separator=separator,
         decimal=decimal,
         dayfirst=dayfirst,
@@ -86,4 +95,5 @@ def read_cases(
         header=header,
         quotes=quotes,
     )
-    return type_columns(read_cells(path, reading), reading)
+    cases = None if like is None else Like(like, Notation.of(like))
+    return type_columns_like(read_cells(path, reading), reading, cases)

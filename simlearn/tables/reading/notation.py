@@ -42,12 +42,22 @@ class Notation:
     def of(cls, table: pd.DataFrame) -> Self:
         """What reading the table left in its `attrs`."""
         durations = {str(name): DURATION for name, t in table.dtypes.items() if t.kind == "m"}
-        units = durations | table.attrs.get("units", {})
+        units = durations | units_of(table)
         return cls(units, table.attrs.get("decimal", ""), table.attrs.get("dayfirst"))
 
     @property
     def attrs(self) -> dict[str, object]:
         return {key: value for key, value in vars(self).items() if value or value is False}
+
+
+def units_of(table: object) -> dict[str, str]:
+    """Those that reading left with a table, or with one of its rows."""
+    return getattr(table, "attrs", {}).get("units", {})
+
+
+def are_one_unit(one: str, other: str) -> bool:
+    """Whether these are two spellings of a unit, such as € and EUR."""
+    return one == other or any(one in sizes and sizes[one] == sizes.get(other) for sizes in _SIZES)
 
 
 def in_units(
