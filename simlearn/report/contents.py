@@ -65,7 +65,7 @@ class Contents:
         self.drawn = with_stated_places(self.measure, self.knowledge)
         self.baseline = Baseline("default", self.measure.untrained())
         self.sizes = {"attribute": len(self.measure.weights)}
-        self.units: dict[Hashable, str] = {}
+        self.units: dict[Any, str] = {}
         self.solutions: pd.Series | None = None
         self.assessment = Assessment(
             ["No feedback came with this report, so the measure is not judged."]

@@ -18,6 +18,7 @@ from simlearn.base.storage import replacing
 from simlearn.feedback.feedback import Feedback
 from simlearn.loading.known_columns import KnownColumns
 from simlearn.loading.notices import Notices
+from simlearn.loading.tables import FeedbackSource, load_cases, load_judged, load_queries
 from simlearn.measure.measure import Measure
 from simlearn.service.fields import Field, Fields, fields_of
 from simlearn.service.models import first_cases
@@ -26,7 +27,6 @@ from simlearn.service.tables import Form, Judgement, Origin, Verdict, Version, k
 from simlearn.service.values import Label
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.notation import Notation
-from simlearn.workflows import loading
 from simlearn.workflows.learner_setup import LearnerSetup
 from simlearn.workflows.model_files import Model, load_model
 from simlearn_filters import Knowledge
@@ -40,7 +40,7 @@ class Sources(NamedTuple):
     measure: Path | None = None
     queries: Path | None = None
     knowledge: Path | None = None
-    feedback: loading.FeedbackSource | None = None
+    feedback: FeedbackSource | None = None
 
 
 class _Contents(NamedTuple):
@@ -148,16 +148,16 @@ def _read(sources: Sources, setup: LearnerSetup, reading: Reading, notices: Noti
         raise ValueError("a new store needs --cases or --domain")
     known = setup.known
     if sources.feedback is not None:
-        cases, feedback, queries = loading.load_judged(
+        cases, feedback, queries = load_judged(
             sources.cases, sources.feedback, sources.queries, reading, known, notices
         )
         return _Contents(cases, queries, feedback)
     # As `retrieve` reads them, so that both find the same labels.
     for_cases = KnownColumns.of_measure(setup.seeds[0]) if setup.seeds else known
-    cases = loading.load_cases(sources.cases, reading, for_cases, notices)
+    cases = load_cases(sources.cases, reading, for_cases, notices)
     if sources.queries is None:
         return _Contents(cases, None, None)
-    queries = loading.load_queries(sources.queries, reading, known, cases, notices)
+    queries = load_queries(sources.queries, reading, known, cases, notices)
     return _Contents(cases, queries, None)
 
 
@@ -169,7 +169,7 @@ def _of_model(
     file = sources.feedback.read(reading) if sources.feedback else None
     queries = None
     if sources.queries is not None:
-        queries = loading.load_queries(sources.queries, reading, setup.known, cases, notices, file)
+        queries = load_queries(sources.queries, reading, setup.known, cases, notices, file)
     feedback = None if file is None else file.resolve(cases, queries)
     return _Contents(cases, queries, feedback, sources.measure.read_text("utf-8-sig"))
 

@@ -8,11 +8,10 @@ import pandas as pd
 from simlearn.feedback.feedback import Feedback
 from simlearn.loading.known_columns import KnownColumns
 from simlearn.loading.notices import Notices
-from simlearn.loading.tables import FeedbackSource
+from simlearn.loading.tables import FeedbackSource, load_cases, load_judged, load_queries
 from simlearn.measure.measure import Measure
 from simlearn.report.page import write_report
 from simlearn.tables.reading import Reading
-from simlearn.workflows import loading
 from simlearn.workflows.destinations import check_output
 from simlearn.workflows.model_files import Model, load_model, load_solved_cases
 from simlearn_filters import Knowledge
@@ -99,17 +98,17 @@ def _from_files(
         return _Data()
     known = KnownColumns.of_measure(measure)
     if sources.feedback is not None:
-        judged = loading.load_judged(
+        judged = load_judged(
             sources.cases, sources.feedback, sources.queries, reading, known, notices
         )
         return _Data(judged.cases, judged.feedback, judged.queries)
     if model is None:
-        cases = loading.load_cases(sources.cases, reading, known, notices)
+        cases = load_cases(sources.cases, reading, known, notices)
     else:
         cases = load_solved_cases(sources.cases, reading, model, notices)
     if sources.queries is None:
         return _Data(cases)
-    queries = loading.load_queries(sources.queries, reading, known, cases, notices)
+    queries = load_queries(sources.queries, reading, known, cases, notices)
     return _Data(cases, queries=queries)
 
 
