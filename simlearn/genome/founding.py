@@ -10,12 +10,12 @@ import numpy as np
 
 from simlearn.cases.kinds import Attribute, Merit
 from simlearn.cases.schema import Schema
+from simlearn.cases.statements import is_learned_ratio
 from simlearn.genome.blueprint import Blueprint
 from simlearn.genome.candidates import attributes_named
 from simlearn.genome.inheritance import Inheritance
 from simlearn.genome.material import Material
 from simlearn.genome.rules import Rules
-from simlearn.genome.seeds import is_learned_ratio
 from simlearn.genome.space import INHERITED, PRICES, Space
 from simlearn.structure.structure import Between, Group
 from simlearn_filters.expert import naming

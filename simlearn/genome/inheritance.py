@@ -7,10 +7,11 @@ import numpy as np
 
 from simlearn.cases.kinds import Attribute, Merit
 from simlearn.cases.schema import Schema
+from simlearn.cases.statements import is_learned_ratio
 from simlearn.genome.blueprint import Blueprint
 from simlearn.genome.candidates import Context
 from simlearn.genome.rules import Rules
-from simlearn.genome.seeds import counterpart, is_learned_ratio
+from simlearn.genome.seeds import counterpart
 from simlearn.structure.formula import Formula
 from simlearn.structure.structure import Group
 

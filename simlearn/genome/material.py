@@ -71,7 +71,10 @@ class Material:
             named - set(map(str, self.cases.columns)),
             "only the queries have this column, so it has a kind, and no weight or similarities",
         )
-        kinds = with_seed_kinds(self.knowledge, self.seed_formulas, self.cases.columns)
+        # A set takes its seed's tree below, where items that the tree lacks are no fault.
+        kinds = with_seed_kinds(
+            self.knowledge, self.seed_formulas, self.cases.columns, item_trees=False
+        )
         schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries)
         self._check_own_columns(own, schema)
         self.schema = with_seed_symbols(schema, self.seed_formulas, self.knowledge).knowing(own)

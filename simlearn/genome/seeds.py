@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from simlearn.cases.frames import rows_of
-from simlearn.cases.kinds import Attribute, Column, Curve, Merit, Number, Partners, Symbol, Taxonomy
+from simlearn.cases.kinds import Attribute, Column, Curve, Merit, Partners, Symbol, Taxonomy
 from simlearn.cases.schema import Schema
+from simlearn.cases.statements import is_learned_ratio, stated_kind
 from simlearn.structure.formula import Formula
 from simlearn_filters import AttributeKnowledge, Knowledge
-from simlearn_filters.knowledge import KIND_OPTIONS
 
 # An attribute that a seed measure does without starts at this share of the mean weight.
 _LEFT_OUT = 0.1
@@ -31,11 +31,6 @@ class Seeds(NamedTuple):
         columns = [transferred(measure, schema) for measure in self.measures]
         columns += [_weighted(series, schema) for series in weights]
         return np.column_stack([*columns, schema.default_genes()])
-
-
-def is_learned_ratio(attribute: Attribute) -> bool:
-    """Whether it is a ratio by evolution's choice, and not by the knowledge's."""
-    return isinstance(attribute, Number) and attribute.linear_below is not None
 
 
 def counterpart(seed: Formula, attribute: Attribute) -> int | None:
@@ -113,20 +108,17 @@ def _shares(weights: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def with_seed_kinds(knowledge: Any, measures: list[Formula], columns: pd.Index) -> Any:
+def with_seed_kinds(
+    knowledge: Any, measures: list[Formula], columns: pd.Index, *, item_trees: bool = True
+) -> Any:
     """Knowledge with the first seed's kinds and must-haves, where it states none of its own."""
     stated = {
         name: known.model_dump(exclude_unset=True) for name, known in knowledge.attributes.items()
     }
     for attribute in measures[0].schema.attributes if measures else ():
         if attribute.name in columns and str(attribute.name) not in knowledge.kinds:
-            options = attribute.model_dump(
-                mode="json", include=set(KIND_OPTIONS), exclude_defaults=True
-            )
-            options = {} if is_learned_ratio(attribute) else options
-            if isinstance(attribute, Partners):  # this option tells it from a plain set
-                options["partners"] = attribute.partners
-            stated.setdefault(str(attribute.name), {}).update(kind=attribute.kind, **options)
+            kind = stated_kind(attribute, item_tree=item_trees)
+            stated.setdefault(str(attribute.name), {}).update(kind)
     weighed = {name for names in knowledge.weights.order for name in names}
     for name in measures[0].schema.ignored if measures else ():
         if name in columns.astype(str) and name not in weighed:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from simlearn.genome.seeds import is_learned_ratio, with_seed_kinds
+from simlearn.cases.statements import is_learned_ratio
+from simlearn.genome.seeds import with_seed_kinds
 from simlearn.learning.baseline import Baseline
 from simlearn.learning.learner import MeasureLearner
 from simlearn.measure.measure import Measure

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from simlearn.cases.kinds import Attribute
 from simlearn.structure.formula import Formula
 
 Weights: TypeAlias = Mapping[Any, float] | pd.Series
@@ -26,7 +27,7 @@ def factors_of(formula: Formula, weights: Weights | None) -> np.ndarray | None:
             raise ValueError(
                 f"weights: {name!r} needs a finite factor of 0 or more, not {factor!r}"
             )
-        members = [a for a, attribute in enumerate(schema.attributes) if attribute.column == name]
+        members = [a for a, one in enumerate(schema.attributes) if _takes(one, name, factor)]
         try:
             factors[members or schema.position(name)] *= float(factor)
         except ValueError as error:
@@ -34,6 +35,11 @@ def factors_of(formula: Formula, weights: Weights | None) -> np.ndarray | None:
     if not (factors * formula.genes[: len(schema)]).any():
         raise ValueError("weights: these factors leave no attribute with any weight")
     return factors
+
+
+def _takes(attribute: Attribute, column: object, factor: Real) -> bool:
+    """A factor of 0 also reaches what reads the column among others, or it would still count."""
+    return attribute.column == column or (factor == 0 and column in attribute.case_columns)
 
 
 def reweighted(formula: Formula, weights: Weights | None) -> Formula:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from simlearn.base.wording import near_names
+from simlearn.cases.statements import is_learned_ratio
 from simlearn.fitness.evaluation import mean_errors
-from simlearn.genome.seeds import is_learned_ratio
 from simlearn.learning.estimators import estimator_for
 from simlearn.learning.learner import MeasureLearner
 from simlearn.learning.quiet import without_conflict_warnings

@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simlearn import AnyOf, Feedback, Measure, MeasureLearner, Symmetry
+from simlearn.report.relearning import Relearning
+from simlearn_filters import Knowledge
 
 ITEMS = ["pool", "beach", "lake", "sauna", "spa", "gym", "golf", "bar"]
 TREE = {"water": ["pool", "beach", "lake"], "rest": ["sauna", "spa"], "any": ["water", "rest"]}
@@ -112,6 +114,15 @@ def test_a_seed_brings_its_items_and_their_similarities(known):
     feedback = Feedback.from_rankings({0: [1, 2]})
     learner = MeasureLearner(seeds=seed, generations=1, random_state=0).fit(cases, feedback)
     np.testing.assert_allclose(table_of(learner.measure_), table_of(seed), atol=0.1)
+
+
+def test_a_report_learns_again_with_the_tree_of_a_set():
+    cases = hotels(80, seed=1)
+    tree = TREE | {"other": ["gym", "golf", "bar"]}
+    measure = Measure.from_knowledge({"attributes": {"extras": {"tree": tree}}}, cases)
+    again = Relearning(measure, None, Knowledge(), None, 3, np.random.default_rng(0), 1, 0)
+    alike = Measure.from_knowledge(again.learner(cases).knowledge, cases)
+    np.testing.assert_array_equal(table_of(alike), table_of(measure))
 
 
 def test_queries_may_ask_for_any_of_several_sets():

@@ -140,6 +140,14 @@ def test_joined_text_finds_a_word_in_another_column():
     assert EVERY.schema.attributes[a].positions(asked, offered[[3]]) == 0
 
 
+def test_a_column_that_is_switched_off_does_not_count_through_joined_text():
+    query, off = SHOP.iloc[3], {"maker": 0}
+    others = SHOP.assign(maker=SHOP["maker"].to_numpy()[::-1])
+    assert (EVERY.similarity(query, SHOP) != EVERY.similarity(query, others)).any()
+    scores = [EVERY.similarity(query, cases, weights=off) for cases in (SHOP, others)]
+    np.testing.assert_array_equal(*scores)
+
+
 def test_names_are_found_without_knowledge():
     cases = pd.DataFrame({"who": ["john", *names(20)]})
     measure = Measure.default(cases)

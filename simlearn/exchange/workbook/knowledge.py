@@ -6,11 +6,12 @@ import numpy as np
 
 from simlearn.base.storage import PathLike
 from simlearn.cases.kinds import Attribute, Merit, Partners, Taxonomy
+from simlearn.cases.statements import stated_kind
 from simlearn.exchange.workbook.edits import Entry
 from simlearn.exchange.workbook.reading import read_edited
 from simlearn.structure.editing import checked
 from simlearn.structure.formula import Formula
-from simlearn_filters.knowledge import KIND_OPTIONS, Knowledge
+from simlearn_filters.knowledge import Knowledge
 
 
 def workbook_knowledge(source: PathLike, confidence: float, *, changed_only: bool) -> Knowledge:
@@ -47,7 +48,7 @@ class _Statements:
         self._grouping: dict[str, Any] = {}
         for attribute in written.schema.attributes:
             if attribute.name == attribute.column:
-                self._attributes[str(attribute.name)] = _kind(attribute)
+                self._attributes[str(attribute.name)] = stated_kind(attribute)
 
     @property
     def content(self) -> dict[str, Any]:
@@ -133,13 +134,3 @@ def _pair_under(items: Attribute, node: str) -> dict[str, str]:
     assert isinstance(items, Taxonomy)
     children = items.tree[node]
     return {"query": children[0], "case": children[1]} if len(children) > 1 else {}
-
-
-def _kind(attribute: Attribute) -> dict[str, Any]:
-    options = attribute.model_dump(mode="json", include=set(KIND_OPTIONS), exclude_defaults=True)
-    if "linear_below" in options:  # a ratio that was learned is not the expert's
-        options = {}
-    if isinstance(attribute, Partners):
-        branches = attribute.items.model_dump(mode="json", include={"tree", "ancestors_match"})
-        options |= {"partners": attribute.partners, **branches}
-    return {"kind": attribute.kind, **options}
