@@ -126,7 +126,10 @@ def use_index(action, n):
     index, row = measure.index(cases[:n]), cases[n : n + 1]
     if action == "add":
         return lambda: index.add(row).remove(row.index)
-    return partial(index.nearest, row.iloc[0].to_dict())
+    values = row.iloc[0].to_dict()
+    if action == "put":
+        return lambda: index.put(n, values).remove(n)
+    return partial(index.nearest, values)
 
 
 def structured_lesson(n):
@@ -309,6 +312,7 @@ for n in (1000, 10**6):
 entry("index of 1,000,000: nearest, structured", use_structure, "nearest", 10**6)
 entry("index 1,000,000 cases", use_index, "build", 10**6)
 entry("index of 1,000,000: add and remove a case", use_index, "add", 10**6)
+entry("index of 1,000,000: put and remove a case", use_index, "put", 10**6)
 USES = {
     "similarity": "similarity, 1,000 × 1,000",
     "explain": "explain",
