@@ -238,7 +238,7 @@ def _descend(
         depth = 1
         while depth:
             depth -= 1
-            limit = reach(scoring.combine, wanted.least_score, hits[q])
+            limit = reach(scoring.combine, wanted.least_scores[q], hits[q])
             if bounds[depth] > limit:
                 continue
             node = pending[depth]

@@ -20,7 +20,7 @@ class Wanted(NamedTuple):
     allowed: np.ndarray  # (cases,) bool, for all queries
     starts: np.ndarray  # (queries + 1,) into `barred`
     barred: np.ndarray  # sorted for each query
-    least_score: float
+    least_scores: np.ndarray  # (queries,)
 
 
 def empty_heaps(n_queries: int, k: int) -> np.ndarray:
@@ -98,12 +98,13 @@ def offer(
     """Score a case for query `q`, and keep it if it qualifies and beats the worst so far."""
     if not wanted.allowed[case]:
         return
-    limit = reach(scoring.combine, wanted.least_score, hits)
+    least_score = wanted.least_scores[q]
+    limit = reach(scoring.combine, least_score, hits)
     distance = distance_within(scoring, asked, q, values, limit)
     if distance > limit:
         return
     score = similarity(scoring.combine, distance)
-    if score >= max(hits[0].score, wanted.least_score) and not _is_barred(wanted, q, case):
+    if score >= max(hits[0].score, least_score) and not _is_barred(wanted, q, case):
         gap = total_gap(scoring, asked, q, values)
         if _is_worse(hits, np.int64(0), score, gap, case):
             _replace_worst(hits, score, gap, case)

@@ -1,5 +1,6 @@
 """Attributes that the kernels look up: a row of drops from a query to each distinct value."""
 
+from collections.abc import Hashable
 from copy import copy
 from functools import cached_property
 from typing import Self
@@ -22,8 +23,7 @@ class Lookup:
     """The drops and the gaps from queries to the distinct values that the cases have."""
 
     def __init__(self, attribute: Attribute, genes: np.ndarray, cases: Column) -> None:
-        self._cases = cases
-        self._remembered: dict[float, np.ndarray] = {}
+        self._hold(cases)
         self._attribute = attribute
         self._genes = genes
         self._gaps = None  # where there is no curve, the drop stands in
@@ -33,6 +33,12 @@ class Lookup:
             better = better_side(attribute, genes)
             unknown = np.full(len(attribute.fallbacks), UNKNOWN_GAP)
             self._gaps = np.append(-better * spans if better else np.abs(spans), unknown)
+
+    def _hold(self, cases: Column) -> None:
+        self._cases = cases
+        self._remembered: dict[float, np.ndarray] = {}
+        # Equal for those lookups of one attribute that give the same rows.
+        self.key: Hashable = cases.values.tobytes() if cases.store is None else object()
 
     def __len__(self) -> int:
         return len(self._cases)
@@ -61,8 +67,7 @@ class Lookup:
     def of_values(self, codes: np.ndarray) -> Self:
         """The same for cases that have other distinct values."""
         other = copy(self)
-        other._cases = Column(codes)
-        other._remembered = {}
+        other._hold(Column(codes))
         vars(other).pop("_indices", None)
         return other
 

@@ -13,6 +13,7 @@ from simlearn.cases.one_row import Codes
 from simlearn.cases.schema import Encoded
 from simlearn.retrieval.constraints import Exclude, Where, depends_on_query
 from simlearn.retrieval.reweighting import Weights, factors_of
+from simlearn.retrieval.search import Forms
 from simlearn.retrieval.segments import Snapshot
 
 Rows: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, object]
@@ -78,25 +79,39 @@ def best_hits(
     request: Request,
 ) -> np.ndarray:
     """As `Search.hits`, over all segments and by position. The limits are for each segment."""
-    found = [
-        segment.search.hits(
+    forms: Forms = {}
+    least = np.full(len(queries[0]), request.least)
+    found = []
+    for segment, mask, rows in zip(snapshot.segments, allowed, excluded, strict=True):
+        hits = segment.search.hits(
             queries,
             k,
             allowed=mask,
             excluded=rows,
-            least_score=request.least,
+            least_score=least,
             factors=request.factors,
             n_jobs=request.n_jobs,
+            forms=forms,
         )
-        for segment, mask, rows in zip(snapshot.segments, allowed, excluded, strict=True)
-    ]
-    if len(found) == 1:
-        return found[0]
+        if len(allowed) == 1:
+            return hits
+        if hits.shape[1] == k > 0:  # a later segment's cases must be as good as these
+            least = np.maximum(least, hits["score"][:, -1])
+        found.append(hits)
+    return _merged(snapshot, found, k)
+
+
+def _merged(snapshot: Snapshot, found: list[np.ndarray], k: int) -> np.ndarray:
+    """The best `k` of the segments' hits."""
     places = []
+    columns = []
     for segment, start, hits in zip(snapshot.segments, snapshot.starts, found, strict=False):
+        if start:  # most of a later segment's columns are empty
+            hits = hits[:, : np.count_nonzero((hits["case"] >= 0).any(axis=0))]
         places.append(segment.places[hits["case"]])
         hits["case"] += start * (hits["case"] >= 0)
-    merged = np.concatenate(found, axis=1)
+        columns.append(hits)
+    merged = np.concatenate(columns, axis=1)
     order = np.lexsort((np.concatenate(places, axis=1), merged["gap"], -merged["score"]))
     return np.take_along_axis(merged, order[:, :k], axis=1)
 
@@ -106,15 +121,16 @@ def best_for_one(
 ) -> list[tuple[float, float, int]]:
     """The same for one query of plain values, as tuples of a score, a gap and a position."""
     k = request.k
-    least = request.least
-    found: list[tuple[float, float, int, int]] = []
+    forms: Forms = {}
+    best: list[tuple[float, float, int]] = []
     for segment, start, mask in zip(snapshot.segments, snapshot.starts, allowed, strict=False):
-        hits = segment.search.hits_for_one(codes, k, mask, least, request.factors).tolist()[0]
-        if len(allowed) == 1:
-            return hits
-        place = segment.places.item
-        found += [(-score, gap, place(row), start + row) for score, gap, row in hits if row >= 0]
-        found = sorted(found)[:k]
-        if found and len(found) == k:
-            least = -found[-1][0]
-    return [(-score, gap, position) for score, gap, _, position in found]
+        least = max(request.least, best[-1][0]) if len(best) == k > 0 else request.least
+        hits = segment.search.hits_for_one(codes, k, mask, least, request.factors, forms)
+        if not start:
+            best = hits.tolist()[0]
+        elif hits.size and hits.item(0)[2] >= 0:
+            best = [hit for hit in best if hit[2] >= 0]
+            best += [(score, gap, start + row) for score, gap, row in hits.tolist()[0] if row >= 0]
+            best.sort(key=lambda hit: (-hit[0], hit[1], snapshot.place_at(hit[2])))
+            del best[k:]
+    return best

@@ -207,10 +207,11 @@ def _scan(
             work = _work_of(rows, n_rows, room, member)
             q = first + member
             own = hits[q]
+            least_score = wanted.least_scores[q]
             # The cases with the lowest bounds come first, as they put most others out of reach.
             floor = 0
             ceiling = _promising(work.least, n_rows, len(own))
-            limit = np.int64(out_of_reach(scoring.combine, wanted.least_score, own))
+            limit = np.int64(out_of_reach(scoring.combine, least_score, own))
             for stage in range(1, _STAGES + 1):
                 row = 0
                 # Once the hits are perfect, every further case loses by coming later.
@@ -222,7 +223,7 @@ def _scan(
                     for case in picked[:count]:
                         if work.bounds[case, 0] < limit:
                             offer(scoring, asked, wanted, own, q, case, rows.values[case])
-                            limit = np.int64(out_of_reach(scoring.combine, wanted.least_score, own))
+                            limit = np.int64(out_of_reach(scoring.combine, least_score, own))
                 floor = ceiling
                 ceiling = (ceiling + max(ceiling, limit)) // 2 if stage < _STAGES - 1 else NEVER
             sort(own)

@@ -1,6 +1,6 @@
 """Exact search over encoded cases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from typing import Any, Self
@@ -26,6 +26,11 @@ _CASES_THAT_PAY_FOR_A_TREE = 3000  # with one number
 _FOR_A_FURTHER_NUMBER = 3.3  # times as many; a symbol counts as half a number
 _NONE_BARRED = np.empty(0, dtype=int)
 _NO_STARTS = np.zeros(2, dtype=int)
+
+
+# The same queries and factors, in each form that a search has needed. Searches of one formula share
+# it, as making a form takes longer than searching a few cases.
+Forms = dict[Hashable, Asked]
 
 
 class Search:
@@ -89,13 +94,15 @@ class Search:
         *,
         allowed: np.ndarray | None = None,
         excluded: Sequence[np.ndarray] | None = None,
-        least_score: float = 0.0,
+        least_score: float | np.ndarray = 0.0,
         factors: np.ndarray | None = None,
         n_jobs: int | None = None,
+        forms: Forms | None = None,
     ) -> np.ndarray:
         """Records `heap.HIT` `(queries, k)`, best first; −1 where too few cases qualify.
 
         `allowed` marks the cases open to all queries; `excluded` lists positions for each query.
+        `least_score` is for all queries, or for each.
         """
         n = len(queries[0])
         hits = empty_heaps(n, min(k, self.n_cases))
@@ -106,15 +113,16 @@ class Search:
         open_to_all = everything if allowed is None else np.require(allowed, bool, ["C", "W"])
         starts = np.zeros(n + 1, dtype=int)
         barred = _NONE_BARRED
+        least_scores = np.full(n, least_score, float)
         if excluded:
             starts[1:] = np.cumsum([len(rows) for rows in excluded])
             barred = np.concatenate([np.sort(rows) for rows in excluded]).astype(int)
 
         def fill(rows: slice, asked: Asked) -> None:
-            wanted = Wanted(open_to_all, starts[rows.start :], barred, float(least_score))
+            wanted = Wanted(open_to_all, starts[rows.start :], barred, least_scores[rows])
             search(self._scoring, asked, layout, wanted, hits[rows])
 
-        self._in_batches(queries, factors, fill, n_jobs)
+        self._in_batches(queries, factors, fill, n_jobs, forms)
         return hits
 
     def hits_for_one(
@@ -124,13 +132,17 @@ class Search:
         allowed: np.ndarray,
         least_score: float,
         factors: np.ndarray | None,
+        forms: Forms,
     ) -> np.ndarray:
         """As `hits`, for one query of plain values."""
         hits = empty_heaps(1, min(k, self.n_cases))
         if hits.size:
             search, layout = self._method_for_few()
-            wanted = Wanted(np.ascontiguousarray(allowed), _NO_STARTS, _NONE_BARRED, least_score)
-            search(self._scoring, self._slots.asked_by_one(codes, factors), layout, wanted, hits)
+            if (asked := forms.get(self._slots.key)) is None:
+                asked = forms[self._slots.key] = self._slots.asked_by_one(codes, factors)
+            least_scores = np.array([least_score])
+            wanted = Wanted(np.ascontiguousarray(allowed), _NO_STARTS, _NONE_BARRED, least_scores)
+            search(self._scoring, asked, layout, wanted, hits)
         return hits
 
     def prepare_for_single_queries(self, n_in_all: int = 0) -> None:
@@ -182,12 +194,16 @@ class Search:
         factors: np.ndarray | None,
         fill: Callable[[slice, Asked], None],
         n_jobs: int | None,
+        forms: Forms | None = None,
     ) -> None:
         size = self._batch_size()
         starts = range(0, len(queries[0]), size)
         threads = min(thread_count(n_jobs), len(starts))
         if len(starts) == 1:
-            fill(slice(0, None), self._slots.asked(queries, factors))
+            forms = {} if forms is None else forms
+            if self._slots.key not in forms:
+                forms[self._slots.key] = self._slots.asked(queries, factors)
+            fill(slice(0, None), forms[self._slots.key])
             return
 
         def run(start: int) -> None:

@@ -17,9 +17,10 @@ from simlearn.retrieval.search import Search
 
 SearchOf = Callable[[pd.DataFrame], Search]
 
-_GROWTH = 4  # the least ratio between the sizes of two neighbouring segments
+_GROWTH = 16  # the least ratio between the sizes of two neighbouring segments
 _LEAST_SHARE_PRESENT = 0.75
 _SMALL = 256  # so many cases are rebuilt about as quickly as one, and each segment slows a search
+_MOST_PUT = 64  # in a segment without bins, where every query scores every case
 
 
 class Case(NamedTuple):
@@ -84,7 +85,7 @@ class Segment:
     @property
     def has_room(self) -> bool:
         """Whether it can take a case without being built anew."""
-        return isinstance(self.source, _Records) and self.size < _SMALL
+        return isinstance(self.source, _Records) and self.size < _MOST_PUT
 
     def with_case(self, case: Case, place: int, *, alone: bool) -> "Segment":
         """With one more case, for which it has room; or a segment of that case `alone`."""
@@ -201,13 +202,23 @@ class Snapshot:
 
     def label_list(self, positions: list[int]) -> list[Hashable]:
         """As a list, for a few positions in an index."""
+        first = self.segments[0].labels
         if len(self.segments) == 1:
-            return list(map(self.segments[0].labels.__getitem__, positions))
-        owners = [bisect_right(self.starts, position) - 1 for position in positions]
-        return [
-            self.segments[owner].labels[position - self.starts[owner]]
-            for owner, position in zip(owners, positions, strict=True)
-        ]
+            return list(map(first.__getitem__, positions))
+        return [first[at] if at < len(first) else self._label_at(at) for at in positions]
+
+    def _label_at(self, position: int) -> Hashable:
+        segment, row = self._located(position)
+        return segment.labels[row]
+
+    def place_at(self, position: int) -> int:
+        """In the order of ties."""
+        segment, row = self._located(position)
+        return segment.places.item(row)
+
+    def _located(self, position: int) -> tuple[Segment, int]:
+        owner = bisect_right(self.starts, position) - 1
+        return self.segments[owner], position - self.starts[owner]
 
     def places_of(self, labels: Iterable[Hashable]) -> np.ndarray:
         """Of cases that are present."""

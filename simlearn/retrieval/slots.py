@@ -1,6 +1,6 @@
 """From a formula and its encoded cases and queries to the records that the kernels read."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -68,6 +68,7 @@ class Slots:
             slots["stop"][slot] = len(points)
             curves.append(own_curves)
         self.values = _side_by_side(self.columns, len(cases[0]))
+        self.key = self._key()
         slots["attribute"] = self.used
         slots["form"] = forms[self.used]
         self._on_curves = np.flatnonzero(slots["form"] != LOOKED_UP).tolist()
@@ -84,6 +85,10 @@ class Slots:
             vectors=self._vectors(cases),
         )
 
+    def _key(self) -> Hashable:
+        """Equal for those slots of one formula that take queries in the same form."""
+        return tuple(lookup.key for lookup in self._lookups.values())
+
     def with_case(self, codes: Codes, kept: np.ndarray | None, row: int) -> Self:
         """With the cases `kept`, if any, and a new one at `row` among them."""
         values = [codes[a] for a in self.used]
@@ -97,6 +102,7 @@ class Slots:
             slots = self.scoring.slots.copy()
             slots["distinct"][list(other._lookups)] = list(map(len, other._lookups.values()))
             other.scoring = self.scoring._replace(slots=slots)
+            other.key = other._key()
         others = self.values[:0] if kept is None else self.values[kept]
         other.values = np.concatenate([others[:row], [values], others[row:]])
         other.columns = list(other.values.T)

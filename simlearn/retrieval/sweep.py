@@ -139,7 +139,8 @@ def _limit_to_reach(
     for lane in range(WIDE):
         limits[_HIGH, lane] = 0
     for lane in range(len(queries)):
-        limits[_HIGH, lane] = out_of_reach(combine, wanted.least_score, hits[queries[lane]])
+        q = queries[lane]
+        limits[_HIGH, lane] = out_of_reach(combine, wanted.least_scores[q], hits[q])
 
 
 @kernel(_nrt=False)

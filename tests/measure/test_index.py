@@ -2,6 +2,7 @@ import copy
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from threading import Barrier, Event
 
 import numpy as np
@@ -201,6 +202,8 @@ def check_like_a_table(measure, index, held, queries):
         assert found.values.tolist() == expected.values.tolist()
     pairs = [pair for query in queries.to_dict("records") for pair in index.nearest(query, 25)]
     assert pairs == list(zip(expected["case"], expected["similarity"], strict=True))
+    together = index.nearest_each(queries.to_dict("records"), 25)
+    assert [pair for found in together for pair in found] == pairs
 
 
 @given(WRITES, st.sampled_from([0, 2, 60]))
@@ -235,6 +238,27 @@ def test_many_cases_are_put_with_new_symbols(size):
         held[int(label)] = values
     assert len(index._snapshot.segments) <= 4
     check_like_a_table(measure, index, held, table[-20:])
+
+
+@given(st.integers(0, 2**16), st.sampled_from([1, 5, 40]), st.sampled_from([None, 0.8]))
+def test_segments_with_other_symbols_and_many_ties_are_like_a_table(seed, k, least):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": rng.integers(4, size=1200), "colour": "red"})
+    for start, stop in pairwise([0, 1100, 1164, 1200]):
+        colours = rng.choice(["red", "green", "blue", "grey"], 2, replace=False)
+        table.iloc[start:stop, 1] = rng.choice(colours, stop - start)
+    measure = Measure.default(table)
+    index = measure.index(table[:1100])
+    for label, values in table[1100:].to_dict("index").items():
+        index.put(label, values)
+    assert len(index._snapshot.segments) == 3
+    queries = table.sample(6, random_state=seed)
+    options = {"min_similarity": least, "weights": {"x": 2}}
+    expected = measure.retrieve(queries, table, k, **options)
+    pd.testing.assert_frame_equal(index.retrieve(queries, k, **options), expected)
+    records = queries.to_dict("records")
+    pairs = [pair for query in records for pair in index.nearest(query, k, **options)]
+    assert pairs == list(zip(expected["case"], expected["similarity"], strict=True))
 
 
 def test_a_case_of_every_kind_is_put():

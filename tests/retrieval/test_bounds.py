@@ -35,7 +35,7 @@ def check_each_search(measure, queries, cases, k, allowed=None, least=0.0):
     """Each query is barred from the case in its own row."""
     scoring, asked, slots = compiled(measure, queries, cases)
     allowed = np.ones(len(cases), bool) if allowed is None else allowed
-    wanted = Wanted(allowed, np.arange(asked.n + 1), np.arange(asked.n), least)
+    wanted = Wanted(allowed, np.arange(asked.n + 1), np.arange(asked.n), np.full(asked.n, least))
     scores = reference(measure, queries, cases)
     scores[(scores < least) | ~allowed | np.eye(*scores.shape, dtype=bool)] = -1
     plain = empty_heaps(asked.n, k)
