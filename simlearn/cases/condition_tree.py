@@ -11,6 +11,9 @@ class Field:
     name: str
     of_query: bool = False
 
+    def __str__(self) -> str:
+        return f"query.{self.name}" if self.of_query else self.name
+
 
 @dataclass(frozen=True)
 class Constant:

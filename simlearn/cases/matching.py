@@ -11,6 +11,7 @@ from pandas.api import types
 
 from simlearn.base.wording import near_names
 from simlearn.cases.condition_tree import Constant, Field, Node, Operation, fields
+from simlearn.cases.condition_units import check_comparable
 from simlearn.cases.conditions import Condition, refusal
 from simlearn.cases.kinds import Column, Merit, Set
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
@@ -31,6 +32,8 @@ from simlearn.cases.operands import (
 )
 from simlearn.cases.query_values import corners_of, has_several
 from simlearn.cases.schema import Schema, kind_of
+from simlearn.tables.reading.notation import units_of
+from simlearn.tables.reading.numbers import is_number
 
 # From a query's position to one value for each case, or to a single value for all of them.
 Term = Callable[[int], np.ndarray]
@@ -75,7 +78,9 @@ class Matcher:
         self._vocabularies: dict[Field, Vocabulary] = {}
         self._sets: dict[Field, tuple[Set, Column]] = {}
         self._query_inputs = [np.zeros(len(queries))]
+        of_cases = schema.units | units_of(cases)
         try:
+            check_comparable(condition.tree, of_cases, of_cases | units_of(queries))
             for field in dict.fromkeys(fields(condition.tree)):
                 self._columns[field] = _column(field, queries if field.of_query else cases)
             self._kinds = {field: self._kind(field) for field in self._columns}
@@ -206,8 +211,11 @@ class Matcher:
         if any(kind_of(side.dropna()) == "number" and side.notna().any() for side in values):
             return as_numbers
         texts = {text for side in values for text in distinct_texts(side)[1]}
-        if not np.isnan(pd.to_numeric([t for t in texts if t.strip()], errors="coerce")).any():
+        filled = [text for text in texts if text.strip()]
+        if not np.isnan(pd.to_numeric(filled, errors="coerce")).any():
             return as_numbers
+        if columns and all(map(is_number, filled)):  # as text, 12 kg would be less than 9 kg
+            raise ValueError(f"{columns[0]} holds numbers as text; read it with the kind 'number'")
         return Vocabulary("", sorted(texts)).encode
 
     def _kind(self, field: Field) -> str:
@@ -317,7 +325,7 @@ class Matcher:
 def _column(field: Field, table: pd.DataFrame) -> pd.Series:
     """The labels are a column too, under their own name or as `index`."""
     names = {str(name): name for name in table.columns}
-    shown = f"query.{field.name}" if field.of_query else field.name
+    shown = str(field)
     if field.name in names:
         return table[names[field.name]].rename(shown)
     if field.name in table.index.names:

@@ -16,7 +16,7 @@ from simlearn.cases.inference import infer_attributes
 from simlearn.cases.inference import kind_of as kind_of
 from simlearn.cases.kinds import Attribute, Column, Levels, Placement
 from simlearn.cases.query_values import has_several
-from simlearn.tables.reading.notation import are_one_unit, units_of
+from simlearn.tables.reading.notation import check_units, units_of
 from simlearn_filters import Knowledge
 from simlearn_filters.expert import naming
 
@@ -37,7 +37,7 @@ class Schema:
     must_haves : conditions
         A case that fails one of them scores 0, and is never retrieved.
     units : mapping
-        Of the columns whose file gave one. A table that was read in another unit is refused.
+        Of the columns that have one. A table that was read in another unit is refused.
     """
 
     def __init__(
@@ -63,8 +63,9 @@ class Schema:
         read = [column for attribute in self.attributes for column in attribute.query_columns]
         self.query_columns = list(dict.fromkeys([*read, *(c.column for c in self.contexts)]))
         self.unused = [name for name in dict.fromkeys(unused) if name not in self.query_columns]
-        used = set(map(str, [*self.case_columns, *self.tested_case_columns]))
-        self.units = {name: unit for name, unit in (units or {}).items() if name in used}
+        self.all_units = dict(units or {})  # also for the columns that another structure may read
+        used = set(map(str, self.known_columns - {*self.unused})) | {*self.tested_query_columns}
+        self.units = {name: unit for name, unit in self.all_units.items() if name in used}
         sizes = [attribute.n_genes for attribute in self.attributes]
         self.starts = len(self) + np.concatenate([[0], np.cumsum(sizes)])
         self.n_genes = int(self.starts[-1])
@@ -75,17 +76,25 @@ class Schema:
 
     @classmethod
     def infer(
-        cls, cases: pd.DataFrame, knowledge: Knowledge, queries: pd.DataFrame | None = None
+        cls,
+        cases: pd.DataFrame,
+        knowledge: Knowledge,
+        queries: pd.DataFrame | None = None,
+        units: Mapping[str, str] | None = None,
     ) -> Self:
-        """The default measure's attributes. `queries` add the symbols that only they have."""
+        """The default measure's attributes. `queries` add the symbols that only they have.
+
+        The `units` are those that columns are known to have, beside the knowledge's.
+        """
         attributes = infer_attributes(cases, knowledge, queries)
         kinds = knowledge.kinds
         ignored = [name for name in map(str, cases.columns) if kinds.get(name) == "ignore"]
-        must_haves = []
-        for number, text in enumerate(knowledge.must_have):
-            with naming(f"must_have[{number}]"):
-                must_haves.append(Condition.parse(text))
-        return cls(attributes, ignored=ignored, must_haves=must_haves, units=units_of(cases))
+        must_haves = must_haves_of(knowledge)
+        stated = {**(units or {}), **knowledge.units}
+        check_units(cases, stated, "cases")
+        check_units(queries, stated, "queries")
+        units = units_of(queries) | units_of(cases) | stated
+        return cls(attributes, ignored=ignored, must_haves=must_haves, units=units)
 
     @property
     def tested_case_columns(self) -> list[str]:
@@ -95,6 +104,13 @@ class Schema:
     @property
     def tested_query_columns(self) -> list[str]:
         return self.requirement.query_columns if self.requirement else []
+
+    @property
+    def own_query_columns(self) -> list[str | int]:
+        """Those that queries are known to have, and that it reads from no case."""
+        offered = {*self.case_columns, *self.tested_case_columns}
+        known = [*self.query_columns, *self.unused, *self.tested_query_columns]
+        return [name for name in known if name not in offered]
 
     @property
     def known_columns(self) -> set[str | int]:
@@ -110,12 +126,13 @@ class Schema:
         read = {column for attribute in attributes for column in attribute.case_columns}
         known = [*self.unused, *(c for c in self.query_columns if c not in self.case_columns)]
         unused = [column for column in known if column not in read]
-        return Schema(attributes, contexts, unused, self.ignored, self.must_haves, self.units)
+        return Schema(attributes, contexts, unused, self.ignored, self.must_haves, self.all_units)
 
     def requiring(self, must_haves: Iterable[Condition]) -> "Schema":
         """The same, with other must-haves."""
         unused = [*self.unused, *(c for c in self.tested_query_columns if c not in self.ignored)]
-        return Schema(self.attributes, self.contexts, unused, self.ignored, must_haves, self.units)
+        units = self.all_units
+        return Schema(self.attributes, self.contexts, unused, self.ignored, must_haves, units)
 
     def knowing(self, query_columns: Iterable[str | int]) -> "Schema":
         """The same, with more columns that queries may have."""
@@ -190,12 +207,7 @@ class Schema:
 
     def check_units(self, table: object, what: str) -> None:
         """Refuse numbers that were read in other units than those of the first cases."""
-        for name, given in units_of(table).items():
-            if not are_one_unit(given, wanted := self.units.get(name, given)):
-                raise ValueError(
-                    f"the {what} give {name!r} in {given}, but the measure takes it in {wanted}; "
-                    "in Python, read_cases(..., like=cases) converts a table to the cases' units"
-                )
+        check_units(table, self.units, what)
 
     def check_query_columns(self, columns: Collection[Any], case_columns: Iterable[Any]) -> None:
         """Refuse queries with a column that nobody knows, or with none that is compared."""
@@ -221,6 +233,14 @@ class Schema:
             gene[a] = local.gene + self.starts[a]
             fraction[a] = local.fraction
         return Placement(np.ascontiguousarray(gene.T), np.ascontiguousarray(fraction.T))
+
+
+def must_haves_of(knowledge: Knowledge) -> list[Condition]:
+    must_haves = []
+    for number, text in enumerate(knowledge.must_have):
+        with naming(f"must_have[{number}]"):
+            must_haves.append(Condition.parse(text))
+    return must_haves
 
 
 def encode_each(attributes: Sequence[Attribute], encode: Callable[[Attribute], Column]) -> Encoded:

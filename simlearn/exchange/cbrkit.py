@@ -92,6 +92,7 @@ class SimilarityFunction:
         if isinstance(item, dict):
             return item
         if isinstance(item, pd.Series):
+            self.measure.schema.check_units(item, "records")
             return dict(zip(item.index.tolist(), item.tolist(), strict=True))
         if isinstance(item, Mapping):
             return dict(item)

@@ -1,5 +1,6 @@
 """What a measure is made from: the user's tables, knowledge and seeds, checked and encoded once."""
 
+from collections import ChainMap
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from simlearn.cases.alternatives import encode_attribute
 from simlearn.cases.comparisons import other_comparisons
 from simlearn.cases.kinds import Attribute, Column, Text
 from simlearn.cases.matching import Matcher
-from simlearn.cases.schema import Schema
+from simlearn.cases.schema import Schema, must_haves_of
 from simlearn.fitness.lists import tables
 from simlearn.genome.seeds import Seeds, with_seed_kinds, with_seed_symbols
 from simlearn_filters import AttributeKnowledge, Knowledge
@@ -59,11 +60,12 @@ class Material:
         self.cases, self.queries = tables(cases, queries)
         self.seeds = seeds
         self.seed_formulas = seeds.measures if seeds else []
-        for seed in self.seed_formulas:
-            seed.schema.check_units(self.cases, "cases")
         own = [name for name in self.queries.columns if name not in self.cases.columns]
         named = {context.column for context in knowledge.structure.contexts}
         named |= {merit.by for merit in knowledge.structure.merits if merit.by}
+        named |= {name for one in must_haves_of(knowledge) for name in one.query_columns}
+        for seed in self.seed_formulas:
+            named |= set(map(str, seed.schema.own_query_columns))
         named |= set(map(str, own))
         self.knowledge = knowledge
         self.query_knowledge: dict[str, AttributeKnowledge] = {}
@@ -75,7 +77,8 @@ class Material:
         kinds = with_seed_kinds(
             self.knowledge, self.seed_formulas, self.cases.columns, item_trees=False
         )
-        schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries)
+        units = ChainMap(knowledge.units, *(seed.schema.units for seed in self.seed_formulas))
+        schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries, units)
         self._check_own_columns(own, schema)
         self.schema = with_seed_symbols(schema, self.seed_formulas, self.knowledge).knowing(own)
         self.offered = self.asked = self.schema.encode_cases(self.cases)

@@ -4,8 +4,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
+from simlearn.cases.condition_units import units_for_queries
+from simlearn.cases.conditions import Condition
 from simlearn.cases.kinds import Levels, Merit, Taxonomy
 from simlearn.cases.kinds.vocabulary import symbol_text
+from simlearn.cases.schema import must_haves_of
 from simlearn.measure.measure import Measure
 from simlearn_filters import Knowledge
 
@@ -26,12 +29,29 @@ class KnownColumns:
         The values that a tree or an order declares, which no case need have.
     learning : bool
         Whether other columns may become attributes too. A finished measure does not use them.
+    units : mapping
+        Those to which the columns are converted.
+    conditions : Conditions
+        The columns that they test are typed, even if no attribute reads them.
     """
 
     kinds: Kinds = field(default_factory=dict)
     query_kinds: Kinds = field(default_factory=dict)
     values: Mapping[Any, Sequence[str]] = field(default_factory=dict)
     learning: bool = True
+    units: Mapping[str, str] = field(default_factory=dict)
+    conditions: Sequence[Condition] = ()
+
+    @property
+    def tested(self) -> set[str]:
+        return {name for one in self.conditions for name in one.case_columns + one.query_columns}
+
+    def query_units(self, of_cases: Mapping[str, str]) -> dict[str, str]:
+        """For every column that queries may have, if the cases have these units."""
+        units: dict[str, str] = {}
+        for condition in self.conditions:
+            units |= units_for_queries(condition.tree, of_cases)
+        return {**units, **self.units, **of_cases}
 
     @classmethod
     def of_measure(cls, measure: Measure) -> Self:
@@ -49,7 +69,7 @@ class KnownColumns:
             for a in schema.attributes
             if not isinstance(a, Merit)
         }
-        return cls(kinds, query_kinds, values, learning=False)
+        return cls(kinds, query_kinds, values, False, schema.units, schema.must_haves)
 
     @classmethod
     def for_learning(cls, knowledge: Knowledge, seeds: Sequence[Measure]) -> Self:
@@ -59,7 +79,9 @@ class KnownColumns:
         kinds = dict(named)
         query_kinds: dict[Hashable, str | None] = {}
         values: dict[Hashable, Sequence[str]] = {}
+        units: dict[str, str] = {}
         for seed in map(cls.of_measure, reversed(seeds)):
+            units |= seed.units
             kinds |= seed.kinds
             query_kinds |= {n: kind for n, kind in seed.query_kinds.items() if kind != "ignore"}
             values |= seed.values
@@ -70,4 +92,7 @@ class KnownColumns:
             children = (child for below in tree.values() for child in below)
             if declared := [*(stated.order or ()), *tree, *children]:
                 values[name] = list(map(symbol_text, declared))
-        return cls(kinds | knowledge.kinds, query_kinds, values)
+        inherited = seeds[0].schema.must_haves if seeds else ()
+        conditions = must_haves_of(knowledge) or inherited
+        kinds.update(knowledge.kinds.items())
+        return cls(kinds, query_kinds, values, True, units | knowledge.units, conditions)

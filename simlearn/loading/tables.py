@@ -18,7 +18,7 @@ from simlearn.loading.known_columns import Kinds, KnownColumns
 from simlearn.loading.notices import Notices, describe_table, doubtful_columns, odd_queries
 from simlearn.loading.query_cells import QueryCells
 from simlearn.tables.reading import Cells, Reading, read_cells
-from simlearn.tables.reading.alike import Like, type_columns_like
+from simlearn.tables.reading.alike import Like, type_columns_in, type_columns_like
 from simlearn.tables.reading.cells import fold
 from simlearn.tables.reading.json_tables import json_cells
 from simlearn.tables.reading.labelling import (
@@ -85,7 +85,8 @@ def load_queries(
     labelled_by: str | None = None,
 ) -> pd.DataFrame:
     """Queries, read as the cases were: with their kinds, units, decimal mark and date order."""
-    like = Like(cases, Notation.of(cases))
+    notation = Notation.of(cases)
+    like = Like(cases, replace(notation, units=known.query_units(notation.units)))
     return load_queries_like(source, reading, known, like, notices, feedback, labelled_by)
 
 
@@ -156,7 +157,9 @@ def load_queries_like(
     for name in asking:
         if name not in reading.kinds:
             _check_own_column(cells.source, name, known, notices)
-    several = QueryCells(cells, {name: reading.kinds.get(name) for name in asking}, cases)
+    kinds = {name: reading.kinds.get(name) for name in asking}
+    kinds |= {name: None for name in known.tested if kinds.get(name) == "ignore"}
+    several = QueryCells(cells, kinds, cases)
     queries = _typed(several.first_values(), replace(reading, index=labels), known, notices, like)
     said = list(odd_queries(queries, cases, known))
     if several:
@@ -216,7 +219,12 @@ def _typed(
 ) -> pd.DataFrame:
     """Type the columns, in the way of the cases `like` if there are any, and describe them."""
     unused = [] if known.learning else [n for n in cells.frame if not _is_among(n, reading.kinds)]
-    table = type_columns_like(cells, reading, like, unused)
+    ignored = [name for name, kind in reading.kinds.items() if kind == "ignore"]
+    only_tested = known.tested & {*unused, *ignored}
+    if like is None:
+        table = type_columns_in(known.units, cells, reading, [*unused, *only_tested])
+    else:
+        table = type_columns_like(cells, reading, like, unused, only_tested)
     # A measure that was learned from an array names its attributes by number.
     table = table.rename(columns={str(name): name for name in known.kinds})
     kinds = {**reading.kinds, **dict.fromkeys(unused, "ignore")}

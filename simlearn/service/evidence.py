@@ -68,6 +68,8 @@ class Evidence:
         self._judged = list(labels.values())
         self.present = self.cases.iloc[: len(texts)]
         self.queries = self.fields.queries(queries, list(queries.values()))
+        for table in (self.cases, self.queries):  # so that a learned measure knows its units
+            table.attrs["units"] = self.fields.notation.units
         self._lots = {number: lot_of(query) for number, query in queries.items()}
         self._withdrawn = _rows(lists[lists["withdrawn"] == 1], labels)
         rows = _rows(lists[lists["withdrawn"] == 0], labels)

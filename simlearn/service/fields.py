@@ -1,7 +1,7 @@
 """The columns of cases and queries: reading rows of them, and making tables."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from simlearn.service.values import (
     singles,
 )
 from simlearn.tables.reading import Reading
-from simlearn.tables.reading.notation import Notation
+from simlearn.tables.reading.notation import Notation, units_of
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta", "timedelta64"}
 
@@ -49,12 +49,20 @@ class Field:
         return str(self.column)
 
 
+def notation_of(measure: Measure, cases: pd.DataFrame, queries: pd.DataFrame | None) -> Notation:
+    """That of the cases, with the units of the columns that only queries have."""
+    notation = Notation.of(cases)
+    units = units_of(queries) | KnownColumns.of_measure(measure).query_units(notation.units)
+    return replace(notation, units=units)
+
+
 def fields_of(measure: Measure, cases: pd.DataFrame, queries: pd.DataFrame | None) -> list[Field]:
     """The cases' columns, and then those that only queries have."""
     known = KnownColumns.of_measure(measure)
     fields = [
         _field(values, known.kinds.get(name), in_cases=True) for name, values in cases.items()
     ]
+    units = notation_of(measure, cases, queries).units
     asked = pd.DataFrame() if queries is None else queries
     for name in dict.fromkeys([*asked, *known.query_kinds]):
         if name not in cases:
@@ -62,6 +70,8 @@ def fields_of(measure: Measure, cases: pd.DataFrame, queries: pd.DataFrame | Non
             kind = known.query_kinds.get(name)
             if kind in (None, "ignore") and values.count():
                 kind = kind_of(values)
+            elif kind is None and name in units:
+                kind = "number"
             fields.append(_field(values, kind, in_cases=False))
     return fields
 

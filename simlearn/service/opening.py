@@ -20,13 +20,12 @@ from simlearn.loading.known_columns import KnownColumns
 from simlearn.loading.notices import Notices
 from simlearn.loading.tables import FeedbackSource, load_cases, load_judged, load_queries
 from simlearn.measure.measure import Measure
-from simlearn.service.fields import Field, Fields, fields_of
+from simlearn.service.fields import Field, Fields, fields_of, notation_of
 from simlearn.service.models import first_cases
 from simlearn.service.store import Store
 from simlearn.service.tables import Form, Judgement, Origin, Verdict, Version, knowledge_content
 from simlearn.service.values import Label
 from simlearn.tables.reading import Reading
-from simlearn.tables.reading.notation import Notation
 from simlearn.workflows.learner_setup import LearnerSetup
 from simlearn.workflows.model_files import Model, load_model
 from simlearn_filters import Knowledge
@@ -107,7 +106,7 @@ def _create(path: Path, sources: Sources, reading: Reading, notices: Notices) ->
     measure = setup.seeds[0] if setup.seeds else _stated(knowledge, cases, queries)
     measure.schema.encode_cases(cases)
     columns = fields_of(measure, cases, queries)
-    fields = Fields(columns, Notation.of(cases))
+    fields = Fields(columns, notation_of(measure, cases, queries))
     labels = list(map(_label, cases.index.tolist()))
     with replacing(path) as scratch:
         store = Store(scratch)

@@ -303,7 +303,7 @@ def _with_level(
 
 def _like(schema: Schema, attributes: Iterable[Attribute], contexts: Iterable[Levels]) -> Schema:
     return Schema(
-        attributes, contexts, schema.unused, schema.ignored, schema.must_haves, schema.units
+        attributes, contexts, schema.unused, schema.ignored, schema.must_haves, schema.all_units
     )
 
 

@@ -45,7 +45,8 @@ def retrieve(
     read = {*measure.kinds, *measure.schema.query_columns, cases.index.name}
     for_condition = [name for name in mentioned if name not in read]
     kinds = {name: kind_of(cases[name]) if name in cases else None for name in for_condition}
-    known = replace(known, query_kinds={**known.query_kinds, **kinds})
+    conditions = [*known.conditions, *filter(None, [condition])]
+    known = replace(known, query_kinds={**known.query_kinds, **kinds}, conditions=conditions)
     queries = load_queries(source, reading, known, cases, notices) if source else cases
     always = _labels_typed_as(exclude, cases)
     excluded = _with_own_labels(always, queries, cases) if exclude_self or not source else always

@@ -65,7 +65,7 @@ def test_gaps_cost_no_digits_or_truths(read):
         ([*"123456", *["#DIV/0!"] * 3], "line 8.*'#DIV/0!' is not a number"),
         (["1.5", "inf", "2"], "line 3.*infinite"),
         (["1.5", "2.5", "3,5"], "line 4.*decimal mark"),
-        (["1 kg", "2 kg", "900 g"], "line 4.*'900 g' is not in kg"),
+        (["1 kg", "2 kg", "900 m"], "line 4.*'900 m' is not in kg"),
         (["950", "1,234"], "line 3.*'1,234' may be 1234 or 1.234.*decimal"),
         (["01/02/2024", "03/04/2024"], "line 2.*dayfirst"),
         (["13/02/2024", "02/13/2024"], "line 3.*not a date with the day first"),

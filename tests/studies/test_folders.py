@@ -50,8 +50,12 @@ def test_queries_are_read_in_the_way_of_the_cases(folder):
     queries = load_domain(folder(toml, asked=asked, **files)).queries
     assert queries["price"].tolist() == [1400, Between(600, 700)]
     assert queries.loc["ann", "colour"] == AnyOf("red", "blue")
-    with pytest.raises(ValueError, match="in TB, but the cases give it in GB"):
-        load_domain(folder(toml, asked="who,disk\nann,1 TB\nbo,2 TB\n", **files))
+    assert (
+        load_domain(folder(toml, asked="who,disk\nann,1 TB\nbo,2 TB\n", **files)).queries.loc[
+            "ann", "disk"
+        ]
+        == 1000
+    )
 
 
 def test_query_index_names_the_queries_labels(folder):

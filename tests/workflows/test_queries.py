@@ -70,8 +70,8 @@ def test_a_query_is_read_as_its_cases_were(cells, text, value):
 @pytest.mark.parametrize(
     ("cells", "text", "message"),
     [
-        (["€5", "€9"], "$7", r"in \$, but the cases give it in €"),
-        (["50 kg", "70 kg"], "5 km", "in km, but the cases give it in kg"),
+        (["€5", "€9"], "$7", r"in \$, which cannot be converted to €"),
+        (["50 kg", "70 kg"], "5 km", "in km, which cannot be converted to kg"),
         (["0.2%", "95%"], "0.5", "may be 0.5% or 50%"),
         (["1", "2"], "5,250", "option decimal"),
         (["2024-01-05", "2024-03-01"], "03/04/2024", "option dayfirst"),
@@ -113,7 +113,7 @@ def test_a_model_remembers_how_its_cases_were_written():
     typed = ["--query", "damp=30", "--query", "mass=5,25 t", "--query", "day=03/04/2024"]
     for source in (["new.csv"], typed):
         assert printed("predict", "model.json", *source)["prediction"][0] == expected
-    assert "in km, but" in refusal("predict", "model.json", "--query", "mass=5 km")
+    assert "in km, which cannot" in refusal("predict", "model.json", "--query", "mass=5 km")
 
     Path("solved.csv").write_text("damp,mass,day,y\n30,5.250,03/04/2024,2000 g\n")
     error = printed("evaluate", "model.json", "solved.csv")["model"][0]

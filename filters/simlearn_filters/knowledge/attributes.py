@@ -88,6 +88,8 @@ class AttributeKnowledge(Entry):
     ----------
     kind : str, optional
         How the values are compared. An option of one kind implies it.
+    unit : str, optional
+        That of the numbers stated here, such as "kg". The column must be in it too.
     scale, shift : optional
         For a number: "log" compares (case + shift) / (query + shift).
     linear_below : float, optional
@@ -124,6 +126,7 @@ class AttributeKnowledge(Entry):
     """
 
     kind: Kind | None = None
+    unit: Annotated[str, Field(min_length=1)] | None = None
     scale: Literal["linear", "log"] | None = None
     shift: float | None = None
     linear_below: Annotated[float, Field(gt=0)] | None = None

@@ -54,10 +54,15 @@ class Knowledge(Entry):
         """The kind of each attribute for which one is stated."""
         return {name: a.stated_kind for name, a in self.attributes.items() if a.stated_kind}
 
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit of each attribute for which one is stated."""
+        return {name: known.unit for name, known in self.attributes.items() if known.unit}
+
     def kinds_only(self) -> "Knowledge":
         """The kinds, the must-haves and the structure, without any similarities or weights."""
         kept = {
-            name: {"kind": known.kind, "forbid": known.forbid, **known.options}
+            name: {"kind": known.kind, "unit": known.unit, "forbid": known.forbid, **known.options}
             for name, known in self.attributes.items()
         }
         structure = self.structure.without_values()

@@ -49,6 +49,9 @@ class _Statements:
         for attribute in written.schema.attributes:
             if attribute.name == attribute.column:
                 self._attributes[str(attribute.name)] = stated_kind(attribute)
+        for name, unit in written.schema.units.items():
+            if name in self._attributes:
+                self._attributes[name]["unit"] = unit
 
     @property
     def content(self) -> dict[str, Any]:

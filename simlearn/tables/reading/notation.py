@@ -1,6 +1,6 @@
 """How a table wrote its values, so that another can be read in the same way."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -22,6 +22,7 @@ _SIZES: tuple[dict[str, float], ...] = (
     {"W": 1, "kW": 1e3, "MW": 1e6, "hp": constants.hp, "PS": 75 * constants.g},
     {"Wh": 1, "kWh": 1e3, "MWh": 1e6},
     {"Hz": 1, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9},
+    {"kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12},
     {"€": 1, "EUR": 1},
     {"$": 1, "USD": 1},
     {"£": 1, "GBP": 1},
@@ -60,6 +61,21 @@ def are_one_unit(one: str, other: str) -> bool:
     return one == other or any(one in sizes and sizes[one] == sizes.get(other) for sizes in _SIZES)
 
 
+def converts(one: str, other: str) -> bool:
+    families: list[Collection[str]] = [*_SIZES, _TEMPERATURES]
+    return any(one in family and other in family for family in families)
+
+
+def check_units(table: object, wanted: Mapping[str, str], what: str) -> None:
+    """Refuse a table that was read in other units."""
+    for name, given in units_of(table).items():
+        if not are_one_unit(given, wanted.get(name, given)):
+            raise ValueError(
+                f"the {what} give {name!r} in {given}, but the measure takes it in {wanted[name]}; "
+                "read_cases(..., like=cases) converts a table to the cases' units"
+            )
+
+
 def in_units(
     table: pd.DataFrame, units: dict[str, str], cases: pd.DataFrame, stored: Collection[str] = ()
 ) -> pd.DataFrame:
@@ -76,7 +92,7 @@ def in_units(
             continue
         known = pd.to_numeric(cases.get(name, column[:0]), errors="coerce").abs()
         if own and wanted:
-            table[name] = _converted(column, own, wanted)
+            table[name] = converted(column, own, wanted)
         elif wanted == "%" and _are_percentages(column, known, stored=name in stored):
             table[name] = column / 100
         elif own == "%" and known.median() > 1:  # the cases leave out the sign
@@ -86,7 +102,7 @@ def in_units(
     return table
 
 
-def _converted(column: pd.Series, own: str, wanted: str) -> pd.Series:
+def converted(column: pd.Series, own: str, wanted: str) -> pd.Series:
     numbers = column.dt.total_seconds() if column.dtype.kind == "m" else column.astype(float)
     if own in _TEMPERATURES and wanted in _TEMPERATURES:
         degrees = constants.convert_temperature(numbers, _TEMPERATURES[own], _TEMPERATURES[wanted])
@@ -94,7 +110,7 @@ def _converted(column: pd.Series, own: str, wanted: str) -> pd.Series:
     for sizes in _SIZES:
         if own in sizes and wanted in sizes:
             return _rounded(numbers * sizes[own] / sizes[wanted])
-    raise ValueError(f"gives {column.name!r} in {own}, but the cases give it in {wanted}")
+    raise ValueError(f"gives {column.name!r} in {own}, which cannot be converted to {wanted}")
 
 
 def _rounded(numbers: pd.Series) -> pd.Series:

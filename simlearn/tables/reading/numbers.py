@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simlearn.tables.reading.cells import SAMPLE, Cells, by_distinct, cast_or_fail_early, is_text
+from simlearn.tables.reading.notation import converted, converts
 
 MISSING_MARKERS = frozenset(
     {"?", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none"}
@@ -186,7 +187,11 @@ class NumberReader:
         if unit := units.mode().iloc[0]:
             self.units[str(texts.name)] = unit
         usual = f"is not in {unit}, unlike" if unit else "has a unit, unlike"
-        self._refuse(texts[units != unit], f"{usual} the other numbers in this column")
+        convertible = [own for own in units.unique() if own != unit and converts(own, unit)]
+        self._refuse(
+            texts[~units.isin([unit, *convertible])],
+            f"{usual} the other numbers in this column; give each a unit that converts, or none",
+        )
         decimal = self.decimal or self._decimal_of(numbers, texts)
         self._refuse(
             texts[~numbers.str.fullmatch(_SPELLINGS[decimal])],
@@ -194,7 +199,10 @@ class NumberReader:
         )
         if numbers.str.contains("[.,]").any():
             self.marks.add(decimal)
-        return _plain(numbers, decimal)
+        numbers = _plain(numbers, decimal)
+        for own in convertible:
+            numbers[units == own] = converted(numbers[units == own], own, unit).map(repr)
+        return numbers
 
     def _refuse(self, wrong: pd.Series, problem: str) -> None:
         if len(wrong):
