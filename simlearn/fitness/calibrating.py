@@ -23,6 +23,8 @@ _LEAST_ENOUGH, _MOST_ENOUGH = 0.1, 0.5
 _DIGITS = 6
 _ABOVE = 1.01  # the threshold, over the probability of records that agree in nothing
 _MOST_PAIRS = 200_000
+_DOUBTFUL_ODDS = np.linspace(-4, 4, 9)  # logarithms
+_PAIRS_OF_A_SEED = 30  # doubtful ones, which its calibration is worth
 
 
 def calibration_for(
@@ -54,15 +56,17 @@ def calibration_of(
     cases: pd.DataFrame,
     queries: pd.DataFrame,
     by_fold: Sequence[Formula] = (),
+    seed: Formula | None = None,
 ) -> tuple[Calibration, Pairs]:
     """On the marked pairs and the look-alikes that the whole tables add, which are returned too.
 
     `by_fold` has, for each fold of the pairs, a formula like this one that did not learn from it.
+    The calibration of a `seed` is the prior.
     """
-    calibration = _on_pairs(formula, marked, cases, queries, by_fold)
+    calibration = _on_pairs(formula, marked, cases, queries, by_fold, seed)
     first = Formula(formula.schema, formula.genes, formula.structure, calibration)
     if alike := LookAlikes(first, marked, cases, queries).pairs:
-        calibration = _on_pairs(formula, marked + alike, cases, queries, by_fold)
+        calibration = _on_pairs(formula, marked + alike, cases, queries, by_fold, seed)
     return calibration, alike
 
 
@@ -72,6 +76,7 @@ def _on_pairs(
     case_table: pd.DataFrame,
     query_table: pd.DataFrame,
     by_fold: Sequence[Formula],
+    seed: Formula | None,
 ) -> Calibration:
     """Fit the probability, and take the threshold that gives the best F1."""
     if len(matches) > _MOST_PAIRS:
@@ -91,9 +96,18 @@ def _on_pairs(
         sizes = np.minimum(sizes_of(attribute, queries[a]), sizes_of(attribute, cases[a]))[same]
         if isinstance(attribute, Text) and sizes.any():
             usual_sizes[str(attribute.name)] = float(np.median(sizes[sizes > 0]))
+    most_enough = _MOST_ENOUGH
+    evidence = [agreement, _platts_targets(same, matches.weight), matches.weight]
+    if seed and seed.calibration:
+        usual_sizes |= {n: s for n, s in seed.calibration.usual_sizes.items() if n in usual_sizes}
+        most_enough = seed.calibration.enough
+        schema = seed.schema.knowing(query_table.columns)
+        by_seed = agreements(seed, *matches.encoded(schema, case_table, query_table))
+        remembered = _pairs_standing_for(seed.calibration, by_seed, own)
+        evidence = list(map(np.append, [agreement, same, matches.weight], remembered))
     given = given_shares(formula, usual_sizes, queries, cases)
-    enough = np.clip(np.quantile(given[same], _SPARSEST), _LEAST_ENOUGH, _MOST_ENOUGH)
-    intercept, slope = _logistic_fit(agreement, same, matches.weight)
+    enough = np.clip(np.quantile(given[same], _SPARSEST), _LEAST_ENOUGH, most_enough)
+    intercept, slope = _logistic_fit(*evidence)
     calibration = Calibration(
         intercept=round(intercept, _DIGITS),
         slope=round(slope, _DIGITS),
@@ -115,9 +129,29 @@ def _on_scale_of(wanted: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return wanted.mean() + (scores - scores.mean()) * wanted.std() / (scores.std() or 1)
 
 
-def _logistic_fit(scores: np.ndarray, same: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    """The intercept and the slope. Platt's targets keep them finite where no pair is wrong."""
-    target = np.where(same, 1 - 1 / (weight[same].sum() + 2), 1 / (weight[~same].sum() + 2))
+def _platts_targets(same: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """These keep a fit finite where no pair is wrong."""
+    return np.where(same, 1 - 1 / (weight[same].sum() + 2), 1 / (weight[~same].sum() + 2))
+
+
+def _pairs_standing_for(
+    calibration: Calibration, old: np.ndarray, new: np.ndarray
+) -> list[np.ndarray]:
+    """The agreements, targets and weights of doubtful pairs that would give this calibration.
+
+    `old` and `new` are the same pairs' agreements, by its measure and by the one to be calibrated.
+    """
+    doubtful = ((_DOUBTFUL_ODDS - calibration.intercept) / max(calibration.slope, 1e-6)).clip(0, 1)
+    stretch = new.std() / old.std() if old.std() else 1.0
+    targets = expit(calibration.intercept + calibration.slope * doubtful)
+    weights = np.full(len(doubtful), _PAIRS_OF_A_SEED / len(doubtful))
+    return [new.mean() + (doubtful - old.mean()) * stretch, targets, weights]
+
+
+def _logistic_fit(
+    scores: np.ndarray, target: np.ndarray, weight: np.ndarray
+) -> tuple[float, float]:
+    """The intercept and the slope."""
     centre = scores.mean()
     spread = max(scores.std(), 1e-6)
     inputs = np.column_stack([np.ones(len(scores)), (scores - centre) / spread])

@@ -89,6 +89,7 @@ class Genes(NamedTuple):
     default: np.ndarray
     idle: tuple[int, ...]  # attributes that tell no two cases apart: any weight would be arbitrary
     seeded: tuple[int, ...]
+    held: tuple[int, ...]  # those that would be idle, and keep the first seed's weight
 
     @classmethod
     def mine(
@@ -116,7 +117,9 @@ class Genes(NamedTuple):
         mined = any(isinstance(f, ImportanceGrid) for f in filters)
         n_judged = len(judged[0]) if mined and sparing and judged is not None else None
         experts = [f.knowledge for f in filters if isinstance(f, Expert)]
-        attributes, shares, idle, seeded = [], [np.ones(len(schema))], [], []
+        attributes, shares, seeded = [], [np.ones(len(schema))], []
+        idle: list[int] = []
+        held: list[int] = []
         for a, attribute in enumerate(schema.attributes):
             name = str(attribute.name)
             known = [e.attributes[name] for e in experts if name in e.attributes]
@@ -125,8 +128,10 @@ class Genes(NamedTuple):
             consulted = mining.consulted_pairs(attribute, queries[a], cases[a], judged)
             found = [(seed, counterpart(seed, attribute)) for seed in seeds]
             inherited = [seed.schema.attributes[old] for seed, old in found if old is not None]
-            if found and found[0][1] is not None:
+            has_weight = False
+            if found and (old := found[0][1]) is not None:
                 seeded.append(a)
+                has_weight = seeds[0].genes[old] > 0
             with naming(f"attributes.{name}"):
                 if isinstance(attribute, Curve):
                     spaced = attribute.span * np.arange(1, segments + 1) / segments
@@ -148,11 +153,11 @@ class Genes(NamedTuple):
                 shares[-1][-1] += queries[a].missing[decisive[0]].mean()
                 shares[-1] /= shares[-1].sum() or 1
             if not known and _tells_nothing(attribute, queries[a], cases[a], judged):
-                idle.append(a)
+                (held if has_weight else idle).append(a)
         fine = schema.with_attributes(attributes)
         # What the data never consult stays as the seed has it.
         default = transferred(seeds[0], fine) if seeds else _default_genes(schema, fine)
-        return cls(fine, np.concatenate(shares), default, tuple(idle), tuple(seeded))
+        return cls(fine, np.concatenate(shares), default, tuple(idle), tuple(seeded), tuple(held))
 
     def only(self, attributes: list[int], schema: Schema) -> "Genes":
         """Those of some `attributes`, which make this `schema`."""
@@ -161,15 +166,17 @@ class Genes(NamedTuple):
         weights = default[: len(schema)]
         if abs(weights.sum() - 1) > 1e-9:
             weights[:] = weights / weights.sum() if weights.any() else 1 / len(schema)
-        idle, seeded = (
+        idle, seeded, held = (
             tuple(np.flatnonzero(np.isin(attributes, marked)).tolist())
-            for marked in (self.idle, self.seeded)
+            for marked in (self.idle, self.seeded, self.held)
         )
-        return Genes(schema, self.importance[rows], default, idle, seeded)
+        return Genes(schema, self.importance[rows], default, idle, seeded, held)
 
     def genome(self, filters: Sequence[Any]) -> Genome:
         if 0 < len(self.idle) < len(self.schema):
             filters = [*filters, Unweighted(self.idle)]
+        if 0 < len(self.held) < len(self.schema):
+            filters = [*filters, Held(self.held)]
         seeded = [self.schema.names[a] for a in self.seeded]
         return Genome(self.schema, self.importance, filters, self.default, seeded)
 
@@ -212,6 +219,21 @@ class Unweighted(Filter):
         for a in free:
             if constraints.upper[layout.weights].sum() - constraints.upper[a] >= 1:
                 constraints.upper[a] = 0.0
+
+
+@dataclass(frozen=True)
+class Held(Filter):
+    """These attributes keep their first weights, unless other bounds or orders could conflict."""
+
+    attributes: tuple[int, ...]
+    precedence = 6
+
+    def constrain(self, layout: Layout, constraints: Constraints) -> None:
+        lower, upper = constraints.lower[layout.weights], constraints.upper[layout.weights]
+        held = [a for a in self.attributes if upper[a] >= 1]
+        is_ordered = any(a in order[:2] for order in constraints.orders for a in held)
+        if not (lower.any() or is_ordered) and np.delete(upper, held).sum() >= 1:
+            constraints.lower[held] = constraints.upper[held] = layout.default[held]
 
 
 @dataclass(frozen=True)

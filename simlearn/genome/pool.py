@@ -97,7 +97,7 @@ class GenePool:
             sparing=mining.sparing or judged.one_scale,
             decisive=judged.decisive() if judged.one_scale else None,
         )
-        self.contexts, n_founding_contexts = self._contexts(unresolved, shifting)
+        self.contexts, n_founding_contexts = self._contexts(unresolved, shifting, judged)
         levels = [context.levels for context in self.contexts]
         self.asked += [encode_context(context, material.queries) for context in levels]
         self.schema = material.schema.with_attributes(self.genes.schema.attributes, levels)
@@ -129,7 +129,7 @@ class GenePool:
             Expert(_without_weights(one.knowledge)) if isinstance(one, Expert) else one
             for one in self.filters
         ]
-        genes = self.genes._replace(schema=self.schema, idle=())
+        genes = self.genes._replace(schema=self.schema, idle=(), held=())
         return genes.genome([*filters, Unstretched()])
 
     def express(self, blueprint: Blueprint, whole: bool = True) -> Expression:
@@ -223,7 +223,9 @@ class GenePool:
         both = np.ix_(~some.missing, ~some.missing)
         return bool(np.allclose(similarity[both], similarity[both].T))
 
-    def _founding_contexts(self, schema: Schema, shifted: np.ndarray) -> dict[str, Context]:
+    def _founding_contexts(
+        self, schema: Schema, shifted: np.ndarray, judged: Judged
+    ) -> dict[str, Context]:
         """The stated ones, and then the first seed's."""
         found: dict[str, Context] = {}
         for number, known in enumerate(self.rules.stated.contexts):
@@ -232,13 +234,19 @@ class GenePool:
             free = stated.free if known.attributes else stated.free & shifted
             found[known.column] = stated._replace(free=free)
         for inherited in self._inheritance.contexts(schema, shifted):
-            found.setdefault(str(inherited.levels.column), inherited)
+            column = inherited.levels.column
+            asked = self.material.queries.reindex(columns=[column])[column]
+            # Without evidence, its factors would only wander within their priors.
+            free = inherited.free & asked.notna().to_numpy()[judged.query_rows].any()
+            found.setdefault(str(column), inherited._replace(free=free))
         return found
 
-    def _contexts(self, schema: Schema, shifting: list[Levels]) -> tuple[list[Context], int]:
+    def _contexts(
+        self, schema: Schema, shifting: list[Levels], judged: Judged
+    ) -> tuple[list[Context], int]:
         """The founder's and then those to try; and how many are the founder's."""
         shifted = np.array([self.rules.may_be_shifted(a.column) for a in schema.attributes])
-        found = self._founding_contexts(schema, shifted)
+        found = self._founding_contexts(schema, shifted, judged)
         n_founding = len(found)
         for levels in shifting if self.rules.allows("shifts") and shifted.any() else ():
             centre = np.ones((len(levels), len(schema)))

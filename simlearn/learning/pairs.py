@@ -162,7 +162,11 @@ class PairProblem:
         if marked is None or not np.ptp(marked.utility):
             return measure
         task = self.task
-        calibration, alike = calibration_of(measure, marked, task.cases, task.queries, by_fold)
+        seed = next(iter(task.seed_formulas), None)
+        if seed and not set(seed.schema.case_columns) <= set(task.cases.columns):
+            seed = None  # its probabilities were of other records
+        tables = task.cases, task.queries
+        calibration, alike = calibration_of(measure, marked, *tables, by_fold, seed)
         self._is_hard_enough = not alike
         return Measure(measure.schema, measure.genes, measure.structure, calibration)
 

@@ -32,6 +32,9 @@ class Rows(NamedTuple):
     def where(self, kept: np.ndarray | slice) -> "Rows":
         return Rows(self.queries[kept], self.cases[kept])
 
+    def reversed(self) -> "Rows":
+        return Rows(self.cases, self.queries)
+
     @classmethod
     def joined(cls, parts: "list[Rows]") -> "Rows":
         none = np.empty(0, int)
@@ -103,11 +106,10 @@ class Linkage:
 
     def probabilities(self, rows: Rows) -> np.ndarray:
         """A pair that fails a must-have has 0."""
-        forth = self._directed_probabilities(rows) * self._meet(rows)
-        if not self._one_table:
-            return forth
-        back = Rows(rows.cases, rows.queries)
-        return (forth + self._directed_probabilities(back) * self._meet(back)) / 2
+        probabilities = self._directed_probabilities(rows)
+        if self._one_table:
+            probabilities = (probabilities + self._directed_probabilities(rows.reversed())) / 2
+        return probabilities * self._meet(rows)
 
     def table(self, rows: Rows, threshold: float) -> pd.DataFrame:
         """What `Measure.match` returns, for these pairs."""
@@ -193,7 +195,10 @@ class Linkage:
         return search, np.split(hopeful, range(size, len(hopeful), size))
 
     def _meet(self, rows: Rows) -> np.ndarray:
-        return pairs_that_meet(self.formula.schema, *self._tables, *rows)
+        """Within one table, either record may be the query."""
+        ways = [rows, rows.reversed()] if self._one_table else [rows]
+        met = [pairs_that_meet(self.formula.schema, *self._tables, *way) for way in ways]
+        return np.logical_or.reduce(met)
 
     def _directed_probabilities(self, rows: Rows) -> np.ndarray:
         formula, calibration = self.formula, self.calibration

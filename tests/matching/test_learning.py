@@ -194,3 +194,23 @@ def test_marks_that_cannot_teach_are_refused_or_doubted():
         learner.fit(POINTS, Feedback.from_matches(pairs.assign(match=pairs["distance"] > 0.3)))
     assert any("may be reversed" in str(warning.message) for warning in caught)
     assert learner.measure_.match(POINTS[:30]).empty
+
+
+def test_a_few_marks_that_agree_with_the_seed_keep_its_matches(measure):
+    few = Feedback.from_matches(PAIRS[PAIRS["query"].isin(["q0", "q9"])])
+    queries = QUERIES.assign(shop="ours")  # a column that the seed does not know
+    tuned = MeasureLearner(seeds=[measure], **QUICK).fit(CASES, few, queries).measure_
+    before, after = (
+        set(one.match(QUERIES, CASES)[["query", "case"]].itertuples(index=False))
+        for one in (measure, tuned)
+    )
+    assert len(before ^ after) <= 0.05 * len(before)
+
+
+def test_within_one_table_either_record_may_be_the_query_of_a_must_have(measure):
+    twins = CASES.iloc[[0, 0, 40, 40]].set_axis(list("abcd"))
+    twins["shop"] = ["north", None, "north", "south"]
+    requiring = Measure.from_dict(measure.to_dict() | {"must_have": ["shop == query.shop"]})
+    [found] = requiring.match(twins).to_dict("records")
+    free = measure.match(twins).iloc[0].to_dict()
+    assert found == free and (found["query"], found["case"]) == ("a", "b")

@@ -1,10 +1,11 @@
-"""A seed remembers which columns were ignored."""
+"""A seed keeps what the new feedback says nothing about."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from commands import run, write_shop
 
-from simlearn import CaseRegressor, Measure, MeasureLearner
+from simlearn import CaseRegressor, Feedback, Measure, MeasureLearner
 from simlearn.genome.seeds import transferred
 
 IGNORE = {"attributes": {"noise": {"kind": "ignore"}}}
@@ -47,3 +48,31 @@ def test_a_euclidean_seed_starts_a_sum_that_ranks_as_it_does():
     seed = Measure.from_knowledge(knowledge | {"structure": {"combine": "euclidean"}}, cases)
     start = Measure(seed.schema, transferred(seed, seed.schema))
     assert start.similarity(cases, cases) == pytest.approx(seed.similarity(cases, cases) ** 2)
+
+
+FLATS = pd.DataFrame({"rent": 400 + 37 * np.arange(40), "rooms": 1 + np.arange(40) * 7 % 5})
+
+
+def tuned(seed, cases):
+    """With two lists that the seed itself has ranked."""
+    feedback = Feedback.from_teacher(
+        lambda query, shown: seed.similarity(query, shown)[0], FLATS[:2], cases, random_state=0
+    )
+    return MeasureLearner(seeds=[seed], random_state=0).fit(cases, feedback, FLATS[:2]).measure_
+
+
+@pytest.mark.parametrize("rooms", [2, np.nan])
+def test_an_attribute_keeps_its_weight_where_the_new_cases_are_all_alike(rooms):
+    measure = tuned(Measure.default(FLATS), FLATS.assign(rooms=rooms))
+    assert measure.weights["rooms"] == pytest.approx(0.5, abs=0.001)
+
+
+def test_a_context_keeps_its_factors_where_no_new_query_gives_its_column():
+    seed = Measure.default(FLATS).with_factor("rooms", 4, when={"household": "family"})
+    measure = tuned(seed, FLATS)
+
+    def odds(**context):
+        weights = measure.explain({"rent": 500, "rooms": 2, **context}, FLATS.iloc[0])["weight"]
+        return weights["rooms"] / weights["rent"]
+
+    assert odds(household="family") / odds() == pytest.approx(4, rel=0.01)
