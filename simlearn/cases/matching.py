@@ -10,8 +10,8 @@ import pandas as pd
 from pandas.api import types
 
 from simlearn.base.wording import near_names
+from simlearn.cases.compared_columns import check_comparable, unit_of
 from simlearn.cases.condition_tree import Constant, Field, Node, Operation, fields
-from simlearn.cases.condition_units import check_comparable
 from simlearn.cases.conditions import Condition, refusal
 from simlearn.cases.kinds import Column, Merit, Set
 from simlearn.cases.kinds.vocabulary import Vocabulary, distinct_texts, symbol_text
@@ -78,14 +78,19 @@ class Matcher:
         self._vocabularies: dict[Field, Vocabulary] = {}
         self._sets: dict[Field, tuple[Set, Column]] = {}
         self._query_inputs = [np.zeros(len(queries))]
-        of_cases = schema.units | units_of(cases)
         try:
-            check_comparable(condition.tree, of_cases, of_cases | units_of(queries))
             for field in dict.fromkeys(fields(condition.tree)):
                 self._columns[field] = _column(field, queries if field.of_query else cases)
             self._kinds = {field: self._kind(field) for field in self._columns}
             with np.errstate(all="ignore"):
                 self._meets = self._test(condition.tree, if_unasked=True)
+            of_cases = schema.units | units_of(cases)
+            of_queries = of_cases | units_of(queries)
+            units = {
+                field: unit_of(values, of_queries if field.of_query else of_cases, field.name)
+                for field, values in self._columns.items()
+            }
+            check_comparable(condition.tree, units)
         except ValueError as error:
             raise refusal(condition.text, error) from None
 

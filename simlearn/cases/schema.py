@@ -16,7 +16,7 @@ from simlearn.cases.inference import infer_attributes
 from simlearn.cases.inference import kind_of as kind_of
 from simlearn.cases.kinds import Attribute, Column, Levels, Placement
 from simlearn.cases.query_values import has_several
-from simlearn.tables.reading.notation import check_units, units_of
+from simlearn.tables.reading.notation import Notation, check_units, units_of
 from simlearn_filters import Knowledge
 from simlearn_filters.expert import naming
 
@@ -91,9 +91,11 @@ class Schema:
         ignored = [name for name in map(str, cases.columns) if kinds.get(name) == "ignore"]
         must_haves = must_haves_of(knowledge)
         stated = {**(units or {}), **knowledge.units}
-        check_units(cases, stated, "cases")
-        check_units(queries, stated, "queries")
-        units = units_of(queries) | units_of(cases) | stated
+        of_cases = Notation.of(cases).units
+        of_queries = {} if queries is None else Notation.of(queries).units
+        check_units(of_cases, stated, "cases")
+        check_units(of_queries, stated, "queries")
+        units = of_queries | of_cases | stated
         return cls(attributes, ignored=ignored, must_haves=must_haves, units=units)
 
     @property
@@ -207,7 +209,7 @@ class Schema:
 
     def check_units(self, table: object, what: str) -> None:
         """Refuse numbers that were read in other units than those of the first cases."""
-        check_units(table, self.units, what)
+        check_units(units_of(table), self.units, what)
 
     def check_query_columns(self, columns: Collection[Any], case_columns: Iterable[Any]) -> None:
         """Refuse queries with a column that nobody knows, or with none that is compared."""

@@ -1,6 +1,5 @@
 """What a measure is made from: the user's tables, knowledge and seeds, checked and encoded once."""
 
-from collections import ChainMap
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -15,6 +14,8 @@ from simlearn.cases.matching import Matcher
 from simlearn.cases.schema import Schema, must_haves_of
 from simlearn.fitness.lists import tables
 from simlearn.genome.seeds import Seeds, with_seed_kinds, with_seed_symbols
+from simlearn.structure.formula import Formula
+from simlearn.tables.reading.notation import are_one_unit
 from simlearn_filters import AttributeKnowledge, Knowledge
 from simlearn_filters.expert import naming
 
@@ -77,7 +78,7 @@ class Material:
         kinds = with_seed_kinds(
             self.knowledge, self.seed_formulas, self.cases.columns, item_trees=False
         )
-        units = ChainMap(knowledge.units, *(seed.schema.units for seed in self.seed_formulas))
+        units = _units(knowledge, self.seed_formulas)
         schema = Schema.infer(self.cases, kinds, None if queries is None else self.queries, units)
         self._check_own_columns(own, schema)
         self.schema = with_seed_symbols(schema, self.seed_formulas, self.knowledge).knowing(own)
@@ -156,3 +157,15 @@ class Material:
                     f"the cases lack the queries' column {name!r}{hint}; if it is the queries' "
                     "own, state its kind in the knowledge"
                 )
+
+
+def _units(knowledge: Knowledge, seeds: list[Formula]) -> dict[str, str]:
+    """Those that the knowledge and the seeds give to columns, on which all must agree."""
+    units = knowledge.units
+    for seed in seeds:
+        for name, unit in seed.schema.units.items():
+            if not are_one_unit(unit, other := units.setdefault(name, unit)):
+                raise ValueError(
+                    f"a seed takes {name!r} in {unit}, but the knowledge or another seed in {other}"
+                )
+    return units

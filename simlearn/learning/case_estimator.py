@@ -25,7 +25,7 @@ from simlearn.learning.labelled import LabelledFit, Outcome
 from simlearn.learning.settings import check_settings, forget_fit
 from simlearn.learning.sizes import check_sizes
 from simlearn.measure.measure import Measure
-from simlearn.tables.reading.notation import Notation, check_units
+from simlearn.tables.reading.notation import Notation, check_units, units_of
 
 LOSSES = ("squared_error", "absolute_error")
 _MOST_NEIGHBOURS = 1000
@@ -157,7 +157,7 @@ class CaseEstimator(BaseEstimator):
             frame = frame.set_axis(known.max() + 1 + np.arange(len(frame)))
         rows = labelled(frame, y, sample_weight, None, classes=is_classifier(self))
         if unit := (self.about_.notation or Notation()).units.get(str(self.about_.target)):
-            check_units(y, {str(getattr(y, "name", None)): unit}, "solutions")
+            check_units(units_of(y), {str(getattr(y, "name", None)): unit}, "solutions")
         classes, weights, codes = None, None, rows.y
         if rows.has_classes:
             known = pd.Index(self.coded_classes_)

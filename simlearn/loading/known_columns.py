@@ -1,15 +1,18 @@
 """What a measure, or the knowledge and the seeds, say of columns before any table is read."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
-from simlearn.cases.condition_units import units_for_queries
+import pandas as pd
+
+from simlearn.cases.compared_columns import partners, units_for_queries
 from simlearn.cases.conditions import Condition
 from simlearn.cases.kinds import Levels, Merit, Taxonomy
 from simlearn.cases.kinds.vocabulary import symbol_text
 from simlearn.cases.schema import must_haves_of
 from simlearn.measure.measure import Measure
+from simlearn.tables.reading.notation import Notation
 from simlearn_filters import Knowledge
 
 Kinds: TypeAlias = Mapping[Any, str | None]  # None where the kind is still to be found
@@ -46,12 +49,18 @@ class KnownColumns:
     def tested(self) -> set[str]:
         return {name for one in self.conditions for name in one.case_columns + one.query_columns}
 
-    def query_units(self, of_cases: Mapping[str, str]) -> dict[str, str]:
-        """For every column that queries may have, if the cases have these units."""
+    @property
+    def partners(self) -> dict[str, str]:
+        """For a column of the queries, the cases' column that a condition compares it with."""
+        return {own: name for one in self.conditions for own, name in partners(one.tree).items()}
+
+    def query_notation(self, cases: pd.DataFrame) -> Notation:
+        """That of the cases, with the units of the columns that only queries have."""
+        notation = Notation.of(cases)
         units: dict[str, str] = {}
         for condition in self.conditions:
-            units |= units_for_queries(condition.tree, of_cases)
-        return {**units, **self.units, **of_cases}
+            units |= units_for_queries(condition.tree, cases, notation.units)
+        return replace(notation, units={**units, **self.units, **notation.units})
 
     @classmethod
     def of_measure(cls, measure: Measure) -> Self:

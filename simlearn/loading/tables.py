@@ -26,7 +26,6 @@ from simlearn.tables.reading.labelling import (
     column_beside,
     column_for_feedback,
 )
-from simlearn.tables.reading.notation import Notation
 
 QuerySource: TypeAlias = Path | Mapping[str, str]  # a file, or one query as it was typed
 
@@ -85,8 +84,7 @@ def load_queries(
     labelled_by: str | None = None,
 ) -> pd.DataFrame:
     """Queries, read as the cases were: with their kinds, units, decimal mark and date order."""
-    notation = Notation.of(cases)
-    like = Like(cases, replace(notation, units=known.query_units(notation.units)))
+    like = Like(cases, known.query_notation(cases))
     return load_queries_like(source, reading, known, like, notices, feedback, labelled_by)
 
 
@@ -144,7 +142,12 @@ def load_queries_like(
     labelled_by: str | None = None,
 ) -> pd.DataFrame:
     cases = like.cases
-    known = replace(known, kinds=_query_kinds(cases, reading, known))
+    partners = {own: name for own, name in known.partners.items() if name in cases}
+    kinds = _with_partners(_query_kinds(cases, reading, known), partners, cases)
+    known = replace(known, kinds=kinds)
+    # A partner's values tell 30% from 0.3.
+    aliases = {own: cases[name] for own, name in partners.items() if own not in cases}
+    like = like._replace(cases=cases.assign(**aliases))
     reading = replace(_with_kinds(reading, known.kinds), role="queries", header=None)
     cells = read_cells(source, reading) if isinstance(source, Path) else _as_cells(source, reading)
     case_labels = cells.find(reading.index or cases.index.name)
@@ -157,9 +160,7 @@ def load_queries_like(
     for name in asking:
         if name not in reading.kinds:
             _check_own_column(cells.source, name, known, notices)
-    kinds = {name: reading.kinds.get(name) for name in asking}
-    kinds |= {name: None for name in known.tested if kinds.get(name) == "ignore"}
-    several = QueryCells(cells, kinds, cases)
+    several = QueryCells(cells, {name: reading.kinds.get(name) for name in asking}, like.cases)
     queries = _typed(several.first_values(), replace(reading, index=labels), known, notices, like)
     said = list(odd_queries(queries, cases, known))
     if several:
@@ -181,6 +182,17 @@ def _query_kinds(cases: pd.DataFrame, reading: Reading, known: KnownColumns) -> 
         for name, column in cases.items()
     }
     return {**known.kinds, **known.query_kinds, **found}
+
+
+def _with_partners(kinds: Kinds, partners: Mapping[str, str], cases: pd.DataFrame) -> Kinds:
+    """A query's column of no stated kind takes that of the cases' column it is compared with."""
+    kinds = dict(kinds)
+    for own, name in partners.items():
+        is_open = kinds.get(own) is None or (own == name and kinds[own] == "ignore")
+        if is_open and cases[name].count():
+            stated = kinds.get(name)
+            kinds[own] = kind_of(cases[name]) if stated in (None, "ignore") else stated
+    return kinds
 
 
 def _as_cells(query: Mapping[str, str], reading: Reading) -> Cells:
@@ -218,6 +230,7 @@ def _typed(
     cells: Cells, reading: Reading, known: KnownColumns, notices: Notices, like: Like | None = None
 ) -> pd.DataFrame:
     """Type the columns, in the way of the cases `like` if there are any, and describe them."""
+    cells = cells.spelled_as([name for name in known.tested if not _is_among(name, reading.kinds)])
     unused = [] if known.learning else [n for n in cells.frame if not _is_among(n, reading.kinds)]
     ignored = [name for name, kind in reading.kinds.items() if kind == "ignore"]
     only_tested = known.tested & {*unused, *ignored}

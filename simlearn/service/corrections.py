@@ -103,8 +103,10 @@ def _with_similarity(
     if "node" in place:
         return measure.with_node(name, place["node"], similarity)
     if "case" in place:
-        if attribute.form != "table" or "query" not in place:
-            raise Refusal("give a cell's query and case, a curve's point or a tree's node", "case")
+        if isinstance(attribute, Curve):
+            raise Refusal(f"{name!r} has a curve; give a `difference` or a `ratio`", "case")
+        if "query" not in place:
+            raise Refusal("give the query's value too", "query")
         return measure.with_cell(name, place["query"], place["case"], similarity)
     return _bent(measure, name, place, similarity, entry)
 

@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,9 +72,15 @@ def _with_units(table: pd.DataFrame, units: dict[str, str]) -> pd.DataFrame:
     table = table.copy(deep=False)
     for name, column in table.items():
         unit = units.get(str(name))
-        if unit and unit not in ("%", CLOCK, DURATION) and column.dtype.kind in "if":
-            table[name] = column.map(f"{{}} {unit}".format, na_action="ignore")
+        if unit and unit != CLOCK and column.dtype.kind in "if":
+            table[name] = column.map(partial(_with_unit, unit=unit), na_action="ignore")
     return table
+
+
+def _with_unit(number: float, unit: str) -> str:
+    if unit == "%":
+        return f"{100 * number:.15g}%"
+    return f"{number} {'s' if unit == DURATION else unit}"
 
 
 def _as_cell(value: object) -> object:

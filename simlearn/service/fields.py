@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from simlearn.base.wording import near_names
+from simlearn.cases.compared_columns import sets_of_queries
 from simlearn.cases.inference import kind_of
 from simlearn.cases.query_values import AnyOf, Between, Several, plain_values
 from simlearn.loading.known_columns import KnownColumns
@@ -43,6 +44,7 @@ class Field:
     kind: str  # "ignore" if no measure is to read it
     type: Type
     in_cases: bool
+    partner: str | None = None  # the cases' column that a must-have compares it with
 
     @property
     def name(self) -> str:
@@ -51,9 +53,10 @@ class Field:
 
 def notation_of(measure: Measure, cases: pd.DataFrame, queries: pd.DataFrame | None) -> Notation:
     """That of the cases, with the units of the columns that only queries have."""
-    notation = Notation.of(cases)
-    units = units_of(queries) | KnownColumns.of_measure(measure).query_units(notation.units)
-    return replace(notation, units=units)
+    known = KnownColumns.of_measure(measure)
+    dated = cases.select_dtypes(["datetime", "datetimetz"])  # nothing tells a date from days here
+    notation = known.query_notation(cases.drop(columns=dated.columns))
+    return replace(notation, units=units_of(queries) | notation.units)
 
 
 def fields_of(measure: Measure, cases: pd.DataFrame, queries: pd.DataFrame | None) -> list[Field]:
@@ -62,7 +65,11 @@ def fields_of(measure: Measure, cases: pd.DataFrame, queries: pd.DataFrame | Non
     fields = [
         _field(values, known.kinds.get(name), in_cases=True) for name, values in cases.items()
     ]
-    units = notation_of(measure, cases, queries).units
+    # For the columns that no query gives as yet.
+    types: dict[Any, Type] = dict.fromkeys(notation_of(measure, cases, queries).units, "number")
+    types |= {field.name: field.type for field in fields}
+    types |= {own: types[name] for own, name in known.partners.items() if name in types}
+    types |= {name: "list" for one in known.conditions for name in sets_of_queries(one.tree)}
     asked = pd.DataFrame() if queries is None else queries
     for name in dict.fromkeys([*asked, *known.query_kinds]):
         if name not in cases:
@@ -70,9 +77,9 @@ def fields_of(measure: Measure, cases: pd.DataFrame, queries: pd.DataFrame | Non
             kind = known.query_kinds.get(name)
             if kind in (None, "ignore") and values.count():
                 kind = kind_of(values)
-            elif kind is None and name in units:
-                kind = "number"
-            fields.append(_field(values, kind, in_cases=False))
+            field = replace(_field(values, kind, in_cases=False), partner=known.partners.get(name))
+            is_open = kind in (None, "ignore")
+            fields.append(replace(field, type=types.get(name, field.type)) if is_open else field)
     return fields
 
 
@@ -222,7 +229,8 @@ class Fields:
         if not text.strip():
             return None
         known = KnownColumns({field.column: field.type}, learning=False)
-        cases = self._examples.filter([field.column])
+        like = field.partner or field.column
+        cases = self._examples.filter([like]).rename(columns={like: field.column})
         try:
             table = load_queries({field.name: text}, Reading(), known, cases, Notices())
         except ValueError as error:

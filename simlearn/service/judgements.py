@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from simlearn.cases.matching import Matcher
 from simlearn.service import bodies
 from simlearn.service.fields import readable
 from simlearn.service.refusals import MOST_IN_A_BATCH, MOST_JUDGED, Refusal, check_size
@@ -36,7 +37,10 @@ def record(service: Service, posted: Sequence[bodies.Feedback], places: Sequence
     queries = fields.queries(range(len(judgements)), [one.query for one in judgements])
     schema.encode_queries(readable(queries, measure))
     verdicts = [verdict for one in judgements for verdict in one.verdicts]
-    schema.encode_cases(fields.cases([v.label for v in verdicts], [v.values for v in verdicts]))
+    cases = fields.cases([v.label for v in verdicts], [v.values for v in verdicts])
+    schema.encode_cases(cases)
+    if schema.requirement is not None:
+        Matcher(schema.requirement, schema, cases, queries)
     with service.store.writing() as tables:
         return tables.add_feedback(judgements)
 

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from simlearn.base.storage import replacing
 from simlearn.feedback.feedback import Feedback
+from simlearn.genome.seeds import with_seed_kinds
 from simlearn.loading.known_columns import KnownColumns
 from simlearn.loading.notices import Notices
 from simlearn.loading.tables import FeedbackSource, load_cases, load_judged, load_queries
@@ -107,6 +108,8 @@ def _create(path: Path, sources: Sources, reading: Reading, notices: Notices) ->
     measure.schema.encode_cases(cases)
     columns = fields_of(measure, cases, queries)
     fields = Fields(columns, notation_of(measure, cases, queries))
+    knowledge = with_seed_kinds(knowledge, [measure], cases.columns, item_trees=False)
+    knowledge = _with_kinds(knowledge, columns)
     labels = list(map(_label, cases.index.tolist()))
     with replacing(path) as scratch:
         store = Store(scratch)
@@ -129,7 +132,7 @@ def _create(path: Path, sources: Sources, reading: Reading, notices: Notices) ->
             # A measure that comes with feedback may have learned from it.
             seen = {tables.query_id(j.query) for j in judgements if setup.seeds}
             origin: Origin = "given" if setup.seeds else "stated"
-            first = Version(measure, _with_kinds(knowledge, columns), origin, frozenset(seen))
+            first = Version(measure, knowledge, origin, frozenset(seen))
             tables.put_live(tables.add_version(first))
     if os.name == "posix":  # the new name must outlast a power cut too
         folder = os.open(path.parent, os.O_RDONLY)

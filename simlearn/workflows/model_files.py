@@ -13,6 +13,7 @@ from simlearn.loading.tables import QuerySource, load_cases, load_queries_like
 from simlearn.structure.document import read_document
 from simlearn.tables.reading import Reading
 from simlearn.tables.reading.alike import Like
+from simlearn.tables.reading.notation import Notation
 
 if TYPE_CHECKING:
     from simlearn.learning.estimators import CaseClassifier, CaseRegressor
@@ -38,12 +39,14 @@ def load_solved_cases(path: Path, reading: Reading, model: Model, notices: Notic
     """Cases with their solutions, read as the model's own were."""
     known = KnownColumns.of_measure(model.measure_)
     target = target_of(model)
-    kind = "symbol" if hasattr(model, "classes_") else "number"
+    classes = model.coded_classes_ if hasattr(model, "classes_") else None
+    has_unit = target in (model.about_.notation or Notation()).units
+    kind = "number" if classes is None or has_unit or classes.dtype.kind == "f" else "symbol"
     known = replace(known, kinds={**known.kinds, target: kind})
     cases = model.cases_
     if kind == "number":
         cases = cases.copy(deep=False)
-        cases[target] = model.predictor_.y
+        cases[target] = model.predictor_.y if classes is None else classes[model.predictor_.y]
     return load_cases(path, reading, known, notices, Like(cases, model.about_.notation))
 
 

@@ -95,7 +95,7 @@ def test_sizes_of_disks_convert_and_currencies_do_not(cases):
 )
 def test_a_condition_refuses_to_compare_two_units(cases, where):
     queries = read("id,price,most\nq,9 €,2500 g\n")
-    with pytest.raises(ValueError, match=r"weight is in kg and query\.most is in g"):
+    with pytest.raises(ValueError, match=r"weight counts in kg and query\.most in g"):
         Measure.default(cases).retrieve(queries, cases, where=where)
 
 

@@ -424,3 +424,39 @@ def test_a_store_whose_cases_have_all_left_opens_and_fills_again():
     assert answers.retrieve_together(service, [body.query] * 2, 3)[1]["results"] == []
     service.put_cases({"new": {"price": 5, "colour": "red", "sold": "2024-01-01"}})
     assert answers.retrieve(service, body)["results"] == [{"case": "new", "similarity": 1}]
+
+
+def test_the_store_learns_and_exports_with_the_kinds_and_must_haves_of_its_measure():
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame(
+        {
+            "lat": rng.uniform(52.4, 52.6, 30),
+            "lon": rng.uniform(13.2, 13.6, 30),
+            "rent": rng.integers(400, 2000, 30),
+            "street": ["".join(rng.choice(list("abcdefgh"), 8)) for _ in range(30)],
+            "floor": rng.choice(["low", "high"], 30),
+        }
+    ).rename_axis("id")
+    kinds = {"rent": {"scale": "log"}, "street": {"metric": "edit"}}
+    kinds["floor"] = {"tree": {"any": ["low", "high"]}}
+    knowledge = {"must_have": ["rent <= query.budget"], "attributes": kinds}
+    Measure.from_knowledge(knowledge, cases).save("measure.json")
+    write_table(cases, "cases.csv")
+    service = serve(cases="cases.csv", measure="measure.json")
+    post(service, *({"query_case": n, "ranking": [n + 1, n + 2]} for n in range(9)))
+    assert correct(service, attribute="floor", query="low", case="high", similarity=0.6)
+    corrected = correct(service, attribute="lat", difference=5, similarity=0.5, confidence=1)
+    service.go_live(service.propose(corrected))
+    learned = version(service, learn(service, may_go_live=False)["measure"]).measure
+
+    run("serve", "--store", "shop.db", "--export", "out")
+    files = ["out/cases-with-past.csv", "--feedback", "out/feedback.csv"]
+    files += ["--queries", "out/queries.csv", "--knowledge", "out/knowledge.toml"]
+    run("learn", *files, "--generations", 2, "--hold-back", 0, "--out", "again.json")
+    for measure in (learned, Measure.load("again.json")):
+        assert measure.must_haves == ["rent <= query.budget"]
+        assert measure.part("street")[0].metric == "edit"
+        five_km_north = {"lat": 52.5 + 5 / 111.195, "lon": 13.4, "rent": 1}
+        case = cases.iloc[0].to_dict() | five_km_north
+        explained = measure.explain({"lat": 52.5, "lon": 13.4}, case)
+        assert explained.loc["lat", "similarity"] == pytest.approx(0.5, abs=0.001)

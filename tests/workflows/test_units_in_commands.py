@@ -7,7 +7,8 @@ import pytest
 from commands import printed, refusal, run
 from servers import Server
 
-from simlearn import Measure
+from simlearn import Measure, read_cases
+from simlearn.service.fields import Fields, fields_of, notation_of
 
 KILOGRAMS = ["9 kg", "12 kg", "2 kg"]
 GRAMS = ["9000 g", "12000 g", "2000 g"]
@@ -109,3 +110,91 @@ def test_the_service_takes_the_units_of_its_measure_and_passes_them_on(folder):
         assert [result["case"] for result in answer["results"]] == ["c", "d", "a"]
         learned = server.learn()["measure"]
         assert server.ask(f"GET /measures/{learned}")["file"]["units"]["weight"] == "kg"
+
+
+DAYS = ["01/03/2024", "02/03/2024", "25/03/2024"]
+# The cases' cells, a must-have, what the query gives for `own`, and the cases that meet it.
+PARTNERS = [
+    (["10%", "30%", "50%"], "weight >= query.own", "30%", "bc"),
+    (["10%", "30%", "50%"], "weight >= query.own", "30", "bc"),
+    (["10", "30", "50"], "weight >= query.own", "30%", "bc"),
+    (["08:00", "09:30", "11:00"], "weight <= query.own", "10:00", "ab"),
+    (DAYS, "weight <= query.own", "03/03/2024", "ab"),
+    (["0 days 01:00:00", "0 days 02:00:00", "1 days 00:00:00"], "weight <= query.own", "2 h", "ab"),
+    (["007", "7", "012"], "weight == query.own", "007", "a"),
+    (BARE, "weight == query.own", "8..10", "a"),
+]
+
+
+def requiring(cells, must_have):
+    Path("knowledge.toml").write_text(f'must_have = ["{must_have}"]')
+    sources = [cases(cells), "--index", "id", "--knowledge", "knowledge.toml"]
+    run("learn", *sources, "--kind", "weight=ignore", "--out", "measure.json")
+    return "measure.json"
+
+
+@pytest.mark.parametrize(("cells", "must_have", "text", "meeting"), PARTNERS)
+def test_a_query_s_own_column_is_read_like_its_partner(cells, must_have, text, meeting):
+    measure = requiring(cells, must_have)
+    query = ["--query", "price=500", "--query", f"own={text}"]
+    assert found(measure, "cases.csv", *query) == list(meeting)
+    columns = read_cases("cases.csv", "id")
+    loaded = Measure.load(measure)
+    described = fields_of(loaded, columns, None), notation_of(loaded, columns, None)
+    fields = Fields(*described, Fields(*described).rows(columns))
+    asked = fields.read_query({"price": 500, "own": text}, "query")
+    held = fields.cases(columns.index, fields.rows(columns))
+    assert loaded.retrieve(asked, held)["case"].tolist() == list(meeting)
+
+
+def test_hours_that_are_added_to_a_date_are_no_days():
+    measure = requiring(DAYS, "weight <= query.weight + query.slack")
+    query = ["--query", "price=500", "--query", "weight=01/03/2024", "--query", "slack=24 h"]
+    assert found(measure, "cases.csv", *query) == ["a", "b"]
+
+
+def test_durations_take_the_unit_that_the_knowledge_states():
+    Path("knowledge.toml").write_text('[attributes.weight]\nunit = "hours"')
+    durations = cases(["0 days 01:00:00", "0 days 02:00:00", "1 days 00:00:00"])
+    run("learn", durations, "--knowledge", "knowledge.toml", "--out", "measure.json")
+    for text in ("2", "120 min", "0 days 02:00:00"):
+        assert found("measure.json", durations, "--query", f"weight={text}")[0] == "b"
+
+
+def test_a_seed_and_knowledge_in_two_units_are_refused():
+    seed = stated()
+    Path("knowledge.toml").write_text('[attributes.weight]\nunit = "g"')
+    options = ["--knowledge", "knowledge.toml", "--seed", seed, "--out", "learned.json"]
+    assert "a seed takes 'weight' in kg" in refusal("learn", "cases.csv", *JUDGED, *options)
+
+
+def test_classes_with_a_unit_are_evaluated_as_they_were_learned():
+    def labelled(name, sizes):
+        disks = ["256 GB", "512 GB", "1 TB"]
+        rows = [f"{size},{disks[int(size) // 10]}\n" for size in sizes]
+        Path(name).write_text("size,disk\n" + "".join(rows))
+        return name
+
+    options = ["--target", "disk", "--task", "classification", "--generations", 2]
+    run("learn", labelled("old.csv", range(30)), *options, "--out", "model.json")
+    errors = printed("evaluate", "model.json", labelled("new.csv", [4.5, 14.5, 24.5]))
+    assert errors["model"].tolist() == [0, 0]
+
+
+def test_a_store_takes_no_feedback_that_a_must_have_cannot_read_and_exports_its_units(folder):
+    rows = [
+        "a,500,110%,0 days 01:00:00",
+        "b,600,130%,0 days 02:00:00",
+        "c,700,150%,1 days 00:00:00",
+    ]
+    Path("cases.csv").write_text("\n".join(["id,price,load,wait", *rows]))
+    Path("knowledge.toml").write_text('must_have = ["price <= 2 * query.budget"]')
+    sources = ["--cases", "cases.csv", "--knowledge", "knowledge.toml"]
+    with Server("--store", "shop.db", *sources, folder=folder) as server:
+        for budget, status in (("cheap", 422), (400, 200)):
+            judged = {"query": {"price": 500, "budget": budget}, "ranking": ["a", "b"]}
+            server.ask("POST /feedback", judged, status)
+        assert server.learn()["state"] == "done"
+    run("serve", "--store", "shop.db", "--export", "backup")
+    for value in ("load=130%", "wait=2 h"):
+        assert found("backup/measure.json", "backup/cases.csv", "--query", value)[0] == "b"

@@ -187,6 +187,8 @@ class AttributeKnowledge(Entry):
         for name in self.options:
             if self.stated_kind not in (*KIND_OPTIONS[name], "ignore"):
                 raise ValueError(f"{name} is not an option of the kind {self.stated_kind!r}")
+        if self.unit == "%":
+            raise ValueError("percentages are shares, such as 0.45 for 45%, and take no unit")
         if self.scale != "log":
             if self.linear_below:
                 raise ValueError('linear_below needs scale = "log"')

@@ -50,7 +50,7 @@ class _Statements:
             if attribute.name == attribute.column:
                 self._attributes[str(attribute.name)] = stated_kind(attribute)
         for name, unit in written.schema.units.items():
-            if name in self._attributes:
+            if name in self._attributes and unit != "%":
                 self._attributes[name]["unit"] = unit
 
     @property

@@ -49,7 +49,7 @@ def type_columns_in(
     table = type_columns(cells, reading, lenient=lenient)
     # Only other cases could tell whether a bare number is a share or a percentage.
     wanted = {name: unit for name, unit in units.items() if name in table and unit != "%"}
-    wanted = {name: unit for name, unit in wanted.items() if table[name].dtype.kind in "iuf"}
+    wanted = {name: unit for name, unit in wanted.items() if table[name].dtype.kind in "iufm"}
     if not wanted:
         return table
     table = _in_units(cells, table, wanted, pd.DataFrame(), ())

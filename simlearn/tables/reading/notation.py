@@ -13,11 +13,12 @@ DURATION = "seconds"  # of a column of durations, as a measure compares them
 _SIZES: tuple[dict[str, float], ...] = (
     {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3}
     | {"in": constants.inch, "ft": constants.foot, "mi": constants.mile, "miles": constants.mile},
-    {"mg": 1e-6, "g": 1e-3, "kg": 1, "t": 1e3, "lb": constants.pound},
-    {"ml": 1e-3, "cc": 1e-3, "l": 1, "L": 1, "m3": 1e3},
-    {"ms": 1e-3, "s": 1, DURATION: 1, "min": 60, "h": 3600, "hour": 3600, "day": constants.day},
-    {DURATION: 1, CLOCK: 3600},
-    {"month": 1, "year": 12},
+    {"mg": 1e-6, "g": 1e-3, "kg": 1, "t": 1e3, "lb": constants.pound, "lbs": constants.pound},
+    {"ml": 1e-3, "cc": 1e-3, "l": 1, "L": 1, "m3": 1e3, "m³": 1e3},
+    {"m2": 1, "m²": 1},
+    {"ms": 1e-3, "s": 1, DURATION: 1, "min": 60, "day": constants.day, "days": constants.day}
+    | dict.fromkeys(["h", "hour", "hours", CLOCK], constants.hour),
+    {"month": 1, "months": 1, "year": 12, "years": 12},
     {"m/s": 1, "km/h": constants.kmh, "mph": constants.mph},
     {"W": 1, "kW": 1e3, "MW": 1e6, "hp": constants.hp, "PS": 75 * constants.g},
     {"Wh": 1, "kWh": 1e3, "MWh": 1e6},
@@ -66,9 +67,9 @@ def converts(one: str, other: str) -> bool:
     return any(one in family and other in family for family in families)
 
 
-def check_units(table: object, wanted: Mapping[str, str], what: str) -> None:
-    """Refuse a table that was read in other units."""
-    for name, given in units_of(table).items():
+def check_units(units: Mapping[str, str], wanted: Mapping[str, str], what: str) -> None:
+    """Refuse a table that has other `units` than are `wanted`."""
+    for name, given in units.items():
         if not are_one_unit(given, wanted.get(name, given)):
             raise ValueError(
                 f"the {what} give {name!r} in {given}, but the measure takes it in {wanted[name]}; "

@@ -201,7 +201,8 @@ class NumberReader:
             self.marks.add(decimal)
         numbers = _plain(numbers, decimal)
         for own in convertible:
-            numbers[units == own] = converted(numbers[units == own], own, unit).map(repr)
+            others = converted(numbers[units == own], own, unit)
+            numbers[units == own] = others.map("{:.15g}".format)
         return numbers
 
     def _refuse(self, wrong: pd.Series, problem: str) -> None:
