@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from simlearn.cases.kinds import Symbol
 from simlearn.cases.schema import Encoded, given
 from simlearn.labels.basis import Basis
 from simlearn.labels.cases import Merged, take
@@ -142,9 +143,22 @@ class Predictor:
         shares = np.zeros_like(pulls)
         for k in np.unique(counts):
             shares[counts == k, :k] = rules.vote.shares(pulls[counts == k, :k])
+        if not isinstance(rules.solutions, Classes):
+            novel = self._share_a_new_symbol(queries, cases[:, 0])
+            shares[novel] /= shares[novel].sum(axis=1, keepdims=True) + NOTHING
         cited = np.arange(cases.shape[1]) < counts[:, None]
         equal = np.bincount(copies[0], shares[copies], len(cases)) / (shares.sum(axis=1) + NOTHING)
         return Retrieved(cases, similarity, shares, cited, equal)
+
+    def _share_a_new_symbol(self, queries: Encoded, nearest: np.ndarray) -> np.ndarray:
+        """With their nearest case. Nothing corrects the average case for it, so that has no say."""
+        shared = np.zeros(len(nearest), bool)
+        columns = zip(self.measure.schema.attributes, queries, self.cases.columns, strict=False)
+        for attribute, asked, offered in columns:
+            if isinstance(attribute, Symbol):
+                is_new = asked.values >= len(attribute.symbols)
+                shared |= is_new & (asked.values == offered.values[nearest])
+        return shared
 
     def _copies(
         self, queries: Encoded, cases: np.ndarray, similarity: np.ndarray

@@ -152,3 +152,17 @@ def test_what_a_query_lacks_is_taken_from_its_neighbours():
     misses = np.abs(model.predict(queries) - 10 * area[300:])
     assert misses.mean() < 0.4 * np.abs(10 * (area - area.mean())).mean()
     assert model.predict(queries[7:8]) == model.predict(queries)[7]
+
+
+def test_cases_that_are_added_with_a_new_symbol_decide_its_predictions():
+    rng = np.random.default_rng(0)
+
+    def flats(n, districts):
+        X = pd.DataFrame({"area": rng.integers(30, 130, n), "district": rng.choice(districts, n)})
+        price = X["district"].map({"north": 9, "centre": 13, "lake": 25})
+        return X, X["area"] * price + rng.normal(0, 20, n)
+
+    model = CaseRegressor(random_state=0).fit(*flats(150, ["north", "centre"]))
+    model.add_cases(*flats(250, ["lake"]))
+    X, rent = flats(100, ["lake"])
+    assert np.abs(model.predict(X) - rent).mean() < 40
