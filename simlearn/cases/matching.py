@@ -1,6 +1,7 @@
 """Which cases meet a condition, for each query."""
 
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import reduce
@@ -38,6 +39,7 @@ from simlearn.tables.reading.numbers import is_number
 # From a query's position to one value for each case, or to a single value for all of them.
 Term = Callable[[int], np.ndarray]
 
+_LEADING_NUMBER = re.compile(r"(?:\W|[A-Z]{3} )*\d")
 _FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "and": operator.and_,
     "or": operator.or_,
@@ -219,7 +221,8 @@ class Matcher:
         filled = [text for text in texts if text.strip()]
         if not np.isnan(pd.to_numeric(filled, errors="coerce")).any():
             return as_numbers
-        if columns and all(map(is_number, filled)):  # as text, 12 kg would be less than 9 kg
+        # As text, 12 kg would be less than 9 kg.
+        if columns and all(map(_LEADING_NUMBER.match, filled)) and any(map(is_number, filled)):
             raise ValueError(f"{columns[0]} holds numbers as text; read it with the kind 'number'")
         return Vocabulary("", sorted(texts)).encode
 

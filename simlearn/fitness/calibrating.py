@@ -25,6 +25,7 @@ _ABOVE = 1.01  # the threshold, over the probability of records that agree in no
 _MOST_PAIRS = 200_000
 _DOUBTFUL_ODDS = np.linspace(-4, 4, 9)  # logarithms
 _PAIRS_OF_A_SEED = 30  # doubtful ones, which its calibration is worth
+_REFUTING = 2.0  # nats by which the marks are likelier without it
 
 
 def calibration_for(
@@ -61,7 +62,7 @@ def calibration_of(
     """On the marked pairs and the look-alikes that the whole tables add, which are returned too.
 
     `by_fold` has, for each fold of the pairs, a formula like this one that did not learn from it.
-    The calibration of a `seed` is the prior.
+    The calibration of a `seed` is the prior, unless the marks refute it.
     """
     calibration = _on_pairs(formula, marked, cases, queries, by_fold, seed)
     first = Formula(formula.schema, formula.genes, formula.structure, calibration)
@@ -97,17 +98,21 @@ def _on_pairs(
         if isinstance(attribute, Text) and sizes.any():
             usual_sizes[str(attribute.name)] = float(np.median(sizes[sizes > 0]))
     most_enough = _MOST_ENOUGH
-    evidence = [agreement, _platts_targets(same, matches.weight), matches.weight]
+    line = _logistic_fit(agreement, _platts_targets(same, matches.weight), matches.weight)
     if seed and seed.calibration:
-        usual_sizes |= {n: s for n, s in seed.calibration.usual_sizes.items() if n in usual_sizes}
-        most_enough = seed.calibration.enough
         schema = seed.schema.knowing(query_table.columns)
         by_seed = agreements(seed, *matches.encoded(schema, case_table, query_table))
+        marks = agreement, same, matches.weight
         remembered = _pairs_standing_for(seed.calibration, by_seed, own)
-        evidence = list(map(np.append, [agreement, same, matches.weight], remembered))
+        informed = _logistic_fit(*map(np.append, marks, remembered))
+        if _surprise(informed, *marks) < _surprise(line, *marks) + _REFUTING:
+            line = informed
+            sizes = seed.calibration.usual_sizes
+            usual_sizes = {name: sizes.get(name, own) for name, own in usual_sizes.items()}
+            most_enough = seed.calibration.enough
+    intercept, slope = line
     given = given_shares(formula, usual_sizes, queries, cases)
     enough = np.clip(np.quantile(given[same], _SPARSEST), _LEAST_ENOUGH, most_enough)
-    intercept, slope = _logistic_fit(*evidence)
     calibration = Calibration(
         intercept=round(intercept, _DIGITS),
         slope=round(slope, _DIGITS),
@@ -146,6 +151,14 @@ def _pairs_standing_for(
     targets = expit(calibration.intercept + calibration.slope * doubtful)
     weights = np.full(len(doubtful), _PAIRS_OF_A_SEED / len(doubtful))
     return [new.mean() + (doubtful - old.mean()) * stretch, targets, weights]
+
+
+def _surprise(
+    line: tuple[float, float], scores: np.ndarray, same: np.ndarray, weight: np.ndarray
+) -> float:
+    """Minus the log likelihood of the marks."""
+    odds = line[0] + line[1] * scores
+    return float(weight @ (np.logaddexp(0, odds) - same * odds))
 
 
 def _logistic_fit(

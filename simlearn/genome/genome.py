@@ -27,6 +27,8 @@ from simlearn_filters import (
 )
 from simlearn_filters.expert import naming
 
+_MOST_HELD = 0.75  # of the weight, so that the attributes that vary can still order the cases
+
 
 class Genome:
     """What the rows of a population mean, and how a population is repaired and averaged."""
@@ -223,17 +225,21 @@ class Unweighted(Filter):
 
 @dataclass(frozen=True)
 class Held(Filter):
-    """These attributes keep their first weights, unless other bounds or orders could conflict."""
+    """These attributes keep their first weights, or get less where others need the room."""
 
     attributes: tuple[int, ...]
     precedence = 6
 
     def constrain(self, layout: Layout, constraints: Constraints) -> None:
         lower, upper = constraints.lower[layout.weights], constraints.upper[layout.weights]
-        held = [a for a in self.attributes if upper[a] >= 1]
-        is_ordered = any(a in order[:2] for order in constraints.orders for a in held)
-        if not (lower.any() or is_ordered) and np.delete(upper, held).sum() >= 1:
-            constraints.lower[held] = constraints.upper[held] = layout.default[held]
+        ordered = {a for order in constraints.orders for a in order[:2]}
+        held = sorted(set(self.attributes) - constraints.overruled - ordered)
+        first = np.minimum(layout.default[held], upper[held])
+        first *= _MOST_HELD / max(first.sum(), _MOST_HELD)
+        if np.delete(upper, held).sum() + first.sum() >= 1:
+            if lower.sum() + first.sum() <= 1 and not constraints.overruled:
+                constraints.lower[held] = first
+            constraints.upper[held] = first
 
 
 @dataclass(frozen=True)

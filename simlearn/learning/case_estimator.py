@@ -144,7 +144,7 @@ class CaseEstimator(BaseEstimator):
         return (1 - similarity, rows) if return_distance else rows
 
     def add_cases(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Retain more solved cases, even of a new class. Nothing is learned again.
+        """Retain more solved cases; a classifier also takes new classes. Nothing is learned again.
 
         Parameters
         ----------

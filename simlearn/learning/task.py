@@ -10,6 +10,7 @@ import pandas as pd
 
 from simlearn.cases.alternatives import Alternatives
 from simlearn.evolution.checkpoint import digest
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.splitting import Splitter
 from simlearn.genome.genome import Genes, Genome, filters_of
@@ -25,7 +26,7 @@ class Task(Material):
     """Takes the knowledge and the seeds in any form that a user may give."""
 
     def __init__(self, cases: Any, queries: Any, knowledge: Any, seeds: Any) -> None:
-        super().__init__(cases, queries, Knowledge.of(knowledge), seeds_of(seeds))
+        super().__init__(cases, queries, read_knowledge(knowledge), seeds_of(seeds))
 
     def forbid(self, part: str) -> None:
         """Keep evolution from adding a part, as `structure.forbid` in the knowledge does."""

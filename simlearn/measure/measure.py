@@ -12,6 +12,7 @@ from simlearn.cases.conditions import Condition
 from simlearn.cases.frames import as_frame, check_labels
 from simlearn.cases.must_haves import pairs_that_meet, zero_where_unmet
 from simlearn.cases.schema import Schema
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.retrieval.constraints import Exclude, Where
 from simlearn.retrieval.index import CaseIndex
 from simlearn.retrieval.linkage import Linkage
@@ -70,7 +71,7 @@ class Measure(Formula):
             It only settles the attributes' kinds, and the must-haves.
         """
         cases = as_frame(cases, "cases")
-        schema = Schema.infer(cases, Knowledge.of(knowledge))
+        schema = Schema.infer(cases, read_knowledge(knowledge))
         return cls(schema, schema.default_genes())
 
     @classmethod
@@ -95,7 +96,7 @@ class Measure(Formula):
         from simlearn.genome.stated import stated_measure  # SciPy's solvers are slow to import
 
         queries = None if queries is None else as_frame(queries, "queries")
-        stated = stated_measure(Knowledge.of(knowledge), as_frame(cases, "cases"), queries)
+        stated = stated_measure(read_knowledge(knowledge), as_frame(cases, "cases"), queries)
         return cls(stated.schema, stated.genes, stated.structure)
 
     def untrained(self) -> "Measure":

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from simlearn.cases.frames import as_frame
+from simlearn.exchange.knowledge import read_knowledge
 from simlearn.feedback.feedback import Feedback
 from simlearn.feedback.parts import Parts, parts_of
 from simlearn.fitness.lists import Lists, tables
@@ -234,7 +235,7 @@ class Contents:
 
     def _fit_for_plausible_ranges(self, feedback: Feedback) -> None:
         learner = self.relearning.learner(self.cases)
-        knowledge = with_structure_of(Knowledge.of(learner.knowledge), self.measure)
+        knowledge = with_structure_of(read_knowledge(learner.knowledge), self.measure)
         learner.set_params(knowledge=knowledge)
         try:
             fitted = fit_quietly(learner, self.cases, feedback, self.queries)

@@ -64,7 +64,7 @@ def with_cases(model: Model, cases: pd.DataFrame) -> Model:
     )
     solutions = solved[target].convert_dtypes().tolist()  # a class is 1, and not 1.0
     weights = weights.reindex(solved.index, fill_value=weights.median())
-    return emptied.add_cases(solved, solutions, weights.to_numpy())
+    return emptied.add_cases(solved[predictor.X.columns], solutions, weights.to_numpy())
 
 
 def _own_labels(model: Model) -> pd.Index:

@@ -189,9 +189,9 @@ def _with_kinds(knowledge: Knowledge, fields: list[Field]) -> Knowledge:
     for field in fields:
         if field.kind == "ignore" and field.name not in stated:
             stated[field.name] = {"kind": "ignore"}
-        elif (
+        elif field.kind == "set" or (
             field.kind in ("number", "symbol", "text", "date") and field.name not in knowledge.kinds
-        ):
+        ):  # its tree alone would make a file's column a taxonomy
             stated.setdefault(field.name, {})["kind"] = field.kind
     return Knowledge.of(content)
 

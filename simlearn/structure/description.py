@@ -159,7 +159,8 @@ def _contexts(formula: Formula) -> list[str]:
 
 def _subject(formula: Formula, a: int) -> str:
     attribute = formula.schema.attributes[a]
-    if isinstance(attribute, Merit):
+    merits = [one.column for one in formula.schema.attributes if isinstance(one, Merit)]
+    if isinstance(attribute, Merit) and merits.count(attribute.column) == 1:
         return f"{brief(attribute.column)} in itself"
     return title_of(attribute)
 

@@ -198,3 +198,25 @@ def test_the_commands_take_a_workbook():
     assert Measure.load("learned.json").local("drive")("DVD", "ROM") == pytest.approx(0.7)
     edited(PLAIN, ("drive", "C2", 7))
     assert "sheet 'drive', cell C2" in refusal(*arguments, "-o", "learned.json")
+
+
+def test_a_factor_is_stated_with_the_merits_of_its_context():
+    cases = pd.DataFrame({"price": [50, 90, 200, 300], "kind": ["inn", "hotel"] * 2})
+    queries = cases.assign(purpose=["work", "work", "fun", "fun"])
+    factors = {"price": {"work": 3}, "kind (merit)": {"fun": 2}}
+    structure = {
+        "merits": [{"of": "kind"}],
+        "contexts": [{"column": "purpose", "factors": factors}],
+    }
+    measure = Measure.from_knowledge({"structure": structure}, cases, queries)
+    write_workbook(measure.with_missing("price", 0.4), "merits.xlsx")
+    book = openpyxl.load_workbook("merits.xlsx")
+    next(row for row in book["contexts"].iter_rows() if row[3].value == 3)[3].value = 6
+    book.save("merits.xlsx")
+    stated = Measure.from_knowledge("merits.xlsx", cases, queries)
+    assert dict(stated.to_dict()["contexts"][0]["factors"]) == {
+        "price": [1, 6],
+        "kind (merit)": [2, 1],
+    }
+    whole = read_knowledge("merits.xlsx", changed_only=False)
+    assert Measure.from_knowledge(whole, cases, queries).local("price")(90, None) == 0.4

@@ -214,3 +214,19 @@ def test_within_one_table_either_record_may_be_the_query_of_a_must_have(measure)
     [found] = requiring.match(twins).to_dict("records")
     free = measure.match(twins).iloc[0].to_dict()
     assert found == free and (found["query"], found["case"]) == ("a", "b")
+
+
+def test_marks_that_contradict_the_seed_overrule_its_calibration():
+    def marks(start, stop, radius):
+        pairs = lone_pairs(start, stop)
+        return pairs[["query", "case"]].assign(match=pairs["distance"] < radius)
+
+    def fitted(pairs, seeds):
+        learner = MeasureLearner(seeds=seeds, **QUICK)
+        return learner.fit(POINTS, Feedback.from_matches(pairs)).measure_
+
+    strict = fitted(marks(0, 300, 0.12), "auto")
+    lenient = fitted(marks(300, 600, 0.45), [strict])
+    test = marks(600, 1600, 0.45)
+    found = lenient.match(POINTS, POINTS, test[["query", "case"]])
+    assert np.mean((found["probability"] - test["match"]) ** 2) < 0.03

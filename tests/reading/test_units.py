@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -142,3 +143,9 @@ def test_thousands_between_commas_that_are_far_above_every_case_are_asked_about(
     assert read(text, like=cases, decimal=",")["weight"].item() == 1250
     assert read("id,weight\nq,1.250 g\n", like=cases)["weight"].item() == 1.25
     assert read("id,weight\nq,950.125\nr,0.5\n", like=cases)["weight"].tolist() == [950.125, 0.5]
+
+
+def test_numbers_with_units_that_are_not_all_known_are_not_put_in_alphabetical_order(cases):
+    trips = pd.DataFrame({"price": [1, 2, 3], "wait": ["90min", "2h", "30min"]})
+    with pytest.raises(ValueError, match="wait holds numbers as text"):
+        Measure.default(trips).retrieve({"price": 1}, trips, where="wait <= '100min'")

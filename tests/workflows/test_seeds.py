@@ -76,3 +76,19 @@ def test_a_context_keeps_its_factors_where_no_new_query_gives_its_column():
         return weights["rooms"] / weights["rent"]
 
     assert odds(household="family") / odds() == pytest.approx(4, rel=0.01)
+
+
+def test_a_held_weight_leaves_room_for_the_rest():
+    alike = FLATS.assign(rooms=2, area=np.arange(40) * 11 % 17)
+    feedback = Feedback.from_teacher(
+        lambda query, shown: -abs(shown["rent"] - query["rent"]), alike[:9], alike, random_state=0
+    )
+
+    def weights(seed, knowledge=None):
+        learner = MeasureLearner(knowledge, seeds=[seed], **QUICK)
+        return learner.fit(alike, feedback).measure_.weights
+
+    even = Measure.default(FLATS.assign(area=alike["area"]))
+    stated = weights(even, {"attributes": {"rent": {"weight": 0.1}}})
+    assert stated["rooms"] == pytest.approx(1 / 3, abs=0.001)
+    assert weights(even.with_weights({"rent": 0, "area": 0}))["rent"] > 0.1

@@ -85,7 +85,7 @@ class _Statements:
         attribute = self._written.schema.attributes[a]
         if entry.role == "factor":
             self._add_context(entry.place["context"])
-            return True
+            return self._has_a_name(attribute)
         if isinstance(attribute, Partners) and "node" in entry.place:
             entry = entry._replace(place=_pair_under(attribute.items, entry.place["node"]))
             if not entry.place:
@@ -101,7 +101,7 @@ class _Statements:
             return False
         if entry.role == "weight":
             known["weight"] = {"value": float(self._edited.genes[a]), "confidence": confidence}
-        elif entry.role == "missing" and entry.changed:
+        elif entry.role == "missing" and (entry.changed or confidence == 1):
             known["missing"] = entry.value
         elif entry.role in ("comparison", "merit"):
             estimate = {**entry.place, "similarity": entry.value, "confidence": confidence}
@@ -111,6 +111,10 @@ class _Statements:
         else:
             return False
         return True
+
+    def _has_a_name(self, attribute: Attribute) -> bool:
+        """In knowledge, a column's further comparisons have none."""
+        return isinstance(attribute, Merit) or str(attribute.name) in self._attributes
 
     def _merit(self, merit: Merit) -> dict[str, Any]:
         by = merit.by and str(merit.by.column)
@@ -124,11 +128,12 @@ class _Statements:
         keys = levels.points if levels.scale == "number" else levels.labels
         if column not in self._contexts:
             by_attribute = np.transpose(self._edited.structure.factors[c]).tolist()
-            factors = {
-                str(name): dict(zip(keys, own, strict=True))
-                for name, own in zip(schema.names, by_attribute, strict=True)
-                if set(own) != {1}
-            }
+            factors = {}
+            for attribute, own in zip(schema.attributes, by_attribute, strict=True):
+                if set(own) != {1} and self._has_a_name(attribute):
+                    factors[str(attribute.name)] = dict(zip(keys, own, strict=True))
+                    if isinstance(attribute, Merit):
+                        self._merit(attribute)
             self._contexts[column] = {"column": str(column), "factors": factors}
 
 
