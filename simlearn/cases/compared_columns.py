@@ -6,7 +6,7 @@ from itertools import combinations
 import pandas as pd
 
 from simlearn.cases.condition_tree import COMPARISONS, Field, Node, Operation, fields
-from simlearn.tables.reading.notation import DURATION, are_one_unit, converts
+from simlearn.tables.reading.notation import DURATION, are_of_one_quantity, are_one_unit
 
 _SCALING = ("*", "/", "//", "%", "**")
 _UNITS_OF_TYPES = {"M": "day", "m": DURATION}  # in which dates and durations add up
@@ -51,7 +51,7 @@ def check_comparable(tree: Operation, units: Mapping[Field, str | None]) -> None
         known = [(f, unit) for f in fields(comparison) if (unit := units[f]) and unit != "%"]
         for (one, unit), (other, other_unit) in combinations(known, 2):
             # A factor may be meant to convert the cases' columns, but a query's unit can change.
-            is_unsafe = one.of_query != other.of_query and converts(unit, other_unit)
+            is_unsafe = one.of_query != other.of_query and are_of_one_quantity(unit, other_unit)
             if not are_one_unit(unit, other_unit) and (is_unsafe or not _scales(comparison)):
                 raise ValueError(
                     f"{one} counts in {unit} and {other} in {other_unit}; give both in one unit"

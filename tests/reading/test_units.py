@@ -100,6 +100,17 @@ def test_a_condition_refuses_to_compare_two_units(cases, where):
         Measure.default(cases).retrieve(queries, cases, where=where)
 
 
+def test_a_factor_on_a_budget_is_not_taken_for_a_rate_of_exchange(cases):
+    def affordable(budget):
+        queries = read(f"id,weight,budget\nq,1 kg,{budget}\n")
+        found = Measure.default(cases).retrieve(queries, cases, where="price <= 1.1 * query.budget")
+        return found["case"].tolist()
+
+    assert affordable("2000 EUR") == ["c1", "c2"]
+    with pytest.raises(ValueError, match=r"price counts in € and query\.budget in \$"):
+        affordable("$2000")
+
+
 def test_a_condition_may_convert_between_the_cases_own_columns(cases):
     shelves = read("id,width,depth\na,1 m,90 cm\nb,1 m,120 cm\n")
     found = Measure.default(shelves).retrieve({"width": 1}, shelves, where="100 * width > depth")

@@ -28,6 +28,8 @@ _SIZES: tuple[dict[str, float], ...] = (
     {"$": 1, "USD": 1},
     {"£": 1, "GBP": 1},
 )
+CURRENCY_SIGNS = ("$", "€", "£", "¥", "₹", "₩")
+CURRENCY_CODES = ("USD", "EUR", "GBP", "CHF")
 _TEMPERATURES = {"°C": "Celsius", "°F": "Fahrenheit"}
 _DIGITS = 12  # of a converted number, so that 1100 g is exactly 1.1 kg
 
@@ -65,6 +67,11 @@ def are_one_unit(one: str, other: str) -> bool:
 def converts(one: str, other: str) -> bool:
     families: list[Collection[str]] = [*_SIZES, _TEMPERATURES]
     return any(one in family and other in family for family in families)
+
+
+def are_of_one_quantity(one: str, other: str) -> bool:
+    """Whether both are lengths, say, or both money."""
+    return converts(one, other) or {one, other} <= {*CURRENCY_SIGNS, *CURRENCY_CODES}
 
 
 def check_units(units: Mapping[str, str], wanted: Mapping[str, str], what: str) -> None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simlearn.tables.reading.cells import SAMPLE, Cells, by_distinct, cast_or_fail_early, is_text
-from simlearn.tables.reading.notation import converted, converts
+from simlearn.tables.reading.notation import CURRENCY_CODES, CURRENCY_SIGNS, converted, converts
 
 MISSING_MARKERS = frozenset(
     {"?", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none"}
@@ -27,11 +27,13 @@ def _spelling(decimal: str, group: str) -> str:
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 NUMBER = "|".join(_SPELLINGS.values())
-_CURRENCY = "[$€£¥₹₩]|(?:USD|EUR|GBP|CHF) "
+_SIGN = f"[{''.join(CURRENCY_SIGNS)}]"
+_CODE = f"(?:{'|'.join(CURRENCY_CODES)})"
+_CURRENCY = f"{_SIGN}|{_CODE} "
 _COMMA_GROUPED = ("$", "£", "¥", "₹", "₩", "USD", "GBP")  # $1,299 is never a little over a dollar
 # Only well-known units: `4 door`, `2wd` and `12 High Street` are labels.
 _UNITS = (
-    "[$€£¥₹₩%°]|USD|EUR|GBP|CHF|°[CF]|[mkc]?m|m[²³23]|mi|ft|[mk]?g|lbs?|ml|km/h|mph|m/s|ms|min"
+    f"{_SIGN}|{_CODE}|[%°]|°[CF]|[mkc]?m|m[²³23]|mi|ft|[mk]?g|lbs?|ml|km/h|mph|m/s|ms|min"
     "|[kM]?Wh?|hp|[kMG]?Hz|[kKMGT]B|rpm|cc| (?:[sthlL]|in|PS|years?|months?|days?|hours?|miles)"
 )
 _WITH_UNIT = re.compile(
