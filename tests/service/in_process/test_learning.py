@@ -1,6 +1,5 @@
-"""Feedback, holding back, going live, corrections and export. The jobs run in this process."""
+"""From feedback and corrections to a measure that goes live or is exported."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +8,13 @@ import pytest
 import tomli_w
 from commands import printed, run
 from report_examples import KNOWLEDGE, every_kind
+from served_in_process import post, serve
 from served_shop import as_json, rankings, shop, write_shop
 from servers import wait_for
 
 from simlearn import (
-    CaseClassifier,
-    CaseRegressor,
     Feedback,
     Measure,
-    MeasureLearner,
     read_cases,
     write_table,
 )
@@ -25,48 +22,16 @@ from simlearn.cases.kinds import Number
 from simlearn.cases.schema import Schema
 from simlearn.feedback.files import read_feedback, write_feedback
 from simlearn.feedback.splitting import scorable
-from simlearn.loading.notices import Notices
 from simlearn.loading.tables import FeedbackSource
 from simlearn.plots.annotations import Annotations
 from simlearn.plots.cards import cards
-from simlearn.service import answers, asking, bodies, corrections, judgements, review, worker
+from simlearn.service import answers, asking, bodies, corrections, review
 from simlearn.service.evidence import Evidence
 from simlearn.service.form import form
-from simlearn.service.opening import Sources, open_store
 from simlearn.service.refusals import Conflict
 from simlearn.service.service import Service
-from simlearn.tables.reading import Reading
 
 CASES = shop()
-
-
-@pytest.fixture(autouse=True)
-def in_this_process(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(worker.Worker, "run", lambda _, job, *given: worker.job_named(job)(*given))
-    # The page's and the manual's tests learn at full length.
-    monkeypatch.setattr(
-        "simlearn.service.evidence.MeasureLearner", partial(MeasureLearner, generations=6)
-    )
-
-
-def serve(**sources):
-    paths = {
-        key: Path(value) if isinstance(value, str) else value for key, value in sources.items()
-    }
-    store = open_store(Path("shop.db"), Sources(**paths), Reading(), Notices())
-    return Service(store, n_jobs=1)
-
-
-@pytest.fixture
-def service(tmp_path):
-    write_shop(tmp_path)
-    return serve(cases="cases.csv", measure="measure.json")
-
-
-def post(service, *posted):
-    parsed = [bodies.Feedback.model_validate(body) for body in posted]
-    return judgements.record(service, parsed, [""] * len(parsed))
 
 
 def learn(service, *, may_go_live=True):
@@ -287,95 +252,6 @@ def test_a_learned_ratio_that_is_corrected_still_takes_zero():
     assert price(500, 1000) == pytest.approx(0.1) and price(0, 0) == 1
 
 
-def predictions(service, *queries, **options):
-    return answers.predict(service, bodies.Prediction(queries=list(queries), **options))["results"]
-
-
-@pytest.mark.parametrize("classes", [("cheap", "dear", "free"), (0, 1, 7)])
-def test_a_classifier_predicts_from_the_cases_that_the_store_has_now(classes):
-    cheap, dear, new = classes
-    cases = shop()[["price", "colour"]].reset_index(drop=True)
-    model = CaseClassifier(generations=2, n_jobs=1, random_state=0)
-    model.fit(cases, np.where(cases["price"] > 900, dear, cheap), 1 + cases.index % 3)
-    model.save("model.json")
-    service = serve(measure="model.json")
-    queries = [{"price": 1400}, {"price": 400, "colour": "red"}]
-
-    def check_against(reference):
-        found = [one["probabilities"] for one in predictions(service, *queries)]
-        chances = reference.predict_proba(pd.DataFrame(queries))
-        for own, expected in zip(found, chances, strict=True):
-            assert list(own) == list(map(str, reference.classes_))
-            assert list(own.values()) == pytest.approx(expected)
-
-    check_against(model)
-    retained = {"price": 400, "colour": "red"}
-    service.put_cases({60: retained | {"solution": new}, "unsolved": retained})
-    check_against(model.add_cases(pd.DataFrame([retained]), [new], [2]))
-    service.remove_case(60)
-    [found] = predictions(service, retained, explain=True)
-    assert found["prediction"] == cheap
-    assert {row["case"] for row in found["explanation"]} <= {*cases.index, "(average case)"}
-    for label in cases.index[cases["price"] <= 900]:
-        service.remove_case(label)
-    service = Service(service.store)
-    assert predictions(service, retained)[0]["prediction"] == dear
-    run("serve", "--store", "shop.db", "--export", "out")
-    check_against(CaseClassifier.load("out/model.json"))
-
-
-def test_a_regressor_takes_its_cases_from_a_file_that_has_their_solutions():
-    cases = shop()[["price", "mass"]]
-    model = CaseRegressor(generations=2, adapt=False, n_neighbors=1, n_jobs=1, random_state=0)
-    model.fit(cases[["price"]], cases["mass"]).save("model.json")
-    write_table(cases[["price"]], "cases.csv")
-    with pytest.raises(ValueError, match="lacks the column 'mass'"):
-        serve(measure="model.json", cases="cases.csv")
-    write_table(cases[:1], "cases.csv")
-    service = serve(measure="model.json", cases="cases.csv")
-    [found] = predictions(service, {"price": 1}, explain=True)
-    assert found["explanation"][0]["case"] == "000"
-    service.put_cases({"000": {"price": 1}})
-    with pytest.raises(Conflict, match="no case has a value of 'mass'"):
-        predictions(service, {"price": 1})
-
-
-def test_true_and_false_stay_booleans_when_a_measure_reads_them():
-    Path("cases.csv").write_text("id,price,stock\na,1,TRUE\nb,2,FALSE\nc,3,\n")
-    Measure.default(pd.DataFrame({"price": [1, 2], "stock": [True, False]})).save("measure.json")
-    service = serve(cases="cases.csv", measure="measure.json")
-    asked = bodies.Retrieval(query={"stock": False}, k=1, details=True)
-    [found] = answers.retrieve(service, asked)["results"]
-    assert found == {"case": "b", "similarity": 1, "values": {"price": 2, "stock": False}}
-
-
-def test_any_label_that_the_file_brought_can_be_judged():
-    Path("cases.csv").write_text("id,price\nMk\tII,1\nb,2\n")
-    service = serve(cases="cases.csv")
-    assert post(service, {"query": {"price": 1}, "ranking": ["Mk\tII", "b"]})
-    with pytest.raises(ValueError, match="printable"):
-        service.label("Mk\tIII")
-
-
-def test_cases_put_one_by_one_are_found_as_after_a_restart(service):
-    for label, case in shop(8, seed=1).iterrows():
-        values = list(as_json(case).items())[int(label) % 3 :]
-        service.put_cases({label if int(label) % 2 else f"new{label}": dict(values)})
-    query = {"price": 700, "sold": "2024-03-01"}
-    asked = bodies.Retrieval(query=query, k=99, where="sold >= query.sold", details=True)
-    found = answers.retrieve(service, asked)
-    assert found == answers.retrieve(Service(service.store), asked)
-    assert any(one["case"].startswith("new") for one in found["results"])
-
-
-def test_numbered_cases_take_other_labels_too():
-    write_table(shop()[["price"]].reset_index(drop=True), "cases.csv")
-    service = serve(cases="cases.csv")
-    assert [service.label(text) for text in ("7", "007", "x")] == [7, "007", "x"]
-    service.put_cases({"x": {"price": 1}, 7: {"price": 2}})
-    assert [case for case, _ in service.live.cases.nearest({"price": 1}, 2)] == ["x", 7]
-
-
 def test_a_study_sees_that_early_answers_help(service):
     assert asking.study(service.store, 1) == (None, None)
     post(service, *rankings(CASES, 15, seed=0))
@@ -412,18 +288,6 @@ def test_queries_need_share_no_column_with_the_cases():
     assert set(question["query"]) == {"purpose", "age"}
     assert "purpose" in [field["name"] for field in form(service)["fields"] if field["asked"]]
     assert review.changes(service.store, 2, 1)["queries"] == 26
-
-
-def test_a_store_whose_cases_have_all_left_opens_and_fills_again():
-    write_table(shop(2).rename_axis("id"), "cases.csv")
-    service = serve(cases="cases.csv")
-    for label in ("000", "001"):
-        service.remove_case(label)
-    service = Service(service.store)
-    body = bodies.Retrieval(query={"price": 5})
-    assert answers.retrieve_together(service, [body.query] * 2, 3)[1]["results"] == []
-    service.put_cases({"new": {"price": 5, "colour": "red", "sold": "2024-01-01"}})
-    assert answers.retrieve(service, body)["results"] == [{"case": "new", "similarity": 1}]
 
 
 def test_the_store_learns_and_exports_with_the_kinds_and_must_haves_of_its_measure():
